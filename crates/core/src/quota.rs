@@ -1,0 +1,10 @@
+//! The stated size limits. `docs/limits.md` lists them for users.
+
+pub const FILE_BYTES: usize = 1 << 20;
+pub const MESSAGE_BYTES: usize = 256 << 10;
+pub const ROOT_FILES: usize = 10_000;
+pub const ROOT_BYTES: u64 = 100 << 20;
+pub const QUEUED_TURNS: i64 = 32;
+pub const PATH_BYTES: usize = 512;
+pub const PATH_DEPTH: usize = 16;
+pub const NAME_BYTES: usize = 255;

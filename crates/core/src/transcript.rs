@@ -1,0 +1,92 @@
+//! Messages as a model receives them, in no provider's dialect.
+//!
+//! These values are stored as exact text and replayed for as long as their epoch lasts, so their
+//! serialised form is a storage format: add fields with defaults, and change none.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Message {
+    User { text: String },
+    Assistant(Reply),
+    Tool(ToolResult),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Reasoning>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ToolCall {
+    /// Never empty, and unique within its reply.
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, which may not be valid JSON.
+    pub arguments: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub text: String,
+    pub is_error: bool,
+}
+
+/// What a provider wants back unchanged: thinking blocks, signatures and the like.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reasoning {
+    /// The provider and model that wrote it. It is replayed nowhere else.
+    pub origin: String,
+    /// Opaque outside the `models` crate.
+    pub data: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ToolDefinition {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    #[schema(value_type = Object)]
+    pub parameters: serde_json::Value,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Usage {
+    /// Includes `cached_tokens`.
+    pub input_tokens: i64,
+    pub cached_tokens: i64,
+    pub output_tokens: i64,
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+}
+
+impl Message {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into() }
+    }
+
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::Assistant(Reply { text: text.into(), ..Reply::default() })
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::User { text }
+            | Self::Assistant(Reply { text, .. })
+            | Self::Tool(ToolResult { text, .. }) => text,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Internal to Soulkeep: its use cases. Offers no Rust API.

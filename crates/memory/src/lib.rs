@@ -1,0 +1,1 @@
+//! Internal to Soulkeep: memory roots as git clones. Offers no Rust API.

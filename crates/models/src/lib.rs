@@ -1,0 +1,1 @@
+//! Internal to Soulkeep: model providers. Offers no Rust API.

@@ -1,0 +1,1 @@
+//! Internal to Soulkeep: Postgres storage. Offers no Rust API.
