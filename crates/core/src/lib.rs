@@ -2,13 +2,34 @@
 //!
 //! Internal to the `soulkeep` binary: this crate offers no Rust API.
 
+pub mod access;
+pub mod compaction;
+pub mod defaults;
+pub mod entries;
 pub mod history;
+pub mod layout;
+pub mod limits;
+pub mod metadata;
+pub mod names;
 pub mod path;
+pub mod phrases;
+pub mod pinned;
+pub mod prompt;
 pub mod quota;
+pub mod settings;
+pub mod text;
+pub mod tools;
 pub mod transcript;
+pub mod tree;
 pub mod warning;
 
 /// A value that a caller sent and that breaks a rule. The text names the cause and the cure.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(pub String);
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(0x50_01);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

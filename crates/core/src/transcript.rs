@@ -3,8 +3,12 @@
 //! These values are stored as exact text and replayed for as long as their epoch lasts, so their
 //! serialised form is a storage format: add fields with defaults, and change none.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use crate::text::estimate_tokens;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
@@ -89,4 +93,43 @@ impl Message {
             | Self::Tool(ToolResult { text, .. }) => text,
         }
     }
+
+    pub fn calls(&self) -> &[ToolCall] {
+        match self {
+            Self::Assistant(reply) => &reply.calls,
+            Self::User { .. } | Self::Tool(_) => &[],
+        }
+    }
+
+    pub fn estimate_tokens(&self) -> usize {
+        const FRAMING: usize = 4;
+        let calls = self.calls().iter().map(|call| 2 * FRAMING + estimate_tokens(&call.arguments));
+        FRAMING + estimate_tokens(self.text()) + calls.sum::<usize>()
+    }
+
+    /// For a new epoch, where reasoning bound to the old prefix would be refused.
+    pub fn without_reasoning(self) -> Self {
+        match self {
+            Self::Assistant(reply) => Self::Assistant(Reply { reasoning: None, ..reply }),
+            other => other,
+        }
+    }
+}
+
+/// The calls of the last reply that have no result yet. Results are stored in the calls' order.
+pub fn open_calls(messages: &[Arc<Message>]) -> &[ToolCall] {
+    let answered =
+        messages.iter().rev().take_while(|message| matches!(***message, Message::Tool(_))).count();
+    let caller = messages[..messages.len() - answered].last();
+    caller.and_then(|message| message.calls().get(answered..)).unwrap_or_default()
+}
+
+/// Ends a turn early, so that the next request is both valid and an extension of the last.
+pub fn closing(open: &[ToolCall], reply: &str) -> Vec<Message> {
+    let result = |call: &ToolCall| ToolResult {
+        call_id: call.id.clone(),
+        text: "Not run: the turn ended first.".into(),
+        is_error: true,
+    };
+    open.iter().map(result).map(Message::Tool).chain([Message::assistant(reply)]).collect()
 }

@@ -1,0 +1,166 @@
+//! What a session may read and write. Every tool, search and prompt layer asks [`Rights::decide`].
+
+use crate::layout::{self, Area};
+use crate::names::PersonId;
+use crate::path::{MemoryPath, fold};
+use crate::settings::{EditPolicy, MemoryScope, Settings};
+
+/// Who hears what the bot says.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Audience {
+    Person(PersonId),
+    Anonymous,
+    Group,
+}
+
+/// What the bot is doing on the audience's behalf.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    Conversation,
+    Compaction,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Read,
+    Write,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Allow,
+    /// The change waits for an admin.
+    Propose,
+    /// The reason depends on the path alone, never on whether a file is there.
+    Deny(&'static str),
+}
+
+#[derive(Debug, Clone)]
+pub struct Rights {
+    audience: Audience,
+    activity: Activity,
+    scope: MemoryScope,
+    soul_edits: EditPolicy,
+    shared_edits: EditPolicy,
+    /// Folded, as [`Area::Private`] holds it.
+    own_folder: Option<String>,
+}
+
+impl Rights {
+    pub fn new(audience: Audience, activity: Activity, settings: &Settings) -> Self {
+        let own_folder = match &audience {
+            Audience::Person(person) => Some(fold(&person.folder())),
+            Audience::Anonymous | Audience::Group => None,
+        };
+        let Settings { memory_scope: scope, soul_edits, shared_edits, .. } = *settings;
+        Self { audience, activity, scope, soul_edits, shared_edits, own_folder }
+    }
+
+    pub fn decide(&self, operation: Operation, path: &MemoryPath) -> Verdict {
+        let area = Area::of(path);
+        if matches!(&area, Area::Private(folder) if self.own_folder.as_ref() != Some(folder)) {
+            return Verdict::Deny("is private, and not open to this conversation");
+        }
+        if operation == Operation::Read {
+            return Verdict::Allow;
+        }
+        if path.is_git_control() {
+            return Verdict::Deny("is one of git's control files, which tools never write");
+        }
+        let unattended = self.activity != Activity::Conversation;
+        let policy = match area {
+            Area::Private(_) if unattended && self.scope == MemoryScope::Team => {
+                return Verdict::Deny(
+                    "is private, and this bot files what it learns in shared files",
+                );
+            }
+            Area::Private(_) => return Verdict::Allow,
+            Area::Instructions => self.soul_edits,
+            Area::Shared => self.shared_edits,
+        };
+        let speaks_for_all = self.is_owner() || self.audience == Audience::Group;
+        if unattended && self.scope == MemoryScope::Personal && !speaks_for_all {
+            return Verdict::Deny(
+                "is shared, and what was said here may go only into private files",
+            );
+        }
+        match policy {
+            _ if self.is_owner() => Verdict::Allow,
+            EditPolicy::Allow => Verdict::Allow,
+            EditPolicy::Propose => Verdict::Propose,
+            EditPolicy::Deny => Verdict::Deny("may not be changed from this conversation"),
+        }
+    }
+
+    pub fn may_read(&self, path: &MemoryPath) -> bool {
+        self.decide(Operation::Read, path) == Verdict::Allow
+    }
+
+    pub fn person(&self) -> Option<&PersonId> {
+        match &self.audience {
+            Audience::Person(person) => Some(person),
+            Audience::Anonymous | Audience::Group => None,
+        }
+    }
+
+    /// The profile that is pinned for this audience, if any.
+    pub fn profile(&self) -> Option<MemoryPath> {
+        self.person().filter(|_| self.scope == MemoryScope::Personal).map(layout::profile)
+    }
+
+    fn is_owner(&self) -> bool {
+        self.person().is_some_and(PersonId::is_owner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn person(id: &str) -> Audience {
+        Audience::Person(PersonId::parse(id).unwrap())
+    }
+
+    /// One letter a path: `-` hidden, `r` read only, `p` proposed, `w` written.
+    fn row(audience: Audience, activity: Activity, memory_scope: MemoryScope) -> String {
+        let rights =
+            Rights::new(audience, activity, &Settings { memory_scope, ..Settings::default() });
+        let paths = [
+            "soul.MD",
+            "skills/a/SKILL.md",
+            "MEMORY.md",
+            "User.md",
+            "USER.conflict-1a2b3c4d.md",
+            "PRIVATE/Ann/x.md",
+            "private/bob/USER.md",
+            "private/ann",
+            "a/.gitignore",
+        ];
+        let letter = |raw: &str| {
+            let path = MemoryPath::parse(raw).unwrap();
+            match rights.decide(Operation::Write, &path) {
+                Verdict::Allow => 'w',
+                Verdict::Propose => 'p',
+                Verdict::Deny(_) if rights.may_read(&path) => 'r',
+                Verdict::Deny(_) => '-',
+            }
+        };
+        paths.map(letter).iter().collect()
+    }
+
+    #[test]
+    fn the_access_table() {
+        use Activity::*;
+        use MemoryScope::*;
+        assert_eq!(row(person("owner"), Conversation, Personal), "wwwww---r");
+        assert_eq!(row(person("ann"), Conversation, Personal), "ppw--w--r");
+        assert_eq!(row(person("Ann"), Conversation, Personal), "ppw-----r");
+        assert_eq!(row(Audience::Anonymous, Conversation, Personal), "ppw-----r");
+        assert_eq!(row(Audience::Group, Conversation, Personal), "ppw-----r");
+        assert_eq!(row(person("owner"), Compaction, Personal), "wwwww---r");
+        assert_eq!(row(person("ann"), Compaction, Personal), "rrr--w--r");
+        assert_eq!(row(Audience::Anonymous, Compaction, Personal), "rrr-----r");
+        assert_eq!(row(Audience::Group, Compaction, Personal), "ppw-----r");
+        assert_eq!(row(person("ann"), Compaction, Team), "ppw--r--r");
+    }
+}

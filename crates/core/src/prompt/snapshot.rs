@@ -1,0 +1,75 @@
+//! The frozen result of prompt assembly.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::history::ObjectId;
+use crate::text;
+use crate::tools::Reads;
+use crate::transcript::ToolDefinition;
+use crate::warning::Warning;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    Stable,
+    Context,
+    Volatile,
+}
+
+/// A layer's size, without the blank line that parts it from the next.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Layer {
+    pub name: String,
+    pub tier: Tier,
+    pub chars: usize,
+    pub bytes: usize,
+}
+
+/// A digest of each thing that a snapshot was made from, by path or by a word such as `limits`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sources(BTreeMap<String, String>);
+
+impl Sources {
+    pub(super) fn record(&mut self, name: impl ToString, content: impl AsRef<[u8]>) {
+        self.0.insert(name.to_string(), text::digest(content)[..16].to_owned());
+    }
+
+    /// What a snapshot made from `now` would refresh.
+    pub fn changed_in(&self, now: &Self) -> Vec<String> {
+        let names: BTreeSet<&String> = self.0.keys().chain(now.0.keys()).collect();
+        names.into_iter().filter(|name| self.0.get(*name) != now.0.get(*name)).cloned().collect()
+    }
+}
+
+/// Invariant: rendered when an epoch opens, then never edited. Stored as serialised here.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub system: String,
+    /// Where the stable tier ends in `system`.
+    pub stable_bytes: usize,
+    pub tools: Vec<ToolDefinition>,
+    pub commit: ObjectId,
+    pub layers: Vec<Layer>,
+    pub warnings: Vec<Warning>,
+    pub sources: Sources,
+    /// The files that `system` shows whole, which the session has therefore seen.
+    pub shown: Reads,
+}
+
+impl Snapshot {
+    /// Equal for two snapshots exactly when the model gets the same from both.
+    pub fn hash(&self) -> String {
+        text::digest(format!("{}\0{}", self.system, self.tools_json()))
+    }
+
+    pub fn estimate_tokens(&self) -> usize {
+        text::estimate_tokens(&self.system) + text::estimate_tokens(&self.tools_json())
+    }
+
+    fn tools_json(&self) -> String {
+        serde_json::to_string(&self.tools).unwrap_or_default()
+    }
+}

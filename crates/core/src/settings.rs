@@ -1,0 +1,96 @@
+//! A bot's settings.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::Invalid;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Settings {
+    pub memory_scope: MemoryScope,
+    /// The bot's own changes to `SOUL.md`, `PERSONA.md`, `AGENTS.md` and `skills/`.
+    pub soul_edits: EditPolicy,
+    /// The bot's own changes to the other shared files.
+    pub shared_edits: EditPolicy,
+    /// For the default Soul and built-in replies.
+    pub language: Language,
+    /// The share of the model's window past which a session is compacted after a reply.
+    pub compact_at_percent: u32,
+    /// How long a stale session must be idle to be compacted before its next turn. 0 is never.
+    pub compact_idle_secs: u32,
+    pub max_tool_rounds: u32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            memory_scope: MemoryScope::Personal,
+            soul_edits: EditPolicy::Propose,
+            shared_edits: EditPolicy::Allow,
+            language: Language::English,
+            compact_at_percent: 75,
+            compact_idle_secs: 3600,
+            max_tool_rounds: 8,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MemoryScope {
+    Personal,
+    Team,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EditPolicy {
+    Allow,
+    Propose,
+    Deny,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum Language {
+    #[serde(rename = "en")]
+    English,
+    #[serde(rename = "zh-Hans", alias = "zh", alias = "zh-CN")]
+    SimplifiedChinese,
+    #[serde(rename = "zh-Hant", alias = "zh-TW", alias = "zh-HK")]
+    TraditionalChinese,
+}
+
+impl Settings {
+    /// These settings with the named ones replaced. `null` restores a setting's default.
+    pub fn patched(&self, patch: &Map<String, Value>) -> Result<Self, Invalid> {
+        let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else {
+            return Err(Invalid("the settings could not be read".into()));
+        };
+        if let Some(unknown) = patch.keys().find(|name| !fields.contains_key(*name)) {
+            let known = fields.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            return Err(Invalid(format!("unknown setting {unknown:?}; the settings are {known}")));
+        }
+        fields.extend(patch.clone());
+        fields.retain(|_, value| !value.is_null());
+        let settings: Self = serde_path_to_error::deserialize(Value::Object(fields))
+            .map_err(|error| Invalid(format!("settings.{error}")))?;
+        within("compact_at_percent", settings.compact_at_percent, 1..=95)?;
+        within("max_tool_rounds", settings.max_tool_rounds, 1..=50)?;
+        Ok(settings)
+    }
+}
+
+fn within(name: &str, value: u32, range: RangeInclusive<u32>) -> Result<(), Invalid> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(Invalid(format!(
+        "settings.{name} must be from {} to {}, not {value}",
+        range.start(),
+        range.end()
+    )))
+}

@@ -1,0 +1,133 @@
+//! A tool call, parsed.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::definitions;
+use crate::Invalid;
+use crate::names::Prose;
+use crate::path::MemoryPath;
+use crate::text::excerpt;
+
+#[derive(Debug, Clone)]
+pub enum Call {
+    Memory(MemoryArguments),
+    Read(ReadArguments),
+    List(ListArguments),
+    Write(WriteArguments),
+    Edit(EditArguments),
+    Move(MoveArguments),
+    Delete(DeleteArguments),
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct MemoryArguments {
+    pub action: Action,
+    pub target: Option<Target>,
+    pub content: Option<String>,
+    pub old_text: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Add,
+    Replace,
+    Remove,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    Memory,
+    User,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct ReadArguments {
+    pub path: MemoryPath,
+    pub offset: Option<usize>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct ListArguments {
+    pub path: Option<String>,
+    pub offset: Option<usize>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct WriteArguments {
+    pub path: MemoryPath,
+    pub content: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct EditArguments {
+    pub path: MemoryPath,
+    pub old_text: String,
+    pub new_text: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct MoveArguments {
+    pub from: MemoryPath,
+    pub to: MemoryPath,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct DeleteArguments {
+    pub path: MemoryPath,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum BadCall {
+    #[error("there is no tool named {0:?}; the tools are {names}", names = names())]
+    UnknownTool(String),
+    #[error("the arguments are not valid: {0}")]
+    Arguments(String),
+}
+
+impl Call {
+    pub fn parse(name: &str, arguments: &str) -> Result<Self, BadCall> {
+        match name {
+            "memory" => parse(arguments).map(Self::Memory),
+            "read_file" => parse(arguments).map(Self::Read),
+            "list_files" => parse(arguments).map(Self::List),
+            "write_file" => parse(arguments).map(Self::Write),
+            "edit_file" => parse(arguments).map(Self::Edit),
+            "move_file" => parse(arguments).map(Self::Move),
+            "delete_file" => parse(arguments).map(Self::Delete),
+            _ => Err(BadCall::UnknownTool(excerpt(name, 64))),
+        }
+    }
+}
+
+impl ListArguments {
+    /// The folder to list, or `None` for the root, however the model spelled that.
+    pub fn folder(&self) -> Result<Option<MemoryPath>, Invalid> {
+        let raw = self.path.as_deref().unwrap_or_default();
+        match raw.strip_prefix("./").unwrap_or(raw).trim_end_matches('/') {
+            "" | "." => Ok(None),
+            folder => MemoryPath::parse(folder).map(Some),
+        }
+    }
+}
+
+/// An argument that the chosen action needs.
+pub(super) fn required(name: &str, value: Option<&str>) -> Result<Prose, String> {
+    let value = value.ok_or_else(|| format!("this action needs {name}"))?;
+    Prose::parse(value).map_err(|why| format!("{name} {why}"))
+}
+
+fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T, BadCall> {
+    let refuse = |why: String| BadCall::Arguments(excerpt(&why, 400).replace('\0', "\u{fffd}"));
+    let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
+    let object: serde_json::Map<String, serde_json::Value> =
+        serde_json::from_str(arguments).map_err(|error| refuse(error.to_string()))?;
+    serde_path_to_error::deserialize(serde_json::Value::Object(object))
+        .map_err(|error| refuse(error.to_string()))
+}
+
+fn names() -> String {
+    definitions().into_iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,177 @@
+//! The bot's tools, as pure functions from a tree to a result and the changes to commit.
+
+mod call;
+mod definitions;
+mod memory;
+mod reading;
+mod reads;
+#[cfg(test)]
+mod tests;
+mod writing;
+
+pub use call::{BadCall, Call};
+pub use definitions::definitions;
+pub use reads::Reads;
+
+use crate::access::{Operation, Rights, Verdict};
+use crate::history::Change;
+use crate::limits::Limits;
+use crate::path::MemoryPath;
+use crate::text::Document;
+use crate::tree::{Capacity, Tree};
+
+/// Everything that a tool may consult.
+pub struct Workspace<'a> {
+    /// With the contents of the files that [`Call::needs`] names.
+    pub tree: &'a Tree,
+    pub rights: &'a Rights,
+    pub limits: &'a Limits,
+    pub capacity: Capacity,
+    pub reads: &'a Reads,
+    /// The most characters that one result may hold.
+    pub page_chars: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// False for a refusal.
+    pub ok: bool,
+    pub text: String,
+    pub edit: Option<Edit>,
+    /// What this call showed the session.
+    pub reads: Reads,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Edit {
+    pub message: String,
+    pub changes: Vec<Change>,
+    /// It must wait for an admin instead of being committed.
+    pub needs_review: bool,
+}
+
+/// The reason that the model is given.
+type Refusal = String;
+
+impl Outcome {
+    pub fn answer(text: impl Into<String>) -> Self {
+        Self { ok: true, text: text.into(), ..Self::default() }
+    }
+
+    pub fn refusal(why: impl std::fmt::Display) -> Self {
+        Self { text: format!("Refused: {why}"), ..Self::default() }
+    }
+}
+
+/// A page that leaves room for several more in a window of `tokens`, even in Chinese.
+pub fn page_chars(tokens: usize) -> usize {
+    (tokens / 8).clamp(1_000, 16_000)
+}
+
+impl Call {
+    /// The files that [`Self::run`] reads.
+    pub fn needs(&self, rights: &Rights) -> Vec<MemoryPath> {
+        match self {
+            Self::Memory(arguments) => {
+                Vec::from_iter(memory::target(arguments, rights).ok().map(|(path, _)| path))
+            }
+            Self::Read(call::ReadArguments { path, .. })
+            | Self::Write(call::WriteArguments { path, .. })
+            | Self::Edit(call::EditArguments { path, .. })
+            | Self::Move(call::MoveArguments { from: path, .. }) => vec![path.clone()],
+            Self::List(_) | Self::Delete(_) => Vec::new(),
+        }
+    }
+
+    pub fn run(&self, workspace: &Workspace<'_>) -> Outcome {
+        let outcome = match self {
+            Self::Memory(arguments) => memory::run(workspace, arguments),
+            Self::Read(arguments) => reading::read(workspace, arguments),
+            Self::List(arguments) => reading::list(workspace, arguments),
+            Self::Write(arguments) => writing::write(workspace, arguments),
+            Self::Edit(arguments) => writing::edit(workspace, arguments),
+            Self::Move(arguments) => writing::rename(workspace, arguments),
+            Self::Delete(arguments) => writing::delete(workspace, arguments),
+        };
+        outcome.unwrap_or_else(Outcome::refusal)
+    }
+}
+
+impl Workspace<'_> {
+    /// `path` as the tree spells it. Rights come first, so a refusal never shows what exists.
+    fn open(&self, operation: Operation, path: &MemoryPath) -> Result<MemoryPath, Refusal> {
+        match self.rights.decide(operation, path) {
+            Verdict::Deny(why) => Err(format!("{path} {why}.{}", self.private_folder_hint())),
+            Verdict::Allow | Verdict::Propose => Ok(self.tree.resolve(path)),
+        }
+    }
+
+    fn private_folder_hint(&self) -> String {
+        let hint = |person: &crate::names::PersonId| {
+            format!(" This person's private folder is private/{}/.", person.folder())
+        };
+        self.rights.person().map(hint).unwrap_or_default()
+    }
+
+    fn existing(&self, path: &MemoryPath) -> Result<&[u8], Refusal> {
+        self.tree.content(path).ok_or_else(|| missing(path))
+    }
+
+    fn editable(&self, path: &MemoryPath, bytes: &[u8]) -> Result<Document, Refusal> {
+        match Document::decode(bytes) {
+            None => Err(format!("{path} is not a text file.")),
+            Some(document) if document.is_damaged() => Err(format!(
+                "{path} holds bytes that are not valid text, and an edit would destroy them. Its owner must save it as UTF-8."
+            )),
+            Some(document) => Ok(document),
+        }
+    }
+
+    /// The one way in which a tool changes anything. `done` is what the model is told.
+    fn change(
+        &self,
+        message: String,
+        changes: Vec<Change>,
+        done: String,
+    ) -> Result<Outcome, Refusal> {
+        let mut needs_review = false;
+        for change in &changes {
+            self.open(Operation::Write, &change.path)?;
+            needs_review |= self.rights.decide(Operation::Write, &change.path) == Verdict::Propose;
+        }
+        self.tree.admit(&changes, self.capacity).map_err(|misfit| format!("{misfit}."))?;
+        let text = if needs_review {
+            "Not saved yet: this change is waiting for an admin's review. Do not repeat it."
+                .to_owned()
+        } else {
+            done
+        };
+        Ok(Outcome { edit: Some(Edit { message, changes, needs_review }), ..Outcome::answer(text) })
+    }
+
+    /// Stores `after` at `path`. The session knows the result if it knew what was there.
+    fn save(
+        &self,
+        message: String,
+        path: &MemoryPath,
+        after: Vec<u8>,
+        done: String,
+    ) -> Result<Outcome, Refusal> {
+        let before = self.tree.content(path);
+        if before == Some(&after) {
+            return Ok(Outcome::answer(format!("{path} already reads so; nothing changed.")));
+        }
+        let mut reads = Reads::default();
+        if before.is_none_or(|before| self.reads.knows_whole(path, before)) {
+            reads.saw_whole(path, &after);
+        }
+        let outcome =
+            self.change(message, vec![Change { path: path.clone(), content: Some(after) }], done)?;
+        let applied = outcome.edit.as_ref().is_some_and(|edit| !edit.needs_review);
+        Ok(if applied { Outcome { reads, ..outcome } } else { outcome })
+    }
+}
+
+fn missing(path: &MemoryPath) -> Refusal {
+    format!("there is no file {path}. list_files shows what exists.")
+}

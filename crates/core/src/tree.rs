@@ -1,0 +1,184 @@
+//! The files of one commit, with the contents of those that the work at hand needs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::history::{Change, FileEntry, ObjectId};
+use crate::path::{MemoryPath, fold};
+use crate::quota;
+use crate::text::grouped;
+
+#[derive(Debug, Clone, Default)]
+pub struct Tree {
+    files: BTreeMap<MemoryPath, FileEntry>,
+    /// Every spelling of each folded path, in byte order, which puts capitals first.
+    spellings: BTreeMap<String, Vec<MemoryPath>>,
+    contents: BTreeMap<ObjectId, Arc<[u8]>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Capacity {
+    pub files: usize,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Misfit {
+    #[error("{0} would be {size} bytes, and a file may have {max}; split it", size = grouped(*.1), max = grouped(quota::FILE_BYTES))]
+    FileTooLarge(MemoryPath, usize),
+    #[error("the memory root is full: it may hold {} files; delete some first", grouped(*.0))]
+    TooManyFiles(usize),
+    #[error("the memory root is full: it may hold {0} bytes; delete some files first")]
+    TooManyBytes(u64),
+    #[error("{0} is a folder; name a file inside it")]
+    IsFolder(MemoryPath),
+    #[error("{1} is a file, so {0} cannot be made below it")]
+    BelowFile(MemoryPath, MemoryPath),
+    #[error("{0} differs from {1} only in case, which many disks cannot keep apart; use {1}")]
+    OtherSpelling(MemoryPath, MemoryPath),
+}
+
+impl Tree {
+    pub fn new(entries: impl IntoIterator<Item = FileEntry>) -> Self {
+        let mut tree = Self::default();
+        entries.into_iter().for_each(|entry| tree.insert(entry));
+        tree
+    }
+
+    pub fn insert(&mut self, entry: FileEntry) {
+        let spellings = self.spellings.entry(entry.path.folded()).or_default();
+        if let Err(at) = spellings.binary_search(&entry.path) {
+            spellings.insert(at, entry.path.clone());
+        }
+        self.files.insert(entry.path.clone(), entry);
+    }
+
+    pub fn remove(&mut self, path: &MemoryPath) {
+        self.files.remove(path);
+        let folded = path.folded();
+        if let Some(spellings) = self.spellings.get_mut(&folded) {
+            spellings.retain(|other| other != path);
+            if spellings.is_empty() {
+                self.spellings.remove(&folded);
+            }
+        }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &FileEntry> {
+        self.files.values()
+    }
+
+    pub fn exact(&self, path: &MemoryPath) -> Option<&FileEntry> {
+        self.files.get(path)
+    }
+
+    /// The file at `path`, else one whose name differs only in case.
+    pub fn find(&self, path: &MemoryPath) -> Option<&FileEntry> {
+        self.exact(path).or_else(|| self.exact(self.spellings(path).first()?))
+    }
+
+    pub fn spellings(&self, path: &MemoryPath) -> &[MemoryPath] {
+        self.spellings.get(&path.folded()).map_or(&[], Vec::as_slice)
+    }
+
+    /// `path` as the tree already spells it.
+    pub fn resolve(&self, path: &MemoryPath) -> MemoryPath {
+        self.find(path).map_or(path, |entry| &entry.path).clone()
+    }
+
+    /// The files at any depth below `folder`, in any case.
+    pub fn below(&self, folder: &str) -> impl Iterator<Item = &FileEntry> + use<'_> {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{}/", fold(folder)) };
+        let after = self.spellings.range(prefix.clone()..);
+        let inside = after.take_while(move |(folded, _)| folded.starts_with(&prefix));
+        inside.flat_map(|(_, spellings)| spellings).filter_map(|path| self.exact(path))
+    }
+
+    /// The blobs that must be supplied before the files at `paths` can be read.
+    pub fn missing<'a>(&self, paths: impl IntoIterator<Item = &'a MemoryPath>) -> Vec<ObjectId> {
+        let blobs = paths.into_iter().filter_map(|path| Some(self.find(path)?.blob));
+        blobs.filter(|blob| !self.contents.contains_key(blob)).collect()
+    }
+
+    pub fn supply(&mut self, blob: ObjectId, content: impl Into<Arc<[u8]>>) {
+        self.contents.insert(blob, content.into());
+    }
+
+    /// The bytes at `path`, if there is such a file and its blob was supplied.
+    pub fn content(&self, path: &MemoryPath) -> Option<&[u8]> {
+        self.contents.get(&self.find(path)?.blob).map(|bytes| &**bytes)
+    }
+
+    /// Checks that `changes` leave a tree that fits and that any disk can hold. A root that is
+    /// already over capacity may still shrink.
+    pub fn admit(&self, changes: &[Change], capacity: Capacity) -> Result<(), Misfit> {
+        let stays =
+            |path: &&MemoryPath| !changes.iter().any(|c| c.path == **path && c.content.is_none());
+        let before = (self.files.len(), self.entries().map(|entry| entry.bytes).sum::<u64>());
+        let (mut files, mut bytes) = before;
+        for Change { path, content } in changes {
+            let old = self.exact(path);
+            files = files + usize::from(content.is_some()) - usize::from(old.is_some());
+            bytes -= old.map_or(0, |entry| entry.bytes);
+            let Some(content) = content else { continue };
+            bytes += content.len() as u64;
+            if content.len() > quota::FILE_BYTES {
+                return Err(Misfit::FileTooLarge(path.clone(), content.len()));
+            }
+            if old.is_none() {
+                self.check_place(path, stays)?;
+            }
+        }
+        if files > capacity.files.max(before.0) {
+            return Err(Misfit::TooManyFiles(capacity.files));
+        }
+        if bytes > capacity.bytes.max(before.1) {
+            return Err(Misfit::TooManyBytes(capacity.bytes));
+        }
+        Ok(())
+    }
+
+    fn check_place(
+        &self,
+        path: &MemoryPath,
+        stays: impl Fn(&&MemoryPath) -> bool,
+    ) -> Result<(), Misfit> {
+        if let Some(other) = self.spellings(path).iter().find(&stays) {
+            return Err(Misfit::OtherSpelling(path.clone(), other.clone()));
+        }
+        if self.below(path.as_str()).any(|entry| stays(&&entry.path)) {
+            return Err(Misfit::IsFolder(path.clone()));
+        }
+        let folded = path.folded();
+        let mut parents = folded
+            .match_indices('/')
+            .filter_map(|(at, _)| self.spellings.get(&folded[..at]))
+            .flatten();
+        match parents.find(&stays) {
+            Some(file) => Err(Misfit::BelowFile(path.clone(), file.clone())),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Tree {
+    /// A tree with every content supplied.
+    pub(crate) fn of(files: &[(&str, &str)]) -> Self {
+        let mut tree = Self::default();
+        for (path, text) in files {
+            tree.apply(&Change {
+                path: MemoryPath::parse(path).unwrap(),
+                content: Some(text.as_bytes().to_vec()),
+            });
+        }
+        tree
+    }
+
+    pub(crate) fn apply(&mut self, change: &Change) {
+        let Some(content) = &change.content else { return self.remove(&change.path) };
+        let blob = ObjectId::parse(&crate::text::digest(content)[..40]).unwrap();
+        self.insert(FileEntry { path: change.path.clone(), blob, bytes: content.len() as u64 });
+        self.supply(blob, content.clone());
+    }
+}
