@@ -1,0 +1,25 @@
+//! The real `git`, as a person would run it in a memory root.
+
+use std::path::Path;
+
+use tokio::process::Command;
+
+/// Runs `git` in `dir` and returns what it printed. Panics if it fails. The user's own git
+/// settings are ignored, and commits are by `Tester`.
+pub async fn git(dir: impl AsRef<Path>, args: &[&str]) -> String {
+    let output = Command::new("git")
+        .args(["-c", "user.name=Tester", "-c", "user.email=tester@example.com"])
+        .args(["-c", "core.quotePath=false"])
+        .args(args)
+        .current_dir(dir)
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .output()
+        .await
+        .expect("git is installed and the folder exists");
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "git {args:?} failed:\n{stdout}{stderr}");
+    stdout
+}
