@@ -1,0 +1,55 @@
+//! Every setting. A field here is a TOML key and a `SOULKEEP_*` variable; tests insist that
+//! `config/soulkeep.example.toml` and `docs/configuration.md` describe it.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use soulkeep_core::quota;
+use soulkeep_engine::ModelSettings;
+
+use super::values::{Address, AdminToken, DatabaseUrl, LogFilter, SecretKey, Within};
+
+/// Not `Debug`, because it holds secrets.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub listen: Address,
+    pub data_dir: Option<PathBuf>,
+    pub log: LogFilter,
+    pub admin_token: Option<AdminToken>,
+    pub secret_key: Option<SecretKey>,
+    pub database_url: Option<DatabaseUrl>,
+    pub database_connections: Within<u32, 2, 1_000>,
+    pub download_postgres: bool,
+    pub drain_secs: Within<u64, 0, 86_400>,
+    pub lease_secs: Within<u64, 1, 3_600>,
+    pub max_root_files: Within<usize, 2, 10_000_000>,
+    pub max_root_bytes: Within<u64, 1_024, { 1 << 40 }>,
+    pub max_queued_turns: Within<i64, 1, 100_000>,
+    pub model: Option<ModelSettings>,
+    pub models: BTreeMap<String, ModelSettings>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            listen: Address(SocketAddr::from(([127, 0, 0, 1], 8420))),
+            data_dir: None,
+            log: LogFilter::default(),
+            admin_token: None,
+            secret_key: None,
+            database_url: None,
+            database_connections: Within(16),
+            download_postgres: true,
+            drain_secs: Within(25),
+            lease_secs: Within(12),
+            max_root_files: Within(quota::ROOT_FILES),
+            max_root_bytes: Within(quota::ROOT_BYTES),
+            max_queued_turns: Within(quota::QUEUED_TURNS),
+            model: None,
+            models: BTreeMap::new(),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Types that check a setting as it is read. No message here repeats the value, which may be a
+//! secret put in the wrong place.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::de::{Deserialize, Deserializer, Error};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+
+/// A whole number from `MIN` to `MAX`.
+#[derive(Clone, Copy)]
+pub struct Within<T, const MIN: i64, const MAX: i64>(pub T);
+
+impl<'de, T: TryFrom<i64>, const MIN: i64, const MAX: i64> Deserialize<'de>
+    for Within<T, MIN, MAX>
+{
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let number = i64::deserialize(deserializer).ok().filter(|n| (MIN..=MAX).contains(n));
+        let number = number.and_then(|n| T::try_from(n).ok()).map(Self);
+        number.ok_or_else(|| Error::custom(format!("must be a whole number from {MIN} to {MAX}")))
+    }
+}
+
+#[derive(serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct Address(pub SocketAddr);
+
+impl TryFrom<String> for Address {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let address = text.replacen("localhost:", "127.0.0.1:", 1).parse();
+        address.map(Self).map_err(|_| "must be an IP address and a port, such as 127.0.0.1:8420")
+    }
+}
+
+/// The URL by which this machine reaches a server that listens on `address`.
+pub fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        let (v4, v6) = (Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into());
+        address.set_ip(if address.is_ipv4() { v4 } else { v6 });
+    }
+    format!("http://{address}")
+}
+
+#[derive(serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct LogFilter(pub Targets);
+
+impl Default for LogFilter {
+    fn default() -> Self {
+        Self(Targets::new().with_default(LevelFilter::INFO).with_target("sqlx", LevelFilter::WARN))
+    }
+}
+
+impl TryFrom<String> for LogFilter {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        // `Targets` would take a misspelled level for a module's name, and log nothing.
+        let has_level = |part: &str| part.contains('=') || part.parse::<LevelFilter>().is_ok();
+        let targets = text.parse().ok().filter(|_| text.split(',').all(has_level));
+        targets.map(Self).ok_or(
+            "must be off, error, warn, info, debug or trace, or a list such as \
+             info,soulkeep_engine=debug",
+        )
+    }
+}
+
+#[derive(serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct DatabaseUrl(pub String);
+
+impl TryFrom<String> for DatabaseUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        match reqwest::Url::parse(&text) {
+            Ok(url) if matches!(url.scheme(), "postgres" | "postgresql") => Ok(Self(text)),
+            _ => Err("must look like postgres://USER:PASSWORD@HOST/DATABASE, with any special \
+                character of the password percent-encoded"),
+        }
+    }
+}
+
+/// Invariant: it can be sent in an `Authorization` header.
+#[derive(Clone, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct AdminToken(String);
+
+impl AdminToken {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for AdminToken {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        match text.trim() {
+            token if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                Ok(Self(token.to_owned()))
+            }
+            _ => Err("must be ASCII letters, digits or punctuation, with no spaces"),
+        }
+    }
+}
+
+/// 32 bytes, written in base64.
+#[derive(Clone, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct SecretKey(#[expect(dead_code, reason = "nothing is stored encrypted yet")] [u8; 32]);
+
+impl TryFrom<String> for SecretKey {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let bytes = BASE64_STANDARD.decode(text.trim()).ok().and_then(|all| all.try_into().ok());
+        bytes.map(Self).ok_or("must be 32 bytes in base64, as from `openssl rand -base64 32`")
+    }
+}

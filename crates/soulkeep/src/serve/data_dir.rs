@@ -1,0 +1,130 @@
+//! The data directory: one server's lock, identity, generated keys and clones.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use uuid::Uuid;
+
+use crate::config::{AdminToken, SecretKey};
+
+const ADMIN_KEY: &str = "admin.key";
+
+#[derive(Debug, thiserror::Error)]
+pub enum DataDirError {
+    #[error(
+        "another Soulkeep server is using the data directory {0}. Stop it, or give this one its \
+         own with --data-dir"
+    )]
+    InUse(PathBuf),
+    #[error("{path} {detail}. Restore it, or delete it to have a new one made")]
+    Damaged { path: PathBuf, detail: &'static str },
+    #[error("cannot use {path} for the data directory: {error}")]
+    Io { path: PathBuf, error: io::Error },
+}
+
+/// Invariant: no other server uses the directory while this exists.
+pub struct DataDir {
+    root: PathBuf,
+    /// The kernel frees the lock however the process ends, so it is never stale.
+    _lock: File,
+}
+
+impl DataDir {
+    pub fn open(root: PathBuf) -> Result<Self, DataDirError> {
+        create_private(&root).map_err(at(&root))?;
+        let path = root.join("server.lock");
+        let lock = private_file(&path).map_err(at(&path))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Err(DataDirError::InUse(root)),
+            Err(TryLockError::Error(error)) => return Err(at(&path)(error)),
+        }
+        let dir = Self { root, _lock: lock };
+        create_private(&dir.memory()).map_err(at(&dir.memory()))?;
+        Ok(dir)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn memory(&self) -> PathBuf {
+        self.root.join("memory")
+    }
+
+    pub fn cluster(&self) -> PathBuf {
+        self.root.join("postgres")
+    }
+
+    pub fn admin_key_path(&self) -> PathBuf {
+        self.root.join(ADMIN_KEY)
+    }
+
+    pub fn server_id(&self) -> Result<Uuid, DataDirError> {
+        let parse = |text: String| text.trim().parse().map_err(|_| "must hold a UUID");
+        self.kept("server-id", || Ok(Uuid::now_v7().to_string()), parse)
+    }
+
+    pub fn admin_key(&self) -> Result<AdminToken, DataDirError> {
+        let generate = || Ok(format!("sk_{}", BASE64_URL_SAFE_NO_PAD.encode(random()?)));
+        self.kept(ADMIN_KEY, generate, AdminToken::try_from)
+    }
+
+    pub fn secret_key(&self) -> Result<SecretKey, DataDirError> {
+        self.kept("secret.key", || Ok(BASE64_STANDARD.encode(random()?)), SecretKey::try_from)
+    }
+
+    /// Reads a one-line file, generating it first if it is missing. One that is there is never
+    /// replaced, as it may be the only copy of a key.
+    fn kept<T>(
+        &self,
+        name: &str,
+        generate: impl FnOnce() -> io::Result<String>,
+        parse: impl FnOnce(String) -> Result<T, &'static str>,
+    ) -> Result<T, DataDirError> {
+        let path = self.root.join(name);
+        let text = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                generate().and_then(|line| self.write_atomically(&path, &line).map(|()| line))
+            }
+            read => read.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+        };
+        parse(text.map_err(at(&path))?).map_err(|detail| DataDirError::Damaged { path, detail })
+    }
+
+    fn write_atomically(&self, path: &Path, line: &str) -> io::Result<()> {
+        let unfinished = path.with_added_extension("new");
+        let mut file = private_file(&unfinished)?;
+        writeln!(file, "{line}")?;
+        file.sync_all()?;
+        fs::rename(unfinished, path)?;
+        File::open(&self.root)?.sync_all()
+    }
+}
+
+fn create_private(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    // A folder that holds things already may be shared on purpose, as `/tmp` is. And a mounted
+    // volume may refuse the change, which is no reason not to start.
+    if dir.read_dir()?.next().is_none() {
+        let _ = fs::set_permissions(dir, Permissions::from_mode(0o700));
+    }
+    Ok(())
+}
+
+fn private_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+fn random() -> io::Result<[u8; 32]> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(bytes)
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> DataDirError {
+    move |error| DataDirError::Io { path: path.to_owned(), error }
+}

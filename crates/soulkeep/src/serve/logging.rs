@@ -1,0 +1,14 @@
+//! The log goes to standard error, which leaves standard output to the banner.
+
+use std::io::{IsTerminal, stderr};
+
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+pub fn init(filter: Targets) {
+    let colour =
+        stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|v| v.is_empty());
+    let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_ansi(colour);
+    // Reporting a failed write to standard error would panic, as when a pipe's reader has gone.
+    tracing_subscriber::registry().with(lines.log_internal_errors(false)).with(filter).init();
+}

@@ -1,0 +1,164 @@
+//! A server's life: claim the data directory, start the database and the engine, serve, and stop
+//! them in the reverse order.
+
+mod banner;
+mod data_dir;
+mod http;
+mod logging;
+mod signals;
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use soulkeep_engine::cluster::{Cluster, ClusterError, ClusterOptions};
+use soulkeep_engine::{Engine, Options};
+use tokio::net::TcpListener;
+use tokio::task::block_in_place;
+use uuid::Uuid;
+
+use self::banner::{Banner, KeySource};
+use self::data_dir::{DataDir, DataDirError};
+use self::signals::StopSignals;
+use crate::config::{AdminToken, Config, ConfigError, Models};
+
+/// Closing waits for borrowed connections, which a request that was cut off may still hold.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServeError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    DataDir(#[from] DataDirError),
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error("cannot start on {database}: {error}")]
+    Engine { database: String, error: Box<soulkeep_engine::Error> },
+    #[error("stopped at once on a second signal; the next start resumes any unfinished work")]
+    Interrupted,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// All that can be settled without a database, so that a mistake in it is reported at once.
+struct Prepared {
+    config: Config,
+    models: Models,
+    data_dir: DataDir,
+    server_id: Uuid,
+    admin_token: AdminToken,
+}
+
+pub async fn run(config: Config) -> Result<(), ServeError> {
+    logging::init(config.settings.log.0.clone());
+    let mut signals = StopSignals::listen()?;
+    let prepared = block_in_place(|| Prepared::new(config))?;
+    let listener = prepared.bind().await?;
+
+    if let Some(url) = &prepared.config.settings.database_url {
+        return prepared.serve(url.0.clone(), listener, &mut signals).await;
+    }
+    let Some(cluster) = signals.unless_stopped(Cluster::start(prepared.cluster())).await else {
+        return Ok(());
+    };
+    let cluster = cluster?;
+    let served = prepared.serve(cluster.url(), listener, &mut signals).await;
+    if !matches!(served, Err(ServeError::Interrupted)) {
+        signals.unless_stopped(cluster.stop()).await;
+    }
+    served
+}
+
+impl Prepared {
+    fn new(config: Config) -> Result<Self, ServeError> {
+        let models = config.models()?;
+        let data_dir = DataDir::open(config.data_dir()?)?;
+        let server_id = data_dir.server_id()?;
+        let given = config.settings.admin_token.clone();
+        let admin_token = given.map_or_else(|| data_dir.admin_key(), Ok)?;
+        if config.settings.secret_key.is_none() {
+            // Made on the first start, so that every backup of the directory has it.
+            data_dir.secret_key()?;
+        }
+        Ok(Self { config, models, data_dir, server_id, admin_token })
+    }
+
+    async fn bind(&self) -> Result<TcpListener, ConfigError> {
+        let address = self.config.settings.listen.0;
+        TcpListener::bind(address).await.map_err(|error| {
+            self.config.blame("listen", format!("cannot listen on {address}: {error}"))
+        })
+    }
+
+    fn cluster(&self) -> ClusterOptions {
+        let settings = &self.config.settings;
+        ClusterOptions {
+            dir: self.data_dir.cluster(),
+            connections: settings.database_connections.0,
+            download: settings.download_postgres,
+            durable: true,
+        }
+    }
+
+    fn engine(&self, database_url: String) -> Options {
+        let settings = &self.config.settings;
+        Options {
+            database_url,
+            database_connections: settings.database_connections.0,
+            memory_dir: self.data_dir.memory(),
+            server_id: self.server_id,
+            admin_token: self.admin_token.expose().to_owned(),
+            default_model: self.models.default.clone(),
+            models: self.models.named.clone(),
+            lease: Duration::from_secs(settings.lease_secs.0),
+            max_root_files: settings.max_root_files.0,
+            max_root_bytes: settings.max_root_bytes.0,
+            max_queued_turns: settings.max_queued_turns.0,
+        }
+    }
+
+    async fn serve(
+        &self,
+        database_url: String,
+        listener: TcpListener,
+        signals: &mut StopSignals,
+    ) -> Result<(), ServeError> {
+        let start = async {
+            let engine = Engine::start(self.engine(database_url)).await?;
+            engine.seed_starter_bot().await.map(|starter_bot| (engine, starter_bot))
+        };
+        let Some(started) = signals.unless_stopped(start).await else { return Ok(()) };
+        let (engine, starter_bot) = started.map_err(|error| self.engine_failed(error))?;
+        self.announce(&listener, starter_bot)?;
+
+        let patience = Duration::from_secs(self.config.settings.drain_secs.0);
+        http::serve(listener, &engine, signals, patience).await?;
+        let _ = tokio::time::timeout(CLOSE_PATIENCE, engine.close()).await;
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    fn engine_failed(&self, error: soulkeep_engine::Error) -> ServeError {
+        let database = match self.config.settings.database_url {
+            Some(_) => format!("the database that {} names", self.config.spelling("database_url")),
+            None => "the private database".to_owned(),
+        };
+        ServeError::Engine { database, error: Box::new(error) }
+    }
+
+    fn announce(&self, listener: &TcpListener, starter_bot: Option<String>) -> io::Result<()> {
+        let banner = Banner {
+            address: listener.local_addr()?,
+            data_dir: self.data_dir.root().to_owned(),
+            admin_key: match self.config.settings.admin_token {
+                Some(_) => KeySource::Setting(self.config.spelling("admin_token")),
+                None => KeySource::File(self.data_dir.admin_key_path()),
+            },
+            starter_bot,
+            has_model: self.models.default.is_some(),
+        };
+        // One write, so that a reader sees all of it or none. Having no reader is no fault.
+        let _ = block_in_place(|| io::stdout().write_all(banner.to_string().as_bytes()));
+        Ok(())
+    }
+}
