@@ -72,6 +72,7 @@ fn a_bad_variable_or_flag_is_named_and_its_value_is_not_shown() {
         ("SOULKEEP_MODEL_CONTEXT", "902109021090210"),
         ("SOULKEEP_LISTEN", SECRET),
         ("SOULKEEP_LOG", SECRET),
+        ("SOULKEEP_LOG", "info,"),
         ("SOULKEEP_SECRET_KEY", SECRET),
         ("SOULKEEP_ADMIN_TOKEN", "hunter2 too"),
         ("SOULKEEP_DOWNLOAD_POSTGRES", SECRET),

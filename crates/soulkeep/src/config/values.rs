@@ -59,7 +59,10 @@ impl TryFrom<String> for LogFilter {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         // `Targets` would take a misspelled level for a module's name, and log nothing.
-        let has_level = |part: &str| part.contains('=') || part.parse::<LevelFilter>().is_ok();
+        let has_level = |part: &str| {
+            let level = part.split_once('=').map_or(part, |(_, level)| level);
+            !level.is_empty() && level.parse::<LevelFilter>().is_ok()
+        };
         let targets = text.parse().ok().filter(|_| text.split(',').all(has_level));
         targets.map(Self).ok_or(
             "must be off, error, warn, info, debug or trace, or a list such as \

@@ -106,6 +106,9 @@ impl DataDir {
 }
 
 fn create_private(dir: &Path) -> io::Result<()> {
+    if dir.is_file() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
     // A folder that holds things already may be shared on purpose, as `/tmp` is. And a mounted
     // volume may refuse the change, which is no reason not to start.

@@ -2,10 +2,12 @@
 
 use std::fs::{self, File};
 
+use super::ROLE;
+use super::binaries::Binaries;
 use super::error::{ClusterError, cannot, unless_missing};
 use super::layout::Layout;
 use super::leftovers::Claim;
-use super::{ROLE, Setup};
+use super::runner::Runner;
 
 /// The major version that made the cluster, or `None` if there is no cluster yet.
 pub(super) fn existing_major(layout: &Layout) -> Result<Option<u32>, ClusterError> {
@@ -17,8 +19,13 @@ pub(super) fn existing_major(layout: &Layout) -> Result<Option<u32>, ClusterErro
     text.trim().parse().map(Some).map_err(|_| ClusterError::Damaged(data))
 }
 
-pub(super) fn create(setup: &Setup, claim: &Claim) -> Result<(), ClusterError> {
-    let Setup { layout, runner, binaries, options, .. } = setup;
+pub(super) fn create(
+    layout: &Layout,
+    runner: Runner,
+    binaries: &Binaries,
+    claim: &Claim,
+    durable: bool,
+) -> Result<(), ClusterError> {
     tracing::info!(dir = %layout.dir().display(), "creating a Postgres {} cluster", binaries.major);
     let unfinished = layout.unfinished_data();
     unless_missing(fs::remove_dir_all(&unfinished)).map_err(cannot("remove", &unfinished))?;
@@ -29,7 +36,7 @@ pub(super) fn create(setup: &Setup, claim: &Claim) -> Result<(), ClusterError> {
     command.args(["--username", ROLE, "--encoding=UTF8", "--locale=C"]);
     // The socket's folder is what keeps others out.
     command.args(["--auth-local=trust", "--auth-host=reject"]);
-    if !options.durable {
+    if !durable {
         command.arg("--no-sync");
     }
     let output = command.output().map_err(cannot("run", &initdb))?;

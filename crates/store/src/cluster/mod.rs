@@ -111,12 +111,11 @@ impl Setup {
         let major = init::existing_major(&layout)?;
         let binaries = binaries::obtain(runner, &layout, major, options.download)?;
         runner.hand_over(layout.dir())?;
-        let socket = SocketDir::choose(&layout, runner)?;
-        let setup = Self { options, layout, runner, binaries, socket };
         if major.is_none() {
-            init::create(&setup, &claim).inspect_err(|_| setup.socket.remove())?;
+            init::create(&layout, runner, &binaries, &claim, options.durable)?;
         }
-        Ok(setup)
+        let socket = SocketDir::choose(&layout, runner)?;
+        Ok(Self { options, layout, runner, binaries, socket })
     }
 }
 
@@ -145,7 +144,6 @@ async fn supervise(setup: Arc<Setup>, mut running: Postmaster, mut stop: oneshot
             restarted = restart(&setup) => running = restarted,
         }
     }
-    let _ = tokio::task::spawn_blocking(move || setup.socket.remove()).await;
 }
 
 async fn restart(setup: &Arc<Setup>) -> Postmaster {

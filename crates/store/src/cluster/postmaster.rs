@@ -86,7 +86,7 @@ impl Drop for Postmaster {
 fn command(setup: &Setup) -> Result<Command, ClusterError> {
     let Setup { layout, runner, binaries, socket, options } = setup;
     let claim = leftovers::clear(layout)?;
-    socket.prepare(*runner)?;
+    socket::prepare(socket.path(), *runner)?;
 
     let durable = if options.durable { "on" } else { "off" };
     let settings = [

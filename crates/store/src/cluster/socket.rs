@@ -27,35 +27,14 @@ impl SocketDir {
         let beside = Some(layout.socket()).filter(reachable);
         let elsewhere = (0..100)
             .map(|n| PathBuf::from(format!("/tmp/soulkeep-{:x}-{:x}-{n}", dir.dev(), dir.ino())));
-        for candidate in beside.into_iter().chain(elsewhere).map(Self) {
-            match candidate.prepare(runner) {
+        for candidate in beside.into_iter().chain(elsewhere) {
+            match prepare(&candidate, runner) {
                 Err(ClusterError::Io { error, .. })
                     if error.kind() == io::ErrorKind::AlreadyExists => {}
-                result => return result.map(|()| candidate),
+                result => return result.map(|()| Self(candidate)),
             }
         }
         Err(cannot("find a free name in", Path::new("/tmp"))(io::ErrorKind::AlreadyExists.into()))
-    }
-
-    /// Makes the folder, or checks that the one found is closed to others and clears it.
-    /// Call it only under a claim, since it removes the socket's lock file.
-    pub fn prepare(&self, runner: Runner) -> Result<(), ClusterError> {
-        let Err(error) = DirBuilder::new().mode(0o700).create(&self.0) else {
-            return runner.hand_over(&self.0);
-        };
-        let private = fs::symlink_metadata(&self.0).is_ok_and(|found| {
-            found.is_dir() && found.uid() == runner.uid() && found.mode() & 0o077 == 0
-        });
-        if !private {
-            return Err(cannot("create", &self.0)(error));
-        }
-        let lock = self.0.join(format!(".s.PGSQL.{PORT}.lock"));
-        unless_missing(fs::remove_file(&lock)).map_err(cannot("remove", &lock))
-    }
-
-    /// Removes the folder if Postgres has emptied it.
-    pub fn remove(&self) {
-        let _ = fs::remove_dir(&self.0);
     }
 
     pub fn path(&self) -> &Path {
@@ -67,6 +46,29 @@ impl SocketDir {
         let dir = self.0.display();
         format!("postgres://{ROLE}@localhost:{PORT}/{database}?host={dir}&sslmode=disable")
     }
+}
+
+impl Drop for SocketDir {
+    /// Removes the folder if Postgres has emptied it.
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.0);
+    }
+}
+
+/// Makes the folder, or checks that the one found is closed to others and clears it.
+/// Call it only under a claim, since it removes the socket's lock file.
+pub(super) fn prepare(dir: &Path, runner: Runner) -> Result<(), ClusterError> {
+    let Err(error) = DirBuilder::new().mode(0o700).create(dir) else {
+        return runner.hand_over(dir);
+    };
+    let private = fs::symlink_metadata(dir).is_ok_and(|found| {
+        found.is_dir() && found.uid() == runner.uid() && found.mode() & 0o077 == 0
+    });
+    if !private {
+        return Err(cannot("create", dir)(error));
+    }
+    let lock = dir.join(format!(".s.PGSQL.{PORT}.lock"));
+    unless_missing(fs::remove_file(&lock)).map_err(cannot("remove", &lock))
 }
 
 fn is_plain(path: &Path) -> bool {
@@ -89,12 +91,11 @@ mod tests {
 
         let first = choose();
         assert!(is_plain(first.path()));
-        assert_eq!(choose().path(), first.path());
+        let again = choose();
+        assert_eq!(again.path(), first.path());
 
         fs::set_permissions(first.path(), fs::Permissions::from_mode(0o755)).unwrap();
         let second = choose();
         assert_ne!(second.path(), first.path());
-        first.remove();
-        second.remove();
     }
 }
