@@ -23,3 +23,16 @@ pub async fn git(dir: impl AsRef<Path>, args: &[&str]) -> String {
     assert!(output.status.success(), "git {args:?} failed:\n{stdout}{stderr}");
     stdout
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn it_commits_with_no_set_up() {
+        let dir = crate::temp_dir();
+        git(&dir, &["init"]).await;
+        git(&dir, &["commit", "--allow-empty", "--message", "你好"]).await;
+        assert_eq!(git(&dir, &["log", "--format=%an: %s"]).await, "Tester: 你好\n");
+    }
+}

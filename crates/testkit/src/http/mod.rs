@@ -2,6 +2,8 @@
 
 mod events;
 mod reply;
+#[cfg(test)]
+mod tests;
 
 use std::net::SocketAddr;
 

@@ -1,0 +1,13 @@
+//! End-to-end tests of the real binary, against real Postgres and real git repositories.
+
+mod private_cluster;
+mod startup;
+
+use soulkeep_testkit::{Server, ServerBuilder};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_soulkeep");
+
+/// A server with a fresh database and no model, yet to be started.
+fn soulkeep() -> ServerBuilder {
+    Server::builder(BINARY)
+}
