@@ -1,0 +1,84 @@
+//! What real providers refuse. Each check gives the reason that goes into the error.
+
+use serde_json::Value;
+
+use super::{
+    Api, Flavour, Recorded,
+    prompt::Prompt,
+    recorded::{list, name_of},
+};
+
+macro_rules! require {
+    ($holds:expr, $($reason:tt)+) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err(format!($($reason)+));
+        }
+    };
+}
+
+mod anthropic;
+mod openai;
+#[cfg(test)]
+mod tests;
+
+type Checked = Result<(), String>;
+
+pub(super) fn check_key(request: &Recorded, wanted: Option<&str>) -> Checked {
+    let bearer = request.header("authorization").and_then(|it| it.strip_prefix("Bearer "));
+    let given = request.header("x-api-key").filter(|_| request.api == Api::Anthropic).or(bearer);
+    require!(
+        wanted.is_none() || given == wanted,
+        "Incorrect API key provided: {}",
+        given.unwrap_or("none")
+    );
+    Ok(())
+}
+
+pub(super) fn check(request: &Recorded, prompt: &Prompt, flavour: Flavour) -> Checked {
+    let body = &*request.json;
+    require!(body.is_object(), "the body is not a JSON object");
+    require!(!request.model().is_empty(), "model: field required");
+    require!(!list(&body["messages"]).is_empty(), "messages: at least one is required");
+    let tools = list(&body["tools"]);
+    for (place, tool) in tools.iter().enumerate() {
+        let name = name_of(tool);
+        check_name(name)?;
+        require!(tools[..place].iter().all(|it| name_of(it) != name), "tool names must be unique");
+    }
+    match request.api {
+        Api::OpenAi => openai::check(body, flavour),
+        Api::Anthropic => anthropic::check(request, prompt),
+    }
+}
+
+fn check_name(name: &str) -> Checked {
+    require!(
+        is_plain(name) && name.len() <= 64,
+        "tool name {name:?} must match [a-zA-Z0-9_-]{{1,64}}"
+    );
+    Ok(())
+}
+
+fn is_plain(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
+}
+
+fn check_fields(object: &Value, known: &[&str]) -> Checked {
+    for field in object.as_object().into_iter().flat_map(|fields| fields.keys()) {
+        require!(known.contains(&field.as_str()), "unknown field {field:?}");
+    }
+    Ok(())
+}
+
+/// Takes the call that a result answers out of those still `open`.
+fn close_call(open: &mut Vec<&str>, id: &str) -> Checked {
+    require!(open.contains(&id), "tool result {id:?} answers no open call");
+    open.retain(|open| *open != id);
+    Ok(())
+}
+
+fn check_answered(open: &[&str]) -> Checked {
+    require!(open.is_empty(), "tool calls {open:?} have no results directly after them");
+    Ok(())
+}
