@@ -1,1 +1,17 @@
-//! Internal to Soulkeep: model providers. Offers no Rust API.
+//! Model providers: OpenAI-compatible servers and Anthropic Messages.
+//!
+//! `config` turns settings into a target, `wire` renders requests and decodes answers without I/O,
+//! `http` makes one attempt, and [`Model`] retries it.
+//!
+//! Internal to the `soulkeep` binary: this crate offers no Rust API.
+
+mod call;
+mod config;
+mod failure;
+mod http;
+mod model;
+mod wire;
+
+pub use call::{Completion, ModelError, Progress, Request};
+pub use config::{ModelSettings, SettingError};
+pub use model::Model;

@@ -1,0 +1,46 @@
+//! What goes into a model call, and what comes out.
+
+use std::sync::Arc;
+
+use soulkeep_core::transcript::{Message, Reply, ToolDefinition, Usage};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Request<'a> {
+    pub system: &'a str,
+    /// Where the stable tier ends in `system`.
+    pub stable_bytes: usize,
+    pub tools: &'a [ToolDefinition],
+    /// Every tool call is followed by its results, and the last is a user message or a result.
+    pub messages: &'a [Arc<Message>],
+    /// The same for requests that share a prefix, so that they reach the same cache.
+    pub cache_key: &'a str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Progress<'a> {
+    /// More of the reply's text.
+    Delta(&'a str),
+    /// The deltas so far are void, and the call is about to be retried.
+    Reset,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Completion {
+    pub reply: Reply,
+    /// Zero where the server reported nothing.
+    pub usage: Usage,
+    /// The model hit its output limit. The reply then has no calls.
+    pub cut_short: bool,
+}
+
+/// The text names the cause and the cure. It is bounded, and holds no NUL and no secret.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ModelError {
+    /// The request does not fit the model's window.
+    #[error("{0}")]
+    Overflow(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+pub(crate) type OnProgress<'a> = &'a mut (dyn FnMut(Progress<'_>) + Send);

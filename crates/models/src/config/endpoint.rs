@@ -1,0 +1,139 @@
+//! Where requests go, and with which credentials.
+
+use std::net::IpAddr;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::percent_decode_str;
+use reqwest::{
+    Url,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
+};
+
+use super::{SettingError, secrets::Secrets};
+use crate::wire::Api;
+
+pub(crate) struct Endpoint {
+    pub url: Url,
+    pub headers: HeaderMap,
+    /// Scheme, host and port: all of the URL that is safe to show.
+    pub server: String,
+    pub loopback: bool,
+    pub secrets: Secrets,
+}
+
+impl Endpoint {
+    pub fn new(base: &str, api: Api, key: Option<&str>) -> Result<Self, SettingError> {
+        let mut url = Url::parse(base)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| {
+                SettingError::new(
+                    "url",
+                    "use an http or https URL such as http://127.0.0.1:8080/v1",
+                )
+            })?;
+        url.set_path(&route(url.path(), api));
+
+        let mut secrets = Secrets::default();
+        for pair in url.query().unwrap_or_default().split('&') {
+            let value = pair.split_once('=').map_or(pair, |(_, value)| value);
+            secrets.add(value);
+            secrets.add(&percent_decode_str(value).decode_utf8_lossy());
+        }
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if api == Api::Anthropic {
+            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+        }
+        if let Some(login) = take_login(&mut url, &mut secrets) {
+            headers.insert(AUTHORIZATION, sensitive("url", &format!("Basic {login}"))?);
+        }
+        if let Some(key) = key {
+            secrets.add(key);
+            match api {
+                Api::OpenAi => {
+                    headers.insert(AUTHORIZATION, sensitive("key", &format!("Bearer {key}"))?)
+                }
+                Api::Anthropic => headers.insert("x-api-key", sensitive("key", key)?),
+            };
+        }
+        Ok(Self { server: server_of(&url), loopback: is_loopback(&url), url, headers, secrets })
+    }
+}
+
+pub(super) fn server_of(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+/// Takes a base in any of the forms that providers' manuals give.
+fn route(base: &str, api: Api) -> String {
+    let base = base.trim_end_matches('/');
+    let (leaf, versioned) = match api {
+        Api::OpenAi => ("/chat/completions", !base.is_empty()),
+        Api::Anthropic => ("/messages", base.ends_with("/v1")),
+    };
+    if base.ends_with(leaf) {
+        return base.to_owned();
+    }
+    format!("{base}{}{leaf}", if versioned { "" } else { "/v1" })
+}
+
+/// Removes `user:password@` from the URL and encodes it for basic authentication.
+fn take_login(url: &mut Url, secrets: &mut Secrets) -> Option<String> {
+    if url.username().is_empty() && url.password().is_none() {
+        return None;
+    }
+    let parts = [url.username(), url.password().unwrap_or_default()].map(|part| {
+        let part = percent_decode_str(part);
+        secrets.add(&part.clone().decode_utf8_lossy());
+        part.collect::<Vec<u8>>()
+    });
+    let login = BASE64_STANDARD.encode(parts.join(&b':'));
+    secrets.add(&login);
+    url.set_username("").and(url.set_password(None)).ok()?;
+    Some(login)
+}
+
+fn sensitive(setting: &'static str, value: &str) -> Result<HeaderValue, SettingError> {
+    let mut header = HeaderValue::from_str(value)
+        .ok()
+        .filter(|_| value.is_ascii())
+        .ok_or_else(|| SettingError::new(setting, "use one line of printable ASCII"))?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).trim_end_matches('.');
+    match host.parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_usual_base_finds_its_route() {
+        for (base, api, path) in [
+            ("/", Api::OpenAi, "/v1/chat/completions"),
+            ("/v1beta/openai/", Api::OpenAi, "/v1beta/openai/chat/completions"),
+            ("/v1/chat/completions", Api::OpenAi, "/v1/chat/completions"),
+            ("/", Api::Anthropic, "/v1/messages"),
+            ("/v1/", Api::Anthropic, "/v1/messages"),
+            ("/anthropic", Api::Anthropic, "/anthropic/v1/messages"),
+        ] {
+            assert_eq!(route(base, api), path);
+        }
+    }
+
+    #[test]
+    fn loopback_is_known_in_every_spelling() {
+        let local = |host| is_loopback(&format!("http://{host}").parse().unwrap());
+        let hosts = ["127.0.0.2", "[::1]", "[::ffff:127.0.0.1]", "LOCALHOST", "0.0.0.0"];
+        assert!(hosts.into_iter().all(local));
+        assert!(!["localhost.example", "192.0.2.1"].into_iter().any(local));
+    }
+}

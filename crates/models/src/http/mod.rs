@@ -1,0 +1,116 @@
+//! One attempt at a call, over HTTP.
+
+mod hints;
+
+use std::{error::Error, time::Duration};
+
+use bytes::Bytes;
+use reqwest::{Client, Response, Url, header::HeaderMap, redirect};
+use tokio::time::timeout;
+
+use crate::{
+    call::Completion,
+    config::{Endpoint, SettingError},
+    failure::{Failure, TRY_LATER},
+    wire::Decoder,
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+const MAX_ERROR_BYTES: usize = 64 << 10;
+
+pub(crate) struct Transport {
+    client: Client,
+    url: Url,
+    headers: HeaderMap,
+    idle: Duration,
+}
+
+impl Transport {
+    pub fn new(endpoint: &Endpoint, idle: Duration) -> Result<Self, SettingError> {
+        // This fails only when a provider is installed already.
+        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = Client::builder()
+            .user_agent(concat!("soulkeep/", env!("CARGO_PKG_VERSION")))
+            // A redirect would carry the key and the conversation to an address that nobody set.
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT);
+        if endpoint.loopback {
+            builder = builder.no_proxy();
+            if endpoint.url.scheme() == "http" {
+                // A local model must work on a machine that has no root certificates.
+                builder = builder.tls_certs_only([]);
+            }
+        }
+        let client = builder.build().map_err(|error| {
+            let cause = endpoint.secrets.excerpt(&causes(error));
+            SettingError::new(
+                "url",
+                format!("cannot set up TLS ({cause}): install ca-certificates"),
+            )
+        })?;
+        Ok(Self { client, url: endpoint.url.clone(), headers: endpoint.headers.clone(), idle })
+    }
+
+    pub async fn post(&self, body: Bytes, mut decoder: Decoder<'_>) -> Result<Completion, Failure> {
+        let request = self.client.post(self.url.clone()).headers(self.headers.clone()).body(body);
+        let mut response = self.unless_idle(request.send()).await?;
+        if !response.status().is_success() {
+            return Err(self.refusal(response).await);
+        }
+        while !decoder.is_closed() {
+            match self.unless_idle(response.chunk()).await {
+                Ok(Some(bytes)) => decoder.feed(&bytes)?,
+                Ok(None) => return decoder.finish(),
+                // Only the usage is missing, which is not worth paying for the reply again.
+                Err(_) if decoder.has_reply() => return decoder.finish(),
+                Err(failure) => return Err(failure),
+            }
+        }
+        // A connection is reused only once its body has ended, but the reply need not wait for that.
+        tokio::spawn(timeout(DRAIN_TIMEOUT, async move {
+            while let Ok(Some(_)) = response.chunk().await {}
+        }));
+        decoder.finish()
+    }
+
+    async fn refusal(&self, mut response: Response) -> Failure {
+        let mut body = Vec::new();
+        while body.len() < MAX_ERROR_BYTES
+            && let Ok(Some(bytes)) = self.unless_idle(response.chunk()).await
+        {
+            body.extend_from_slice(&bytes);
+        }
+        let status = Some(response.status().as_u16());
+        hints::apply(Failure::reported(status, &String::from_utf8_lossy(&body)), response.headers())
+    }
+
+    async fn unless_idle<T>(
+        &self,
+        io: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, Failure> {
+        match timeout(self.idle, io).await {
+            Ok(Ok(value)) => Ok(value),
+            Ok(Err(error)) if error.is_connect() => Err(Failure::passing(
+                "could not be reached",
+                "Check that the server is running, and the model's `url`.",
+            )
+            .quoting(causes(error))),
+            Ok(Err(error)) => {
+                Err(Failure::passing("dropped the connection", TRY_LATER).quoting(causes(error)))
+            }
+            Err(_) => Err(Failure::passing(
+                format!("was silent for {} s", self.idle.as_secs()),
+                "Try again, or raise the model's `idle_timeout_secs`.",
+            )),
+        }
+    }
+}
+
+/// The useful part of a transport error is at the end of its chain.
+fn causes(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,142 @@
+//! A configured model, and the retries around a call to it.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use bytes::Bytes;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::{
+    call::{Completion, ModelError, OnProgress, Progress, Request},
+    config::{Config, ModelSettings, SettingError},
+    failure::{Failure, Verdict},
+    http::Transport,
+    wire::{self, Decoder},
+};
+
+/// Someone is waiting for the reply, so a server that asks for longer gets a failure instead.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// One model at one provider. Clones share their connections.
+#[derive(Clone)]
+pub struct Model(Arc<Inner>);
+
+struct Inner {
+    config: Config,
+    transport: Transport,
+}
+
+impl Model {
+    /// Checks the settings and fills in the preset's. Contacts nothing.
+    pub fn new(settings: &ModelSettings) -> Result<Self, SettingError> {
+        let config = Config::resolve(settings)?;
+        let transport = Transport::new(&config.endpoint, config.idle_timeout)?;
+        Ok(Self(Arc::new(Inner { config, transport })))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.config.target.name
+    }
+
+    /// The context window in tokens.
+    pub fn window(&self) -> usize {
+        self.0.config.window as usize
+    }
+
+    /// How many of the window's tokens are reserved for the answer.
+    pub fn max_output(&self) -> usize {
+        self.0.config.target.max_output as usize
+    }
+
+    /// Asks for the next reply, retrying what may pass. Dropping the future cancels the call.
+    pub async fn complete(
+        &self,
+        request: &Request<'_>,
+        progress: &mut (dyn FnMut(Progress<'_>) + Send),
+    ) -> Result<Completion, ModelError> {
+        let config = &self.0.config;
+        let body = wire::render(&config.target, request).map_err(|error| {
+            self.report(&Failure::fatal("was not asked", "Report this as a bug.").quoting(error), 1)
+        })?;
+        let body = Bytes::from(body);
+        let deadline = Instant::now() + config.timeout;
+        let mut delays = ExponentialBuilder::new()
+            .with_min_delay(config.retry_delay)
+            .with_max_delay(LONGEST_WAIT / 2)
+            .with_max_times(config.retries as usize)
+            .with_jitter()
+            .build();
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let mut spoke = false;
+            let mut watched = |event: Progress<'_>| {
+                spoke = true;
+                progress(event);
+            };
+            let failure = match self.attempt(body.clone(), deadline, &mut watched).await {
+                Ok(completion) => return Ok(completion),
+                Err(failure) => failure,
+            };
+            let error = self.report(&failure, attempts);
+            let wait = delays
+                .next()
+                .filter(|_| failure.verdict == Verdict::Retry)
+                .map(|delay| failure.retry_after.unwrap_or(delay))
+                .filter(|&wait| wait <= LONGEST_WAIT && Instant::now() + wait < deadline);
+            let Some(wait) = wait else { return Err(error) };
+            tracing::warn!(%error, ?wait, "retrying a model call");
+            if spoke {
+                progress(Progress::Reset);
+            }
+            sleep(wait).await;
+        }
+    }
+
+    async fn attempt(
+        &self,
+        body: Bytes,
+        deadline: Instant,
+        progress: OnProgress<'_>,
+    ) -> Result<Completion, Failure> {
+        let Inner { config, transport } = &*self.0;
+        let decoder = Decoder::new(&config.target, progress);
+        timeout_at(deadline, transport.post(body, decoder)).await.unwrap_or_else(|_| {
+            Err(Failure::fatal(
+                format!("did not finish within {} s", config.timeout.as_secs()),
+                "Try again, or raise the model's `timeout_secs`.",
+            ))
+        })
+    }
+
+    /// The only way from a [`Failure`] to text, so that no quote escapes redaction.
+    fn report(&self, failure: &Failure, attempts: u32) -> ModelError {
+        let endpoint = &self.0.config.endpoint;
+        let mut text = format!("The model {} at {} {}", self.name(), endpoint.server, failure.what);
+        if attempts > 1 {
+            text += &format!(" (attempt {attempts})");
+        }
+        let quote = endpoint.secrets.excerpt(&failure.quote);
+        if !quote.is_empty() {
+            text += &format!(": {}", quote.trim_end_matches('.'));
+        }
+        if let Some(wait) = failure.retry_after.filter(|wait| wait.as_secs() > 0) {
+            text += &format!(". It asks for a wait of {} s", wait.as_secs());
+        }
+        text += &format!(". {}", failure.cure);
+        match failure.verdict {
+            Verdict::Overflow => ModelError::Overflow(text),
+            Verdict::Retry | Verdict::Fatal => ModelError::Failed(text),
+        }
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model")
+            .field("name", &self.name())
+            .field("server", &self.0.config.endpoint.server)
+            .field("window", &self.window())
+            .finish_non_exhaustive()
+    }
+}

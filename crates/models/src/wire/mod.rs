@@ -1,0 +1,70 @@
+//! Providers' formats, with no I/O.
+//!
+//! Invariant: a message's bytes depend only on the target, on that message and on those before it.
+//! Appending to a transcript therefore appends to the request, and only cache markers move. That
+//! must hold across releases too, so the golden tests pin every byte.
+
+mod anthropic;
+mod arguments;
+mod cache;
+mod decoder;
+mod draft;
+mod openai;
+mod sse;
+mod turns;
+
+pub(crate) use decoder::Decoder;
+
+use crate::call::Request;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Api {
+    OpenAi,
+    Anthropic,
+}
+
+impl Api {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenAi => "openai",
+            Self::Anthropic => "anthropic",
+        }
+    }
+}
+
+/// Where an OpenAI-compatible server departs from the portable form, which is the default.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Dialect {
+    /// Name the output limit `max_completion_tokens` instead of `max_tokens`.
+    pub max_completion_tokens: bool,
+    /// Send `reasoning_effort: "none"` with tools.
+    pub tools_without_reasoning: bool,
+    /// Send the cache key as `prompt_cache_key`.
+    pub prompt_cache_key: bool,
+    /// Send the cache key as `session_id`.
+    pub session_id: bool,
+    /// The upstream model caches only what is marked.
+    pub cache_control: bool,
+    /// Every assistant message needs `reasoning_content`, even an empty one.
+    pub always_reasoning_content: bool,
+    /// The first call of every reply needs a thought signature.
+    pub signed_calls: bool,
+}
+
+/// The model that a request is rendered for.
+pub(crate) struct Target {
+    pub api: Api,
+    pub dialect: Dialect,
+    pub name: String,
+    /// Stored with reasoning, so its form never changes.
+    pub origin: String,
+    pub max_output: u32,
+}
+
+pub(crate) fn render(target: &Target, request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
+    let turns = turns::arrange(request.messages, &target.origin);
+    match target.api {
+        Api::OpenAi => openai::render(target, request, &turns),
+        Api::Anthropic => anthropic::render(target, request, &turns),
+    }
+}
