@@ -1,1 +1,18 @@
-//! Internal to Soulkeep: memory roots as git clones. Offers no Rust API.
+//! Memory roots: ordinary git working trees that are clones of an origin kept elsewhere.
+//!
+//! `git` reads and writes `.git`, `disk` reads and writes the work files, and `sync` decides what
+//! flows between the two. Everything blocks, and the caller holds the bot's lock.
+//!
+//! Internal to the `soulkeep` binary: this crate offers no Rust API.
+
+mod disk;
+mod error;
+mod git;
+mod root;
+mod sync;
+mod warn;
+
+pub use error::MemoryError;
+pub use git::blob_id;
+pub use git::text::merge_bytes;
+pub use root::{Capture, Root, RootLimits};

@@ -1,0 +1,94 @@
+//! HEAD and the branches, and whether a person is in the middle of something.
+
+use std::fs;
+use std::path::Path;
+
+use git2::ErrorCode;
+use soulkeep_core::history::ObjectId;
+
+use super::{Repo, id, layout, oid};
+use crate::error::{At, MemoryError, Result, if_present};
+
+pub const MAIN: &str = "refs/heads/main";
+
+const OPERATIONS: [(&str, &str); 7] = [
+    ("MERGE_HEAD", "a merge"),
+    ("rebase-merge", "a rebase"),
+    ("rebase-apply", "a rebase or `git am`"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick"),
+    ("REVERT_HEAD", "a revert"),
+    ("sequencer", "a cherry-pick or revert"),
+    ("BISECT_LOG", "a bisection"),
+];
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Head {
+    Main,
+    Branch(String),
+    Detached(ObjectId),
+}
+
+pub fn head(git_dir: &Path) -> Result<Head> {
+    let text = read_line(&git_dir.join("HEAD"))?.unwrap_or_default();
+    match text.strip_prefix("ref: refs/heads/") {
+        Some("main") => Ok(Head::Main),
+        Some(name) => Ok(Head::Branch(name.replace(char::is_control, ""))),
+        None => parse("HEAD", &text).map(Head::Detached),
+    }
+}
+
+pub fn point_head_at_main(git_dir: &Path) -> Result<()> {
+    layout::replace(git_dir, "HEAD", format!("ref: {MAIN}\n").as_bytes())
+}
+
+impl Repo {
+    pub fn main(&self) -> Result<Option<ObjectId>> {
+        if let Some(text) = read_line(&self.dir.join(MAIN))? {
+            return parse(MAIN, &text).map(Some);
+        }
+        match self.git.refname_to_id(MAIN) {
+            Ok(packed) => Ok(Some(id(packed))),
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            Err(error) => Err(MemoryError::reading(error)),
+        }
+    }
+
+    /// The caller holds the [`Locks`](super::lock::Locks), or has found `main` unreadable.
+    pub fn set_main(&self, commit: ObjectId) -> Result<()> {
+        layout::replace(&self.dir, MAIN, format!("{commit}\n").as_bytes())
+    }
+
+    /// For a `main` that names nothing readable.
+    pub fn delete_main(&self) -> Result<()> {
+        let path = self.dir.join(MAIN);
+        if_present(fs::remove_file(&path)).at(&path)?;
+        let deleted = match self.git.find_reference(MAIN) {
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(()),
+            packed => packed.and_then(|mut main| main.delete()),
+        };
+        deleted.or_else(|_| layout::set_aside(&self.dir, "packed-refs"))
+    }
+
+    /// Gives a commit a branch, so that git keeps it when HEAD moves away.
+    pub fn keep_as(&self, branch: &str, commit: ObjectId) -> Result<()> {
+        let name = format!("refs/heads/{branch}");
+        if self.git.refname_to_id(&name).is_err() {
+            self.git.reference(&name, oid(commit)?, true, "keep a detached commit")?;
+        }
+        Ok(())
+    }
+
+    /// The git operation that has stopped half-way, if any.
+    pub fn operation(&self) -> Option<&'static str> {
+        OPERATIONS.iter().find(|(name, _)| self.dir.join(name).exists()).map(|(_, what)| *what)
+    }
+}
+
+fn read_line(path: &Path) -> Result<Option<String>> {
+    let bytes = if_present(fs::read(path)).at(path)?;
+    Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).trim_end().to_owned()))
+}
+
+fn parse(name: &str, text: &str) -> Result<ObjectId> {
+    ObjectId::parse(text).map_err(|_| MemoryError::Damaged(format!("{name} names no commit")))
+}

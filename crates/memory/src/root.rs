@@ -1,0 +1,140 @@
+//! The operations that the engine runs on a memory root.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use chrono::{DateTime, Utc};
+use soulkeep_core::history::{Cause, Change, GitObject, ObjectId, ObjectKind, Origin, Push};
+use soulkeep_core::quota;
+use soulkeep_core::warning::Warning;
+
+use crate::disk::WorkTree;
+use crate::error::{At, MemoryError, Result};
+use crate::git::tree::{Blob, Edits};
+use crate::git::{Repo, layout, salvage};
+use crate::sync::ledger::Ledger;
+use crate::warn;
+
+/// One bot's clone. The process may die at any point of any method.
+pub struct Root {
+    pub(crate) repo: Repo,
+    pub(crate) disk: WorkTree,
+    pub(crate) ledger: Ledger,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RootLimits {
+    pub files: usize,
+    pub bytes: u64,
+}
+
+impl Default for RootLimits {
+    fn default() -> Self {
+        Self { files: quota::ROOT_FILES, bytes: quota::ROOT_BYTES }
+    }
+}
+
+/// What was found on disk.
+#[derive(Debug, Default)]
+pub struct Capture {
+    pub push: Option<Push>,
+    /// True of the disk right now. Replaces the last set.
+    pub standing: Vec<Warning>,
+    /// Happened just now. If `push` is not stored, the next capture raises them again.
+    pub events: Vec<Warning>,
+}
+
+impl Root {
+    /// Creates a missing clone and rebuilds an unusable one. Work files are never discarded.
+    pub fn open(dir: &Path) -> Result<Self> {
+        let git_dir = dir.join(".git");
+        if layout::is_whole(&git_dir)
+            && !salvage::is_unfinished(&git_dir)
+            && let Ok(repo) = Repo::open(&git_dir)
+            && let Some(ledger) = Ledger::load(&git_dir)?
+        {
+            return Ok(Self { repo, disk: WorkTree::open(dir).at(dir)?, ledger });
+        }
+        Self::rebuild(dir)
+    }
+
+    /// Starts again from version 0, keeping the work files and all that git can still read.
+    pub fn rebuild(dir: &Path) -> Result<Self> {
+        std::fs::create_dir_all(dir).at(dir)?;
+        let was_in_use = std::fs::read_dir(dir).at(dir)?.next().is_some();
+        let git_dir = dir.join(".git");
+        layout::repair(&git_dir)?;
+
+        // Saved first, so that a crash never leaves a version whose objects are gone.
+        let mut ledger = Ledger::load(&git_dir)?.unwrap_or_default();
+        ledger.version = 0;
+        ledger.rebuilt = true;
+        if was_in_use {
+            ledger.note(warn::rebuilt());
+        }
+        ledger.save(&git_dir)?;
+
+        let repo = salvage::run(&git_dir)?;
+        Ok(Self { repo, disk: WorkTree::open(dir).at(dir)?, ledger })
+    }
+
+    /// The origin version whose objects the clone holds; 0 when it has nothing.
+    pub fn version(&self) -> i64 {
+        self.ledger.version
+    }
+
+    /// Stores a page of the origin's objects. The last page says which version it completes.
+    pub fn receive(&mut self, objects: &[GitObject], complete_to: Option<i64>) -> Result<()> {
+        self.repo.receive(objects)?;
+        if let Some(version) = complete_to {
+            self.ledger.version = version;
+            self.save()?;
+        }
+        Ok(())
+    }
+
+    /// Builds a commit on the origin's head, or a bot's first one. Moves no ref and touches no
+    /// work file. `None` when the tree would not change.
+    pub fn commit(
+        &mut self,
+        parent: Option<ObjectId>,
+        changes: &[Change],
+        cause: &Cause,
+        message: &str,
+        now: DateTime<Utc>,
+    ) -> Result<Option<Push>> {
+        let before = parent.map(|parent| self.repo.tree_of(parent)).transpose()?;
+        let last: BTreeMap<_, _> = changes.iter().map(|c| (&c.path, &c.content)).collect();
+        let mut edits = Edits::new();
+        for (path, content) in last {
+            let blob = match content {
+                Some(bytes) if bytes.len() > quota::FILE_BYTES => {
+                    return Err(MemoryError::TooLarge { path: path.clone(), bytes: bytes.len() });
+                }
+                Some(bytes) => Some(Blob::new(self.repo.write(ObjectKind::Blob, bytes)?)),
+                None => None,
+            };
+            edits.insert(path.clone(), blob);
+        }
+        let tree = self.repo.edit_tree(before, &edits)?;
+        if Some(tree) == before {
+            return Ok(None);
+        }
+        let commit = self.repo.write_commit(tree, parent.as_slice(), cause, message, now)?;
+        self.repo.push(parent, commit.id, vec![commit]).map(Some)
+    }
+
+    /// Packs loose objects when there are many, and says whether it did. The check is cheap.
+    pub fn pack(&mut self) -> Result<bool> {
+        self.repo.pack()
+    }
+
+    /// Reads the whole of history. A sync only notices damage in the objects that it needs.
+    pub fn verify(&self, origin: Origin) -> Result<()> {
+        self.repo.verify(origin.head)
+    }
+
+    pub(crate) fn save(&self) -> Result<()> {
+        self.ledger.save(self.repo.dir())
+    }
+}

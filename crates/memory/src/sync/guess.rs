@@ -1,0 +1,84 @@
+//! Finds a base for work files that have none: a new clone, a lost `.git`, a restored database.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use soulkeep_core::history::ObjectId;
+
+use super::ledger::Base;
+use crate::disk::{Found, Known};
+use crate::error::{At, Result};
+use crate::root::Root;
+
+impl Root {
+    /// A file that equals any version in history is only old. A missing or empty one is no edit.
+    pub(super) fn guess_base(&self, head: ObjectId) -> Result<Base> {
+        let tip = match self.repo.main()? {
+            Some(main) => self.repo.merge_base(head, main)?,
+            None => None,
+        };
+        let stored = self.repo.files(head)?;
+        let at_tip = tip.map(|tip| self.repo.files(tip)).transpose()?.unwrap_or_default();
+        let mut base = Base {
+            vouched_by: head,
+            tip,
+            files: BTreeMap::new(),
+            behind: stored.keys().chain(at_tip.keys()).map(|path| (path.clone(), None)).collect(),
+            drifted: true,
+            index_stale: true,
+            guessed: true,
+        };
+
+        let mut listing = self.disk.scan(&base).at(self.repo.dir())?;
+        self.compose_names(&mut listing, &base);
+        let mut unexplained = BTreeMap::new();
+        for path in listing.files.into_keys() {
+            match self.disk.look(&path, None) {
+                Found::File(found) if stored.get(&path).is_some_and(|l| l.id == found.blob) => {
+                    base.files.insert(path, found);
+                }
+                Found::File(found) => drop(unexplained.insert(path, found)),
+                _ => {}
+            }
+        }
+
+        for (path, versions) in self.versions(head, &unexplained)? {
+            let Some(&found) = unexplained.get(&path) else { continue };
+            if found.size == 0 || versions.contains(&found.blob) {
+                base.files.insert(path, found);
+                continue;
+            }
+            // An edit. If it could stem from several versions it gets no base, so that it
+            // conflicts rather than undo what it never saw.
+            let only = versions.first().copied().filter(|_| versions.len() == 1);
+            if let Some(blob) = at_tip.get(&path).map(|leaf| leaf.id).or(only) {
+                base.files.insert(path, Known { blob, size: self.repo.size(blob)?, stamp: None });
+            }
+        }
+        Ok(base)
+    }
+
+    /// Every content that these paths have had.
+    fn versions(
+        &self,
+        head: ObjectId,
+        paths: &BTreeMap<String, Known>,
+    ) -> Result<BTreeMap<String, BTreeSet<ObjectId>>> {
+        let mut versions = BTreeMap::<_, BTreeSet<_>>::new();
+        if paths.is_empty() {
+            return Ok(versions);
+        }
+        for commit in self.repo.commits(head, None)? {
+            let parent = self.repo.parents(commit)?.first().copied();
+            let before = parent.map(|parent| self.repo.tree_of(parent)).transpose()?;
+            for delta in self.repo.diff(before, Some(self.repo.tree_of(commit)?))? {
+                if let (Ok(path), Some(leaf)) = (String::from_utf8(delta.path), delta.new)
+                    && leaf.is_file()
+                    && paths.contains_key(&path)
+                {
+                    versions.entry(path).or_default().insert(leaf.id);
+                }
+            }
+        }
+        Ok(versions)
+    }
+}
