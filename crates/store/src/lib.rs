@@ -1,1 +1,25 @@
-//! Internal to Soulkeep: Postgres storage. Offers no Rust API.
+//! Postgres: all SQL, the migrations, the job queue and the private cluster.
+//!
+//! Internal to the `soulkeep` binary: this crate offers no Rust API.
+
+pub mod bots;
+pub mod cluster;
+mod columns;
+pub mod commits;
+mod connect;
+pub mod epochs;
+pub mod idempotency;
+pub mod jobs;
+pub mod keys;
+pub mod messages;
+pub mod origin;
+pub mod sessions;
+pub mod turns;
+
+pub use connect::{OpenError, is_duplicate, is_orphan, is_transient, open, ping};
+pub use sqlx::{Error as StoreError, PgExecutor as Executor, PgPool as Db};
+
+/// A function that takes one must run inside the caller's transaction.
+pub type Tx = sqlx::PgTransaction<'static>;
+
+type Result<T> = std::result::Result<T, StoreError>;

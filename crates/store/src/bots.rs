@@ -1,0 +1,153 @@
+//! Bots and their limits.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use soulkeep_core::history::ObjectId;
+use soulkeep_core::limits::Limits;
+use soulkeep_core::names::{Label, Slug};
+use soulkeep_core::settings::Settings;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::keys::Key;
+use crate::{Executor, Result, Tx};
+
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Bot {
+    pub id: Uuid,
+    #[sqlx(try_from = "String")]
+    pub slug: Slug,
+    #[sqlx(try_from = "String")]
+    pub name: Label,
+    pub folder: String,
+    pub model: Option<String>,
+    #[sqlx(json)]
+    pub limits: Limits,
+    #[sqlx(json)]
+    pub settings: Settings,
+    pub created_at: DateTime<Utc>,
+    pub deleted_at: Option<DateTime<Utc>>,
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        concat!("SELECT id, slug, name, folder, model, limits, settings, created_at, deleted_at FROM bots ", $rest)
+    };
+}
+
+/// The bot's first push must follow in the same transaction.
+pub async fn insert(tx: &mut Tx, bot: &Bot, head: ObjectId) -> Result<()> {
+    sqlx::query("INSERT INTO bots (id, slug, name, folder, model, limits, settings, created_at, head) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)")
+        .bind(bot.id)
+        .bind(bot.slug.as_str())
+        .bind(bot.name.as_str())
+        .bind(&bot.folder)
+        .bind(&bot.model)
+        .bind(Json(bot.limits))
+        .bind(Json(&bot.settings))
+        .bind(bot.created_at)
+        .bind(head.to_string())
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Bot>> {
+    sqlx::query_as(select!("WHERE id = $1")).bind(id).fetch_optional(db).await
+}
+
+pub async fn by_slug(db: impl Executor<'_>, slug: &Slug) -> Result<Option<Bot>> {
+    sqlx::query_as(select!("WHERE slug = $1")).bind(slug.as_str()).fetch_optional(db).await
+}
+
+pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Bot>> {
+    sqlx::query_as(select!("WHERE id = $1 FOR NO KEY UPDATE"))
+        .bind(id)
+        .fetch_optional(&mut **tx)
+        .await
+}
+
+/// Oldest first.
+pub async fn list(
+    db: impl Executor<'_>,
+    among: Option<&[Uuid]>,
+    deleted: bool,
+    after: Option<Uuid>,
+    limit: i64,
+) -> Result<Vec<Bot>> {
+    sqlx::query_as(select!(
+        "WHERE ($1::uuid[] IS NULL OR id = ANY($1)) AND (deleted_at IS NOT NULL) = $2 AND id > $3 ORDER BY id LIMIT $4"
+    ))
+    .bind(among)
+    .bind(deleted)
+    .bind(after.unwrap_or_default())
+    .bind(limit)
+    .fetch_all(db)
+    .await
+}
+
+pub async fn update(tx: &mut Tx, bot: &Bot) -> Result<()> {
+    sqlx::query("UPDATE bots SET slug = $2, name = $3, model = $4, limits = $5, settings = $6, deleted_at = $7 WHERE id = $1")
+        .bind(bot.id)
+        .bind(bot.slug.as_str())
+        .bind(bot.name.as_str())
+        .bind(&bot.model)
+        .bind(Json(bot.limits))
+        .bind(Json(&bot.settings))
+        .bind(bot.deleted_at)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+pub async fn purge(db: impl Executor<'_>, id: Uuid) -> Result<()> {
+    sqlx::query("DELETE FROM bots WHERE id = $1").bind(id).execute(db).await.map(drop)
+}
+
+/// True the first time that anyone asks for `name`.
+pub async fn reach_milestone(tx: &mut Tx, name: &str) -> Result<bool> {
+    let inserted =
+        sqlx::query("INSERT INTO milestones (name) VALUES ($1) ON CONFLICT DO NOTHING").bind(name);
+    Ok(inserted.execute(&mut **tx).await?.rows_affected() == 1)
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+pub struct LimitChange {
+    pub id: Uuid,
+    pub time: DateTime<Utc>,
+    pub key_id: Uuid,
+    pub key_name: String,
+    #[sqlx(json)]
+    pub before: Limits,
+    #[sqlx(json)]
+    pub after: Limits,
+}
+
+pub async fn record_limit_change(tx: &mut Tx, bot: &Bot, before: Limits, by: &Key) -> Result<()> {
+    sqlx::query("INSERT INTO limit_changes (id, bot_id, key_id, key_name, before, after) VALUES ($1, $2, $3, $4, $5, $6)")
+        .bind(Uuid::now_v7())
+        .bind(bot.id)
+        .bind(by.id)
+        .bind(&by.name)
+        .bind(Json(before))
+        .bind(Json(bot.limits))
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+/// Newest first.
+pub async fn limit_changes(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    before: Option<Uuid>,
+    limit: i64,
+) -> Result<Vec<LimitChange>> {
+    sqlx::query_as("SELECT id, time, key_id, key_name, before, after FROM limit_changes WHERE bot_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3")
+        .bind(bot)
+        .bind(before.unwrap_or(Uuid::max()))
+        .bind(limit)
+        .fetch_all(db)
+        .await
+}

@@ -1,0 +1,95 @@
+//! Opening the database: its requirements, migrations and timeouts.
+
+use std::time::Duration;
+
+use sqlx::migrate::MigrateError;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{ConnectOptions, Connection};
+
+use crate::{Db, StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(
+        "DATABASE_URL is not a Postgres URL; write it as postgres://USER:PASSWORD@HOST/DATABASE"
+    )]
+    Url,
+    #[error("cannot reach the database: {0}; check DATABASE_URL and that Postgres is running")]
+    Unreachable(#[from] StoreError),
+    #[error(
+        "the database must be Postgres 15 or later with the UTF8 encoding, but is version {0} with {1}"
+    )]
+    Unsuitable(i32, String),
+    #[error("the database was written by a newer Soulkeep (migration {0}); run that version")]
+    Newer(i64),
+    #[error("cannot migrate the database: {0}")]
+    Migration(MigrateError),
+}
+
+/// Connects and migrates. Servers that start together migrate one at a time.
+pub async fn open(url: &str, connections: u32) -> Result<Db, OpenError> {
+    if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+        return Err(OpenError::Url);
+    }
+    let options: PgConnectOptions = url.parse().map_err(|_| OpenError::Url)?;
+    let options = options.application_name("soulkeep").disable_statement_logging();
+
+    let connecting = tokio::time::timeout(Duration::from_secs(15), options.connect());
+    let mut first = connecting.await.map_err(|_| StoreError::PoolTimedOut)??;
+    let (version, encoding): (i32, String) =
+        sqlx::query_as("SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding')")
+            .fetch_one(&mut first)
+            .await?;
+    if version < 15 || encoding != "UTF8" {
+        return Err(OpenError::Unsuitable(version, encoding));
+    }
+    sqlx::raw_sql("SET client_min_messages = warning").execute(&mut first).await?;
+    sqlx::migrate!().run(&mut first).await.map_err(|error| match error {
+        MigrateError::VersionMissing(version) => OpenError::Newer(version),
+        other => OpenError::Migration(other),
+    })?;
+    first.close().await?;
+
+    // A paused server must give up its row locks before its leases run out.
+    let options =
+        options.options([("lock_timeout", "10s"), ("idle_in_transaction_session_timeout", "8s")]);
+    Ok(PgPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(Duration::from_secs(5))
+        .before_acquire(|connection, state| {
+            Box::pin(async move {
+                Ok(state.idle_for < Duration::from_millis(200) || connection.ping().await.is_ok())
+            })
+        })
+        .test_before_acquire(false)
+        .connect_lazy_with(options))
+}
+
+pub async fn ping(db: &Db) -> crate::Result<()> {
+    sqlx::query("SELECT 1").execute(db).await.map(drop)
+}
+
+/// Whether the same statement may well succeed later.
+pub fn is_transient(error: &StoreError) -> bool {
+    match error {
+        StoreError::Io(_)
+        | StoreError::Tls(_)
+        | StoreError::Protocol(_)
+        | StoreError::PoolTimedOut
+        | StoreError::PoolClosed => true,
+        // Connection, idle timeout, deadlock, resources, lock timeout and shutdown.
+        StoreError::Database(error) => error.code().is_some_and(|code| {
+            ["08", "25P03", "40", "53", "55", "57"].iter().any(|class| code.starts_with(class))
+        }),
+        _ => false,
+    }
+}
+
+/// Whether a row was refused because the bot or session that it belongs to has just been deleted.
+pub fn is_orphan(error: &StoreError) -> bool {
+    error.as_database_error().is_some_and(|error| error.is_foreign_key_violation())
+}
+
+pub fn is_duplicate(error: &StoreError) -> bool {
+    error.as_database_error().is_some_and(|error| error.is_unique_violation())
+}

@@ -1,0 +1,80 @@
+//! Epochs: each one's frozen snapshot, and where its transcript starts. Never updated.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+use soulkeep_core::prompt::{Snapshot, Sources};
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use crate::columns::{from_text, to_text};
+use crate::{Executor, Result, Tx};
+
+#[derive(Debug, Clone)]
+pub struct Epoch {
+    pub number: i32,
+    pub snapshot: Snapshot,
+    pub summary: Option<String>,
+    /// The summary as the model gets it.
+    pub opening: Option<String>,
+    /// The first message that is sent.
+    pub first_seq: i64,
+    /// The first message that was written in this epoch.
+    pub own_seq: i64,
+    pub created_at: DateTime<Utc>,
+}
+
+/// Makes `epoch` the session's current one.
+pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
+    sqlx::query(
+        "WITH moved AS (UPDATE sessions SET epoch = $2, reads = $9, context_tokens = 0, compaction_error = NULL WHERE id = $1)
+         INSERT INTO epochs (session_id, number, snapshot, summary, opening, first_seq, own_seq, created_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+    )
+    .bind(session)
+    .bind(epoch.number)
+    .bind(to_text(&epoch.snapshot)?)
+    .bind(&epoch.summary)
+    .bind(&epoch.opening)
+    .bind(epoch.first_seq)
+    .bind(epoch.own_seq)
+    .bind(epoch.created_at)
+    .bind(Json(&epoch.snapshot.shown))
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+pub async fn get(db: impl Executor<'_>, session: Uuid, number: i32) -> Result<Option<Epoch>> {
+    type Row = (String, Option<String>, Option<String>, i64, i64, DateTime<Utc>);
+    let row: Option<Row> =
+        sqlx::query_as("SELECT snapshot, summary, opening, first_seq, own_seq, created_at FROM epochs WHERE session_id = $1 AND number = $2")
+            .bind(session)
+            .bind(number)
+            .fetch_optional(db)
+            .await?;
+    let Some((snapshot, summary, opening, first_seq, own_seq, created_at)) = row else {
+        return Ok(None);
+    };
+    Ok(Some(Epoch {
+        number,
+        snapshot: from_text(&snapshot)?,
+        summary,
+        opening,
+        first_seq,
+        own_seq,
+        created_at,
+    }))
+}
+
+/// What the current snapshot of each of `sessions` was made from.
+pub async fn sources(db: impl Executor<'_>, sessions: &[Uuid]) -> Result<HashMap<Uuid, Sources>> {
+    let rows: Vec<(Uuid, String)> =
+        sqlx::query_as("SELECT s.id, e.snapshot FROM sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = ANY($1)")
+            .bind(sessions)
+            .fetch_all(db)
+            .await?;
+    rows.into_iter()
+        .map(|(id, snapshot)| Ok((id, from_text::<Snapshot>(&snapshot)?.sources)))
+        .collect()
+}

@@ -1,0 +1,65 @@
+//! Requests that carried an `Idempotency-Key`, kept for 24 hours.
+
+use uuid::Uuid;
+
+use crate::{Db, Executor, Result};
+
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Request {
+    pub body_digest: String,
+    pub operation_id: Uuid,
+    pub status: Option<i16>,
+    pub response: Option<Vec<u8>>,
+}
+
+/// The first request under `scope`. It has `operation_id` if this is that request.
+pub async fn reserve(
+    db: &Db,
+    scope: &str,
+    body_digest: &str,
+    operation_id: Uuid,
+    session: Option<Uuid>,
+) -> Result<Request> {
+    sqlx::query("DELETE FROM idempotent_requests WHERE scope = $1 AND created_at < now() - interval '24 hours'")
+        .bind(scope)
+        .execute(db)
+        .await?;
+    sqlx::query_as(
+        "INSERT INTO idempotent_requests (scope, body_digest, operation_id, session_id)
+         VALUES ($1, $2, $3, (SELECT id FROM sessions WHERE id = $4))
+         ON CONFLICT (scope) DO UPDATE SET scope = excluded.scope
+         RETURNING body_digest, operation_id, status, response",
+    )
+    .bind(scope)
+    .bind(body_digest)
+    .bind(operation_id)
+    .bind(session)
+    .fetch_one(db)
+    .await
+}
+
+pub async fn complete(
+    db: impl Executor<'_>,
+    scope: &str,
+    status: i16,
+    response: &[u8],
+) -> Result<()> {
+    let update =
+        sqlx::query("UPDATE idempotent_requests SET status = $2, response = $3 WHERE scope = $1");
+    update.bind(scope).bind(status).bind(response).execute(db).await.map(drop)
+}
+
+/// Frees `scope` after a refusal, unless the request got as far as storing a turn.
+pub async fn release(db: impl Executor<'_>, scope: &str) -> Result<()> {
+    let delete = sqlx::query(
+        "DELETE FROM idempotent_requests WHERE scope = $1 AND NOT EXISTS (SELECT FROM turns WHERE id = operation_id)",
+    );
+    delete.bind(scope).execute(db).await.map(drop)
+}
+
+pub async fn prune(db: impl Executor<'_>) -> Result<()> {
+    sqlx::query("DELETE FROM idempotent_requests WHERE created_at < now() - interval '24 hours'")
+        .execute(db)
+        .await
+        .map(drop)
+}

@@ -1,0 +1,183 @@
+//! The queue: rows claimed under a renewed, fenced lease, and announced with `NOTIFY`.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sqlx::postgres::PgListener;
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use crate::{Db, Executor, Result, Tx};
+
+const CHANNEL: &str = "soulkeep_jobs";
+
+/// Stored as serialised here. For session work, the lane is the session's id.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Work {
+    /// The job's id is the turn's.
+    Turn,
+    Compact {
+        summary: Option<String>,
+    },
+    CompactIfFull,
+}
+
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Job {
+    pub id: Uuid,
+    pub bot_id: Uuid,
+    pub lane: Uuid,
+    #[sqlx(json)]
+    pub work: Work,
+    /// 0 until it is first claimed.
+    pub fence: i32,
+}
+
+impl Job {
+    pub fn new(bot_id: Uuid, lane: Uuid, work: Work) -> Self {
+        Self { id: Uuid::now_v7(), bot_id, lane, work, fence: 0 }
+    }
+}
+
+/// A server that takes leases.
+#[derive(Debug, Clone, Copy)]
+pub struct Holder {
+    pub server_id: Uuid,
+    pub lease: Duration,
+}
+
+/// Adds `job` to its lane, which the caller has locked, and returns how many stand before it.
+///
+/// If none does, `holder` claims it at once and no other server hears of it.
+pub async fn enqueue(tx: &mut Tx, job: &mut Job, holder: Option<Holder>) -> Result<i64> {
+    let (ahead, fence): (i64, i32) = sqlx::query_as(
+        "WITH lane AS (SELECT count(*) AS ahead, count(*) = 0 AND $5::uuid IS NOT NULL AS claimed FROM jobs WHERE lane = $3)
+         INSERT INTO jobs (id, bot_id, lane, work, server_id, lease_until, fence)
+         SELECT $1, $2, $3, $4, CASE WHEN claimed THEN $5 END, CASE WHEN claimed THEN now() + $6 * interval '1 second' END, claimed::int
+         FROM lane RETURNING (SELECT ahead FROM lane), fence",
+    )
+    .bind(job.id)
+    .bind(job.bot_id)
+    .bind(job.lane)
+    .bind(Json(&job.work))
+    .bind(holder.map(|holder| holder.server_id))
+    .bind(holder.map(|holder| holder.lease.as_secs_f64()))
+    .fetch_one(&mut **tx)
+    .await?;
+    job.fence = fence;
+    if fence == 0 && ahead == 0 {
+        announce(&mut **tx).await?;
+    }
+    Ok(ahead)
+}
+
+/// Claims jobs that are first in their lane and that nobody holds, optionally only in some lanes.
+pub async fn claim(
+    db: impl Executor<'_>,
+    holder: Holder,
+    lanes: Option<&[Uuid]>,
+    limit: i64,
+) -> Result<Vec<Job>> {
+    sqlx::query_as(
+        "WITH due AS (
+             SELECT id FROM jobs j
+             WHERE run_at <= now() AND (lease_until IS NULL OR lease_until < now()) AND ($3::uuid[] IS NULL OR lane = ANY($3))
+               AND NOT EXISTS (SELECT FROM jobs e WHERE e.lane = j.lane AND e.position < j.position)
+             ORDER BY position LIMIT $4 FOR UPDATE SKIP LOCKED
+         )
+         UPDATE jobs SET server_id = $1, lease_until = now() + $2 * interval '1 second', fence = fence + 1
+         FROM due WHERE jobs.id = due.id RETURNING jobs.id, bot_id, lane, work, fence",
+    )
+    .bind(holder.server_id)
+    .bind(holder.lease.as_secs_f64())
+    .bind(lanes)
+    .bind(limit)
+    .fetch_all(db)
+    .await
+}
+
+/// Extends the leases `held`, given as id and fence, and returns those that are still good.
+pub async fn renew(
+    db: impl Executor<'_>,
+    holder: Holder,
+    held: &[(Uuid, i32)],
+) -> Result<Vec<(Uuid, i32)>> {
+    let (ids, fences): (Vec<Uuid>, Vec<i32>) = held.iter().copied().unzip();
+    sqlx::query_as(
+        "UPDATE jobs SET lease_until = now() + $1 * interval '1 second'
+         WHERE (id, fence) IN (SELECT * FROM unnest($2::uuid[], $3::int[])) RETURNING id, fence",
+    )
+    .bind(holder.lease.as_secs_f64())
+    .bind(ids)
+    .bind(fences)
+    .fetch_all(db)
+    .await
+}
+
+/// Hands back everything that a server holds, so that nobody waits for its leases to run out.
+pub async fn release_all(db: &Db, server_id: Uuid) -> Result<()> {
+    sqlx::query("UPDATE jobs SET server_id = NULL, lease_until = NULL WHERE server_id = $1")
+        .bind(server_id)
+        .execute(db)
+        .await?;
+    announce(db).await
+}
+
+/// Whether `job` is still the caller's. If so, it stays the caller's until `tx` ends.
+pub async fn hold(tx: &mut Tx, job: &Job) -> Result<bool> {
+    let held = sqlx::query("SELECT FROM jobs WHERE id = $1 AND fence = $2 FOR KEY SHARE")
+        .bind(job.id)
+        .bind(job.fence);
+    Ok(held.fetch_optional(&mut **tx).await?.is_some())
+}
+
+/// Removes a job from its lane, which the caller has locked. Other servers hear of it if one of
+/// them may be waiting for it (`awaited`) or for its place.
+pub async fn finish(tx: &mut Tx, id: Uuid, awaited: bool) -> Result<()> {
+    sqlx::query(
+        "WITH done AS (DELETE FROM jobs WHERE id = $1 RETURNING lane)
+         SELECT pg_notify($2, $1::text) FROM done WHERE $3 OR EXISTS (SELECT FROM jobs WHERE lane = done.lane AND id <> $1)",
+    )
+    .bind(id)
+    .bind(CHANNEL)
+    .bind(awaited)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+pub async fn clear_lane(tx: &mut Tx, lane: Uuid) -> Result<()> {
+    sqlx::query("WITH done AS (DELETE FROM jobs WHERE lane = $1 RETURNING id) SELECT pg_notify($2, id::text) FROM done")
+        .bind(lane)
+        .bind(CHANNEL)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+pub async fn exists(db: impl Executor<'_>, id: Uuid) -> Result<bool> {
+    sqlx::query_scalar("SELECT EXISTS (SELECT FROM jobs WHERE id = $1)")
+        .bind(id)
+        .fetch_one(db)
+        .await
+}
+
+async fn announce(db: impl Executor<'_>) -> Result<()> {
+    sqlx::query("SELECT pg_notify($1, '')").bind(CHANNEL).execute(db).await.map(drop)
+}
+
+pub struct Listener(PgListener);
+
+impl Listener {
+    pub async fn connect(db: &Db) -> Result<Self> {
+        let mut listener = PgListener::connect_with(db).await?;
+        listener.listen(CHANNEL).await?;
+        Ok(Self(listener))
+    }
+
+    /// Waits until there may be work to claim, and names the job that finished, if one did.
+    pub async fn next(&mut self) -> Result<Option<Uuid>> {
+        Ok(self.0.try_recv().await?.and_then(|notification| notification.payload().parse().ok()))
+    }
+}

@@ -1,0 +1,86 @@
+//! API keys, stored as digests.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::{Executor, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum KeyRole {
+    Admin,
+    Read,
+    Chat,
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+pub struct Key {
+    pub id: Uuid,
+    pub name: String,
+    pub role: KeyRole,
+    /// The ids of the bots that it is limited to; null is every bot.
+    pub bots: Option<Vec<Uuid>>,
+    /// It comes from a server's configuration, and works only while it is there.
+    pub configured: bool,
+    pub created_at: DateTime<Utc>,
+    pub revoked_at: Option<DateTime<Utc>>,
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, name, role, bots, configured, created_at, revoked_at FROM api_keys ",
+            $rest
+        )
+    };
+}
+
+/// Does nothing if the same secret is stored already.
+pub async fn insert(db: impl Executor<'_>, key: &Key, digest: &str) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO api_keys (id, name, role, bots, configured, created_at, digest) VALUES ($1, $2, $3, $4, $5, $6, $7)
+         ON CONFLICT (digest) DO NOTHING",
+    )
+    .bind(key.id)
+    .bind(&key.name)
+    .bind(key.role)
+    .bind(&key.bots)
+    .bind(key.configured)
+    .bind(key.created_at)
+    .bind(digest)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+pub async fn by_digest(db: impl Executor<'_>, digest: &str) -> Result<Option<Key>> {
+    sqlx::query_as(select!("WHERE digest = $1")).bind(digest).fetch_optional(db).await
+}
+
+/// Oldest first; with `within`, only the keys that reach no other bots.
+pub async fn list(
+    db: impl Executor<'_>,
+    within: Option<&[Uuid]>,
+    after: Option<Uuid>,
+    limit: i64,
+) -> Result<Vec<Key>> {
+    sqlx::query_as(select!(
+        "WHERE ($1::uuid[] IS NULL OR bots <@ $1) AND id > $2 ORDER BY id LIMIT $3"
+    ))
+    .bind(within)
+    .bind(after.unwrap_or_default())
+    .bind(limit)
+    .fetch_all(db)
+    .await
+}
+
+/// False if there is no such key `within` those bots.
+pub async fn revoke(db: impl Executor<'_>, id: Uuid, within: Option<&[Uuid]>) -> Result<bool> {
+    let update = sqlx::query(
+        "UPDATE api_keys SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1 AND ($2::uuid[] IS NULL OR bots <@ $2)",
+    );
+    Ok(update.bind(id).bind(within).execute(db).await?.rows_affected() == 1)
+}

@@ -1,0 +1,184 @@
+//! Transcripts, which only grow, and the inbox in which messages wait while a turn runs.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use soulkeep_core::transcript::{Message, ToolCall};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::columns::{from_text, to_text};
+use crate::{Executor, Result, Tx};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Role {
+    User,
+    Assistant,
+    Tool,
+    /// Soulkeep's own words to the model.
+    Notice,
+}
+
+#[derive(Debug, Clone)]
+pub struct NewMessage {
+    pub id: Uuid,
+    pub role: Role,
+    /// As its author wrote it.
+    pub text: String,
+    pub name: Option<String>,
+    pub time: DateTime<Utc>,
+    /// As the model gets it.
+    pub payload: Message,
+}
+
+impl NewMessage {
+    /// A message that the model gets just as it was written.
+    pub fn verbatim(payload: Message) -> Self {
+        let role = match payload {
+            Message::User { .. } => Role::Notice,
+            Message::Assistant(_) => Role::Assistant,
+            Message::Tool(_) => Role::Tool,
+        };
+        Self {
+            id: Uuid::now_v7(),
+            role,
+            text: payload.text().to_owned(),
+            name: None,
+            time: Utc::now(),
+            payload,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Transcript,
+    Inbox,
+}
+
+/// The caller has locked the session.
+pub async fn append(
+    tx: &mut Tx,
+    session: Uuid,
+    turn: Option<Uuid>,
+    place: Place,
+    messages: &[NewMessage],
+) -> Result<()> {
+    sqlx::query(
+        "WITH session AS (
+             UPDATE sessions SET length = length + CASE WHEN $3 THEN cardinality($4::uuid[]) ELSE 0 END, active_at = now()
+             WHERE id = $1 RETURNING length - cardinality($4::uuid[]) AS first, epoch
+         )
+         INSERT INTO messages (session_id, turn_id, seq, epoch, id, role, text, name, time, payload)
+         SELECT $1, $2, CASE WHEN $3 THEN first + n - 1 END, epoch, id, role, text, name, time, payload
+         FROM session, unnest($4::uuid[], $5::text[], $6::text[], $7::text[], $8::timestamptz[], $9::text[])
+             WITH ORDINALITY AS m(id, role, text, name, time, payload, n)",
+    )
+    .bind(session)
+    .bind(turn)
+    .bind(place == Place::Transcript)
+    .bind(messages.iter().map(|message| message.id).collect::<Vec<_>>())
+    .bind(messages.iter().map(|message| message.role).collect::<Vec<_>>())
+    .bind(messages.iter().map(|message| message.text.as_str()).collect::<Vec<_>>())
+    .bind(messages.iter().map(|message| message.name.as_deref()).collect::<Vec<_>>())
+    .bind(messages.iter().map(|message| message.time).collect::<Vec<_>>())
+    .bind(messages.iter().map(|message| to_text(&message.payload)).collect::<Result<Vec<_>>>()?)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+/// Moves the inbox to the end of the transcript. The caller has locked the session.
+pub async fn drain_inbox(tx: &mut Tx, session: Uuid) -> Result<()> {
+    sqlx::query(
+        "WITH waiting AS (SELECT id, row_number() OVER (ORDER BY id) AS n FROM messages WHERE session_id = $1 AND seq IS NULL),
+         joined AS (
+             UPDATE messages m SET seq = s.length + w.n - 1, epoch = s.epoch FROM waiting w, sessions s WHERE m.id = w.id AND s.id = $1
+         )
+         UPDATE sessions SET length = length + (SELECT count(*) FROM waiting) WHERE id = $1 AND EXISTS (SELECT FROM waiting)",
+    )
+    .bind(session)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+/// The transcript from `first_seq` on, as the model gets it.
+pub async fn payloads(
+    db: impl Executor<'_>,
+    session: Uuid,
+    first_seq: i64,
+) -> Result<Vec<Message>> {
+    let rows: Vec<String> = sqlx::query_scalar(
+        "SELECT payload FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq",
+    )
+    .bind(session)
+    .bind(first_seq)
+    .fetch_all(db)
+    .await?;
+    rows.iter().map(|payload| from_text(payload)).collect()
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+pub struct StoredMessage {
+    pub id: Uuid,
+    pub role: Role,
+    pub text: String,
+    /// The epoch in which it was written.
+    pub epoch: i32,
+    pub name: Option<String>,
+    pub time: DateTime<Utc>,
+    pub turn_id: Option<Uuid>,
+    /// False once a compaction has replaced it with a summary.
+    pub in_context: bool,
+    #[serde(flatten)]
+    #[sqlx(rename = "payload", try_from = "String")]
+    pub tool_use: ToolUse,
+}
+
+#[derive(Debug, Clone, Default, Serialize, ToSchema)]
+pub struct ToolUse {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_call_id: Option<String>,
+}
+
+impl TryFrom<String> for ToolUse {
+    type Error = serde_json::Error;
+
+    fn try_from(payload: String) -> serde_json::Result<Self> {
+        Ok(match serde_json::from_str(&payload)? {
+            Message::Assistant(reply) => Self { tool_calls: reply.calls, tool_call_id: None },
+            Message::Tool(result) => {
+                Self { tool_calls: Vec::new(), tool_call_id: Some(result.call_id) }
+            }
+            Message::User { .. } => Self::default(),
+        })
+    }
+}
+
+/// Oldest first, from the `skip`th on, with the inbox at the end.
+pub async fn list(
+    db: impl Executor<'_>,
+    session: Uuid,
+    skip: i64,
+    limit: i64,
+) -> Result<Vec<StoredMessage>> {
+    sqlx::query_as(
+        "SELECT m.id, role, text, m.epoch, name, time, turn_id, payload, coalesce(seq >= e.first_seq, true) AS in_context
+         FROM (
+             (SELECT * FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq LIMIT $3)
+             UNION ALL
+             (SELECT * FROM messages WHERE session_id = $1 AND seq IS NULL ORDER BY id
+              OFFSET (SELECT greatest($2 - length, 0) FROM sessions WHERE id = $1) LIMIT $3)
+         ) m, sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch)
+         WHERE s.id = $1 ORDER BY seq, m.id LIMIT $3",
+    )
+    .bind(session)
+    .bind(skip)
+    .bind(limit)
+    .fetch_all(db)
+    .await
+}

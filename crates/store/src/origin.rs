@@ -1,0 +1,148 @@
+//! The origin of each bot's memory: git objects, the head, and the head's files.
+
+use soulkeep_core::history::{FileEntry, GitObject, ObjectId, ObjectKind, Origin, Push};
+use soulkeep_core::warning::Warning;
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use crate::columns::checked;
+use crate::{Executor, Result, Tx, commits};
+
+/// The head and its files, as of one moment.
+pub async fn head(db: impl Executor<'_>, bot: Uuid) -> Result<Option<(Origin, Vec<FileEntry>)>> {
+    type Row = (String, i64, Option<Vec<(String, String, i64)>>);
+    let row: Option<Row> = sqlx::query_as(
+        "SELECT head, version, (SELECT array_agg((path, blob, bytes)) FROM files WHERE bot_id = $1) FROM bots WHERE id = $1",
+    )
+    .bind(bot)
+    .fetch_optional(db)
+    .await?;
+    let Some((head, version, files)) = row else { return Ok(None) };
+    let entry = |(path, blob, bytes): (String, String, i64)| {
+        Ok(FileEntry { path: checked(path)?, blob: checked(blob)?, bytes: bytes.unsigned_abs() })
+    };
+    let files = files.into_iter().flatten().map(entry).collect::<Result<_>>()?;
+    Ok(Some((Origin { head: checked(head)?, version }, files)))
+}
+
+pub async fn blobs(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    ids: &[ObjectId],
+) -> Result<Vec<(ObjectId, Vec<u8>)>> {
+    let rows: Vec<(String, Vec<u8>)> =
+        sqlx::query_as("SELECT id, data FROM git_objects WHERE bot_id = $1 AND id = ANY($2)")
+            .bind(bot)
+            .bind(ids.iter().map(ObjectId::to_string).collect::<Vec<_>>())
+            .fetch_all(db)
+            .await?;
+    rows.into_iter().map(|(id, data)| Ok((checked(id)?, data))).collect()
+}
+
+/// How far a clone has read the objects that it lacks.
+pub struct Download {
+    after: (i64, String),
+    until: i64,
+}
+
+impl Download {
+    pub fn between(have: i64, want: i64) -> Self {
+        Self { after: (have + 1, String::new()), until: want }
+    }
+
+    /// The next objects, bounded in number and bytes. Empty at the end.
+    pub async fn next_page(&mut self, db: impl Executor<'_>, bot: Uuid) -> Result<Vec<GitObject>> {
+        let rows: Vec<(i64, String, i16, Vec<u8>)> = sqlx::query_as(
+            "SELECT version, id, kind, data FROM (
+                 SELECT version, id, kind, data, sum(octet_length(data)) OVER (ORDER BY version, id) - octet_length(data) AS earlier
+                 FROM git_objects WHERE bot_id = $1 AND (version, id) > ($2, $3) AND version <= $4
+                 ORDER BY version, id LIMIT 5000
+             ) page WHERE earlier < 16000000 ORDER BY version, id",
+        )
+        .bind(bot)
+        .bind(self.after.0)
+        .bind(&self.after.1)
+        .bind(self.until)
+        .fetch_all(db)
+        .await?;
+        if let Some((version, id, ..)) = rows.last() {
+            self.after = (*version, id.clone());
+        }
+        let object = |(_, id, kind, data): (i64, String, i16, Vec<u8>)| {
+            let kind = match kind {
+                1 => ObjectKind::Commit,
+                2 => ObjectKind::Tree,
+                _ => ObjectKind::Blob,
+            };
+            Ok(GitObject { id: checked(id)?, kind, data })
+        };
+        rows.into_iter().map(object).collect()
+    }
+}
+
+/// Moves the head if the origin is still at `version`. `None` if another write came first.
+pub async fn push(tx: &mut Tx, bot: Uuid, version: i64, push: &Push) -> Result<Option<Origin>> {
+    let commits_before: Option<i64> = sqlx::query_scalar(
+        "UPDATE bots SET head = $3, version = $2 + 1, commit_count = commit_count + $4
+         WHERE id = $1 AND version = $2 RETURNING commit_count - $4",
+    )
+    .bind(bot)
+    .bind(version)
+    .bind(push.head.to_string())
+    .bind(push.commits.len() as i64)
+    .fetch_optional(&mut **tx)
+    .await?;
+    let Some(commits_before) = commits_before else { return Ok(None) };
+    let origin = Origin { head: push.head, version: version + 1 };
+
+    for objects in push.objects.chunks(200) {
+        sqlx::query(
+            "INSERT INTO git_objects (bot_id, version, id, kind, data)
+             SELECT $1, $2, * FROM unnest($3::text[], $4::smallint[], $5::bytea[]) ON CONFLICT DO NOTHING",
+        )
+        .bind(bot)
+        .bind(origin.version)
+        .bind(objects.iter().map(|object| object.id.to_string()).collect::<Vec<_>>())
+        .bind(objects.iter().map(|object| object.kind as i16).collect::<Vec<_>>())
+        .bind(objects.iter().map(|object| object.data.as_slice()).collect::<Vec<_>>())
+        .execute(&mut **tx)
+        .await?;
+    }
+    sqlx::query(
+        "WITH removed AS (DELETE FROM files WHERE bot_id = $1 AND path = ANY($2))
+         INSERT INTO files (bot_id, path, blob, bytes) SELECT $1, * FROM unnest($3::text[], $4::text[], $5::bigint[])
+         ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, bytes = excluded.bytes",
+    )
+    .bind(bot)
+    .bind(push.removed.iter().map(|path| path.as_str()).collect::<Vec<_>>())
+    .bind(push.written.iter().map(|file| file.path.as_str()).collect::<Vec<_>>())
+    .bind(push.written.iter().map(|file| file.blob.to_string()).collect::<Vec<_>>())
+    .bind(push.written.iter().map(|file| file.bytes as i64).collect::<Vec<_>>())
+    .execute(&mut **tx)
+    .await?;
+    commits::index(tx, bot, commits_before + 1, &push.commits).await?;
+    Ok(Some(origin))
+}
+
+pub async fn record_events(tx: &mut Tx, bot: Uuid, events: &[Warning]) -> Result<()> {
+    for event in events {
+        sqlx::query("INSERT INTO memory_events (id, bot_id, warning) VALUES ($1, $2, $3)")
+            .bind(Uuid::now_v7())
+            .bind(bot)
+            .bind(Json(event))
+            .execute(&mut **tx)
+            .await?;
+    }
+    Ok(())
+}
+
+/// The last week's, newest first.
+pub async fn recent_events(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Warning>> {
+    let rows: Vec<Json<Warning>> = sqlx::query_scalar(
+        "SELECT warning FROM memory_events WHERE bot_id = $1 AND time > now() - interval '7 days' ORDER BY id DESC LIMIT 50",
+    )
+    .bind(bot)
+    .fetch_all(db)
+    .await?;
+    Ok(rows.into_iter().map(|row| row.0).collect())
+}

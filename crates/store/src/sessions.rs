@@ -1,0 +1,172 @@
+//! Sessions. Locking a session's row orders everything that happens in it.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use soulkeep_core::access::Audience;
+use soulkeep_core::names::PersonId;
+use soulkeep_core::tools::Reads;
+use soulkeep_core::transcript::Usage;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::columns::{Nullable, UsageColumns};
+use crate::{Executor, Result, Tx};
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type,
+)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum SessionKind {
+    #[default]
+    Direct,
+    Group,
+}
+
+/// What a session was opened with, and every one of its snapshots is made for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, ToSchema, sqlx::FromRow)]
+pub struct Setup {
+    pub kind: SessionKind,
+    #[sqlx(try_from = "Nullable")]
+    pub person: Option<PersonId>,
+    pub instructions: Option<String>,
+}
+
+impl Setup {
+    pub fn audience(&self) -> Audience {
+        match (self.kind, &self.person) {
+            (SessionKind::Group, _) => Audience::Group,
+            (SessionKind::Direct, Some(person)) => Audience::Person(person.clone()),
+            (SessionKind::Direct, None) => Audience::Anonymous,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+pub struct Session {
+    pub id: Uuid,
+    pub bot_id: Uuid,
+    #[serde(skip)]
+    pub key_id: Option<Uuid>,
+    #[serde(flatten)]
+    #[sqlx(flatten)]
+    pub setup: Setup,
+    pub epoch: i32,
+    #[serde(skip)]
+    pub length: i64,
+    /// The size of this epoch's last request and its answer, as the provider counted it.
+    pub context_tokens: i64,
+    #[sqlx(flatten, try_from = "UsageColumns")]
+    pub usage: Usage,
+    /// Why the last compaction failed; null once one succeeds.
+    pub compaction_error: Option<String>,
+    pub created_at: DateTime<Utc>,
+    pub active_at: DateTime<Utc>,
+}
+
+macro_rules! columns {
+    ($before:literal, $after:literal) => {
+        concat!(
+            $before,
+            " id, bot_id, key_id, kind, person, instructions, epoch, length, context_tokens,
+              input_tokens, cached_tokens, output_tokens, compaction_error, created_at, active_at ",
+            $after
+        )
+    };
+}
+
+/// The session's first epoch must follow in the same transaction.
+pub async fn insert(tx: &mut Tx, bot: Uuid, key: Option<Uuid>, setup: &Setup) -> Result<Session> {
+    sqlx::query_as(columns!("INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions) VALUES ($1, $2, $3, $4, $5, $6) RETURNING", ""))
+        .bind(Uuid::now_v7())
+        .bind(bot)
+        .bind(key)
+        .bind(setup.kind)
+        .bind(setup.person.as_ref().map(PersonId::as_str))
+        .bind(&setup.instructions)
+        .fetch_one(&mut **tx)
+        .await
+}
+
+pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Session>> {
+    sqlx::query_as(columns!("SELECT", "FROM sessions WHERE id = $1"))
+        .bind(id)
+        .fetch_optional(db)
+        .await
+}
+
+pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Session>> {
+    sqlx::query_as(columns!("SELECT", "FROM sessions WHERE id = $1 FOR NO KEY UPDATE"))
+        .bind(id)
+        .fetch_optional(&mut **tx)
+        .await
+}
+
+/// Newest first; with `key`, only those that it made.
+pub async fn list(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    key: Option<Uuid>,
+    before: Option<Uuid>,
+    limit: i64,
+) -> Result<Vec<Session>> {
+    sqlx::query_as(columns!("SELECT", "FROM sessions WHERE bot_id = $1 AND ($2::uuid IS NULL OR key_id = $2) AND id < $3 ORDER BY id DESC LIMIT $4"))
+        .bind(bot)
+        .bind(key)
+        .bind(before.unwrap_or(Uuid::max()))
+        .bind(limit)
+        .fetch_all(db)
+        .await
+}
+
+pub async fn delete(tx: &mut Tx, id: Uuid) -> Result<()> {
+    sqlx::query("DELETE FROM sessions WHERE id = $1").bind(id).execute(&mut **tx).await.map(drop)
+}
+
+/// Adds a model call's cost. `context_tokens` is given for calls on the main line.
+pub async fn spend(
+    db: impl Executor<'_>,
+    id: Uuid,
+    usage: Usage,
+    context_tokens: Option<i64>,
+) -> Result<()> {
+    sqlx::query(
+        "UPDATE sessions SET input_tokens = input_tokens + $2, cached_tokens = cached_tokens + $3,
+             output_tokens = output_tokens + $4, context_tokens = coalesce($5, context_tokens) WHERE id = $1",
+    )
+    .bind(id)
+    .bind(usage.input_tokens)
+    .bind(usage.cached_tokens)
+    .bind(usage.output_tokens)
+    .bind(context_tokens)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+pub async fn note_compaction_error(tx: &mut Tx, id: Uuid, error: &str) -> Result<()> {
+    sqlx::query("UPDATE sessions SET compaction_error = $2 WHERE id = $1")
+        .bind(id)
+        .bind(error)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+pub async fn reads(db: impl Executor<'_>, id: Uuid) -> Result<Reads> {
+    let row: Option<Json<Reads>> = sqlx::query_scalar("SELECT reads FROM sessions WHERE id = $1")
+        .bind(id)
+        .fetch_optional(db)
+        .await?;
+    Ok(row.map(|reads| reads.0).unwrap_or_default())
+}
+
+pub async fn note_reads(tx: &mut Tx, id: Uuid, reads: &Reads) -> Result<()> {
+    sqlx::query("UPDATE sessions SET reads = reads || $2 WHERE id = $1")
+        .bind(id)
+        .bind(Json(reads))
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}

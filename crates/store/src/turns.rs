@@ -1,0 +1,132 @@
+//! Turns. They change only while their session is locked.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use soulkeep_core::names::PersonId;
+use soulkeep_core::transcript::Usage;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::columns::{Nullable, UsageColumns};
+use crate::{Executor, Result, Tx};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum TurnStatus {
+    Queued,
+    Running,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+impl TurnStatus {
+    pub fn is_over(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Failure {
+    pub code: String,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+pub struct Turn {
+    pub id: Uuid,
+    pub session_id: Uuid,
+    pub status: TurnStatus,
+    pub text: String,
+    #[sqlx(try_from = "Nullable")]
+    pub person: Option<PersonId>,
+    /// The id of `text` among the session's messages, once the turn has started.
+    pub message_id: Uuid,
+    /// Everything that the bot said in this turn, before and after its tool calls.
+    pub reply: Option<String>,
+    pub tool_rounds: i32,
+    /// The ids of the memory commits that the turn made.
+    pub commits: Vec<String>,
+    #[sqlx(json(nullable))]
+    pub error: Option<Failure>,
+    #[sqlx(flatten, try_from = "UsageColumns")]
+    pub usage: Usage,
+    pub created_at: DateTime<Utc>,
+    pub finished_at: Option<DateTime<Utc>>,
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, session_id, status, text, person, message_id, reply, tool_rounds, commits, error,
+                 input_tokens, cached_tokens, output_tokens, created_at, finished_at FROM turns ",
+            $rest
+        )
+    };
+}
+
+pub async fn insert(tx: &mut Tx, turn: &Turn) -> Result<()> {
+    sqlx::query("INSERT INTO turns (id, session_id, status, text, person, message_id, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)")
+        .bind(turn.id)
+        .bind(turn.session_id)
+        .bind(turn.status)
+        .bind(&turn.text)
+        .bind(turn.person.as_ref().map(PersonId::as_str))
+        .bind(turn.message_id)
+        .bind(turn.created_at)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+/// Stores the turn's progress.
+pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
+    sqlx::query(
+        "UPDATE turns SET status = $2, reply = $3, tool_rounds = $4, commits = $5, error = $6,
+             input_tokens = $7, cached_tokens = $8, output_tokens = $9, finished_at = $10 WHERE id = $1",
+    )
+    .bind(turn.id)
+    .bind(turn.status)
+    .bind(&turn.reply)
+    .bind(turn.tool_rounds)
+    .bind(&turn.commits)
+    .bind(turn.error.as_ref().map(Json))
+    .bind(turn.usage.input_tokens)
+    .bind(turn.usage.cached_tokens)
+    .bind(turn.usage.output_tokens)
+    .bind(turn.finished_at)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Turn>> {
+    sqlx::query_as(select!("WHERE id = $1")).bind(id).fetch_optional(db).await
+}
+
+/// The session's turn that has started and not ended.
+pub async fn running(db: impl Executor<'_>, session: Uuid) -> Result<Option<Turn>> {
+    sqlx::query_as(select!(
+        "WHERE id IN (SELECT id FROM jobs WHERE lane = $1) AND status = 'running'"
+    ))
+    .bind(session)
+    .fetch_optional(db)
+    .await
+}
+
+/// Oldest first.
+pub async fn list(
+    db: impl Executor<'_>,
+    session: Uuid,
+    after: Option<Uuid>,
+    limit: i64,
+) -> Result<Vec<Turn>> {
+    sqlx::query_as(select!("WHERE session_id = $1 AND id > $2 ORDER BY id LIMIT $3"))
+        .bind(session)
+        .bind(after.unwrap_or_default())
+        .bind(limit)
+        .fetch_all(db)
+        .await
+}
