@@ -17,7 +17,7 @@ CREATE TABLE sessions (
     output_tokens    bigint NOT NULL DEFAULT 0,
     -- The files that tools have shown in this epoch.
     reads            jsonb NOT NULL DEFAULT '{}',
-    compaction_error text,
+    compaction_error jsonb,
     created_at       timestamptz NOT NULL DEFAULT now(),
     active_at        timestamptz NOT NULL DEFAULT now()
 );

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::path::fold;
-use crate::{Invalid, text};
+use crate::{Invalid, quota, text};
 
 macro_rules! checked_string {
     ($(#[$doc:meta])* $name:ident, $check:expr) => {
@@ -64,6 +64,12 @@ checked_string!(
     check_prose
 );
 
+checked_string!(
+    /// Up to 4 KiB of text.
+    CommitMessage,
+    check_commit_message
+);
+
 /// Whether `name` can stand as a folder's name and collide with no other such name.
 fn is_plain(name: &str) -> bool {
     name.starts_with(char::is_alphanumeric)
@@ -95,6 +101,13 @@ fn check_line(raw: &str) -> Result<(), Invalid> {
         return Err(Invalid("must be at most 200 characters".into()));
     }
     Ok(())
+}
+
+fn check_commit_message(raw: &str) -> Result<(), Invalid> {
+    if raw.len() > quota::COMMIT_MESSAGE_BYTES {
+        return Err(Invalid(format!("must be at most {} bytes", quota::COMMIT_MESSAGE_BYTES)));
+    }
+    check_prose(raw)
 }
 
 fn check_prose(raw: &str) -> Result<(), Invalid> {

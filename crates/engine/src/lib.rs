@@ -1,1 +1,101 @@
-//! Internal to Soulkeep: its use cases. Offers no Rust API.
+//! The use cases: bots, memory, sessions, turns, tools and compaction.
+//!
+//! Internal to the `soulkeep` binary: this crate offers no Rust API.
+
+pub mod bots;
+mod compaction;
+mod error;
+pub mod idempotency;
+pub mod keys;
+pub mod memory;
+mod models;
+pub mod page;
+mod queue;
+pub mod sessions;
+pub mod tools;
+pub mod turns;
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use error::{Error, Kind, Result};
+pub use models::NO_MODEL_HELP;
+use soulkeep_core::text::digest;
+use soulkeep_core::tree::Capacity;
+pub use soulkeep_models::{Model, ModelSettings, SettingError};
+pub use soulkeep_store::cluster;
+use soulkeep_store::jobs::Holder;
+use soulkeep_store::{self as store, Db};
+use uuid::Uuid;
+
+pub struct Options {
+    pub database_url: String,
+    pub database_connections: u32,
+    pub memory_dir: PathBuf,
+    /// Stable across restarts, so that a server takes its own work back at once.
+    pub server_id: Uuid,
+    pub admin_token: String,
+    pub default_model: Option<Model>,
+    pub models: BTreeMap<String, Model>,
+    pub lease: Duration,
+    pub max_root_files: usize,
+    pub max_root_bytes: u64,
+    pub max_queued_turns: i64,
+}
+
+/// Every door to Soulkeep calls this. Each use case adds its methods in its own module.
+#[derive(Clone)]
+pub struct Engine(Arc<Parts>);
+
+pub struct Parts {
+    db: Db,
+    roots: memory::Roots,
+    models: models::Models,
+    queue: queue::Queue,
+    admin_digest: String,
+    max_queued_turns: i64,
+}
+
+impl Deref for Engine {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl Engine {
+    /// Connects, migrates, and starts taking work from the queue.
+    pub async fn start(options: Options) -> Result<Self> {
+        let opened = store::open(&options.database_url, options.database_connections).await;
+        let capacity = Capacity { files: options.max_root_files, bytes: options.max_root_bytes };
+        let engine = Self(Arc::new(Parts {
+            db: opened
+                .map_err(|error| Error::new(Kind::Unavailable, "no_database", error.to_string()))?,
+            roots: memory::Roots::new(options.memory_dir, capacity),
+            models: models::Models { default: options.default_model, named: options.models },
+            queue: queue::Queue::new(Holder { server_id: options.server_id, lease: options.lease }),
+            admin_digest: digest(&options.admin_token),
+            max_queued_turns: options.max_queued_turns,
+        }));
+        engine.register_admin_key().await?;
+        engine.start_workers().await?;
+        Ok(engine)
+    }
+
+    pub async fn check_ready(&self) -> Result<()> {
+        if self.queue.draining.is_cancelled() {
+            return Err(Error::stopping());
+        }
+        Ok(store::ping(&self.db).await?)
+    }
+
+    pub async fn close(&self) {
+        self.queue.stopped.cancel();
+        // A connection that hangs must not keep the process alive.
+        tokio::time::timeout(Duration::from_secs(3), self.db.close()).await.ok();
+    }
+}

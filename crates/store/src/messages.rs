@@ -120,6 +120,18 @@ pub async fn payloads(
     rows.iter().map(|payload| from_text(payload)).collect()
 }
 
+/// The transcript from its last message that is not a tool's result.
+pub async fn last_round(db: impl Executor<'_>, session: Uuid) -> Result<Vec<Message>> {
+    let rows: Vec<String> = sqlx::query_scalar(
+        "SELECT payload FROM messages WHERE session_id = $1
+         AND seq >= (SELECT max(seq) FROM messages WHERE session_id = $1 AND role <> 'tool') ORDER BY seq",
+    )
+    .bind(session)
+    .fetch_all(db)
+    .await?;
+    rows.iter().map(|payload| from_text(payload)).collect()
+}
+
 #[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
 pub struct StoredMessage {
     pub id: Uuid,

@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::columns::{Nullable, UsageColumns};
+use crate::turns::Failure;
 use crate::{Executor, Result, Tx};
 
 #[derive(
@@ -60,7 +61,8 @@ pub struct Session {
     #[sqlx(flatten, try_from = "UsageColumns")]
     pub usage: Usage,
     /// Why the last compaction failed; null once one succeeds.
-    pub compaction_error: Option<String>,
+    #[sqlx(json(nullable))]
+    pub compaction_error: Option<Failure>,
     pub created_at: DateTime<Utc>,
     pub active_at: DateTime<Utc>,
 }
@@ -145,10 +147,10 @@ pub async fn spend(
     .map(drop)
 }
 
-pub async fn note_compaction_error(tx: &mut Tx, id: Uuid, error: &str) -> Result<()> {
+pub async fn note_compaction_error(tx: &mut Tx, id: Uuid, error: &Failure) -> Result<()> {
     sqlx::query("UPDATE sessions SET compaction_error = $2 WHERE id = $1")
         .bind(id)
-        .bind(error)
+        .bind(Json(error))
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -163,6 +165,9 @@ pub async fn reads(db: impl Executor<'_>, id: Uuid) -> Result<Reads> {
 }
 
 pub async fn note_reads(tx: &mut Tx, id: Uuid, reads: &Reads) -> Result<()> {
+    if reads.is_empty() {
+        return Ok(());
+    }
     sqlx::query("UPDATE sessions SET reads = reads || $2 WHERE id = $1")
         .bind(id)
         .bind(Json(reads))

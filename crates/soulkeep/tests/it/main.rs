@@ -1,7 +1,9 @@
 //! End-to-end tests of the real binary, against real Postgres and real git repositories.
 
+mod prefix;
 mod private_cluster;
 mod startup;
+mod world;
 
 use soulkeep_testkit::{Server, ServerBuilder};
 

@@ -1,0 +1,241 @@
+//! Bots and their limits.
+
+use std::path::PathBuf;
+
+use chrono::{SubsecRound, Utc};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+use soulkeep_core::defaults;
+use soulkeep_core::history::Cause;
+use soulkeep_core::limits::{Limits, LimitsPatch};
+use soulkeep_core::names::{Label, Slug};
+use soulkeep_core::settings::Settings;
+use soulkeep_core::tree::Tree;
+pub use soulkeep_store::bots::{Bot, LimitChange};
+use soulkeep_store::{self as store, StoreError, Tx, bots, origin};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::keys::{Caller, Need};
+use crate::page::{Page, Paging};
+use crate::{Engine, Error, Kind, Result};
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewBot {
+    pub slug: Slug,
+    pub name: Option<Label>,
+    /// The text of `SOUL.md`. Without it, the bot gets the default Soul.
+    pub soul: Option<String>,
+    /// The name of a configured model. Without it, the default one.
+    pub model: Option<String>,
+    pub limits: Option<LimitsPatch>,
+    #[schema(value_type = Option<Settings>)]
+    pub settings: Option<Map<String, Value>>,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BotPatch {
+    pub slug: Option<Slug>,
+    pub name: Option<Label>,
+    /// Null returns to the default model.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    pub model: Option<Option<String>>,
+    pub limits: Option<LimitsPatch>,
+    /// Only the named settings change; null restores one's default.
+    #[schema(value_type = Option<Settings>)]
+    pub settings: Option<Map<String, Value>>,
+}
+
+/// Tells a null field from a missing one.
+pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(input).map(Some)
+}
+
+impl NewBot {
+    pub fn named(slug: Slug) -> Self {
+        Self { slug, name: None, soul: None, model: None, limits: None, settings: None }
+    }
+}
+
+impl Engine {
+    /// The bot with this slug or id, if `caller` may do `need` with it.
+    pub async fn bot(&self, caller: &Caller, name: &str, need: Need) -> Result<Bot> {
+        let bot = self.bot_even_if_deleted(caller, name, need).await?;
+        if bot.deleted_at.is_some() {
+            let detail = format!(
+                "this bot was deleted; an admin can bring it back with POST /v1/bots/{}/undelete",
+                bot.slug
+            );
+            return Err(Error::new(Kind::NotFound, "bot_not_found", detail));
+        }
+        Ok(bot)
+    }
+
+    pub async fn bot_even_if_deleted(
+        &self,
+        caller: &Caller,
+        name: &str,
+        need: Need,
+    ) -> Result<Bot> {
+        let bot = match (Uuid::parse_str(name), Slug::parse(name)) {
+            (Ok(id), _) => bots::get(&self.db, id).await?,
+            (_, Ok(slug)) => bots::by_slug(&self.db, &slug).await?,
+            _ => None,
+        };
+        let bot =
+            bot.filter(|bot| caller.reaches(bot.id)).ok_or_else(|| Error::not_found("bot"))?;
+        caller.require(need).map(|()| bot)
+    }
+
+    pub(crate) async fn bot_by_id(&self, id: Uuid) -> Result<Bot> {
+        bots::get(&self.db, id).await?.ok_or_else(|| Error::not_found("bot"))
+    }
+
+    pub fn memory_path(&self, bot: &Bot) -> PathBuf {
+        self.roots.dir(&bot.folder)
+    }
+
+    pub async fn list_bots(
+        &self,
+        caller: &Caller,
+        deleted: bool,
+        paging: &Paging,
+    ) -> Result<Page<Bot>> {
+        caller.require(Need::Inspect)?;
+        paging.page(
+            bots::list(&self.db, caller.bots(), deleted, paging.position()?, paging.rows()?)
+                .await?,
+            |bot| bot.id,
+        )
+    }
+
+    pub async fn create_bot(&self, caller: &Caller, new: NewBot) -> Result<Bot> {
+        caller.require_unlimited_admin()?;
+        self.found_bot(self.db.begin().await?, new, caller.cause()).await
+    }
+
+    /// Gives a new installation something to talk to, and returns its slug.
+    pub async fn seed_starter_bot(&self) -> Result<Option<String>> {
+        let mut tx = self.db.begin().await?;
+        if !bots::reach_milestone(&mut tx, "starter_bot").await? {
+            return Ok(None);
+        }
+        let bot =
+            self.found_bot(tx, NewBot::named(Slug::parse("starter")?), Cause::system()).await?;
+        Ok(Some(bot.slug.to_string()))
+    }
+
+    async fn found_bot(&self, mut tx: Tx, new: NewBot, cause: Cause) -> Result<Bot> {
+        self.models.check_name(new.model.as_deref())?;
+        if new.soul.as_deref().is_some_and(|soul| soul.contains('\0')) {
+            return Err(Error::invalid("soul must not hold a NUL character"));
+        }
+        let id = Uuid::now_v7();
+        let bot = Bot {
+            id,
+            name: new.name.unwrap_or_else(|| Label::from(&new.slug)),
+            // The id keeps a purged bot's clone from passing for that of its successor.
+            folder: format!("{}-{}", new.slug, &id.simple().to_string()[24..]),
+            slug: new.slug,
+            model: new.model,
+            limits: Limits::default().patched(new.limits.unwrap_or_default()),
+            settings: Settings::default().patched(&new.settings.unwrap_or_default())?,
+            created_at: Utc::now().trunc_subsecs(6),
+            deleted_at: None,
+        };
+        let files = defaults::first_files(new.soul.as_deref(), bot.settings.language);
+        Tree::default().admit(&files, self.roots.capacity)?;
+
+        let mut clone = self.roots.open(&bot).await;
+        let stored = async {
+            let push = clone.first_commit(files, cause).await?;
+            bots::insert(&mut tx, &bot, push.head)
+                .await
+                .map_err(|error| slug_taken(error, &bot.slug))?;
+            let origin = origin::push(&mut tx, bot.id, 0, &push)
+                .await?
+                .ok_or_else(|| Error::internal("a new bot had a head"))?;
+            tx.commit().await?;
+            Ok(origin)
+        };
+        match stored.await {
+            Ok(origin) => clone.show(origin).await,
+            Err(error) => {
+                drop(clone);
+                return self.roots.erase(bot.id, &bot.folder).await.and(Err(error));
+            }
+        }
+        Ok(bot)
+    }
+
+    pub async fn patch_bot(&self, caller: &Caller, bot: &Bot, patch: BotPatch) -> Result<Bot> {
+        self.models.check_name(patch.model.as_ref().and_then(Option::as_deref))?;
+        self.change_bot(caller, bot, |bot| {
+            Ok(Bot {
+                slug: patch.slug.unwrap_or(bot.slug),
+                name: patch.name.unwrap_or(bot.name),
+                model: patch.model.unwrap_or(bot.model),
+                limits: bot.limits.patched(patch.limits.unwrap_or_default()),
+                settings: bot.settings.patched(&patch.settings.unwrap_or_default())?,
+                ..bot
+            })
+        })
+        .await
+    }
+
+    pub async fn reset_limits(&self, caller: &Caller, bot: &Bot) -> Result<Bot> {
+        self.change_bot(caller, bot, |bot| Ok(Bot { limits: Limits::default(), ..bot })).await
+    }
+
+    pub async fn limit_changes(&self, bot: &Bot, paging: &Paging) -> Result<Page<LimitChange>> {
+        paging.page(
+            bots::limit_changes(&self.db, bot.id, paging.position()?, paging.rows()?).await?,
+            |change| change.id,
+        )
+    }
+
+    /// Hides the bot, or brings it back. Nothing is erased.
+    pub async fn set_deleted(&self, caller: &Caller, bot: &Bot, deleted: bool) -> Result<Bot> {
+        self.change_bot(caller, bot, |bot| Ok(Bot { deleted_at: deleted.then(Utc::now), ..bot }))
+            .await
+    }
+
+    /// Erases the bot with its history and sessions, for good.
+    pub async fn purge_bot(&self, bot: &Bot) -> Result<()> {
+        bots::purge(&self.db, bot.id).await?;
+        self.roots.erase(bot.id, &bot.folder).await
+    }
+
+    async fn change_bot(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        change: impl FnOnce(Bot) -> Result<Bot>,
+    ) -> Result<Bot> {
+        let mut tx = self.db.begin().await?;
+        let current = bots::lock(&mut tx, bot.id).await?.ok_or_else(|| Error::not_found("bot"))?;
+        let limits_before = current.limits;
+        let bot = change(current)?;
+        bots::update(&mut tx, &bot).await.map_err(|error| slug_taken(error, &bot.slug))?;
+        if bot.limits != limits_before {
+            bots::record_limit_change(&mut tx, &bot, limits_before, caller.key()).await?;
+        }
+        tx.commit().await?;
+        Ok(bot)
+    }
+}
+
+fn slug_taken(error: StoreError, slug: &Slug) -> Error {
+    if !store::is_duplicate(&error) {
+        return error.into();
+    }
+    let detail = format!(
+        "the slug {slug} is taken, perhaps by a deleted bot that has not been purged; choose another"
+    );
+    Error::new(Kind::Conflict, "slug_taken", detail)
+}

@@ -1,0 +1,141 @@
+//! Deciding what the next epoch holds. Nothing changes until the plan is applied.
+
+use chrono::{TimeDelta, Utc};
+use soulkeep_core::compaction::{self, boundary, tail_budget};
+use soulkeep_core::prompt::Snapshot;
+use soulkeep_core::transcript::Message;
+use soulkeep_store::Tx;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::epochs::{self, Epoch};
+use soulkeep_store::jobs::Job;
+use soulkeep_store::messages::{self, NewMessage, Place};
+use soulkeep_store::sessions::Session;
+use soulkeep_store::turns::Turn;
+use uuid::Uuid;
+
+use crate::sessions::{Context, Conversation};
+use crate::{Engine, Result};
+
+#[derive(Clone, Copy)]
+pub enum Reason<'a> {
+    Requested {
+        summary: Option<&'a str>,
+    },
+    /// The context has passed the bot's threshold.
+    Full,
+    /// The request for `turn` does not fit, perhaps not even after a first compaction.
+    Overflow {
+        turn: &'a Turn,
+        again: bool,
+    },
+}
+
+pub struct Plan {
+    snapshot: Snapshot,
+    summary: Option<String>,
+    first_seq: i64,
+    /// For a turn whose own steps were summarised: its id, and its message once more.
+    resumption: Option<(Uuid, Message)>,
+}
+
+pub fn has_idled(bot: &Bot, session: &Session) -> bool {
+    let secs = bot.settings.compact_idle_secs;
+    secs > 0 && Utc::now() - session.active_at >= TimeDelta::seconds(secs.into())
+}
+
+/// Whether the context is past the threshold, and a summary would make it smaller.
+pub fn is_full(bot: &Bot, session: &Session, context: &Context, window: usize) -> bool {
+    cut_when_full(bot, session, context, window) > 0
+}
+
+fn cut_when_full(bot: &Bot, session: &Session, context: &Context, window: usize) -> usize {
+    let estimated = context.estimated_tokens();
+    let size = estimated.max(usize::try_from(session.context_tokens).unwrap_or_default());
+    if size <= window * bot.settings.compact_at_percent as usize / 100 {
+        return 0;
+    }
+    // Where the provider counts more than was estimated, the tail shrinks in proportion.
+    let prompt = context.epoch.snapshot.estimate_tokens();
+    let budget =
+        tail_budget(window) * estimated.saturating_sub(prompt) / size.saturating_sub(prompt).max(1);
+    boundary(context.transcript(), budget)
+}
+
+impl Engine {
+    /// `None` if there turns out to be nothing to do.
+    pub(super) async fn plan(
+        &self,
+        job: &Job,
+        conversation: &Conversation,
+        reason: Reason<'_>,
+    ) -> Result<Option<Plan>> {
+        let Conversation { bot, session } = conversation;
+        let context = self.context(session).await?;
+        let (transcript, window) = (context.transcript(), self.models.window(bot));
+        let mut resumption = None;
+        let cut = match reason {
+            Reason::Requested { .. } => boundary(transcript, tail_budget(window)),
+            Reason::Full => match cut_when_full(bot, session, &context, window) {
+                0 => return Ok(None),
+                cut => cut,
+            },
+            // Mid-round, a provider refuses tool calls without their reasoning, so none are kept.
+            Reason::Overflow { turn, .. }
+                if matches!(transcript.last().map(|last| &**last), Some(Message::Tool(_))) =>
+            {
+                resumption = Some((turn.id, Message::user(compaction::resumption(&turn.text))));
+                transcript.len()
+            }
+            Reason::Overflow { again, .. } => {
+                let question = transcript.len().saturating_sub(1);
+                let cut = boundary(transcript, tail_budget(window)).min(question);
+                if cut == 0 || again { question } else { cut }
+            }
+        };
+        let summary = match reason {
+            Reason::Requested { summary: Some(given) } => Some(given.to_owned()),
+            _ if cut == 0 => context.epoch.summary.clone(),
+            Reason::Overflow { .. } => {
+                Some(self.summarise_in_pieces(conversation, &context, cut).await?)
+            }
+            Reason::Requested { .. } | Reason::Full => {
+                Some(self.summarise(job, conversation, &context, cut).await?)
+            }
+        };
+        // Summarising takes time and may save facts, so files and limits are read after it.
+        let snapshot = self.fresh_snapshot(&self.bot_by_id(bot.id).await?, &session.setup).await?;
+        Ok(Some(Plan {
+            snapshot,
+            summary,
+            first_seq: context.epoch.first_seq + cut as i64,
+            resumption,
+        }))
+    }
+}
+
+impl Plan {
+    /// `session` is locked by `tx`.
+    pub(super) async fn apply(self, tx: &mut Tx, session: &Session) -> Result<()> {
+        let epoch = Epoch {
+            number: session.epoch + 1,
+            snapshot: self.snapshot,
+            opening: self.summary.as_deref().map(compaction::opening),
+            summary: self.summary,
+            first_seq: self.first_seq,
+            own_seq: session.length,
+            created_at: Utc::now(),
+        };
+        epochs::open(tx, session.id, &epoch).await?;
+        if let Some((turn, message)) = self.resumption {
+            messages::append(
+                tx,
+                session.id,
+                Some(turn),
+                Place::Transcript,
+                &[NewMessage::verbatim(message)],
+            )
+            .await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! Asking the model for a summary. None of these requests joins the transcript.
+
+use std::sync::Arc;
+
+use soulkeep_core::access::Activity;
+use soulkeep_core::compaction;
+use soulkeep_core::text::estimate_tokens;
+use soulkeep_core::tools::{Call, Outcome, Reads};
+use soulkeep_core::transcript::{Message, Reply, ToolCall, ToolResult};
+use soulkeep_models::{Model, ModelError, Request};
+use soulkeep_store::jobs::Job;
+use soulkeep_store::sessions;
+
+use crate::memory::retrying;
+use crate::sessions::{Context, Conversation};
+use crate::tools::ToolUser;
+use crate::{Engine, Error, Kind, Result};
+
+const SAVING_ROUNDS: usize = 3;
+/// Below this, halving a piece that overflowed is not going to help.
+const SMALLEST_PIECE: usize = 128;
+
+impl Engine {
+    /// On a side branch that extends the cached prefix, where the bot may save facts first.
+    pub(super) async fn summarise(
+        &self,
+        job: &Job,
+        conversation: &Conversation,
+        context: &Context,
+        cut: usize,
+    ) -> Result<String> {
+        let model = self.models.of(&conversation.bot)?;
+        let (mut branch, mut reads) = (context.clone(), Reads::default());
+        branch.extend([compaction::request()]);
+        for _ in 0..=SAVING_ROUNDS {
+            if branch.estimated_tokens() > model.window() {
+                break;
+            }
+            let Some(reply) = self.consult(model, conversation, &branch.request()).await? else {
+                break;
+            };
+            if reply.calls.is_empty() && reply.text.trim().is_empty() {
+                break;
+            }
+            if reply.calls.is_empty() {
+                return Ok(reply.text);
+            }
+            branch.extend([Message::Assistant(reply.clone())]);
+            for call in reply.calls {
+                let outcome = self.save_fact(job, conversation, &call, &reads).await?;
+                reads.extend(outcome.reads);
+                branch.extend([Message::Tool(ToolResult {
+                    call_id: call.id,
+                    text: outcome.text,
+                    is_error: !outcome.ok,
+                })]);
+            }
+        }
+        self.summarise_in_pieces(conversation, context, cut).await
+    }
+
+    /// Folds the first `cut` messages into the earlier summary, in requests that fit.
+    pub(super) async fn summarise_in_pieces(
+        &self,
+        conversation: &Conversation,
+        context: &Context,
+        cut: usize,
+    ) -> Result<String> {
+        let model = self.models.of(&conversation.bot)?;
+        let text = compaction::plain_text(&context.transcript()[..cut]);
+        let system = compaction::piecewise_system();
+        let (mut summary, mut rest) = (context.epoch.summary.clone(), text.as_str());
+        let mut budget = model.window() * 2 / 5;
+        while !rest.is_empty() {
+            let (piece, after) = compaction::piece(rest, budget);
+            let messages = [Arc::new(compaction::piecewise_request(summary.as_deref(), piece))];
+            let request = Request {
+                system: &system,
+                stable_bytes: system.len(),
+                tools: &[],
+                messages: &messages,
+                cache_key: "summary",
+            };
+            match self.consult(model, conversation, &request).await? {
+                Some(reply) if reply.text.trim().is_empty() => {
+                    return Err(failed("the model gave an empty summary"));
+                }
+                Some(reply) => (summary, rest) = (Some(reply.text), after),
+                None if estimate_tokens(piece) > SMALLEST_PIECE => {
+                    budget = estimate_tokens(piece) / 2
+                }
+                None => {
+                    return Err(failed(
+                        "even a small piece overflows the model; check its window and max_output",
+                    ));
+                }
+            }
+        }
+        summary.ok_or_else(|| failed("there was nothing to summarise"))
+    }
+
+    /// `None` if the request overflowed.
+    async fn consult(
+        &self,
+        model: &Model,
+        conversation: &Conversation,
+        request: &Request<'_>,
+    ) -> Result<Option<Reply>> {
+        let completion = match model.complete(request, &mut |_| {}).await {
+            Err(ModelError::Overflow(_)) => return Ok(None),
+            result => result?,
+        };
+        sessions::spend(&self.db, conversation.session.id, completion.usage, None).await?;
+        Ok(Some(completion.reply))
+    }
+
+    async fn save_fact(
+        &self,
+        job: &Job,
+        conversation: &Conversation,
+        call: &ToolCall,
+        reads: &Reads,
+    ) -> Result<Outcome> {
+        let user = ToolUser {
+            conversation,
+            activity: Activity::Compaction,
+            cause: conversation.bot_cause(),
+            reads,
+        };
+        let call = Call::parse(&call.name, &call.arguments);
+        retrying(|| async {
+            let decided = self.decide(&user, &call).await?;
+            let (mut tx, _) = self.hold(job).await?;
+            decided.store(&mut tx).await?;
+            tx.commit().await?;
+            Ok(decided.publish().await)
+        })
+        .await
+    }
+}
+
+fn failed(detail: &str) -> Error {
+    Error::new(Kind::ModelFailed, "model_failed", detail)
+}

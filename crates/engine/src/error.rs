@@ -1,0 +1,178 @@
+//! Why a use case did not happen. Each door translates the kind; the detail is for people.
+
+use soulkeep_core::Invalid;
+use soulkeep_core::tree::Misfit;
+use soulkeep_memory::MemoryError;
+use soulkeep_models::ModelError;
+use soulkeep_store::turns::Failure;
+use soulkeep_store::{self as store, StoreError};
+use uuid::Uuid;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Malformed,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    Conflict,
+    PreconditionFailed,
+    TooLarge,
+    Invalid,
+    Busy,
+    ModelFailed,
+    Unavailable,
+    Internal,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{detail}")]
+pub struct Error {
+    pub kind: Kind,
+    /// Stable, in snake case.
+    pub code: String,
+    /// The cause and the cure.
+    pub detail: String,
+    /// The turn that was stored before this went wrong.
+    pub turn_id: Option<Uuid>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, code: &str, detail: impl Into<String>) -> Self {
+        Self { kind, code: code.to_owned(), detail: detail.into(), turn_id: None }
+    }
+
+    pub fn invalid(detail: impl Into<String>) -> Self {
+        Self::new(Kind::Invalid, "invalid_value", detail)
+    }
+
+    pub fn forbidden(detail: impl Into<String>) -> Self {
+        Self::new(Kind::Forbidden, "forbidden", detail)
+    }
+
+    /// `what` is one word, such as `bot`.
+    pub fn not_found(what: &str) -> Self {
+        Self::new(
+            Kind::NotFound,
+            &format!("{what}_not_found"),
+            format!("there is no such {what}, or this key may not see it"),
+        )
+    }
+
+    /// The cause goes to the log, not to the caller.
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        tracing::error!("{cause}");
+        Self::new(
+            Kind::Internal,
+            "internal",
+            "something went wrong inside Soulkeep; the server's log has the cause",
+        )
+    }
+
+    pub(crate) fn stopping() -> Self {
+        Self::new(
+            Kind::Unavailable,
+            "stopping",
+            "the server is stopping; work that it accepted is kept and will be resumed",
+        )
+    }
+
+    /// Starting the write again, from the top, is safe and will probably succeed.
+    pub(crate) fn contended(why: impl std::fmt::Display) -> Self {
+        Self::new(Kind::Unavailable, "contended", why.to_string())
+    }
+
+    pub(crate) fn is_contended(&self) -> bool {
+        self.code == "contended"
+    }
+
+    /// The job was cancelled, or another server has it now.
+    pub(crate) fn lease_lost() -> Self {
+        Self::new(Kind::Conflict, "lease_lost", "this server no longer holds the job")
+    }
+
+    pub(crate) fn is_lease_lost(&self) -> bool {
+        self.code == "lease_lost"
+    }
+
+    /// Whether a job that met this should be taken up again, not recorded as failed.
+    pub(crate) fn interrupts(&self) -> bool {
+        self.is_lease_lost() || self.is_database_down()
+    }
+
+    pub(crate) fn is_database_down(&self) -> bool {
+        self.code == "no_database"
+    }
+
+    pub(crate) fn to_failure(&self) -> Failure {
+        Failure { code: self.code.clone(), detail: self.detail.clone() }
+    }
+
+    pub(crate) fn recorded(failure: &Failure) -> Self {
+        let kind = match failure.code.as_str() {
+            "model_failed" | "context_overflow" => Kind::ModelFailed,
+            "internal" => Kind::Internal,
+            _ => Kind::Unavailable,
+        };
+        Self::new(kind, &failure.code, &failure.detail)
+    }
+}
+
+impl From<Invalid> for Error {
+    fn from(invalid: Invalid) -> Self {
+        Self::invalid(invalid.0)
+    }
+}
+
+impl From<Misfit> for Error {
+    fn from(misfit: Misfit) -> Self {
+        let (kind, code) = match misfit {
+            Misfit::FileTooLarge(..) => (Kind::TooLarge, "file_too_large"),
+            Misfit::TooManyFiles(_) | Misfit::TooManyBytes(_) => {
+                (Kind::TooLarge, "memory_root_full")
+            }
+            Misfit::IsFolder(_) | Misfit::BelowFile(..) | Misfit::OtherSpelling(..) => {
+                (Kind::Conflict, "path_conflict")
+            }
+        };
+        Self::new(kind, code, misfit.to_string())
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        if store::is_transient(&error) {
+            tracing::warn!("the database is unavailable: {error}");
+            Self::new(
+                Kind::Unavailable,
+                "no_database",
+                "the database is not answering; try again shortly",
+            )
+        } else if store::is_orphan(&error) {
+            Self::new(Kind::NotFound, "deleted", "it was deleted while this request ran")
+        } else {
+            Self::internal(error)
+        }
+    }
+}
+
+impl From<MemoryError> for Error {
+    fn from(error: MemoryError) -> Self {
+        // The cause may name a private path, and the caller may be a stranger's session.
+        tracing::error!("a memory root cannot be used: {error}");
+        let detail = "the bot's memory folder cannot be used on this server; check the disk and its permissions, and see the server's log";
+        Self::new(Kind::Unavailable, "memory_unavailable", detail)
+    }
+}
+
+impl From<ModelError> for Error {
+    fn from(error: ModelError) -> Self {
+        let code = if matches!(error, ModelError::Overflow(_)) {
+            "context_overflow"
+        } else {
+            "model_failed"
+        };
+        Self::new(Kind::ModelFailed, code, error.to_string())
+    }
+}

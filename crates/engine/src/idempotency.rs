@@ -1,0 +1,67 @@
+//! `Idempotency-Key`: the same request twice does its work once.
+
+use std::time::Duration;
+
+use soulkeep_core::text::digest;
+use soulkeep_store::idempotency;
+use uuid::Uuid;
+
+use crate::keys::Caller;
+use crate::{Engine, Error, Kind, Result};
+
+const POLL: Duration = Duration::from_millis(50);
+const POLLS: usize = 200;
+
+pub struct Attempt<'a> {
+    pub route: &'a str,
+    pub token: &'a [u8],
+    pub body: &'a [u8],
+    /// The record is erased with this session.
+    pub session: Option<Uuid>,
+    /// The work takes the operation's id for its own, so a repeat can join it at any stage.
+    pub joins: bool,
+}
+
+pub enum Admission {
+    Run(Ticket),
+    Replay { status: u16, body: Vec<u8> },
+}
+
+pub struct Ticket {
+    scope: String,
+    pub operation_id: Uuid,
+}
+
+impl Engine {
+    pub async fn admit(&self, caller: &Caller, attempt: Attempt<'_>) -> Result<Admission> {
+        let scope =
+            digest(format!("{} {} {}", caller.key().id, attempt.route, digest(attempt.token)));
+        let (body_digest, mine) = (digest(attempt.body), Uuid::now_v7());
+        for _ in 0..POLLS {
+            let first =
+                idempotency::reserve(&self.db, &scope, &body_digest, mine, attempt.session).await?;
+            if first.body_digest != body_digest {
+                let detail = "this Idempotency-Key was used with another body; use a new one for a new request";
+                return Err(Error::new(Kind::Invalid, "idempotency_mismatch", detail));
+            }
+            if let (Some(status), Some(body)) = (first.status, first.response) {
+                return Ok(Admission::Replay { status: status.unsigned_abs(), body });
+            }
+            if first.operation_id == mine || attempt.joins {
+                return Ok(Admission::Run(Ticket { scope, operation_id: first.operation_id }));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        let detail = "the first request with this Idempotency-Key is still running or was cut off; try again later, or check its effect and use a new key";
+        Err(Error::new(Kind::Conflict, "idempotency_pending", detail))
+    }
+
+    pub async fn remember_result(&self, ticket: &Ticket, status: u16, body: &[u8]) -> Result<()> {
+        Ok(idempotency::complete(&self.db, &ticket.scope, status.cast_signed(), body).await?)
+    }
+
+    /// After a refusal, which did nothing and so may be tried again.
+    pub async fn forget_attempt(&self, ticket: &Ticket) -> Result<()> {
+        Ok(idempotency::release(&self.db, &ticket.scope).await?)
+    }
+}

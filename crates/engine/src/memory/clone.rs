@@ -1,0 +1,129 @@
+//! This server's clones: one lock per bot in use, and all git work off the async threads.
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use chrono::Utc;
+use soulkeep_core::history::{Cause, Change, Origin, Push};
+use soulkeep_core::tree::Capacity;
+use soulkeep_memory::{MemoryError, Root};
+use soulkeep_store::bots::Bot;
+use tokio::sync::OwnedMutexGuard;
+use tokio::task::spawn_blocking;
+use uuid::Uuid;
+
+use crate::{Error, Result};
+
+/// How many pushes pass between looks at whether a clone wants packing.
+const PACK_EVERY: i64 = 64;
+
+pub struct Roots {
+    base: PathBuf,
+    pub capacity: Capacity,
+    locks: Mutex<HashMap<Uuid, Weak<tokio::sync::Mutex<()>>>>,
+}
+
+impl Roots {
+    pub fn new(base: PathBuf, capacity: Capacity) -> Self {
+        Self { base, capacity, locks: Mutex::default() }
+    }
+
+    pub fn dir(&self, folder: &str) -> PathBuf {
+        self.base.join(folder)
+    }
+
+    /// Locks the bot. Its folder is not touched until the first use.
+    pub async fn open(&self, bot: &Bot) -> LockedClone {
+        let held = Held {
+            dir: self.dir(&bot.folder),
+            root: Mutex::default(),
+            _lock: self.lock(bot.id).await,
+        };
+        LockedClone(Arc::new(held))
+    }
+
+    pub async fn erase(&self, bot: Uuid, folder: &str) -> Result<()> {
+        let _lock = self.lock(bot).await;
+        match tokio::fs::remove_dir_all(self.dir(folder)).await {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(Error::internal(format!("cannot erase the folder {folder}: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn lock(&self, bot: Uuid) -> OwnedMutexGuard<()> {
+        let lock = {
+            let mut locks = self.locks.lock().unwrap_or_else(PoisonError::into_inner);
+            locks.get(&bot).and_then(Weak::upgrade).unwrap_or_else(|| {
+                locks.retain(|_, lock| lock.strong_count() > 0);
+                let lock = Arc::default();
+                locks.insert(bot, Arc::downgrade(&lock));
+                lock
+            })
+        };
+        lock.lock_owned().await
+    }
+}
+
+struct Held {
+    dir: PathBuf,
+    root: Mutex<Option<Root>>,
+    _lock: OwnedMutexGuard<()>,
+}
+
+/// Blocking work shares the lock, so that dropping a future cannot release it early.
+pub struct LockedClone(Arc<Held>);
+
+impl LockedClone {
+    /// A damaged clone is emptied, and the error asks the caller to start again.
+    pub async fn git<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Root) -> Result<T, MemoryError> + Send + 'static,
+    ) -> Result<T> {
+        let held = Arc::clone(&self.0);
+        let task = spawn_blocking(move || {
+            let mut slot = held.root.lock().unwrap_or_else(PoisonError::into_inner);
+            let result = match &mut *slot {
+                Some(root) => work(root),
+                None => Root::open(&held.dir).and_then(|root| work(slot.insert(root))),
+            };
+            match result {
+                Err(error) if error.is_damage() => {
+                    tracing::warn!("rebuilding {}: {error}", held.dir.display());
+                    *slot = None;
+                    Root::rebuild(&held.dir)?;
+                    Err(Error::contended("the bot's clone was damaged and is being rebuilt"))
+                }
+                result => Ok(result?),
+            }
+        });
+        task.await.map_err(Error::internal)?
+    }
+
+    /// For a clone that is ahead of its origin, as after a database was restored.
+    pub async fn rebuild(&mut self) -> Result<()> {
+        let dir = self.0.dir.clone();
+        self.git(move |root| Root::rebuild(&dir).map(|rebuilt| *root = rebuilt)).await
+    }
+
+    pub async fn first_commit(&mut self, files: Vec<Change>, cause: Cause) -> Result<Push> {
+        let push = self
+            .git(move |root| root.commit(None, &files, &cause, "Create the bot", Utc::now()))
+            .await?;
+        push.ok_or_else(|| Error::internal("a first commit was empty"))
+    }
+
+    /// Brings the work tree up to a stored commit. If that fails, the next use catches up.
+    pub async fn show(&mut self, origin: Origin) {
+        let shown = self.git(move |root| {
+            root.checkout(origin)?;
+            if origin.version % PACK_EVERY == 0 { root.pack().map(drop) } else { Ok(()) }
+        });
+        if let Err(error) = shown.await {
+            tracing::warn!("{} is behind its origin: {error}", self.0.dir.display());
+        }
+    }
+}

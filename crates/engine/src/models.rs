@@ -1,0 +1,67 @@
+//! The configured models, which bots pick by name.
+
+use std::collections::BTreeMap;
+
+use soulkeep_core::tools;
+use soulkeep_models::Model;
+use soulkeep_store::bots::Bot;
+
+use crate::{Error, Kind, Result};
+
+pub const NO_MODEL_HELP: &str = "No model is configured, so bots cannot answer yet. Restart with one of these:
+  a hosted model: SOULKEEP_MODEL_PRESET=deepseek SOULKEEP_MODEL_KEY=YOUR_KEY (or openai, anthropic, openrouter, gemini)
+  Ollama: run `ollama pull qwen3`, then SOULKEEP_MODEL_PRESET=ollama SOULKEEP_MODEL=qwen3
+  llama.cpp: run `llama-server --jinja -m MODEL.gguf`, then SOULKEEP_MODEL_PRESET=llamacpp
+  any OpenAI-compatible server: SOULKEEP_MODEL_URL=http://127.0.0.1:8080/v1 SOULKEEP_MODEL=NAME";
+
+/// For a client that calls a model of its own.
+const ASSUMED_WINDOW: usize = 128_000;
+
+pub struct Models {
+    pub default: Option<Model>,
+    pub named: BTreeMap<String, Model>,
+}
+
+impl Models {
+    pub fn of(&self, bot: &Bot) -> Result<&Model> {
+        self.pick(bot.model.as_deref())
+    }
+
+    pub fn pick(&self, name: Option<&str>) -> Result<&Model> {
+        let unavailable = |detail: String| Error::new(Kind::Unavailable, "no_model", detail);
+        match name {
+            None => self.default.as_ref().ok_or_else(|| unavailable(NO_MODEL_HELP.to_owned())),
+            Some(name) => self.find(name).ok_or_else(|| unavailable(self.unknown(name))),
+        }
+    }
+
+    pub fn check_name(&self, name: Option<&str>) -> Result<()> {
+        match name {
+            Some(name) if self.find(name).is_none() => Err(Error::invalid(self.unknown(name))),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn window(&self, bot: &Bot) -> usize {
+        self.of(bot).map_or(ASSUMED_WINDOW, Model::window)
+    }
+
+    pub fn page_chars(&self, bot: &Bot) -> usize {
+        tools::page_chars(self.window(bot))
+    }
+
+    fn find(&self, name: &str) -> Option<&Model> {
+        self.named
+            .get(name)
+            .or(self.default.as_ref().filter(|model| name == "default" || name == model.name()))
+    }
+
+    fn unknown(&self, name: &str) -> String {
+        let names =
+            self.default.iter().map(|_| "default").chain(self.named.keys().map(String::as_str));
+        format!(
+            "no model named {name:?} is configured; add a [models.NAME] table to the configuration, or choose from [{}]",
+            names.collect::<Vec<_>>().join(", ")
+        )
+    }
+}

@@ -1,0 +1,148 @@
+//! This server's share of the queue: claiming jobs, keeping their leases, and letting go.
+
+mod watchers;
+mod workers;
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use backon::{ConstantBuilder, Retryable};
+use soulkeep_store::Tx;
+use soulkeep_store::jobs::{self, Holder, Job, Work};
+use soulkeep_store::sessions::Session;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+use uuid::Uuid;
+pub use watchers::{Signal, Watch, Watchers};
+
+use crate::{Engine, Error, Kind, Result};
+
+/// A job that was claimed this often keeps taking its server down with it.
+const MAX_CLAIMS: i32 = 20;
+
+pub struct Queue {
+    holder: Holder,
+    /// By id and fence. Cancelling a token abandons the job, which is safe at any point.
+    running: Mutex<HashMap<(Uuid, i32), CancellationToken>>,
+    wake: Notify,
+    tasks: TaskTracker,
+    pub watchers: Watchers,
+    pub draining: CancellationToken,
+    pub stopped: CancellationToken,
+}
+
+impl Queue {
+    pub fn new(holder: Holder) -> Self {
+        Self {
+            holder,
+            running: Mutex::default(),
+            wake: Notify::new(),
+            tasks: TaskTracker::new(),
+            watchers: Watchers::default(),
+            draining: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+        }
+    }
+
+    fn running(&self) -> MutexGuard<'_, HashMap<(Uuid, i32), CancellationToken>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Stops the renewals when a job's task ends, however it ends.
+struct Running(Engine, (Uuid, i32));
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.queue.running().remove(&self.1);
+    }
+}
+
+impl Engine {
+    /// Adds `job` to a locked session's queue. [`Self::launch`] follows once `tx` has committed.
+    pub(crate) async fn enqueue(&self, tx: &mut Tx, job: &mut Job) -> Result<()> {
+        let holder = Some(self.queue.holder).filter(|_| !self.queue.stopped.is_cancelled());
+        let ahead = jobs::enqueue(tx, job, holder).await?;
+        if ahead > self.max_queued_turns {
+            let detail = format!(
+                "this session already has {} turns waiting; send again when some have finished",
+                self.max_queued_turns
+            );
+            return Err(Error::new(Kind::Busy, "queue_full", detail));
+        }
+        Ok(())
+    }
+
+    /// Runs `job` in the background, if this server has claimed it.
+    pub(crate) fn launch(&self, job: Job) {
+        if job.fence == 0 {
+            return;
+        }
+        let abandon = self.queue.stopped.child_token();
+        self.queue.running().insert((job.id, job.fence), abandon.clone());
+        let running = Running(self.clone(), (job.id, job.fence));
+        let span = tracing::info_span!("job", id = %job.id);
+        let task = async move {
+            if let Some(Err(error)) = abandon.run_until_cancelled(running.0.persevere(&job)).await
+                && !error.is_lease_lost()
+            {
+                tracing::warn!("left for later: {error}");
+            }
+        };
+        self.queue.tasks.spawn(task.instrument(span));
+    }
+
+    /// Every job reads where it stands from Postgres, so starting over repeats nothing.
+    async fn persevere(&self, job: &Job) -> Result<()> {
+        let backoff =
+            ConstantBuilder::new().with_delay(Duration::from_millis(500)).with_max_times(10);
+        (|| self.work_on(job)).retry(backoff).when(Error::is_database_down).await
+    }
+
+    async fn work_on(&self, job: &Job) -> Result<()> {
+        let result = match &job.work {
+            _ if job.fence > MAX_CLAIMS => Err(Error::internal("a job was interrupted too often")),
+            Work::Turn => self.run_turn(job).await,
+            Work::Compact { .. } | Work::CompactIfFull => self.run_compaction(job).await,
+        };
+        match (result, &job.work) {
+            (Err(error), _) if error.interrupts() => Err(error),
+            (Err(error), Work::Turn) => self.fail_turn(job, &error).await,
+            (Err(error), Work::Compact { .. } | Work::CompactIfFull) => {
+                self.fail_compaction(job, &error).await
+            }
+            (Ok(()), _) => Ok(()),
+        }
+    }
+
+    /// Begins a transaction with the job's session locked, unless the job is no longer ours.
+    pub(crate) async fn hold(&self, job: &Job) -> Result<(Tx, Session)> {
+        let gone =
+            |error: Error| if error.kind == Kind::NotFound { Error::lease_lost() } else { error };
+        let (mut tx, session) = self.lock_session(job.lane).await.map_err(gone)?;
+        if jobs::hold(&mut tx, job).await? { Ok((tx, session)) } else { Err(Error::lease_lost()) }
+    }
+
+    /// Finishes what is running or awaited here, within `patience`, and hands back the rest.
+    pub async fn drain(&self, patience: Duration) {
+        let queue = &self.queue;
+        queue.draining.cancel();
+        let quiet = async {
+            while !queue.tasks.is_empty() || !queue.watchers.lanes().is_empty() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        if tokio::time::timeout(patience, quiet).await.is_err() {
+            tracing::warn!("stopping with work unfinished; it will be resumed");
+        }
+        queue.stopped.cancel();
+        queue.tasks.close();
+        queue.tasks.wait().await;
+        if let Err(error) = jobs::release_all(&self.db, queue.holder.server_id).await {
+            tracing::warn!("could not hand back leases, which will run out instead: {error}");
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Clients on this server that are waiting for a job.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use soulkeep_store::jobs;
+use soulkeep_store::turns::Turn;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use uuid::Uuid;
+
+use crate::turns::TurnEvent;
+use crate::{Engine, Error, Result};
+
+/// Notifications can be lost, so a watcher also looks for itself.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+pub enum Signal {
+    Event(TurnEvent),
+    /// With the turn, if this server finished it.
+    Finished(Option<Box<Turn>>),
+}
+
+struct Watched {
+    lane: Uuid,
+    senders: Vec<UnboundedSender<Signal>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Watchers(Arc<Mutex<HashMap<Uuid, Watched>>>);
+
+pub struct Watch {
+    job: Uuid,
+    signals: UnboundedReceiver<Signal>,
+    watchers: Watchers,
+}
+
+impl Watchers {
+    /// Begin before the job is stored, so that no signal is missed.
+    pub fn watch(&self, job: Uuid, lane: Uuid) -> Watch {
+        let (sender, signals) = unbounded_channel();
+        self.all().entry(job).or_insert(Watched { lane, senders: Vec::new() }).senders.push(sender);
+        Watch { job, signals, watchers: self.clone() }
+    }
+
+    pub fn send(&self, job: Uuid, signal: impl Fn() -> Signal) {
+        for sender in self.all().get(&job).iter().flat_map(|watched| &watched.senders) {
+            sender.send(signal()).ok();
+        }
+    }
+
+    pub fn is_watching(&self, job: Uuid) -> bool {
+        self.all().contains_key(&job)
+    }
+
+    pub fn lanes(&self) -> Vec<Uuid> {
+        self.all().values().map(|watched| watched.lane).collect()
+    }
+
+    fn all(&self) -> MutexGuard<'_, HashMap<Uuid, Watched>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Watch {
+    pub async fn next(&mut self, engine: &Engine) -> Result<Signal> {
+        loop {
+            tokio::select! {
+                biased;
+                Some(signal) = self.signals.recv() => return Ok(signal),
+                () = engine.queue.stopped.cancelled() => return Err(Error::stopping()),
+                () = tokio::time::sleep(LOOK_EVERY) => {
+                    if !jobs::exists(&engine.db, self.job).await? {
+                        return Ok(Signal::Finished(None));
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.signals.close();
+        let mut all = self.watchers.all();
+        if let Some(watched) = all.get_mut(&self.job) {
+            watched.senders.retain(|sender| !sender.is_closed());
+            if watched.senders.is_empty() {
+                all.remove(&self.job);
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The few loops that a server runs, however many bots it has.
+
+use std::time::Duration;
+
+use soulkeep_store::idempotency;
+use soulkeep_store::jobs::{self, Listener};
+use tokio::time::{sleep, timeout};
+
+use super::Signal;
+use crate::{Engine, Result};
+
+/// How long a lapsed lease or a lost notification may go unnoticed.
+const POLL: Duration = Duration::from_secs(1);
+const CLAIM_BATCH: i64 = 64;
+const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+
+impl Engine {
+    pub(crate) async fn start_workers(&self) -> Result<()> {
+        // Whatever is held under this server's id belongs to a process that is gone.
+        jobs::release_all(&self.db, self.queue.holder.server_id).await?;
+        self.repeat("listening for work", Self::listen);
+        self.repeat("claiming work", Self::claim);
+        self.repeat("renewing leases", Self::renew);
+        self.repeat("pruning", Self::prune);
+        Ok(())
+    }
+
+    /// Runs `step`, which does its own waiting, until the server stops.
+    pub(crate) fn repeat<F>(&self, doing: &'static str, step: fn(Self) -> F)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let engine = self.clone();
+        tokio::spawn(self.queue.stopped.clone().run_until_cancelled_owned(async move {
+            loop {
+                if let Err(error) = step(engine.clone()).await {
+                    tracing::debug!("{doing} failed: {error}");
+                    sleep(POLL).await;
+                }
+            }
+        }));
+    }
+
+    async fn listen(self) -> Result<()> {
+        let mut listener = Listener::connect(&self.db).await?;
+        loop {
+            if let Some(finished) = listener.next().await? {
+                self.queue
+                    .running()
+                    .iter()
+                    .filter(|((id, _), _)| *id == finished)
+                    .for_each(|(_, abandon)| abandon.cancel());
+                self.queue.watchers.send(finished, || Signal::Finished(None));
+            }
+            self.queue.wake.notify_one();
+        }
+    }
+
+    async fn claim(self) -> Result<()> {
+        // A draining server still serves the clients that are waiting on it.
+        let lanes = self.queue.draining.is_cancelled().then(|| self.queue.watchers.lanes());
+        let claimed =
+            jobs::claim(&self.db, self.queue.holder, lanes.as_deref(), CLAIM_BATCH).await?;
+        let more = claimed.len() as i64 == CLAIM_BATCH;
+        claimed.into_iter().for_each(|job| self.launch(job));
+        if !more {
+            timeout(POLL, self.queue.wake.notified()).await.ok();
+        }
+        Ok(())
+    }
+
+    async fn renew(self) -> Result<()> {
+        sleep(self.queue.holder.lease / 4).await;
+        let mut held = self.queue.running().clone();
+        if !held.is_empty() {
+            let leases: Vec<_> = held.keys().copied().collect();
+            for kept in jobs::renew(&self.db, self.queue.holder, &leases).await? {
+                held.remove(&kept);
+            }
+            held.values().for_each(|abandon| abandon.cancel());
+        }
+        Ok(())
+    }
+
+    async fn prune(self) -> Result<()> {
+        idempotency::prune(&self.db).await?;
+        sleep(PRUNE_EVERY).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,152 @@
+//! Reading a transcript, and adding to it without calling a model.
+
+use chrono::{DateTime, Datelike, Utc};
+use serde::Deserialize;
+use soulkeep_core::metadata::Envelope;
+use soulkeep_core::names::{Label, PersonId, Prose};
+use soulkeep_core::quota;
+use soulkeep_core::text::grouped;
+use soulkeep_core::transcript::Message;
+pub use soulkeep_store::messages::StoredMessage;
+use soulkeep_store::messages::{self, NewMessage, Place, Role, ToolUse};
+use soulkeep_store::sessions::Session;
+use soulkeep_store::turns;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::Conversation;
+use crate::page::{Page, Paging};
+use crate::{Engine, Error, Kind, Result};
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Appended {
+    pub messages: Vec<AppendedMessage>,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AppendedMessage {
+    pub role: AppendedRole,
+    pub text: Prose,
+    /// The speaker's name.
+    pub name: Option<Label>,
+    pub time: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AppendedRole {
+    User,
+    Assistant,
+}
+
+impl Engine {
+    pub async fn list_messages(
+        &self,
+        session: &Session,
+        paging: &Paging,
+    ) -> Result<Page<StoredMessage>> {
+        let skip = i64::from(paging.position::<u32>()?.unwrap_or(0));
+        let next = skip + paging.size()? as i64;
+        paging.page(messages::list(&self.db, session.id, skip, paging.rows()?).await?, |_| next)
+    }
+
+    pub async fn append_messages(
+        &self,
+        conversation: &Conversation,
+        appended: Appended,
+    ) -> Result<Vec<StoredMessage>> {
+        if !(1..=quota::APPENDED_MESSAGES).contains(&appended.messages.len()) {
+            return Err(Error::invalid(format!(
+                "messages must hold 1 to {} messages",
+                grouped(quota::APPENDED_MESSAGES)
+            )));
+        }
+        let new = appended
+            .messages
+            .into_iter()
+            .map(|message| message.checked(conversation))
+            .collect::<Result<Vec<_>>>()?;
+        let (mut tx, session) = self.lock_session(conversation.session.id).await?;
+        // Nothing may come between a running turn's request and its answer.
+        let place = if turns::running(&mut *tx, session.id).await?.is_some() {
+            Place::Inbox
+        } else {
+            Place::Transcript
+        };
+        messages::append(&mut tx, session.id, None, place, &new).await?;
+        tx.commit().await?;
+        let stored = |NewMessage { id, role, text, name, time, .. }| StoredMessage {
+            id,
+            role,
+            text,
+            epoch: session.epoch,
+            name,
+            time,
+            turn_id: None,
+            in_context: true,
+            tool_use: ToolUse::default(),
+        };
+        Ok(new.into_iter().map(stored).collect())
+    }
+}
+
+impl AppendedMessage {
+    fn checked(self, conversation: &Conversation) -> Result<NewMessage> {
+        check_size("a message", self.text.as_str())?;
+        let time = self.time.unwrap_or_else(Utc::now);
+        if !(1..=9998).contains(&time.year()) {
+            return Err(Error::invalid("a message's time must lie in the years 1 to 9998"));
+        }
+        let name = self.name.as_ref().map(Label::as_str);
+        Ok(match self.role {
+            AppendedRole::User => user_message(
+                self.text.as_str(),
+                time,
+                name,
+                conversation.session.setup.person.as_ref(),
+            ),
+            AppendedRole::Assistant => NewMessage {
+                name: name.map(str::to_owned),
+                time,
+                ..NewMessage::verbatim(Message::assistant(self.text.as_str()))
+            },
+        })
+    }
+}
+
+/// A person's message with its metadata block, rendered this once.
+pub fn user_message(
+    text: &str,
+    time: DateTime<Utc>,
+    name: Option<&str>,
+    person: Option<&PersonId>,
+) -> NewMessage {
+    let envelope = Envelope {
+        time: time.fixed_offset(),
+        channel: "api",
+        speaker: name,
+        speaker_id: person.map(PersonId::as_str),
+    };
+    NewMessage {
+        id: Uuid::now_v7(),
+        role: Role::User,
+        text: text.to_owned(),
+        name: name.or(envelope.speaker_id).map(str::to_owned),
+        time,
+        payload: Message::user(envelope.wrap(text)),
+    }
+}
+
+pub fn check_size(what: &str, text: &str) -> Result<()> {
+    if text.len() <= quota::MESSAGE_BYTES {
+        return Ok(());
+    }
+    let detail = format!(
+        "{what} may have {} bytes (256 KiB), and this has {}; shorten it",
+        grouped(quota::MESSAGE_BYTES),
+        grouped(text.len())
+    );
+    Err(Error::new(Kind::TooLarge, "message_too_large", detail))
+}

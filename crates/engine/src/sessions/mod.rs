@@ -1,0 +1,164 @@
+//! Sessions: opening, finding and deleting them.
+
+mod context;
+mod messages;
+mod snapshots;
+
+use chrono::Utc;
+pub(crate) use context::Context;
+pub use messages::{Appended, AppendedMessage, StoredMessage};
+pub(crate) use messages::{check_size, user_message};
+use serde::{Deserialize, Serialize};
+pub use snapshots::SnapshotView;
+use soulkeep_core::names::PersonId;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::epochs::{self, Epoch};
+use soulkeep_store::sessions::{self, Setup};
+pub use soulkeep_store::sessions::{Session, SessionKind};
+use soulkeep_store::{Tx, jobs};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+use crate::keys::{Caller, Need};
+use crate::page::{Page, Paging};
+use crate::{Engine, Error, Result};
+
+#[derive(Debug, Default, Deserialize, ToSchema, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct NewSession {
+    #[param(inline)]
+    pub kind: Option<SessionKind>,
+    /// Whom a direct session is with. Without one, it is anonymous.
+    #[param(value_type = Option<String>)]
+    pub person: Option<PersonId>,
+    /// The caller's instructions, which go into the prompt.
+    pub instructions: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct SessionView {
+    #[serde(flatten)]
+    pub session: Session,
+    /// What a compaction would refresh: paths, `limits`, or `guidance` for the bot's name and settings.
+    pub stale: Vec<String>,
+}
+
+/// A session and the bot that it belongs to.
+#[derive(Debug, Clone)]
+pub struct Conversation {
+    pub bot: Bot,
+    pub session: Session,
+}
+
+impl NewSession {
+    fn checked(self) -> Result<Setup> {
+        let kind = self.kind.unwrap_or_default();
+        if kind == SessionKind::Group && self.person.is_some() {
+            return Err(Error::invalid(
+                "a group session has no person; name the speaker of each turn instead",
+            ));
+        }
+        if let Some(instructions) = &self.instructions {
+            check_size("instructions", instructions)?;
+            if instructions.contains('\0') {
+                return Err(Error::invalid("instructions must not hold a NUL character"));
+            }
+        }
+        Ok(Setup { kind, person: self.person, instructions: self.instructions })
+    }
+}
+
+impl Engine {
+    /// The session with this id, if `caller` may do `need` with it.
+    pub async fn conversation(
+        &self,
+        caller: &Caller,
+        id: Uuid,
+        need: Need,
+    ) -> Result<Conversation> {
+        let visible = |session: &Session| {
+            caller.reaches(session.bot_id)
+                && caller.confined_to().is_none_or(|key| session.key_id == Some(key))
+        };
+        let session = sessions::get(&self.db, id).await?.filter(visible).ok_or_else(no_session)?;
+        let bot = self.bot_by_id(session.bot_id).await?;
+        if bot.deleted_at.is_some() {
+            return Err(no_session());
+        }
+        caller.require(need).map(|()| Conversation { bot, session })
+    }
+
+    pub(crate) async fn conversation_by_id(&self, id: Uuid) -> Result<Conversation> {
+        let session = sessions::get(&self.db, id).await?.ok_or_else(no_session)?;
+        Ok(Conversation { bot: self.bot_by_id(session.bot_id).await?, session })
+    }
+
+    pub async fn open_session(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        new: NewSession,
+    ) -> Result<SessionView> {
+        caller.check_speaker(new.person.as_ref())?;
+        let setup = new.checked()?;
+        let snapshot = self.fresh_snapshot(bot, &setup).await?;
+        let epoch = Epoch {
+            number: 1,
+            snapshot,
+            summary: None,
+            opening: None,
+            first_seq: 0,
+            own_seq: 0,
+            created_at: Utc::now(),
+        };
+        let mut tx = self.db.begin().await?;
+        let session = sessions::insert(&mut tx, bot.id, Some(caller.key().id), &setup).await?;
+        epochs::open(&mut tx, session.id, &epoch).await?;
+        tx.commit().await?;
+        Ok(SessionView { session, stale: Vec::new() })
+    }
+
+    pub async fn view_session(&self, conversation: Conversation) -> Result<SessionView> {
+        self.with_staleness(&conversation.bot, vec![conversation.session])
+            .await?
+            .pop()
+            .ok_or_else(no_session)
+    }
+
+    pub async fn list_sessions(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        paging: &Paging,
+    ) -> Result<Page<SessionView>> {
+        let sessions = sessions::list(
+            &self.db,
+            bot.id,
+            caller.confined_to(),
+            paging.position()?,
+            paging.rows()?,
+        )
+        .await?;
+        paging.page(self.with_staleness(bot, sessions).await?, |view| view.session.id)
+    }
+
+    /// Erases the session with its messages, and stops its work. Its memory commits stay.
+    pub async fn delete_session(&self, session: &Session) -> Result<()> {
+        let (mut tx, _) = self.lock_session(session.id).await?;
+        jobs::clear_lane(&mut tx, session.id).await?;
+        sessions::delete(&mut tx, session.id).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Begins a transaction in which nothing else happens to the session.
+    pub(crate) async fn lock_session(&self, id: Uuid) -> Result<(Tx, Session)> {
+        let mut tx = self.db.begin().await?;
+        let session = sessions::lock(&mut tx, id).await?.ok_or_else(no_session)?;
+        Ok((tx, session))
+    }
+}
+
+fn no_session() -> Error {
+    Error::not_found("session")
+}

@@ -1,0 +1,91 @@
+//! Making snapshots, showing them, and telling when one is out of date.
+
+use serde::Serialize;
+use soulkeep_core::access::{Activity, Rights};
+use soulkeep_core::history::ObjectId;
+use soulkeep_core::prompt::{self, Ingredients, Layer, Snapshot};
+use soulkeep_core::transcript::ToolDefinition;
+use soulkeep_core::warning::Warning;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::epochs::{self, Epoch};
+use soulkeep_store::sessions::{Session, Setup};
+use utoipa::ToSchema;
+
+use super::{NewSession, SessionView};
+use crate::memory::Desk;
+use crate::{Engine, Error, Result};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct SnapshotView {
+    pub epoch: i32,
+    /// Exactly what the model gets as its system prompt.
+    pub system: String,
+    pub tools: Vec<ToolDefinition>,
+    pub hash: String,
+    /// The memory commit that it was made from.
+    pub commit: ObjectId,
+    pub layers: Vec<Layer>,
+    pub warnings: Vec<Warning>,
+    /// What stands in for the messages that earlier compactions took out.
+    pub summary: Option<String>,
+}
+
+impl SnapshotView {
+    fn new(epoch: i32, snapshot: Snapshot, summary: Option<String>) -> Self {
+        let hash = snapshot.hash();
+        let Snapshot { system, tools, commit, layers, warnings, .. } = snapshot;
+        Self { epoch, system, tools, hash, commit, layers, warnings, summary }
+    }
+}
+
+impl Engine {
+    pub async fn snapshot(&self, session: &Session, epoch: Option<i32>) -> Result<SnapshotView> {
+        let epoch = self.epoch(session, epoch.unwrap_or(session.epoch)).await?;
+        Ok(SnapshotView::new(epoch.number, epoch.snapshot, epoch.summary))
+    }
+
+    /// The snapshot that a new session would get.
+    pub async fn preview_prompt(&self, bot: &Bot, new: NewSession) -> Result<SnapshotView> {
+        Ok(SnapshotView::new(1, self.fresh_snapshot(bot, &new.checked()?).await?, None))
+    }
+
+    pub(crate) async fn epoch(&self, session: &Session, number: i32) -> Result<Epoch> {
+        epochs::get(&self.db, session.id, number).await?.ok_or_else(|| Error::not_found("epoch"))
+    }
+
+    pub(crate) async fn fresh_snapshot(&self, bot: &Bot, setup: &Setup) -> Result<Snapshot> {
+        self.assemble(&mut self.desk(bot).await?, bot, setup).await
+    }
+
+    pub(crate) async fn with_staleness(
+        &self,
+        bot: &Bot,
+        sessions: Vec<Session>,
+    ) -> Result<Vec<SessionView>> {
+        let ids: Vec<_> = sessions.iter().map(|session| session.id).collect();
+        let frozen = epochs::sources(&self.db, &ids).await?;
+        let mut desk = self.desk(bot).await?;
+        let mut views = Vec::new();
+        for session in sessions {
+            // A session that was deleted meanwhile has no snapshot.
+            let Some(frozen) = frozen.get(&session.id) else { continue };
+            let current = self.assemble(&mut desk, bot, &session.setup).await?;
+            views.push(SessionView { stale: frozen.changed_in(&current.sources), session });
+        }
+        Ok(views)
+    }
+
+    async fn assemble(&self, desk: &mut Desk, bot: &Bot, setup: &Setup) -> Result<Snapshot> {
+        let rights = Rights::new(setup.audience(), Activity::Conversation, &bot.settings);
+        desk.load(&prompt::needs(&rights)).await?;
+        Ok(prompt::assemble(&Ingredients {
+            bot_name: bot.name.as_str(),
+            limits: &bot.limits,
+            settings: &bot.settings,
+            rights: &rights,
+            commit: desk.head(),
+            tree: &desk.tree,
+            instructions: setup.instructions.as_deref(),
+        }))
+    }
+}

@@ -1,0 +1,126 @@
+//! Accepting a turn: it is stored before any model hears of it.
+
+use chrono::{SubsecRound, Utc};
+use serde::Deserialize;
+use soulkeep_core::compaction;
+use soulkeep_core::names::{PersonId, Prose};
+use soulkeep_core::text::{estimate_tokens, grouped};
+use soulkeep_core::transcript::Usage;
+use soulkeep_store::Tx;
+use soulkeep_store::jobs::{Job, Work};
+use soulkeep_store::messages::{self, NewMessage, Place};
+use soulkeep_store::sessions::{Session, SessionKind};
+use soulkeep_store::turns::{self, Turn, TurnStatus};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::TurnWatch;
+use crate::compaction::has_idled;
+use crate::keys::Caller;
+use crate::sessions::{Conversation, check_size, user_message};
+use crate::{Engine, Error, Kind, Result};
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewTurn {
+    pub text: Prose,
+    /// The speaker, which a group needs.
+    pub person: Option<PersonId>,
+    /// Answer with server-sent events.
+    pub stream: Option<bool>,
+}
+
+impl Engine {
+    /// Stores a turn and starts it if the session is idle. It then runs whether or not anyone
+    /// watches. A repeat of `operation_id` joins the turn that has that id.
+    pub async fn accept_turn(
+        &self,
+        caller: &Caller,
+        conversation: &Conversation,
+        new: NewTurn,
+        operation_id: Option<Uuid>,
+    ) -> Result<TurnWatch> {
+        let Conversation { bot, session } = conversation;
+        check_size("a message", new.text.as_str())?;
+        caller.check_speaker(new.person.as_ref())?;
+        let person = speaker(session, new.person)?;
+        self.check_fit(conversation, new.text.as_str()).await?;
+
+        let id = operation_id.unwrap_or_else(Uuid::now_v7);
+        let watch = self.queue.watchers.watch(id, session.id);
+        let (mut tx, session) = self.lock_session(session.id).await?;
+        if operation_id.is_some()
+            && let Some(turn) = turns::get(&mut *tx, id).await?
+        {
+            return Ok(TurnWatch::new(self.clone(), watch, turn));
+        }
+        let mut job = Job { id, ..Job::new(bot.id, session.id, Work::Turn) };
+        self.enqueue(&mut tx, &mut job).await?;
+        let mut turn = Turn {
+            id,
+            session_id: session.id,
+            status: TurnStatus::Queued,
+            text: new.text.to_string(),
+            person,
+            message_id: Uuid::now_v7(),
+            reply: None,
+            tool_rounds: 0,
+            commits: Vec::new(),
+            error: None,
+            usage: Usage::default(),
+            created_at: Utc::now().trunc_subsecs(6),
+            finished_at: None,
+        };
+        if job.fence > 0 && !has_idled(bot, &session) {
+            start(&mut tx, &mut turn).await?;
+        }
+        turns::insert(&mut tx, &turn).await?;
+        tx.commit().await?;
+        self.launch(job);
+        Ok(TurnWatch::new(self.clone(), watch, turn))
+    }
+
+    async fn check_fit(
+        &self,
+        Conversation { bot, session }: &Conversation,
+        text: &str,
+    ) -> Result<()> {
+        let window = self.models.of(bot)?.window();
+        let prompt = self.epoch(session, session.epoch).await?.snapshot.estimate_tokens();
+        if compaction::could_fit(text, prompt, window) {
+            return Ok(());
+        }
+        let detail = format!(
+            "this message (about {} tokens) and the prompt (about {}) can never fit the model's window of {}; shorten either, or use a larger model",
+            grouped(estimate_tokens(text)),
+            grouped(prompt),
+            grouped(window)
+        );
+        Err(Error::new(Kind::TooLarge, "message_too_large", detail))
+    }
+}
+
+/// Puts the turn's message into the transcript. The caller stores the turn.
+pub(super) async fn start(tx: &mut Tx, turn: &mut Turn) -> Result<()> {
+    turn.status = TurnStatus::Running;
+    let message = NewMessage {
+        id: turn.message_id,
+        ..user_message(&turn.text, turn.created_at, None, turn.person.as_ref())
+    };
+    Ok(messages::append(tx, turn.session_id, Some(turn.id), Place::Transcript, &[message]).await?)
+}
+
+fn speaker(session: &Session, named: Option<PersonId>) -> Result<Option<PersonId>> {
+    match (session.setup.kind, named) {
+        (SessionKind::Group, None) => {
+            Err(Error::invalid("a turn in a group needs person, to name its speaker"))
+        }
+        (SessionKind::Group, named) => Ok(named),
+        (SessionKind::Direct, Some(named)) if session.setup.person.as_ref() != Some(&named) => {
+            Err(Error::invalid(format!(
+                "this direct session is not with {named}; open a session for that person, or a group"
+            )))
+        }
+        (SessionKind::Direct, _) => Ok(session.setup.person.clone()),
+    }
+}

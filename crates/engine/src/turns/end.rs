@@ -1,0 +1,76 @@
+//! Ending a turn. However it ends, the next request is valid and extends the last.
+
+use std::sync::Arc;
+
+use chrono::{SubsecRound, Utc};
+use soulkeep_core::transcript::{Message, closing, open_calls};
+use soulkeep_store::Tx;
+use soulkeep_store::jobs::{self, Job};
+use soulkeep_store::messages::{self, NewMessage, Place};
+use soulkeep_store::sessions::Session;
+use soulkeep_store::turns::{self, Turn, TurnStatus};
+use uuid::Uuid;
+
+use super::no_turn;
+use crate::{Engine, Error, Kind, Result};
+
+const FAILED_STUB: &str = "[No reply: this turn failed.]";
+const CANCELLED_STUB: &str = "[No reply: this turn was cancelled.]";
+
+impl Engine {
+    /// Cancels the turn `id`, or else the running one. A turn that is over stays as it is.
+    pub async fn cancel_turn(&self, session: &Session, id: Option<Uuid>) -> Result<Turn> {
+        let (mut tx, session) = self.lock_session(session.id).await?;
+        let idle =
+            || Error::new(Kind::Conflict, "no_running_turn", "no turn is running in this session");
+        let mut turn = match id {
+            Some(id) => turns::get(&mut *tx, id)
+                .await?
+                .filter(|turn| turn.session_id == session.id)
+                .ok_or_else(no_turn)?,
+            None => turns::running(&mut *tx, session.id).await?.ok_or_else(idle)?,
+        };
+        if !turn.status.is_over() {
+            cut_off(&mut tx, &mut turn, TurnStatus::Cancelled, CANCELLED_STUB).await?;
+            tx.commit().await?;
+        }
+        Ok(turn)
+    }
+
+    pub(crate) async fn fail_turn(&self, job: &Job, error: &Error) -> Result<()> {
+        let (mut tx, _) = self.hold(job).await?;
+        tracing::warn!(code = error.code, "the turn failed: {error}");
+        let mut turn = turns::get(&mut *tx, job.id).await?.ok_or_else(no_turn)?;
+        turn.error = Some(error.to_failure());
+        cut_off(&mut tx, &mut turn, TurnStatus::Failed, FAILED_STUB).await?;
+        Ok(tx.commit().await?)
+    }
+}
+
+/// Removing the job also fences out whichever server is running it.
+async fn cut_off(tx: &mut Tx, turn: &mut Turn, status: TurnStatus, stub: &str) -> Result<()> {
+    let mut last = Vec::new();
+    if turn.status == TurnStatus::Running {
+        let round: Vec<Arc<Message>> = messages::last_round(&mut **tx, turn.session_id)
+            .await?
+            .into_iter()
+            .map(Arc::new)
+            .collect();
+        last = closing(open_calls(&round), stub);
+    }
+    turn.status = status;
+    record(tx, turn, last).await?;
+    Ok(jobs::finish(tx, turn.id, true).await?)
+}
+
+/// Stores the turn's end. `last` is empty only for a turn that never reached the transcript.
+pub(super) async fn record(tx: &mut Tx, turn: &mut Turn, last: Vec<Message>) -> Result<()> {
+    turn.finished_at = Some(Utc::now().trunc_subsecs(6));
+    turns::update(tx, turn).await?;
+    if !last.is_empty() {
+        let last: Vec<NewMessage> = last.into_iter().map(NewMessage::verbatim).collect();
+        messages::append(tx, turn.session_id, Some(turn.id), Place::Transcript, &last).await?;
+        messages::drain_inbox(tx, turn.session_id).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,36 @@
+//! Turns: one accepted message and all the work up to the reply.
+
+mod accept;
+mod end;
+mod run;
+mod watch;
+
+pub use accept::NewTurn;
+use soulkeep_store::sessions::Session;
+use soulkeep_store::turns;
+pub use soulkeep_store::turns::{Turn, TurnStatus};
+use uuid::Uuid;
+pub use watch::{ToolEvent, TurnEvent, TurnUpdate, TurnWatch};
+
+use crate::page::{Page, Paging};
+use crate::{Engine, Error, Result};
+
+impl Engine {
+    pub async fn turn(&self, session: &Session, id: Uuid) -> Result<Turn> {
+        turns::get(&self.db, id)
+            .await?
+            .filter(|turn| turn.session_id == session.id)
+            .ok_or_else(no_turn)
+    }
+
+    pub async fn list_turns(&self, session: &Session, paging: &Paging) -> Result<Page<Turn>> {
+        paging.page(
+            turns::list(&self.db, session.id, paging.position()?, paging.rows()?).await?,
+            |turn| turn.id,
+        )
+    }
+}
+
+fn no_turn() -> Error {
+    Error::not_found("turn")
+}

@@ -1,0 +1,98 @@
+//! Following a turn from the client's side, on whichever server it runs.
+
+use serde::Serialize;
+use soulkeep_core::history::ObjectId;
+use soulkeep_core::transcript::ToolCall;
+use soulkeep_store::turns::{self, Turn, TurnStatus};
+
+use super::no_turn;
+use crate::queue::{Signal, Watch};
+use crate::{Engine, Error, Result};
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+pub enum TurnEvent {
+    Delta {
+        text: String,
+    },
+    /// Voids the deltas of a retried call. `text` is what still stands of the reply.
+    Reset {
+        text: String,
+    },
+    Tool(ToolEvent),
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ToolEvent {
+    #[serde(flatten)]
+    pub call: ToolCall,
+    pub ok: bool,
+    pub result: String,
+    pub commit: Option<ObjectId>,
+}
+
+pub enum TurnUpdate {
+    Event(TurnEvent),
+    /// Done or cancelled. A failed turn is an error.
+    Over(Box<Turn>),
+}
+
+/// Invariant: once the turn is done, the deltas that were not voided add up to its reply.
+pub struct TurnWatch {
+    engine: Engine,
+    watch: Watch,
+    turn: Turn,
+    shown: String,
+}
+
+impl TurnWatch {
+    pub(super) fn new(engine: Engine, watch: Watch, turn: Turn) -> Self {
+        Self { engine, watch, turn, shown: String::new() }
+    }
+
+    /// The turn as last seen.
+    pub fn turn(&self) -> &Turn {
+        &self.turn
+    }
+
+    pub async fn next(&mut self) -> Result<TurnUpdate> {
+        let turn_id = Some(self.turn.id);
+        let update = self.receive().await.map_err(|error| Error { turn_id, ..error })?;
+        match &update {
+            TurnUpdate::Event(TurnEvent::Delta { text }) => self.shown += text,
+            TurnUpdate::Event(TurnEvent::Reset { text }) => self.shown.clone_from(text),
+            TurnUpdate::Event(TurnEvent::Tool(_)) | TurnUpdate::Over(_) => {}
+        }
+        Ok(update)
+    }
+
+    pub async fn outcome(mut self) -> Result<Turn> {
+        loop {
+            if let TurnUpdate::Over(turn) = self.next().await? {
+                return Ok(*turn);
+            }
+        }
+    }
+
+    async fn receive(&mut self) -> Result<TurnUpdate> {
+        while !self.turn.status.is_over() {
+            self.turn = match self.watch.next(&self.engine).await? {
+                Signal::Event(event) => return Ok(TurnUpdate::Event(event)),
+                Signal::Finished(Some(turn)) => *turn,
+                Signal::Finished(None) => {
+                    turns::get(&self.engine.db, self.turn.id).await?.ok_or_else(no_turn)?
+                }
+            };
+        }
+        if let Some(failure) = &self.turn.error {
+            return Err(Error::recorded(failure));
+        }
+        // Deltas stay on the server that ran the turn, and built-in replies have none.
+        let reply = self.turn.reply.as_deref().filter(|_| self.turn.status == TurnStatus::Done);
+        Ok(match reply.map(|reply| reply.strip_prefix(&self.shown)) {
+            None | Some(Some("")) => TurnUpdate::Over(Box::new(self.turn.clone())),
+            Some(Some(rest)) => TurnUpdate::Event(TurnEvent::Delta { text: rest.to_owned() }),
+            Some(None) => TurnUpdate::Event(TurnEvent::Reset { text: String::new() }),
+        })
+    }
+}

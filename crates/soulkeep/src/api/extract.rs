@@ -1,0 +1,200 @@
+//! Extractors: a handler's signature proves that its input is valid and its caller allowed.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::http::request::Parts;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use soulkeep_core::path::MemoryPath;
+use soulkeep_core::quota;
+use soulkeep_core::text::grouped;
+use soulkeep_engine::bots::Bot;
+use soulkeep_engine::keys::{Caller, Need};
+use soulkeep_engine::sessions::Conversation;
+use soulkeep_engine::{Engine, Error, Kind};
+use tokio::time::timeout;
+use uuid::Uuid;
+
+use super::problem::{Answer, Problem};
+
+const BODY_PATIENCE: Duration = Duration::from_secs(60);
+/// How much of a refused body is read and dropped, so that its sender gets to see the refusal.
+const DISCARDED_BYTES: usize = 64 << 20;
+
+pub struct Authenticated(pub Caller);
+
+impl FromRequestParts<Engine> for Authenticated {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Engine) -> Answer<Self> {
+        let caller = parts.extensions.get().cloned();
+        Ok(Self(
+            caller
+                .ok_or_else(|| Error::internal("a route that needs a key is outside the gate"))?,
+        ))
+    }
+}
+
+/// The named parts of the route.
+pub struct Segments(RawPathParams);
+
+impl FromRequestParts<Engine> for Segments {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Answer<Self> {
+        let params = RawPathParams::from_request_parts(parts, engine).await;
+        Ok(Self(params.map_err(|_| malformed("the URL's path is not percent-encoded UTF-8"))?))
+    }
+}
+
+impl Segments {
+    pub fn text(&self, name: &str) -> &str {
+        self.0.iter().find(|(key, _)| *key == name).map_or("", |(_, value)| value)
+    }
+
+    /// What is not an id names nothing.
+    pub fn id(&self, name: &str) -> Result<Uuid, Error> {
+        self.text(name).parse().map_err(|_| Error::not_found(name))
+    }
+
+    pub fn path(&self) -> Result<MemoryPath, Error> {
+        MemoryPath::parse(self.text("path"))
+            .map_err(|why| Error::new(Kind::Invalid, "invalid_path", why.0))
+    }
+}
+
+macro_rules! granted {
+    ($(#[$doc:meta])* $name:ident($found:ty), $need:expr, $find:ident) => {
+        $(#[$doc])*
+        pub struct $name(pub $found);
+
+        impl FromRequestParts<Engine> for $name {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Answer<Self> {
+                let Authenticated(caller) = Authenticated::from_request_parts(parts, engine).await?;
+                let segments = Segments::from_request_parts(parts, engine).await?;
+                Ok(Self($find(engine, &caller, &segments, $need).await?))
+            }
+        }
+    };
+}
+
+granted!(AdministeredBot(Bot), Need::Administer, find_bot);
+granted!(InspectedBot(Bot), Need::Inspect, find_bot);
+granted!(
+    /// A bot with which the caller may open sessions.
+    AddressedBot(Bot),
+    Need::Talk,
+    find_bot
+);
+granted!(
+    /// A bot some of whose sessions the caller may see.
+    FollowedBot(Bot),
+    Need::Follow,
+    find_bot
+);
+granted!(JoinedSession(Conversation), Need::Talk, find_session);
+granted!(FollowedSession(Conversation), Need::Follow, find_session);
+
+async fn find_bot(
+    engine: &Engine,
+    caller: &Caller,
+    segments: &Segments,
+    need: Need,
+) -> Result<Bot, Error> {
+    engine.bot(caller, segments.text("bot"), need).await
+}
+
+async fn find_session(
+    engine: &Engine,
+    caller: &Caller,
+    segments: &Segments,
+    need: Need,
+) -> Result<Conversation, Error> {
+    engine.conversation(caller, segments.id("session")?, need).await
+}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<Engine> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Engine) -> Answer<Self> {
+        let raw = parts.uri.query().unwrap_or_default();
+        if percent_encoding::percent_decode_str(raw).decode_utf8().is_err() {
+            return Err(malformed("the URL's query is not percent-encoded UTF-8").into());
+        }
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        let why = |rejection: String| {
+            rejection.replace("Failed to deserialize query string", "in the query")
+        };
+        Ok(Self(query.map_err(|rejection| Error::invalid(why(rejection.body_text())))?.0))
+    }
+}
+
+/// A JSON object, whatever the content type says. No body at all counts as `{}`.
+pub struct Input<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Engine> for Input<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &Engine) -> Answer<Self> {
+        let body = read_body(request.into_body(), quota::JSON_BODY_BYTES, "a JSON body").await?;
+        let text = str::from_utf8(&body)
+            .map_err(|error| malformed(&format!("the body is not UTF-8: {error}")))?;
+        let text = Some(text.trim_start_matches('\u{feff}').trim())
+            .filter(|text| !text.is_empty())
+            .unwrap_or("{}");
+        let not_json =
+            |error: &serde_json::Error| malformed(&format!("the body is not JSON: {error}"));
+        serde_json::from_str::<IgnoredAny>(text).map_err(|error| not_json(&error))?;
+        if !text.starts_with('{') {
+            return Err(Error::invalid("the body must be a JSON object").into());
+        }
+        let parsed =
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text));
+        Ok(Self(parsed.map_err(|error| {
+            if error.inner().is_data() {
+                Error::invalid(error.to_string())
+            } else {
+                not_json(error.inner())
+            }
+        })?))
+    }
+}
+
+/// Reads at most `limit` bytes, and refuses more as soon as it is known that there are more.
+pub async fn read_body(body: Body, limit: usize, what: &str) -> Result<Bytes, Error> {
+    let declared = axum::body::HttpBody::size_hint(&body).lower();
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    while declared <= limit as u64 && bytes.len() <= limit {
+        match timeout(BODY_PATIENCE, chunks.next()).await {
+            Ok(None) => return Ok(bytes.into()),
+            Ok(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
+            Ok(Some(Err(_))) | Err(_) => {
+                return Err(malformed("the body ended early; send it again"));
+            }
+        }
+    }
+    tokio::spawn(timeout(Duration::from_secs(5), async move {
+        let mut discarded = 0;
+        while let Some(Ok(chunk)) = chunks.next().await
+            && discarded < DISCARDED_BYTES
+        {
+            discarded += chunk.len();
+        }
+    }));
+    Err(Error::new(
+        Kind::TooLarge,
+        "body_too_large",
+        format!("{what} may have {} bytes ({} MiB); send less", grouped(limit), limit >> 20),
+    ))
+}
+
+pub fn malformed(detail: &str) -> Error {
+    Error::new(Kind::Malformed, "malformed", detail)
+}

@@ -1,0 +1,109 @@
+//! What every request under `/v1` passes: its key, and its `Idempotency-Key`.
+
+use axum::body::{Body, to_bytes};
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use soulkeep_core::quota;
+use soulkeep_engine::idempotency::{Admission, Attempt};
+use soulkeep_engine::keys::Caller;
+use soulkeep_engine::{Engine, Error, Kind};
+use tracing::Instrument;
+use uuid::Uuid;
+
+use super::extract::read_body;
+use super::problem::Answer;
+
+/// The id that a repeatable request gives to what it makes.
+#[derive(Debug, Clone, Copy)]
+pub struct OperationId(pub Uuid);
+
+/// Set on a response that holds a secret: what a repeat gets instead.
+#[derive(Debug, Clone)]
+pub struct Replayable(pub Vec<u8>);
+
+pub async fn guard(
+    State(engine): State<Engine>,
+    mut request: Request,
+    next: Next,
+) -> Answer<Response> {
+    let caller = engine.authenticate(bearer(request.headers())?).await?;
+    request.extensions_mut().insert(caller.clone());
+    if request.method().is_safe() {
+        return Ok(next.run(request).await);
+    }
+    // A task of its own, so that a client that hangs up does not stop a change half-way.
+    let change = async move {
+        match request
+            .headers()
+            .get("idempotency-key")
+            .filter(|_| request.method() == Method::POST)
+            .cloned()
+        {
+            Some(token) => once(&engine, &caller, token.as_bytes(), request, next).await,
+            None => Ok(next.run(request).await),
+        }
+    };
+    tokio::spawn(change.in_current_span()).await.map_err(Error::internal)?
+}
+
+fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
+    let value =
+        headers.get(header::AUTHORIZATION).and_then(|value| str::from_utf8(value.as_bytes()).ok());
+    let key = value
+        .and_then(|value| value.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let missing = || {
+        Error::new(
+            Kind::Unauthorized,
+            "unauthorized",
+            "send a key in the header Authorization: Bearer KEY",
+        )
+    };
+    key.map(|(_, key)| key.trim()).ok_or_else(missing)
+}
+
+async fn once(
+    engine: &Engine,
+    caller: &Caller,
+    token: &[u8],
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
+    if !(1..=255).contains(&token.len()) {
+        return Err(Error::invalid("Idempotency-Key must have 1 to 255 bytes").into());
+    }
+    let (mut parts, body) = request.into_parts();
+    let body = read_body(body, quota::JSON_BODY_BYTES, "a body under an Idempotency-Key").await?;
+    let route = parts.uri.path_and_query().map_or("", |route| route.as_str());
+    let session =
+        route.strip_prefix("/v1/sessions/").and_then(|rest| rest.split('/').next()?.parse().ok());
+    // A turn is its own record: a repeat follows it, whole or streamed, even after a crash.
+    let joins =
+        parts.extensions.get::<MatchedPath>().is_some_and(|path| path.as_str().ends_with("/turns"));
+    let ticket =
+        match engine.admit(caller, Attempt { route, token, body: &body, session, joins }).await? {
+            Admission::Run(ticket) => ticket,
+            Admission::Replay { status, body } => {
+                let headers =
+                    [("content-type", "application/json"), ("idempotent-replayed", "true")];
+                return Ok((StatusCode::from_u16(status).map_err(Error::internal)?, headers, body)
+                    .into_response());
+            }
+        };
+    parts.extensions.insert(OperationId(ticket.operation_id));
+    let response = next.run(Request::from_parts(parts, Body::from(body))).await;
+    if !response.status().is_success() {
+        engine.forget_attempt(&ticket).await.ok();
+    }
+    if joins || !response.status().is_success() {
+        return Ok(response);
+    }
+    let (parts, body) = response.into_parts();
+    let body = to_bytes(body, usize::MAX).await.map_err(Error::internal)?;
+    let kept = parts.extensions.get::<Replayable>().map_or(&body[..], |replayable| &replayable.0);
+    // The work is done, so its caller hears of it even if the record cannot be kept.
+    engine.remember_result(&ticket, parts.status.as_u16(), kept).await.ok();
+    Ok(Response::from_parts(parts, Body::from(body)))
+}

@@ -1,0 +1,55 @@
+//! The REST API. A handler parses, calls the engine and renders.
+
+mod extract;
+mod gate;
+mod openapi;
+mod problem;
+mod routes;
+
+use axum::http::{HeaderValue, Request, StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Router, middleware};
+use soulkeep_engine::{Engine, Error, Kind};
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::set_header::SetResponseHeaderLayer;
+use tower_http::trace::TraceLayer;
+
+use problem::Problem;
+
+pub fn router(engine: Engine) -> Router {
+    let guarded =
+        routes::guarded().route_layer(middleware::from_fn_with_state(engine.clone(), gate::guard));
+    let (router, spec) = routes::open().merge(guarded).split_for_parts();
+    let spec = bytes::Bytes::from(openapi::document(&spec));
+    // The query is left out of the log, as it may hold what a person wrote.
+    let span = |request: &Request<_>| tracing::info_span!("request", method = %request.method(), path = request.uri().path());
+    router
+        .route(
+            "/openapi.json",
+            get(async move || ([(header::CONTENT_TYPE, "application/json")], spec)),
+        )
+        .fallback(async || {
+            Problem::from(Error::new(
+                Kind::NotFound,
+                "route_not_found",
+                "there is no such route; /openapi.json lists them",
+            ))
+        })
+        .method_not_allowed_fallback(async || {
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "method_not_allowed",
+                "this route does not take that method; see the Allow header",
+            )
+        })
+        .layer(CatchPanicLayer::custom(|_| {
+            Problem::from(Error::internal("a handler panicked")).into_response()
+        }))
+        .layer(SetResponseHeaderLayer::overriding(
+            header::X_CONTENT_TYPE_OPTIONS,
+            HeaderValue::from_static("nosniff"),
+        ))
+        .layer(TraceLayer::new_for_http().make_span_with(span).on_failure(()))
+        .with_state(engine)
+}

@@ -1,0 +1,55 @@
+//! The OpenAPI document: what the handlers declare, plus what all of them share.
+
+use serde_json::{Map, Value, json};
+use utoipa::PartialSchema;
+use utoipa::openapi::OpenApi;
+
+use super::problem::Problem;
+
+pub fn document(declared: &OpenApi) -> String {
+    let mut spec = json!(declared);
+    spec["info"] = json!({
+        "title": "Soulkeep",
+        "version": env!("CARGO_PKG_VERSION"),
+        "description": "PersonaBots with git-versioned memory. Ignore fields, events and enum values that you do not know.",
+        "license": {"name": env!("CARGO_PKG_LICENSE"), "identifier": env!("CARGO_PKG_LICENSE")},
+    });
+    spec["components"]["schemas"]["Problem"] = json!(Problem::schema());
+    spec["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
+
+    let mut paths = Map::new();
+    for (path, mut operations) in spec["paths"].as_object().cloned().unwrap_or_default() {
+        let path = path.replace("{*", "{");
+        for (method, operation) in operations.as_object_mut().into_iter().flatten() {
+            complete(&path, method, operation);
+        }
+        paths.insert(path, operations);
+    }
+    spec["paths"] = paths.into();
+    spec.to_string()
+}
+
+fn complete(path: &str, method: &str, operation: &mut Value) {
+    let segments =
+        path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let mut parameters: Vec<Value> = segments.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}})).collect();
+    parameters.extend(
+        operation["parameters"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|declared| declared["in"] != "path")
+            .cloned(),
+    );
+    if path.starts_with("/v1") {
+        operation["security"] = json!([{"key": []}]);
+        if method == "post" {
+            parameters.push(json!({"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "minLength": 1, "maxLength": 255}}));
+        }
+    }
+    operation["parameters"] = parameters.into();
+    operation["responses"]["default"] = json!({
+        "description": "A refusal or failure",
+        "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
+    });
+}

@@ -1,0 +1,94 @@
+//! Errors as RFC 9457 problem documents.
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use soulkeep_core::Invalid;
+use soulkeep_core::text::head;
+use soulkeep_engine::{Error, Kind};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+pub type Answer<T> = Result<T, Problem>;
+
+/// A detail may quote the input, which may be huge.
+const DETAIL_CHARS: usize = 1500;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Problem {
+    r#type: &'static str,
+    title: &'static str,
+    status: u16,
+    /// Stable, in snake case.
+    code: String,
+    /// The cause and the cure.
+    detail: String,
+    /// The turn, if it was stored before this went wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    turn_id: Option<Uuid>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &str, detail: &str) -> Self {
+        Self {
+            r#type: "about:blank",
+            title: status.canonical_reason().unwrap_or_default(),
+            status: status.as_u16(),
+            code: code.to_owned(),
+            detail: head(detail, DETAIL_CHARS).to_owned(),
+            turn_id: None,
+        }
+    }
+}
+
+pub fn status_of(kind: Kind) -> StatusCode {
+    match kind {
+        Kind::Malformed => StatusCode::BAD_REQUEST,
+        Kind::Unauthorized => StatusCode::UNAUTHORIZED,
+        Kind::Forbidden => StatusCode::FORBIDDEN,
+        Kind::NotFound => StatusCode::NOT_FOUND,
+        Kind::Conflict => StatusCode::CONFLICT,
+        Kind::PreconditionFailed => StatusCode::PRECONDITION_FAILED,
+        Kind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Kind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+        Kind::Busy => StatusCode::TOO_MANY_REQUESTS,
+        Kind::ModelFailed => StatusCode::BAD_GATEWAY,
+        Kind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        Kind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self {
+            turn_id: error.turn_id,
+            ..Self::new(status_of(error.kind), &error.code, &error.detail)
+        }
+    }
+}
+
+impl From<Invalid> for Problem {
+    fn from(invalid: Invalid) -> Self {
+        Error::from(invalid).into()
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut response =
+            (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(self))
+                .into_response();
+        match status {
+            StatusCode::UNAUTHORIZED => response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
+            StatusCode::TOO_MANY_REQUESTS => {
+                response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("2"))
+            }
+            _ => None,
+        };
+        response
+    }
+}

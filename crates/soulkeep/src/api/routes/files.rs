@@ -1,0 +1,163 @@
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use soulkeep_core::history::ObjectId;
+use soulkeep_core::names::CommitMessage;
+use soulkeep_core::quota;
+use soulkeep_engine::Engine;
+use soulkeep_engine::memory::{FileContent, FileList, FileWrite, Precondition, Written};
+use soulkeep_engine::page::Paging;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::api::extract::{
+    AdministeredBot, Authenticated, InspectedBot, Query, Segments, read_body,
+};
+use crate::api::problem::Answer;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_files)).routes(routes!(get_file, put_file, delete_file))
+}
+
+/// Any bytes, for the OpenAPI document.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+pub struct Binary(#[expect(dead_code, reason = "only its schema is used")] Vec<u8>);
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct WriteOptions {
+    /// The commit's message.
+    #[param(value_type = Option<String>)]
+    message: Option<CommitMessage>,
+}
+
+/// List a bot's files, pinned first. Without `limit`, the list is whole.
+#[utoipa::path(get, path = "/v1/bots/{bot}/files", tag = "files", params(Paging), responses((status = 200, body = FileList)))]
+async fn list_files(
+    State(engine): State<Engine>,
+    InspectedBot(bot): InspectedBot,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<FileList>> {
+    Ok(Json(engine.list_files(&bot, &paging).await?))
+}
+
+/// Get a file's bytes, exactly as stored.
+#[utoipa::path(get, path = "/v1/bots/{bot}/files/{*path}", tag = "files", responses(
+    (status = 200, content((String = "text/plain"), (Binary = "application/octet-stream")), headers(("ETag" = String))),
+    (status = 304, description = "It matches If-None-Match"),
+))]
+async fn get_file(
+    State(engine): State<Engine>,
+    InspectedBot(bot): InspectedBot,
+    segments: Segments,
+    headers: HeaderMap,
+) -> Answer<Response> {
+    let FileContent { entry, bytes } = engine.read_file(&bot, &segments.path()?).await?;
+    let common = [
+        (header::ETAG, etag(entry.blob)),
+        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox".into()),
+    ];
+    if tags(&headers, header::IF_NONE_MATCH).iter().any(|tag| *tag == entry.blob.to_string()) {
+        return Ok((StatusCode::NOT_MODIFIED, common).into_response());
+    }
+    // Whatever a file is called, it is never served as something that a browser would run.
+    if !bytes.contains(&0) && str::from_utf8(&bytes).is_ok() {
+        return Ok(
+            (common, [(header::CONTENT_TYPE, "text/plain; charset=utf-8")], bytes).into_response()
+        );
+    }
+    let name = utf8_percent_encode(entry.path.file_name(), NON_ALPHANUMERIC);
+    Ok((
+        common,
+        [(header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}"))],
+        bytes,
+    )
+        .into_response())
+}
+
+/// Write a file as one commit.
+#[utoipa::path(put, path = "/v1/bots/{bot}/files/{*path}", tag = "files",
+    params(WriteOptions, ("If-Match" = Option<String>, Header, nullable = false), ("If-None-Match" = Option<String>, Header, nullable = false)),
+    request_body(content = Binary, content_type = "application/octet-stream"),
+    responses((status = 200, body = Written), (status = 201, body = Written)),
+)]
+async fn put_file(
+    State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
+    AdministeredBot(bot): AdministeredBot,
+    segments: Segments,
+    Query(WriteOptions { message }): Query<WriteOptions>,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<Response> {
+    let path = segments.path()?;
+    let content = Some(read_body(body, quota::FILE_BYTES, "a file").await?.into());
+    let written = engine
+        .write_file(
+            &caller,
+            &bot,
+            &FileWrite { path, content, message, precondition: precondition(&headers) },
+        )
+        .await?;
+    let status = if written.created { StatusCode::CREATED } else { StatusCode::OK };
+    let etag = written.file.as_ref().map(|file| (header::ETAG, etag(file.blob)));
+    Ok((status, AppendHeaders(etag), Json(written)).into_response())
+}
+
+/// Delete a file as one commit.
+#[utoipa::path(delete, path = "/v1/bots/{bot}/files/{*path}", tag = "files",
+    params(WriteOptions, ("If-Match" = Option<String>, Header, nullable = false)),
+    responses((status = 200, body = Written)),
+)]
+async fn delete_file(
+    State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
+    AdministeredBot(bot): AdministeredBot,
+    segments: Segments,
+    Query(WriteOptions { message }): Query<WriteOptions>,
+    headers: HeaderMap,
+) -> Answer<Json<Written>> {
+    let write = FileWrite {
+        path: segments.path()?,
+        content: None,
+        message,
+        precondition: precondition(&headers),
+    };
+    Ok(Json(engine.write_file(&caller, &bot, &write).await?))
+}
+
+fn etag(blob: ObjectId) -> String {
+    format!("\"{blob}\"")
+}
+
+fn precondition(headers: &HeaderMap) -> Precondition {
+    let matches = tags(headers, header::IF_MATCH);
+    if matches.iter().any(|tag| tag == "*") {
+        Precondition::Exists
+    } else if !matches.is_empty() {
+        Precondition::OneOf(matches.iter().filter_map(|tag| ObjectId::parse(tag).ok()).collect())
+    } else if tags(headers, header::IF_NONE_MATCH).iter().any(|tag| tag == "*") {
+        Precondition::Absent
+    } else {
+        Precondition::None
+    }
+}
+
+/// A proxy that compresses may have weakened a tag, which still names the same bytes.
+fn tags(headers: &HeaderMap, name: HeaderName) -> Vec<String> {
+    let bare = |tag: &[u8]| {
+        String::from_utf8_lossy(tag).trim().trim_start_matches("W/").trim_matches('"').to_owned()
+    };
+    headers
+        .get_all(name)
+        .iter()
+        .flat_map(|value| value.as_bytes().split(|byte| *byte == b','))
+        .map(bare)
+        .collect()
+}

@@ -1,0 +1,31 @@
+use axum::Json;
+use axum::extract::State;
+use serde::Serialize;
+use soulkeep_engine::Engine;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::api::problem::Answer;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(healthz)).routes(routes!(readyz))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    status: &'static str,
+}
+
+/// Whether the process is up.
+#[utoipa::path(get, path = "/healthz", tag = "health", responses((status = 200, body = Health)))]
+async fn healthz() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+/// Whether the server reaches its database and takes work.
+#[utoipa::path(get, path = "/readyz", tag = "health", responses((status = 200, body = Health)))]
+async fn readyz(State(engine): State<Engine>) -> Answer<Json<Health>> {
+    engine.check_ready().await?;
+    Ok(healthz().await)
+}

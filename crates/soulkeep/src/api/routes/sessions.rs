@@ -1,0 +1,171 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use soulkeep_core::names::Prose;
+use soulkeep_engine::Engine;
+use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::sessions::{Appended, NewSession, SessionView, SnapshotView, StoredMessage};
+use soulkeep_engine::tools::ToolAnswer;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+use uuid::Uuid;
+
+use super::Routes;
+use crate::api::extract::{
+    AddressedBot, AdministeredBot, Authenticated, FollowedBot, FollowedSession, Input,
+    InspectedBot, JoinedSession, Query, Segments,
+};
+use crate::api::problem::Answer;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(create_session, list_sessions))
+        .routes(routes!(get_session, delete_session))
+        .routes(routes!(preview_prompt))
+        .routes(routes!(get_snapshot))
+        .routes(routes!(list_messages, append_messages))
+        .routes(routes!(call_tool))
+        .routes(routes!(compact_session))
+        .routes(routes!(compact_stale_sessions))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct WhichEpoch {
+    /// The current one unless given.
+    epoch: Option<i32>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct CompactionRequest {
+    /// Used in place of a summary by the model.
+    summary: Option<Prose>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct QueuedCompaction {
+    session_id: Uuid,
+}
+
+/// Open a session, which freezes its snapshot.
+#[utoipa::path(post, path = "/v1/bots/{bot}/sessions", tag = "sessions", request_body = NewSession, responses((status = 201, body = SessionView)))]
+async fn create_session(
+    State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
+    AddressedBot(bot): AddressedBot,
+    Input(new): Input<NewSession>,
+) -> Answer<(StatusCode, Json<SessionView>)> {
+    Ok((StatusCode::CREATED, Json(engine.open_session(&caller, &bot, new).await?)))
+}
+
+/// List a bot's sessions, newest first. A chat key sees only its own.
+#[utoipa::path(get, path = "/v1/bots/{bot}/sessions", tag = "sessions", params(Paging), responses((status = 200, body = Page<SessionView>)))]
+async fn list_sessions(
+    State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
+    FollowedBot(bot): FollowedBot,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<SessionView>>> {
+    Ok(Json(engine.list_sessions(&caller, &bot, &paging).await?))
+}
+
+/// Get a session, with what has changed since its snapshot.
+#[utoipa::path(get, path = "/v1/sessions/{session}", tag = "sessions", responses((status = 200, body = SessionView)))]
+async fn get_session(
+    State(engine): State<Engine>,
+    FollowedSession(conversation): FollowedSession,
+) -> Answer<Json<SessionView>> {
+    Ok(Json(engine.view_session(conversation).await?))
+}
+
+/// Erase a session and its messages. Its memory commits stay.
+#[utoipa::path(delete, path = "/v1/sessions/{session}", tag = "sessions", responses((status = 204)))]
+async fn delete_session(
+    State(engine): State<Engine>,
+    JoinedSession(conversation): JoinedSession,
+) -> Answer<StatusCode> {
+    engine.delete_session(&conversation.session).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Get the snapshot that a new session would get.
+#[utoipa::path(get, path = "/v1/bots/{bot}/prompt", tag = "sessions", params(NewSession), responses((status = 200, body = SnapshotView)))]
+async fn preview_prompt(
+    State(engine): State<Engine>,
+    InspectedBot(bot): InspectedBot,
+    Query(new): Query<NewSession>,
+) -> Answer<Json<SnapshotView>> {
+    Ok(Json(engine.preview_prompt(&bot, new).await?))
+}
+
+/// Get exactly what the model is given, with the size of each layer.
+#[utoipa::path(get, path = "/v1/sessions/{session}/snapshot", tag = "sessions", params(WhichEpoch), responses((status = 200, body = SnapshotView)))]
+async fn get_snapshot(
+    State(engine): State<Engine>,
+    FollowedSession(conversation): FollowedSession,
+    Query(which): Query<WhichEpoch>,
+) -> Answer<Json<SnapshotView>> {
+    Ok(Json(engine.snapshot(&conversation.session, which.epoch).await?))
+}
+
+/// List the messages of every epoch, oldest first.
+#[utoipa::path(get, path = "/v1/sessions/{session}/messages", tag = "sessions", params(Paging), responses((status = 200, body = Page<StoredMessage>)))]
+async fn list_messages(
+    State(engine): State<Engine>,
+    FollowedSession(conversation): FollowedSession,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<StoredMessage>>> {
+    Ok(Json(engine.list_messages(&conversation.session, &paging).await?))
+}
+
+/// Append messages without calling a model.
+#[utoipa::path(post, path = "/v1/sessions/{session}/messages", tag = "sessions", request_body = Appended, responses((status = 201, body = Page<StoredMessage>)))]
+async fn append_messages(
+    State(engine): State<Engine>,
+    JoinedSession(conversation): JoinedSession,
+    Input(appended): Input<Appended>,
+) -> Answer<(StatusCode, Json<Page<StoredMessage>>)> {
+    Ok((
+        StatusCode::CREATED,
+        Json(Page::whole(engine.append_messages(&conversation, appended).await?)),
+    ))
+}
+
+/// Run one of the bot's tools with the session's rights.
+#[utoipa::path(post, path = "/v1/sessions/{session}/tools/{name}", tag = "sessions", request_body = Object, responses((status = 200, body = ToolAnswer)))]
+async fn call_tool(
+    State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
+    JoinedSession(conversation): JoinedSession,
+    segments: Segments,
+    Input(arguments): Input<Value>,
+) -> Answer<Json<ToolAnswer>> {
+    Ok(Json(
+        engine
+            .call_tool(&caller, &conversation, segments.text("name"), &arguments.to_string())
+            .await?,
+    ))
+}
+
+/// Compact a session, which opens an epoch with a fresh snapshot.
+#[utoipa::path(post, path = "/v1/sessions/{session}/compact", tag = "sessions", request_body = CompactionRequest, responses((status = 200, body = SessionView)))]
+async fn compact_session(
+    State(engine): State<Engine>,
+    JoinedSession(conversation): JoinedSession,
+    Input(request): Input<CompactionRequest>,
+) -> Answer<Json<SessionView>> {
+    Ok(Json(engine.compact(&conversation, request.summary).await?))
+}
+
+/// Queue a compaction in each of a bot's stale sessions.
+#[utoipa::path(post, path = "/v1/bots/{bot}/compact", tag = "sessions", responses((status = 202, body = Page<QueuedCompaction>)))]
+async fn compact_stale_sessions(
+    State(engine): State<Engine>,
+    AdministeredBot(bot): AdministeredBot,
+) -> Answer<(StatusCode, Json<Page<QueuedCompaction>>)> {
+    let queued = Page::whole(engine.compact_stale(&bot).await?);
+    Ok((StatusCode::ACCEPTED, Json(queued.map(|session_id| QueuedCompaction { session_id }))))
+}

@@ -1,0 +1,107 @@
+use axum::extract::State;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use futures_util::{StreamExt, stream};
+use soulkeep_engine::Engine;
+use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::turns::{NewTurn, Turn, TurnEvent, TurnUpdate, TurnWatch};
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::api::extract::{Authenticated, FollowedSession, Input, JoinedSession, Query, Segments};
+use crate::api::gate::OperationId;
+use crate::api::problem::{Answer, Problem};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(create_turn, list_turns))
+        .routes(routes!(get_turn))
+        .routes(routes!(cancel_turn))
+        .routes(routes!(cancel_running_turn))
+}
+
+/// Send a message and get the reply.
+///
+/// With `stream`, the events are `accepted`, `delta`, `tool`, `reset`, and last `done` or `error`.
+#[utoipa::path(post, path = "/v1/sessions/{session}/turns", tag = "turns", request_body = NewTurn,
+    responses((status = 200, content((Turn = "application/json"), (String = "text/event-stream")))),
+)]
+async fn create_turn(
+    State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
+    JoinedSession(conversation): JoinedSession,
+    operation: Option<Extension<OperationId>>,
+    Input(new): Input<NewTurn>,
+) -> Answer<Response> {
+    let stream = new.stream == Some(true);
+    let watch = engine
+        .accept_turn(&caller, &conversation, new, operation.map(|Extension(OperationId(id))| id))
+        .await?;
+    Ok(if stream { events(watch) } else { Json(watch.outcome().await?).into_response() })
+}
+
+pub fn events(watch: TurnWatch) -> Response {
+    let named = |name: &str| Event::default().event(name);
+    let accepted = named("accepted").json_data(watch.turn());
+    let rest = stream::unfold(Some(watch), move |watch| async move {
+        let mut watch = watch?;
+        Some(match watch.next().await {
+            Ok(TurnUpdate::Event(event)) => {
+                let name = match event {
+                    TurnEvent::Delta { .. } => "delta",
+                    TurnEvent::Reset { .. } => "reset",
+                    TurnEvent::Tool(_) => "tool",
+                };
+                (named(name).json_data(event), Some(watch))
+            }
+            Ok(TurnUpdate::Over(turn)) => (named("done").json_data(turn), None),
+            Err(error) => (named("error").json_data(Problem::from(error)), None),
+        })
+    });
+    // nginx would otherwise hold the events back.
+    (
+        [("x-accel-buffering", "no")],
+        Sse::new(stream::iter([accepted]).chain(rest)).keep_alive(KeepAlive::default()),
+    )
+        .into_response()
+}
+
+/// List a session's turns, oldest first.
+#[utoipa::path(get, path = "/v1/sessions/{session}/turns", tag = "turns", params(Paging), responses((status = 200, body = Page<Turn>)))]
+async fn list_turns(
+    State(engine): State<Engine>,
+    FollowedSession(conversation): FollowedSession,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Turn>>> {
+    Ok(Json(engine.list_turns(&conversation.session, &paging).await?))
+}
+
+/// Get a turn.
+#[utoipa::path(get, path = "/v1/sessions/{session}/turns/{turn}", tag = "turns", responses((status = 200, body = Turn)))]
+async fn get_turn(
+    State(engine): State<Engine>,
+    FollowedSession(conversation): FollowedSession,
+    segments: Segments,
+) -> Answer<Json<Turn>> {
+    Ok(Json(engine.turn(&conversation.session, segments.id("turn")?).await?))
+}
+
+/// Cancel a queued or running turn. One that is over stays as it is.
+#[utoipa::path(post, path = "/v1/sessions/{session}/turns/{turn}/cancel", tag = "turns", responses((status = 200, body = Turn)))]
+async fn cancel_turn(
+    State(engine): State<Engine>,
+    JoinedSession(conversation): JoinedSession,
+    segments: Segments,
+) -> Answer<Json<Turn>> {
+    Ok(Json(engine.cancel_turn(&conversation.session, Some(segments.id("turn")?)).await?))
+}
+
+/// Cancel whichever turn is running in a session.
+#[utoipa::path(post, path = "/v1/sessions/{session}/cancel", tag = "turns", responses((status = 200, body = Turn)))]
+async fn cancel_running_turn(
+    State(engine): State<Engine>,
+    JoinedSession(conversation): JoinedSession,
+) -> Answer<Json<Turn>> {
+    Ok(Json(engine.cancel_turn(&conversation.session, None).await?))
+}

@@ -1,0 +1,78 @@
+//! Promise 1: within an epoch, each request is the previous one plus appended messages.
+
+use serde_json::json;
+use soulkeep_testkit::eventually;
+use soulkeep_testkit::model::{Gate, Step, assert_extends, check_extends};
+
+use crate::world::{World, column};
+
+async fn the_prefix_holds_until_compaction(dialect: &str) {
+    let mut world = World::speaking(dialect).await;
+    let (bot, model) = (world.bot.clone(), &world.model);
+    let session = bot.session_with("owner").await;
+    let frozen = session.get("/snapshot").await;
+
+    let remember = Step::call(
+        "memory",
+        json!({"action": "add", "target": "memory", "content": "小王喜欢乌龙茶"}),
+    );
+    model.script([remember.reasoning("worth keeping"), Step::text("记住了").reasoning("confirm")]);
+    assert_eq!(session.say("小王喜欢乌龙茶").await["commits"].as_array().unwrap().len(), 1);
+
+    bot.write("SOUL.md", "你是咖啡师。").await;
+    session.say("after an API edit").await;
+    bot.set_limits(json!({"memory": 600})).await;
+    session.say("after a limit edit").await;
+
+    model.script([Step::call("list_files", json!({})), Step::error(400, "refused")]);
+    session.send("this one fails").await.expect(502);
+
+    model.push(Step::stall());
+    let stalled = model.request_count() + 1;
+    let (cancelled, ()) = tokio::join!(session.say("this one is cancelled"), async {
+        model.wait_for_request(stalled).await;
+        session.post("/cancel", json!({})).await.expect(200);
+    });
+    assert_eq!(cancelled["status"], "cancelled");
+
+    let gate = Gate::new();
+    model.push(Step::text("first").held(&gate));
+    tokio::join!(session.say("one of two"), session.say("two of two"), async {
+        eventually(async || {
+            column(&session.get("/turns").await, "status").contains(&"queued".into())
+        })
+        .await;
+        gate.release();
+    });
+
+    world.server.kill9().await;
+    world.server.restart().await;
+    session.say("after a restart").await;
+
+    let requests = model.requests();
+    assert_eq!(requests.len(), 10);
+    requests.windows(2).for_each(|pair| assert_extends(&pair[0], &pair[1]));
+    assert_eq!(frozen["system"], requests[9].system());
+    assert_eq!(session.get("/snapshot").await, frozen);
+    assert_eq!(session.get("").await["stale"], json!(["MEMORY.md", "SOUL.md", "limits"]));
+
+    let compacted = session.compact().await;
+    assert_eq!((&compacted["epoch"], &compacted["stale"]), (&json!(2), &json!([])));
+    session.say("after compaction").await;
+    let fresh = model.last_request();
+    assert!(check_extends(&requests[9], &fresh).is_err());
+    assert!(fresh.system().starts_with("你是咖啡师。"));
+    assert!(fresh.system().contains("小王喜欢乌龙茶") && fresh.system().contains("/600 chars]"));
+    assert!(fresh.mentions("this one fails") && !fresh.mentions("worth keeping"));
+    model.assert_all_valid();
+}
+
+#[tokio::test]
+async fn with_an_openai_compatible_model() {
+    the_prefix_holds_until_compaction("openai").await;
+}
+
+#[tokio::test]
+async fn with_an_anthropic_model() {
+    the_prefix_holds_until_compaction("anthropic").await;
+}
