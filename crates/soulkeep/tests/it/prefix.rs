@@ -60,7 +60,7 @@ async fn the_prefix_holds_until_compaction(dialect: &str) {
     assert_eq!((&compacted["epoch"], &compacted["stale"]), (&json!(2), &json!([])));
     session.say("after compaction").await;
     let fresh = model.last_request();
-    assert!(check_extends(&requests[9], &fresh).is_err());
+    assert!(check_extends(requests[9].body(), fresh.body()).is_err());
     assert!(fresh.system().starts_with("你是咖啡师。"));
     assert!(fresh.system().contains("小王喜欢乌龙茶") && fresh.system().contains("/600 chars]"));
     assert!(fresh.mentions("this one fails") && !fresh.mentions("worth keeping"));
