@@ -109,7 +109,7 @@ impl Scan<'_> {
                 self.listing.decomposed.push((path.to_owned(), nfc, stamp));
             }
             (FileType::RegularFile, None) => {
-                drop(self.listing.files.insert(path.to_owned(), stamp))
+                self.listing.files.insert(path.to_owned(), stamp);
             }
             _ => return Err(Skip::NotAFile),
         }

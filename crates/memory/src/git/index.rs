@@ -1,7 +1,7 @@
 //! Git's index. The server keeps it current for `git status`, and decides nothing by its entries.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use git2::{IndexEntry, IndexTime};
 
@@ -32,14 +32,16 @@ impl Repo {
         if fs::hard_link(&real, &copy).is_err() && fs::copy(&real, &copy).is_err() {
             return Ok(None);
         }
-        Ok(git2::Index::open(&copy).ok().map(|index| Draft { git_dir: &self.dir, index }))
+        let index = git2::Index::open(&copy);
+        fs::remove_file(&copy).at(&copy)?;
+        Ok(index.ok().map(|index| Draft { git_dir: &self.dir, index }))
     }
 
     pub fn empty_index(&self) -> Result<Draft<'_>> {
         Ok(Draft { git_dir: &self.dir, index: git2::Index::open(&self.clear_draft()?)? })
     }
 
-    fn clear_draft(&self) -> Result<std::path::PathBuf> {
+    fn clear_draft(&self) -> Result<PathBuf> {
         let [copy, lock] = ["index", "index.lock"].map(|name| layout::own(&self.dir, name));
         for path in [&copy, &lock] {
             if_present(fs::remove_file(path)).at(path)?;
@@ -82,6 +84,6 @@ impl Draft<'_> {
     pub fn publish(mut self) -> Result<()> {
         self.index.write()?;
         let real = self.git_dir.join("index");
-        fs::rename(layout::own(self.git_dir, "index"), &real).at(&real)
+        layout::swap_in(&layout::own(self.git_dir, "index"), &real).at(&real)
     }
 }

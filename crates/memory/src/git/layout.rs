@@ -1,7 +1,7 @@
 //! The files that make `.git` a repository. Written here, so that no template or hook comes along.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::Repo;
 use super::refs::{self, Head};
@@ -75,7 +75,19 @@ pub fn repair(git_dir: &Path) -> Result<()> {
 pub fn replace(git_dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     let (scratch, path) = (own(git_dir, "next"), git_dir.join(name));
     fs::write(&scratch, bytes).at(&scratch)?;
-    fs::rename(&scratch, &path).at(&path)
+    swap_in(&scratch, &path).at(&path)
+}
+
+/// A rename over `path`. On ext4 a plain one starts a flush to disk, which nothing here needs.
+pub fn swap_in(new: &Path, path: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        if renameat_with(CWD, new, CWD, path, RenameFlags::EXCHANGE).is_ok() {
+            return fs::remove_file(new);
+        }
+    }
+    fs::rename(new, path)
 }
 
 /// Moves an unusable file out of git's sight, to where its owner can still look at it.

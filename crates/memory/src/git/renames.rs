@@ -53,7 +53,10 @@ impl Repo {
         for &(from, old) in gone {
             let old = self.read(old)?.data;
             for &(to, new) in added {
-                scored.push((text::percent_shared(&old, &self.read(new)?.data), from, to));
+                let new = self.read(new)?.data;
+                let percent =
+                    text::shared_bytes(&old, &new) * 100 / old.len().max(new.len()).max(1);
+                scored.push((percent, from, to));
             }
         }
         scored.sort_unstable_by_key(|&(score, from, to)| (std::cmp::Reverse(score), from, to));

@@ -34,8 +34,8 @@ pub fn has_conflict_markers(bytes: &[u8]) -> bool {
         .all(|marker| lines.any(|line| line.starts_with(marker)))
 }
 
-/// How much of the longer text lies in lines that both have.
-pub fn percent_shared(a: &[u8], b: &[u8]) -> usize {
+/// How many bytes lie in lines that both texts have.
+pub fn shared_bytes(a: &[u8], b: &[u8]) -> usize {
     let mut unmatched = HashMap::<&[u8], usize>::new();
     for line in a.split_inclusive(|&byte| byte == b'\n') {
         *unmatched.entry(line).or_default() += 1;
@@ -47,5 +47,5 @@ pub fn percent_shared(a: &[u8], b: &[u8]) -> usize {
             shared += line.len();
         }
     }
-    shared * 100 / a.len().max(b.len()).max(1)
+    shared
 }

@@ -44,7 +44,12 @@ impl Root {
         for (path, (old, new)) in changes.files {
             let content = new.map(|new| self.repo.read(new.id)).transpose()?.map(|blob| blob.data);
             let mode = new.map(|new| new.mode).filter(|&mode| old.is_none_or(|o| o.mode != mode));
-            edits.push(Edit { path, base: old.map(|old| old.id), content, mode });
+            // A file that the last checkout passed over never held what its commit says it did.
+            let lagged = draft.base.tip == fork
+                && !draft.base.guessed
+                && draft.base.behind.contains_key(path.as_str());
+            let base = if lagged { draft.base.blob(path.as_str()) } else { old.map(|old| old.id) };
+            edits.push(Edit { path, base, content, mode });
         }
         let merged = merge(&self.repo, head, edits, &draft.base, draft.limits)?;
         let tree = self.repo.edit_tree(Some(self.repo.tree_of(head)?), &merged.edits)?;
@@ -53,7 +58,7 @@ impl Root {
         let (parents, message) = if fork != Some(head) {
             (vec![head, main], "Merge commits made by hand")
         } else if tree != self.repo.tree_of(main)? {
-            (vec![main], "Keep only what a memory root can hold")
+            (vec![main], "Fit commits made by hand to the memory")
         } else {
             draft.head = main;
             return Ok(Vec::new());

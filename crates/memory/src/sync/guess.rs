@@ -7,6 +7,7 @@ use soulkeep_core::history::ObjectId;
 use super::ledger::Base;
 use crate::disk::{Found, Known};
 use crate::error::{At, Result};
+use crate::git::text::shared_bytes;
 use crate::root::Root;
 
 impl Root {
@@ -47,14 +48,26 @@ impl Root {
                 base.files.insert(path, found);
                 continue;
             }
-            // An edit. If it could stem from several versions it gets no base, so that it
-            // conflicts rather than undo what it never saw.
-            let only = versions.first().copied().filter(|_| versions.len() == 1);
-            if let Some(blob) = at_tip.get(&path).map(|leaf| leaf.id).or(only) {
+            // An edit. Where its source is in doubt it gets no base, so that it conflicts rather
+            // than undo what it never saw.
+            let source = match (at_tip.get(&path), versions.first()) {
+                (Some(leaf), _) => Some(leaf.id),
+                (None, Some(&only)) if versions.len() == 1 && self.stems_from(&path, only)? => {
+                    Some(only)
+                }
+                _ => None,
+            };
+            if let Some(blob) = source {
                 base.files.insert(path, Known { blob, size: self.repo.size(blob)?, stamp: None });
             }
         }
         Ok(base)
+    }
+
+    /// Whether the work file still has at least half of the blob's text.
+    fn stems_from(&self, path: &str, blob: ObjectId) -> Result<bool> {
+        let old = self.repo.read(blob)?.data;
+        Ok(self.disk.read(path).is_ok_and(|(_, new)| shared_bytes(&old, &new) * 2 >= old.len()))
     }
 
     /// Every content that these paths have had.
