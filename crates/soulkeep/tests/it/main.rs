@@ -1,7 +1,11 @@
 //! End-to-end tests of the real binary, against real Postgres and real git repositories.
 
+#![allow(clippy::unwrap_used)]
+
 mod prefix;
 mod private_cluster;
+mod readme;
+mod real_model;
 mod startup;
 mod world;
 
