@@ -21,8 +21,6 @@ use uuid::Uuid;
 use super::problem::{Answer, Problem};
 
 const BODY_PATIENCE: Duration = Duration::from_secs(60);
-/// How much of a refused body is read and dropped, so that its sender gets to see the refusal.
-const DISCARDED_BYTES: usize = 64 << 20;
 
 pub struct Authenticated(pub Caller);
 
@@ -180,14 +178,6 @@ pub async fn read_body(body: Body, limit: usize, what: &str) -> Result<Bytes, Er
             }
         }
     }
-    tokio::spawn(timeout(Duration::from_secs(5), async move {
-        let mut discarded = 0;
-        while let Some(Ok(chunk)) = chunks.next().await
-            && discarded < DISCARDED_BYTES
-        {
-            discarded += chunk.len();
-        }
-    }));
     Err(Error::new(
         Kind::TooLarge,
         "body_too_large",

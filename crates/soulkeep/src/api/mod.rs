@@ -2,6 +2,7 @@
 
 mod extract;
 mod gate;
+mod linger;
 mod openapi;
 mod problem;
 mod routes;
@@ -43,6 +44,7 @@ pub fn router(engine: Engine) -> Router {
                 "this route does not take that method; see the Allow header",
             )
         })
+        .layer(middleware::map_request(linger::wrap))
         .layer(CatchPanicLayer::custom(|_| {
             Problem::from(Error::internal("a handler panicked")).into_response()
         }))
