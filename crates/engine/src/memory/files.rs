@@ -52,11 +52,14 @@ pub struct FileContent {
 
 /// What a file must be for a write to go ahead.
 #[derive(Debug, Clone, Default)]
-pub enum Precondition {
-    #[default]
-    None,
-    Exists,
-    Absent,
+pub struct Precondition {
+    pub is: Option<Versions>,
+    pub is_not: Option<Versions>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Versions {
+    Any,
     OneOf(Vec<ObjectId>),
 }
 
@@ -160,16 +163,25 @@ impl Engine {
     }
 }
 
+impl Versions {
+    pub fn include(&self, blob: ObjectId) -> bool {
+        match self {
+            Self::Any => true,
+            Self::OneOf(blobs) => blobs.contains(&blob),
+        }
+    }
+}
+
 impl Precondition {
     fn check(&self, path: &MemoryPath, current: Option<ObjectId>) -> Result<()> {
-        let detail = match (self, current) {
-            (Self::Exists | Self::OneOf(_), None) => {
+        let detail = match (&self.is, &self.is_not, current) {
+            (Some(_), _, None) => {
                 format!("{path} does not exist; send the write without If-Match to create it")
             }
-            (Self::Absent, Some(_)) => {
+            (_, Some(unwanted), Some(blob)) if unwanted.include(blob) => {
                 format!("{path} already exists; read it and send its ETag in If-Match")
             }
-            (Self::OneOf(expected), Some(blob)) if !expected.contains(&blob) => {
+            (Some(expected), _, Some(blob)) if !expected.include(blob) => {
                 format!(
                     "{path} has changed since it was read; read it again and send its new ETag in If-Match"
                 )

@@ -7,5 +7,5 @@ mod history;
 
 pub(crate) use clone::Roots;
 pub(crate) use desk::{Desk, Staged, retrying};
-pub use files::{FileContent, FileInfo, FileList, FileWrite, Precondition, Written};
+pub use files::{FileContent, FileInfo, FileList, FileWrite, Precondition, Versions, Written};
 pub use history::Commit;

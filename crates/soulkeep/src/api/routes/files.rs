@@ -9,7 +9,7 @@ use soulkeep_core::history::ObjectId;
 use soulkeep_core::names::CommitMessage;
 use soulkeep_core::quota;
 use soulkeep_engine::Engine;
-use soulkeep_engine::memory::{FileContent, FileList, FileWrite, Precondition, Written};
+use soulkeep_engine::memory::{FileContent, FileList, FileWrite, Precondition, Versions, Written};
 use soulkeep_engine::page::Paging;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -63,7 +63,7 @@ async fn get_file(
         (header::ETAG, etag(entry.blob)),
         (header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox".into()),
     ];
-    if tags(&headers, header::IF_NONE_MATCH).iter().any(|tag| *tag == entry.blob.to_string()) {
+    if tags(&headers, header::IF_NONE_MATCH).is_some_and(|cached| cached.include(entry.blob)) {
         return Ok((StatusCode::NOT_MODIFIED, common).into_response());
     }
     // Whatever a file is called, it is never served as something that a browser would run.
@@ -137,27 +137,26 @@ fn etag(blob: ObjectId) -> String {
 }
 
 fn precondition(headers: &HeaderMap) -> Precondition {
-    let matches = tags(headers, header::IF_MATCH);
-    if matches.iter().any(|tag| tag == "*") {
-        Precondition::Exists
-    } else if !matches.is_empty() {
-        Precondition::OneOf(matches.iter().filter_map(|tag| ObjectId::parse(tag).ok()).collect())
-    } else if tags(headers, header::IF_NONE_MATCH).iter().any(|tag| tag == "*") {
-        Precondition::Absent
-    } else {
-        Precondition::None
+    Precondition {
+        is: tags(headers, header::IF_MATCH),
+        is_not: tags(headers, header::IF_NONE_MATCH),
     }
 }
 
 /// A proxy that compresses may have weakened a tag, which still names the same bytes.
-fn tags(headers: &HeaderMap, name: HeaderName) -> Vec<String> {
+fn tags(headers: &HeaderMap, name: HeaderName) -> Option<Versions> {
     let bare = |tag: &[u8]| {
         String::from_utf8_lossy(tag).trim().trim_start_matches("W/").trim_matches('"').to_owned()
     };
-    headers
+    let tags: Vec<_> = headers
         .get_all(name)
         .iter()
         .flat_map(|value| value.as_bytes().split(|byte| *byte == b','))
         .map(bare)
-        .collect()
+        .collect();
+    if tags.iter().any(|tag| tag == "*") {
+        return Some(Versions::Any);
+    }
+    let blobs = tags.iter().filter_map(|tag| ObjectId::parse(tag).ok());
+    (!tags.is_empty()).then(|| Versions::OneOf(blobs.collect()))
 }
