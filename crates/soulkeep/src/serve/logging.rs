@@ -2,13 +2,16 @@
 
 use std::io::{IsTerminal, stderr};
 
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
 pub fn init(filter: Targets) {
     let colour =
         stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|v| v.is_empty());
     let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_ansi(colour);
+    // sqlx quotes what it cannot use of a database URL or password file, secrets included.
+    let discreet = filter_fn(|event| !event.target().starts_with("sqlx_postgres::options"));
     // Reporting a failed write to standard error would panic, as when a pipe's reader has gone.
-    tracing_subscriber::registry().with(lines.log_internal_errors(false)).with(filter).init();
+    let lines = lines.log_internal_errors(false);
+    tracing_subscriber::registry().with(lines).with(discreet).with(filter).init();
 }
