@@ -15,6 +15,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::Conversation;
+use crate::keys::Caller;
 use crate::page::{Page, Paging};
 use crate::{Engine, Error, Kind, Result};
 
@@ -54,6 +55,7 @@ impl Engine {
 
     pub async fn append_messages(
         &self,
+        caller: &Caller,
         conversation: &Conversation,
         appended: Appended,
     ) -> Result<Vec<StoredMessage>> {
@@ -62,6 +64,10 @@ impl Engine {
                 "messages must hold 1 to {} messages",
                 grouped(quota::APPENDED_MESSAGES)
             )));
+        }
+        // A name is all that tells the model who wrote an appended message.
+        for name in appended.messages.iter().filter_map(|message| message.name.as_ref()) {
+            caller.check_speaker(Some(&PersonId::parse(name.as_str())?))?;
         }
         let new = appended
             .messages

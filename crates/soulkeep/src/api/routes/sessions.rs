@@ -125,12 +125,13 @@ async fn list_messages(
 #[utoipa::path(post, path = "/v1/sessions/{session}/messages", tag = "sessions", request_body = Appended, responses((status = 201, body = Page<StoredMessage>)))]
 async fn append_messages(
     State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
     JoinedSession(conversation): JoinedSession,
     Input(appended): Input<Appended>,
 ) -> Answer<(StatusCode, Json<Page<StoredMessage>>)> {
     Ok((
         StatusCode::CREATED,
-        Json(Page::whole(engine.append_messages(&conversation, appended).await?)),
+        Json(Page::whole(engine.append_messages(&caller, &conversation, appended).await?)),
     ))
 }
 
