@@ -58,6 +58,8 @@ pub fn upkeep_needs() -> Vec<MemoryPath> {
 pub fn upkeep(tree: &Tree, language: Language) -> Option<Upkeep> {
     let path = tree.resolve(&layout::soul());
     let message = match tree.content(&path) {
+        // Whatever someone put in a folder of that name is theirs to move.
+        None if tree.below(path.as_str()).next().is_some() => return None,
         None => "Seed the default Soul",
         Some(bytes) => {
             let document = Document::decode(bytes)?;
