@@ -116,7 +116,7 @@ impl Engine {
 
     pub async fn create_bot(&self, caller: &Caller, new: NewBot) -> Result<Bot> {
         caller.require_unlimited_admin()?;
-        self.found_bot(self.db.begin().await?, new, caller.cause()).await
+        self.found_bot(self.db.begin().await?, new, Some(caller)).await
     }
 
     /// Gives a new installation something to talk to, and returns its slug.
@@ -125,12 +125,11 @@ impl Engine {
         if !bots::reach_milestone(&mut tx, "starter_bot").await? {
             return Ok(None);
         }
-        let bot =
-            self.found_bot(tx, NewBot::named(Slug::parse("starter")?), Cause::system()).await?;
+        let bot = self.found_bot(tx, NewBot::named(Slug::parse("starter")?), None).await?;
         Ok(Some(bot.slug.to_string()))
     }
 
-    async fn found_bot(&self, mut tx: Tx, new: NewBot, cause: Cause) -> Result<Bot> {
+    async fn found_bot(&self, mut tx: Tx, new: NewBot, by: Option<&Caller>) -> Result<Bot> {
         self.models.check_name(new.model.as_deref())?;
         if new.soul.as_deref().is_some_and(|soul| soul.contains('\0')) {
             return Err(Error::invalid("soul must not hold a NUL character"));
@@ -153,10 +152,14 @@ impl Engine {
 
         let mut clone = self.roots.open(&bot).await;
         let stored = async {
-            let push = clone.first_commit(files, cause).await?;
+            let push =
+                clone.first_commit(files, by.map_or_else(Cause::system, Caller::cause)).await?;
             bots::insert(&mut tx, &bot, push.head)
                 .await
                 .map_err(|error| slug_taken(error, &bot.slug))?;
+            if let Some(caller) = by.filter(|_| bot.limits != Limits::default()) {
+                bots::record_limit_change(&mut tx, &bot, Limits::default(), caller.key()).await?;
+            }
             let origin = origin::push(&mut tx, bot.id, 0, &push)
                 .await?
                 .ok_or_else(|| Error::internal("a new bot had a head"))?;
