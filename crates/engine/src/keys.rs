@@ -2,7 +2,7 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use chrono::Utc;
+use chrono::{SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::history::{ActorKind, Cause};
 use soulkeep_core::names::{Label, PersonId};
@@ -197,5 +197,6 @@ pub(crate) fn random_token() -> Result<String> {
 fn record(role: KeyRole, bots: Option<Vec<Uuid>>, name: Option<String>) -> Key {
     let id = Uuid::now_v7();
     let name = name.unwrap_or_else(|| format!("key-{}", &id.simple().to_string()[24..]));
-    Key { id, name, role, bots, configured: false, created_at: Utc::now(), revoked_at: None }
+    let created_at = Utc::now().trunc_subsecs(6);
+    Key { id, name, role, bots, configured: false, created_at, revoked_at: None }
 }
