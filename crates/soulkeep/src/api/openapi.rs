@@ -1,5 +1,6 @@
 //! The OpenAPI document: what the handlers declare, plus what all of them share.
 
+use axum::http::StatusCode;
 use serde_json::{Map, Value, json};
 use utoipa::PartialSchema;
 use utoipa::openapi::OpenApi;
@@ -48,6 +49,13 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
         }
     }
     operation["parameters"] = parameters.into();
+    // OpenAPI 3.1 requires a description of every response.
+    for (status, response) in operation["responses"].as_object_mut().into_iter().flatten() {
+        if response["description"].is_null() {
+            let status = status.parse::<StatusCode>().unwrap_or_default();
+            response["description"] = status.canonical_reason().unwrap_or_default().into();
+        }
+    }
     operation["responses"]["default"] = json!({
         "description": "A refusal or failure",
         "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
