@@ -2,6 +2,12 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod bad_input;
+mod bots;
+mod files;
+mod keys;
+mod limits;
+mod openapi;
 mod prefix;
 mod private_cluster;
 mod readme;

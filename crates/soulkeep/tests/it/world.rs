@@ -54,6 +54,11 @@ impl World {
         let bot = Bot::create(&api, json!({"slug": "ada", "soul": "你是茶博士。"})).await;
         Self { server, model, api, bot }
     }
+
+    /// A client with a new key, made from `body`.
+    pub async fn key(&self, body: Value) -> Client {
+        self.api.with_key(&text(&self.api.post("/v1/keys", body).await.expect(201)["key"]))
+    }
 }
 
 impl Bot {
