@@ -87,12 +87,13 @@ pub fn opening(summary: &str) -> String {
     format!("{mark}\n{}", disarm(summary.trim()))
 }
 
-/// Takes up a turn whose own steps went into the summary.
-pub fn resumption(text: &str) -> String {
+/// Takes up a turn whose own steps went into the summary. `question` is its message as first
+/// sent, so that the time and the speaker come with it.
+pub fn resumption(question: &Message) -> Message {
     let mark = notice(
         "You were answering the message below, and the summary covers your steps so far. Go on from there.",
     );
-    format!("{mark}\n{}", disarm(text))
+    Message::user(format!("{mark}\n{}", question.text()))
 }
 
 /// Whether `text` could be answered in an otherwise empty session.

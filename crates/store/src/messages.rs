@@ -104,6 +104,15 @@ pub async fn drain_inbox(tx: &mut Tx, session: Uuid) -> Result<()> {
     .map(drop)
 }
 
+/// One message as the model gets it.
+pub async fn payload(db: impl Executor<'_>, id: Uuid) -> Result<Message> {
+    let row: String = sqlx::query_scalar("SELECT payload FROM messages WHERE id = $1")
+        .bind(id)
+        .fetch_one(db)
+        .await?;
+    from_text(&row)
+}
+
 /// The transcript from `first_seq` on, as the model gets it.
 pub async fn payloads(
     db: impl Executor<'_>,

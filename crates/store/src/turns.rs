@@ -116,6 +116,16 @@ pub async fn running(db: impl Executor<'_>, session: Uuid) -> Result<Option<Turn
     .await
 }
 
+/// The turn that is first in the session's queue. It may still be compacting before it starts.
+pub async fn at_front(db: impl Executor<'_>, session: Uuid) -> Result<Option<Turn>> {
+    sqlx::query_as(select!(
+        "WHERE id = (SELECT id FROM jobs WHERE lane = $1 ORDER BY position LIMIT 1)"
+    ))
+    .bind(session)
+    .fetch_optional(db)
+    .await
+}
+
 /// Oldest first.
 pub async fn list(
     db: impl Executor<'_>,

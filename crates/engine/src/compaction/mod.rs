@@ -89,12 +89,14 @@ impl Engine {
         if let Some(plan) = plan {
             plan.apply(&mut tx, &session).await?;
         }
+        self.queue.let_finish(job);
         jobs::finish(&mut tx, job.id, true).await?;
         Ok(tx.commit().await?)
     }
 
     pub(crate) async fn fail_compaction(&self, job: &Job, error: &Error) -> Result<()> {
         let mut tx = self.note_failure(job, error).await?;
+        self.queue.let_finish(job);
         jobs::finish(&mut tx, job.id, true).await?;
         Ok(tx.commit().await?)
     }

@@ -83,7 +83,8 @@ impl Engine {
             Reason::Overflow { turn, .. }
                 if matches!(transcript.last().map(|last| &**last), Some(Message::Tool(_))) =>
             {
-                resumption = Some((turn.id, Message::user(compaction::resumption(&turn.text))));
+                let question = messages::payload(&self.db, turn.message_id).await?;
+                resumption = Some((turn.id, compaction::resumption(&question)));
                 transcript.len()
             }
             Reason::Overflow { again, .. } => {

@@ -111,6 +111,12 @@ impl Engine {
             result => result?,
         };
         sessions::spend(&self.db, conversation.session.id, completion.usage, None).await?;
+        // The newest part of the conversation is what half a summary would lose.
+        if completion.cut_short {
+            return Err(failed(
+                "the model reached its output limit before it finished the summary; raise max_output, or supply a summary",
+            ));
+        }
         Ok(Some(completion.reply))
     }
 

@@ -47,6 +47,13 @@ impl Queue {
         }
     }
 
+    /// Before a job's last commit, whose own notification would otherwise abandon it half-way.
+    pub fn let_finish(&self, job: &Job) {
+        if let Some(abandon) = self.running().get_mut(&(job.id, job.fence)) {
+            *abandon = CancellationToken::new();
+        }
+    }
+
     fn running(&self) -> MutexGuard<'_, HashMap<(Uuid, i32), CancellationToken>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -44,7 +44,7 @@ impl Engine {
         check_size("a message", new.text.as_str())?;
         caller.check_speaker(new.person.as_ref())?;
         let person = speaker(session, new.person)?;
-        self.check_fit(conversation, new.text.as_str()).await?;
+        let fit = self.check_fit(conversation, new.text.as_str()).await;
 
         let id = operation_id.unwrap_or_else(Uuid::now_v7);
         let watch = self.queue.watchers.watch(id, session.id);
@@ -54,6 +54,8 @@ impl Engine {
         {
             return Ok(TurnWatch::new(self.clone(), watch, turn));
         }
+        // Only now: a repeat gets its first result even if the model has changed since.
+        fit?;
         let mut job = Job { id, ..Job::new(bot.id, session.id, Work::Turn) };
         self.enqueue(&mut tx, &mut job).await?;
         let mut turn = Turn {

@@ -28,7 +28,7 @@ impl Engine {
                 .await?
                 .filter(|turn| turn.session_id == session.id)
                 .ok_or_else(no_turn)?,
-            None => turns::running(&mut *tx, session.id).await?.ok_or_else(idle)?,
+            None => turns::at_front(&mut *tx, session.id).await?.ok_or_else(idle)?,
         };
         if !turn.status.is_over() {
             cut_off(&mut tx, &mut turn, TurnStatus::Cancelled, CANCELLED_STUB).await?;
@@ -42,6 +42,7 @@ impl Engine {
         tracing::warn!(code = error.code, "the turn failed: {error}");
         let mut turn = turns::get(&mut *tx, job.id).await?.ok_or_else(no_turn)?;
         turn.error = Some(error.to_failure());
+        self.queue.let_finish(job);
         cut_off(&mut tx, &mut turn, TurnStatus::Failed, FAILED_STUB).await?;
         Ok(tx.commit().await?)
     }

@@ -187,12 +187,21 @@ impl Runner<'_> {
 
     async fn finish(mut self, completion: Completion) -> Result<()> {
         let (usage, context_tokens) = (completion.usage, context_tokens(&completion));
-        let last = self.last_messages(completion)?;
+        let last = self.last_messages(completion);
+        let (mut tx, mut session) = self.engine.hold(self.job).await?;
+        sessions::spend(&mut *tx, session.id, usage, last.is_ok().then_some(context_tokens))
+            .await?;
+        let last = match last {
+            Ok(last) => last,
+            // An answer that is of no use was paid for all the same.
+            Err(error) => {
+                turns::update(&mut tx, &self.turn).await?;
+                tx.commit().await?;
+                return Err(error);
+            }
+        };
         self.context.extend(last.iter().cloned());
         self.turn.status = TurnStatus::Done;
-
-        let (mut tx, mut session) = self.engine.hold(self.job).await?;
-        sessions::spend(&mut *tx, session.id, usage, Some(context_tokens)).await?;
         session.context_tokens = context_tokens;
         if is_full(&self.conversation.bot, &session, &self.context, self.model.window()) {
             jobs::enqueue(
@@ -204,6 +213,7 @@ impl Runner<'_> {
         }
         end::record(&mut tx, &mut self.turn, last).await?;
         let awaited_elsewhere = !self.engine.queue.watchers.is_watching(self.job.id);
+        self.engine.queue.let_finish(self.job);
         jobs::finish(&mut tx, self.job.id, awaited_elsewhere).await?;
         tx.commit().await?;
         self.engine
