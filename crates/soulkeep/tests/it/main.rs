@@ -4,6 +4,7 @@
 
 mod bad_input;
 mod bots;
+mod compaction;
 mod files;
 mod keys;
 mod limits;
@@ -12,7 +13,12 @@ mod prefix;
 mod private_cluster;
 mod readme;
 mod real_model;
+mod recovery;
+mod sessions;
 mod startup;
+mod talk;
+mod tools;
+mod turns;
 mod world;
 
 use soulkeep_testkit::{Server, ServerBuilder};
