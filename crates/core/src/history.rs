@@ -1,5 +1,6 @@
 //! Commits as plain values, passed between the git clone, Postgres and the API.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
@@ -22,6 +23,10 @@ impl ObjectId {
         hex::decode_to_slice(raw, &mut bytes)
             .map_err(|_| Invalid("a git id is 40 hexadecimal digits".into()))?;
         Ok(Self(bytes))
+    }
+
+    pub fn short(&self) -> String {
+        hex::encode(&self.0[..4])
     }
 }
 
@@ -48,6 +53,67 @@ impl TryFrom<String> for ObjectId {
 impl From<ObjectId> for String {
     fn from(id: ObjectId) -> Self {
         id.to_string()
+    }
+}
+
+/// A commit's id, its first four or more digits, or `HEAD`; `~N` or `^` after it goes back.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Revision {
+    prefix: Option<String>,
+    steps_back: u16,
+}
+
+impl Revision {
+    pub const HEAD: Self = Self { prefix: None, steps_back: 0 };
+
+    pub fn parse(raw: &str) -> Result<Self, Invalid> {
+        let invalid = || {
+            Invalid("a revision is a commit's id, at least its first 4 digits, or HEAD, and may end in ~N".into())
+        };
+        let (name, back) = raw.split_at(raw.find(['~', '^']).unwrap_or(raw.len()));
+        let steps_back = match back.strip_prefix('~').filter(|count| !count.is_empty()) {
+            Some(count) => count.parse().map_err(|_| invalid())?,
+            None if back.len() <= 1 => u16::from(!back.is_empty()),
+            None => return Err(invalid()),
+        };
+        let is_id =
+            (4..=40).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match name {
+            "HEAD" | "main" => Ok(Self { prefix: None, steps_back }),
+            _ if is_id => Ok(Self { prefix: Some(name.to_ascii_lowercase()), steps_back }),
+            _ => Err(invalid()),
+        }
+    }
+
+    /// `None` for the head.
+    pub fn prefix(&self) -> Option<&str> {
+        self.prefix.as_deref()
+    }
+
+    pub fn steps_back(&self) -> usize {
+        self.steps_back.into()
+    }
+}
+
+impl From<ObjectId> for Revision {
+    fn from(id: ObjectId) -> Self {
+        Self { prefix: Some(id.to_string()), steps_back: 0 }
+    }
+}
+
+impl TryFrom<String> for Revision {
+    type Error = Invalid;
+
+    fn try_from(raw: String) -> Result<Self, Invalid> {
+        Self::parse(&raw)
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.prefix().unwrap_or("HEAD"))?;
+        if self.steps_back > 0 { write!(f, "~{}", self.steps_back) } else { Ok(()) }
     }
 }
 
@@ -93,12 +159,15 @@ pub struct Cause {
     pub turn_id: Option<Uuid>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message_id: Option<Uuid>,
+    /// The admin key that accepted it, if it began as a proposal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<String>,
 }
 
 impl Cause {
     pub fn by(kind: ActorKind, name: impl Into<String>) -> Self {
         let actor = Actor { kind, name: name.into() };
-        Self { actor, session_id: None, turn_id: None, message_id: None }
+        Self { actor, session_id: None, turn_id: None, message_id: None, approved_by: None }
     }
 
     pub fn system() -> Self {
@@ -112,6 +181,48 @@ pub struct FileEntry {
     pub path: MemoryPath,
     pub blob: ObjectId,
     pub bytes: u64,
+}
+
+/// One file in two commits. A side is `None` where the file does not exist.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Difference {
+    pub old: Option<FileEntry>,
+    pub new: Option<FileEntry>,
+}
+
+impl Difference {
+    pub fn blobs(&self) -> impl Iterator<Item = ObjectId> {
+        self.old.iter().chain(&self.new).map(|file| file.blob)
+    }
+
+    /// `path` is a file or a folder.
+    pub fn touches(&self, path: &MemoryPath) -> bool {
+        self.old.iter().chain(&self.new).any(|file| file.path.is_within(path))
+    }
+}
+
+/// Joins each deletion to the new file that `renames`, oldest first, lead to.
+pub fn pair_renames(
+    mut differences: Vec<Difference>,
+    renames: &[(MemoryPath, MemoryPath)],
+) -> Vec<Difference> {
+    let mut sources = HashMap::new();
+    for (from, to) in renames {
+        let first = sources.remove(from).unwrap_or(from);
+        sources.insert(to, first);
+    }
+    let deleted = differences.iter().enumerate().filter(|(_, difference)| difference.new.is_none());
+    let mut deleted: HashMap<MemoryPath, usize> =
+        deleted.filter_map(|(at, difference)| Some((difference.old.clone()?.path, at))).collect();
+    for at in 0..differences.len() {
+        if let Difference { old: None, new: Some(new) } = &differences[at]
+            && let Some(source) = sources.get(&new.path).and_then(|from| deleted.remove(from))
+        {
+            differences[at].old = differences[source].old.take();
+        }
+    }
+    differences.retain(|difference| difference.old.is_some() || difference.new.is_some());
+    differences
 }
 
 /// One file's part in a commit to be made. A move is a deletion and a write of the same bytes.

@@ -27,6 +27,17 @@ pub fn soul() -> MemoryPath {
     MemoryPath::known("SOUL.md")
 }
 
+/// The Soul's older name.
+pub fn persona() -> MemoryPath {
+    MemoryPath::known("PERSONA.md")
+}
+
+pub fn is_conflict_copy(path: &MemoryPath) -> bool {
+    let mark =
+        path.file_name().rsplit_once(".conflict-").and_then(|(_, rest)| rest.split('.').next());
+    mark.is_some_and(|mark| mark.len() == 8 && mark.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
 pub fn core_memory() -> MemoryPath {
     MemoryPath::known("MEMORY.md")
 }
@@ -52,7 +63,7 @@ impl Area {
         let folded = path.folded();
         let mut parts = folded.split('/');
         let top = parts.next().unwrap_or_default();
-        if top == "private" {
+        if top == "private" || top.starts_with("private.conflict-") {
             // A file that lies outside every person's folder is nobody's.
             let folder = parts.next().filter(|_| parts.next().is_some());
             Self::Private(folder.unwrap_or_default().to_owned())

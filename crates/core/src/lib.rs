@@ -6,6 +6,7 @@ pub mod access;
 pub mod compaction;
 pub mod defaults;
 pub mod entries;
+pub mod findings;
 pub mod history;
 pub mod layout;
 pub mod limits;

@@ -67,6 +67,11 @@ impl MemoryPath {
         self.0.rsplit('/').next().unwrap_or(&self.0)
     }
 
+    /// Whether this is `other`, or lies in the folder `other`.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.strip_prefix(&other.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
     /// The spelling that rights and collisions compare: without case or Unicode form.
     pub fn folded(&self) -> String {
         fold(&self.0)

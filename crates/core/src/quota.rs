@@ -11,3 +11,7 @@ pub const JSON_BODY_BYTES: usize = 8 << 20;
 pub const PATH_BYTES: usize = 512;
 pub const PATH_DEPTH: usize = 16;
 pub const NAME_BYTES: usize = 255;
+pub const DIFF_BYTES: usize = 4 << 20;
+pub const BLAME_LINES: usize = 10_000;
+pub const BLAME_PATHS: usize = 20;
+pub const WAITING_PROPOSALS: i64 = 100;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::history::{Change, FileEntry, ObjectId};
+use crate::layout::Pinned;
 use crate::path::{MemoryPath, fold};
 use crate::quota;
 use crate::text::grouped;
@@ -84,6 +85,11 @@ impl Tree {
     /// `path` as the tree already spells it.
     pub fn resolve(&self, path: &MemoryPath) -> MemoryPath {
         self.find(path).map_or(path, |entry| &entry.path).clone()
+    }
+
+    /// The file that an admin means: a pinned one answers to any spelling, others only to their own.
+    pub fn addressed(&self, path: &MemoryPath) -> MemoryPath {
+        if Pinned::at(path).is_some() { self.resolve(path) } else { path.clone() }
     }
 
     /// The files at any depth below `folder`, in any case.

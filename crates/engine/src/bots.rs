@@ -152,15 +152,15 @@ impl Engine {
 
         let mut clone = self.roots.open(&bot).await;
         let stored = async {
-            let push =
+            let delivery =
                 clone.first_commit(files, by.map_or_else(Cause::system, Caller::cause)).await?;
-            bots::insert(&mut tx, &bot, push.head)
+            bots::insert(&mut tx, &bot, delivery.push.head)
                 .await
                 .map_err(|error| slug_taken(error, &bot.slug))?;
             if let Some(caller) = by.filter(|_| bot.limits != Limits::default()) {
                 bots::record_limit_change(&mut tx, &bot, Limits::default(), caller.key()).await?;
             }
-            let origin = origin::push(&mut tx, bot.id, 0, &push)
+            let origin = origin::push(&mut tx, bot.id, 0, &delivery)
                 .await?
                 .ok_or_else(|| Error::internal("a new bot had a head"))?;
             tx.commit().await?;
@@ -173,6 +173,7 @@ impl Engine {
                 return self.roots.erase(bot.id, &bot.folder).await.and(Err(error));
             }
         }
+        self.roots.recent.touch(&bot);
         Ok(bot)
     }
 

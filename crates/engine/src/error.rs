@@ -8,6 +8,8 @@ use soulkeep_store::turns::Failure;
 use soulkeep_store::{self as store, StoreError};
 use uuid::Uuid;
 
+use crate::memory::Conflict;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,11 +38,18 @@ pub struct Error {
     pub detail: String,
     /// The turn that was stored before this went wrong.
     pub turn_id: Option<Uuid>,
+    pub conflicts: Vec<Conflict>,
 }
 
 impl Error {
     pub fn new(kind: Kind, code: &str, detail: impl Into<String>) -> Self {
-        Self { kind, code: code.to_owned(), detail: detail.into(), turn_id: None }
+        Self {
+            kind,
+            code: code.to_owned(),
+            detail: detail.into(),
+            turn_id: None,
+            conflicts: Vec::new(),
+        }
     }
 
     pub fn invalid(detail: impl Into<String>) -> Self {

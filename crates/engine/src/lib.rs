@@ -44,6 +44,8 @@ pub struct Options {
     pub max_root_files: usize,
     pub max_root_bytes: u64,
     pub max_queued_turns: i64,
+    pub watch: memory::WatchMode,
+    pub watched_bots: usize,
 }
 
 /// Every door to Soulkeep calls this. Each use case adds its methods in its own module.
@@ -75,7 +77,11 @@ impl Engine {
         let engine = Self(Arc::new(Parts {
             db: opened
                 .map_err(|error| Error::new(Kind::Unavailable, "no_database", error.to_string()))?,
-            roots: memory::Roots::new(options.memory_dir, capacity),
+            roots: memory::Roots::new(
+                options.memory_dir,
+                capacity,
+                memory::Recent::new(options.watch, options.watched_bots),
+            ),
             models: models::Models { default: options.default_model, named: options.models },
             queue: queue::Queue::new(Holder { server_id: options.server_id, lease: options.lease }),
             admin_digest: digest(&options.admin_token),

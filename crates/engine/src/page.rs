@@ -46,6 +46,16 @@ impl Paging {
         self.cursor.as_deref().filter(|cursor| !cursor.is_empty()).map(parse).transpose()
     }
 
+    /// For a list that is already in memory. It is whole, up to `most`, unless a limit was given.
+    pub(crate) fn slice<T>(&self, all: Vec<T>, most: usize) -> Result<Page<T>> {
+        let start = self.position::<usize>()?.unwrap_or(0);
+        let size = if self.limit.is_some() { self.size()? } else { most };
+        let next_cursor = Some(start.saturating_add(size))
+            .filter(|end| *end < all.len())
+            .map(|end| end.to_string());
+        Ok(Page { items: all.into_iter().skip(start).take(size).collect(), next_cursor })
+    }
+
     pub(crate) fn page<T, C: ToString>(
         &self,
         mut items: Vec<T>,

@@ -4,11 +4,13 @@ use serde::Serialize;
 use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::history::{ActorKind, Cause, ObjectId};
 use soulkeep_core::tools::{BadCall, Call, Outcome, Reads, Workspace};
-use soulkeep_store::{Tx, sessions};
+use soulkeep_store::proposals::{self, NewProposal};
+use soulkeep_store::{Tx, messages, sessions};
 use utoipa::ToSchema;
+use uuid::Uuid;
 
 use crate::keys::Caller;
-use crate::memory::{Desk, Staged, retrying};
+use crate::memory::{Desk, Proposed, Staged, retrying};
 use crate::sessions::Conversation;
 use crate::{Engine, Error, Kind, Result};
 
@@ -19,6 +21,8 @@ pub struct ToolAnswer {
     /// What the model would be told.
     pub result: String,
     pub commit: Option<ObjectId>,
+    /// Set when the change waits for an admin.
+    pub proposal: Option<Uuid>,
 }
 
 /// Who is using the tools, and why.
@@ -34,10 +38,21 @@ pub(crate) struct ToolUser<'a> {
 /// own, together with whatever records the call, and then publishes it.
 pub(crate) struct Decided {
     pub outcome: Outcome,
-    staged: Option<(Desk, Staged)>,
+    effect: Effect,
+}
+
+enum Effect {
+    None,
+    Commit(Box<(Desk, Staged)>),
+    Propose(Box<NewProposal>),
+    AlreadyProposed(Uuid),
 }
 
 impl Conversation {
+    pub(crate) fn rights(&self, activity: Activity) -> Rights {
+        Rights::new(self.session.setup.audience(), activity, &self.bot.settings)
+    }
+
     pub(crate) fn bot_cause(&self) -> Cause {
         Cause {
             session_id: Some(self.session.id),
@@ -60,7 +75,8 @@ impl Engine {
             return Err(Error::new(Kind::NotFound, "tool_not_found", unknown.to_string()));
         }
         let session = conversation.session.id;
-        let mut cause = conversation.bot_cause();
+        let message_id = messages::last_from_user(&self.db, session).await?;
+        let mut cause = Cause { message_id, ..conversation.bot_cause() };
         cause.actor.name = format!("{} via {}", cause.actor.name, caller.key().name);
         let user = ToolUser {
             conversation,
@@ -74,8 +90,9 @@ impl Engine {
             let commit = decided.store(&mut tx).await?;
             sessions::note_reads(&mut tx, session, &decided.outcome.reads).await?;
             tx.commit().await?;
+            let proposal = decided.proposal();
             let outcome = decided.publish().await;
-            Ok(ToolAnswer { ok: outcome.ok, result: outcome.text, commit })
+            Ok(ToolAnswer { ok: outcome.ok, result: outcome.text, commit, proposal })
         })
         .await
     }
@@ -87,10 +104,12 @@ impl Engine {
     ) -> Result<Decided> {
         let call = match call {
             Ok(call) => call,
-            Err(bad) => return Ok(Decided { outcome: Outcome::refusal(bad), staged: None }),
+            Err(bad) => {
+                return Ok(Decided { outcome: Outcome::refusal(bad), effect: Effect::None });
+            }
         };
         let Conversation { bot, session } = user.conversation;
-        let rights = Rights::new(session.setup.audience(), user.activity, &bot.settings);
+        let rights = user.conversation.rights(user.activity);
         let mut desk = self.desk(bot).await?;
         desk.load(&call.needs(&rights)).await?;
         let mut reads = sessions::reads(&self.db, session.id).await?;
@@ -103,27 +122,52 @@ impl Engine {
             reads: &reads,
             page_chars: self.models.page_chars(bot),
         });
-        let staged = match outcome.edit.take() {
+        let effect = match outcome.edit.take() {
+            None => Effect::None,
             Some(edit) if edit.needs_review => {
-                outcome = Outcome::refusal("only an admin may make this change.");
-                None
+                match desk.propose(edit.changes, user.cause.clone(), edit.message).await? {
+                    Proposed::New(proposal) => Effect::Propose(proposal),
+                    Proposed::AlreadyWaiting(id) => Effect::AlreadyProposed(id),
+                    Proposed::TooMany => {
+                        outcome = Outcome::refusal(
+                            "this change needs an admin's review, and too many are already waiting.",
+                        );
+                        Effect::None
+                    }
+                }
             }
-            Some(edit) => desk.stage(edit.changes, user.cause.clone(), edit.message).await?,
-            None => None,
+            Some(edit) => {
+                let staged = desk.stage(edit.changes, user.cause.clone(), edit.message).await?;
+                Effect::Commit(Box::new((desk, staged)))
+            }
         };
-        Ok(Decided { outcome, staged: staged.map(|staged| (desk, staged)) })
+        Ok(Decided { outcome, effect })
     }
 }
 
 impl Decided {
     /// Returns the commit, if the tool made one.
     pub async fn store(&self, tx: &mut Tx) -> Result<Option<ObjectId>> {
-        let Some((_, staged)) = &self.staged else { return Ok(None) };
-        staged.store(tx).await.map(|()| Some(staged.id()))
+        match &self.effect {
+            Effect::Commit(commit) => commit.1.store(tx).await,
+            Effect::Propose(proposal) => {
+                Ok(proposals::insert(tx, proposal).await.map(|()| None)?)
+            }
+            Effect::None | Effect::AlreadyProposed(_) => Ok(None),
+        }
+    }
+
+    pub fn proposal(&self) -> Option<Uuid> {
+        match &self.effect {
+            Effect::Propose(proposal) => Some(proposal.id),
+            Effect::AlreadyProposed(id) => Some(*id),
+            Effect::None | Effect::Commit(_) => None,
+        }
     }
 
     pub async fn publish(self) -> Outcome {
-        if let Some((mut desk, staged)) = self.staged {
+        if let Effect::Commit(commit) = self.effect {
+            let (mut desk, staged) = *commit;
             desk.publish(staged).await;
         }
         self.outcome

@@ -8,11 +8,14 @@
 mod disk;
 mod error;
 mod git;
+mod lines;
 mod root;
 mod sync;
 mod warn;
+mod watch;
 
 pub use error::MemoryError;
 pub use git::blob_id;
-pub use git::text::merge_bytes;
+pub use lines::{Blame, FileDiff, merge_bytes, unified_diff};
 pub use root::{Capture, Root, RootLimits};
+pub use watch::{Glance, RootWatcher, Watches};

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
-use soulkeep_core::history::{Cause, Change, GitObject, ObjectId, ObjectKind, Origin, Push};
+use soulkeep_core::history::{
+    Cause, Change, Difference, FileEntry, GitObject, ObjectId, ObjectKind, Origin, Push,
+};
 use soulkeep_core::quota;
 use soulkeep_core::warning::Warning;
 
 use crate::disk::WorkTree;
 use crate::error::{At, MemoryError, Result};
-use crate::git::tree::{Blob, Edits};
+use crate::git::tree::{Blob, Edits, Leaf};
 use crate::git::{Repo, layout, salvage};
 use crate::sync::ledger::Ledger;
 use crate::warn;
@@ -122,6 +124,33 @@ impl Root {
         }
         let commit = self.repo.write_commit(tree, parent.as_slice(), cause, message, now)?;
         self.repo.push(parent, commit.id, vec![commit]).map(Some)
+    }
+
+    pub fn blob(&self, id: ObjectId) -> Result<Vec<u8>> {
+        Ok(self.repo.read(id)?.data)
+    }
+
+    /// The commit that lies `steps` first parents before `commit`.
+    pub fn ancestor(&self, commit: ObjectId, steps: usize) -> Result<Option<ObjectId>> {
+        let mut at = commit;
+        for _ in 0..steps {
+            let Some(parent) = self.repo.parents(at)?.first().copied() else { return Ok(None) };
+            at = parent;
+        }
+        Ok(Some(at))
+    }
+
+    /// How the files of `to` differ from those of `from`, or from nothing. Renames are not paired.
+    pub fn differences(&self, from: Option<ObjectId>, to: ObjectId) -> Result<Vec<Difference>> {
+        let mut differences = Vec::new();
+        for (path, (old, new)) in self.repo.file_changes(from, to)?.files {
+            let entry = |leaf: Leaf| -> Result<FileEntry> {
+                Ok(FileEntry { path: path.clone(), blob: leaf.id, bytes: self.repo.size(leaf.id)? })
+            };
+            let (old, new) = (old.map(entry).transpose()?, new.map(entry).transpose()?);
+            differences.extend((old != new).then_some(Difference { old, new }));
+        }
+        Ok(differences)
     }
 
     /// Packs loose objects when there are many, and says whether it did. The check is cheap.

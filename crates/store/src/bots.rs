@@ -102,7 +102,31 @@ pub async fn update(tx: &mut Tx, bot: &Bot) -> Result<()> {
 }
 
 pub async fn purge(db: impl Executor<'_>, id: Uuid) -> Result<()> {
-    sqlx::query("DELETE FROM bots WHERE id = $1").bind(id).execute(db).await.map(drop)
+    let purge = "WITH gone AS (DELETE FROM bots WHERE id = $1 RETURNING id, folder) INSERT INTO purged_bots (bot_id, folder) SELECT * FROM gone";
+    sqlx::query(purge).bind(id).execute(db).await.map(drop)
+}
+
+/// The position, id and folder of each bot that was purged after `position`.
+pub async fn purged(db: impl Executor<'_>, position: i64) -> Result<Vec<(i64, Uuid, String)>> {
+    sqlx::query_as(
+        "SELECT position, bot_id, folder FROM purged_bots WHERE position > $1 ORDER BY position",
+    )
+    .bind(position)
+    .fetch_all(db)
+    .await
+}
+
+/// The id, folder and origin version of the bots whose id follows `after`.
+pub async fn clones(
+    db: impl Executor<'_>,
+    after: Uuid,
+    limit: i64,
+) -> Result<Vec<(Uuid, String, i64)>> {
+    sqlx::query_as("SELECT id, folder, version FROM bots WHERE id > $1 ORDER BY id LIMIT $2")
+        .bind(after)
+        .bind(limit)
+        .fetch_all(db)
+        .await
 }
 
 /// True the first time that anyone asks for `name`.

@@ -1,14 +1,17 @@
 //! The index of commits and of the paths that each one changed.
 
+use std::ops::Range;
+
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use serde_json::json;
-use soulkeep_core::history::{Cause, NewCommit, ObjectId};
+use serde_json::{Value, json};
+use soulkeep_core::history::{ActorKind, Cause, NewCommit, ObjectId};
 use soulkeep_core::path::MemoryPath;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{Executor, Result, Tx};
+use crate::columns::checked;
+use crate::{Db, Executor, Result, Tx};
 
 #[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
 pub struct Commit {
@@ -58,32 +61,177 @@ pub(crate) async fn index(
          FROM jsonb_to_recordset($2) AS c(seq bigint, id text, time bigint, message text, cause jsonb)",
     )
     .bind(bot)
-    .bind(serde_json::Value::from(rows))
-    .bind(serde_json::Value::from(paths))
+    .bind(Value::from(rows))
+    .bind(Value::from(paths))
     .execute(&mut **tx)
     .await
     .map(drop)
 }
 
+/// Every field that is set must match.
+#[derive(Debug, Clone, Default)]
+pub struct CommitFilter {
+    pub path: Option<MemoryPath>,
+    pub actor_kind: Option<ActorKind>,
+    pub actor_name: Option<String>,
+    pub session: Option<Uuid>,
+}
+
+impl CommitFilter {
+    /// What a matching commit's cause contains.
+    fn cause(&self) -> Value {
+        let mut cause = json!({"actor": {}});
+        self.actor_kind.iter().for_each(|kind| cause["actor"]["kind"] = json!(kind));
+        self.actor_name.iter().for_each(|name| cause["actor"]["name"] = json!(name));
+        self.session.iter().for_each(|session| cause["session_id"] = json!(session));
+        cause
+    }
+}
+
 /// Newest first.
 pub async fn list(
-    db: impl Executor<'_>,
+    db: &Db,
     bot: Uuid,
-    path: Option<&MemoryPath>,
+    filter: &CommitFilter,
     before: Option<i64>,
     limit: i64,
 ) -> Result<Vec<Commit>> {
-    let sql = match path {
-        None => select!("AND seq < $2 ORDER BY seq DESC LIMIT $3"),
-        Some(_) => select!(
-            "AND seq IN (SELECT seq FROM commit_paths WHERE bot_id = $1 AND path = $4 AND seq < $2 ORDER BY seq DESC LIMIT $3) ORDER BY seq DESC"
-        ),
+    let before = before.unwrap_or(i64::MAX);
+    let Some(path) = &filter.path else {
+        let listed =
+            sqlx::query_as(select!("AND seq < $2 AND cause @> $4 ORDER BY seq DESC LIMIT $3"));
+        return listed.bind(bot).bind(before).bind(limit).bind(filter.cause()).fetch_all(db).await;
     };
-    sqlx::query_as(sql)
+    let versions =
+        Lineage::of(db, bot, path).await?.versions(db, Some(filter.cause()), before, limit).await?;
+    at(db, bot, &versions.iter().map(|version| version.seq).collect::<Vec<_>>()).await
+}
+
+/// Newest first.
+pub async fn at(db: impl Executor<'_>, bot: Uuid, seqs: &[i64]) -> Result<Vec<Commit>> {
+    sqlx::query_as(select!("AND seq = ANY($2) ORDER BY seq DESC"))
         .bind(bot)
-        .bind(before.unwrap_or(i64::MAX))
-        .bind(limit)
-        .bind(path.map(MemoryPath::as_str))
+        .bind(seqs)
         .fetch_all(db)
         .await
+}
+
+/// Up to two commits whose id starts with the hexadecimal digits `prefix`.
+pub async fn starting_with(db: impl Executor<'_>, bot: Uuid, prefix: &str) -> Result<Vec<Commit>> {
+    sqlx::query_as(select!("AND id >= $2 AND id < $2 || 'g' LIMIT 2"))
+        .bind(bot)
+        .bind(prefix)
+        .fetch_all(db)
+        .await
+}
+
+/// The renames in the commits numbered `seqs`, oldest first, as the old path and the new.
+pub async fn renames(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    seqs: Range<i64>,
+) -> Result<Vec<(MemoryPath, MemoryPath)>> {
+    let rows: Vec<(String, String)> = sqlx::query_as(
+        "SELECT renamed_from, path FROM commit_paths WHERE bot_id = $1 AND seq >= $2 AND seq < $3 AND renamed_from IS NOT NULL ORDER BY seq",
+    )
+    .bind(bot)
+    .bind(seqs.start)
+    .bind(seqs.end)
+    .fetch_all(db)
+    .await?;
+    rows.into_iter().map(|(from, to)| Ok((checked(from)?, checked(to)?))).collect()
+}
+
+/// One change to one file.
+#[derive(Debug, Clone)]
+pub struct Version {
+    pub seq: i64,
+    /// `None` for a deletion.
+    pub blob: Option<ObjectId>,
+    pub earlier: Vec<ObjectId>,
+}
+
+/// The names that a file has had, each with the commits during which it had it.
+pub struct Lineage {
+    bot: Uuid,
+    paths: Vec<String>,
+    since: Vec<i64>,
+    until: Vec<i64>,
+}
+
+impl Lineage {
+    const MOST_NAMES: usize = 200;
+
+    pub async fn of(db: &Db, bot: Uuid, path: &MemoryPath) -> Result<Self> {
+        let mut lineage = Self { bot, paths: Vec::new(), since: Vec::new(), until: Vec::new() };
+        let mut next = Some((i64::MAX, path.to_string()));
+        while let Some((until, path)) =
+            next.take().filter(|_| lineage.paths.len() < Self::MOST_NAMES)
+        {
+            next = sqlx::query_as(
+                "SELECT seq, renamed_from FROM commit_paths
+                 WHERE bot_id = $1 AND path = $2 AND seq < $3 AND renamed_from IS NOT NULL ORDER BY seq DESC LIMIT 1",
+            )
+            .bind(bot)
+            .bind(&path)
+            .bind(until)
+            .fetch_optional(db)
+            .await?;
+            lineage.paths.push(path);
+            lineage.since.push(next.as_ref().map_or(0, |(seq, _)| *seq));
+            lineage.until.push(until);
+        }
+        Ok(lineage)
+    }
+
+    /// Newest first, from commits whose cause contains `cause`. Reads only the file's own rows.
+    pub async fn versions(
+        &self,
+        db: impl Executor<'_>,
+        cause: Option<Value>,
+        before: i64,
+        limit: i64,
+    ) -> Result<Vec<Version>> {
+        let rows: Vec<(i64, Option<String>, Vec<String>)> = sqlx::query_as(
+            "SELECT v.* FROM unnest($2::text[], $3::bigint[], $4::bigint[]) AS name(path, since, until), LATERAL (
+                 SELECT seq, blob, earlier FROM commit_paths p
+                 WHERE bot_id = $1 AND p.path = name.path AND seq >= since AND seq < least(until, $5)
+                   AND ($7::jsonb IS NULL OR (SELECT cause FROM commits c WHERE c.bot_id = $1 AND c.seq = p.seq) @> $7)
+                 ORDER BY seq DESC LIMIT $6
+             ) v ORDER BY seq DESC LIMIT $6",
+        )
+        .bind(self.bot)
+        .bind(&self.paths)
+        .bind(&self.since)
+        .bind(&self.until)
+        .bind(before)
+        .bind(limit)
+        .bind(cause)
+        .fetch_all(db)
+        .await?;
+        let version = |(seq, blob, earlier): (i64, Option<String>, Vec<String>)| {
+            Ok(Version {
+                seq,
+                blob: blob.map(checked).transpose()?,
+                earlier: earlier.into_iter().map(checked).collect::<Result<_>>()?,
+            })
+        };
+        rows.into_iter().map(version).collect()
+    }
+}
+
+/// The paths that other hands have changed since the locked `session` last heard, which is now.
+pub async fn take_news(tx: &mut Tx, bot: Uuid, session: Uuid) -> Result<Vec<MemoryPath>> {
+    let paths: Vec<String> = sqlx::query_scalar(
+        "WITH span AS (SELECT noticed_seq AS since, commit_count AS until FROM sessions, bots WHERE sessions.id = $2 AND bots.id = $1),
+         heard AS (UPDATE sessions SET noticed_seq = until FROM span WHERE id = $2 AND until > since)
+         SELECT DISTINCT path FROM span, commit_paths p JOIN commits c USING (bot_id, seq)
+         WHERE bot_id = $1 AND seq > since AND seq <= until
+           AND NOT (cause @> jsonb_build_object('session_id', $2::text) AND NOT cause ? 'approved_by')",
+    )
+    .bind(bot)
+    .bind(session)
+    .fetch_all(&mut **tx)
+    .await?;
+    paths.into_iter().map(checked).collect()
 }

@@ -27,7 +27,11 @@ pub struct Epoch {
 /// Makes `epoch` the session's current one.
 pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
     sqlx::query(
-        "WITH moved AS (UPDATE sessions SET epoch = $2, reads = $9, context_tokens = 0, compaction_error = NULL WHERE id = $1)
+        "WITH moved AS (
+             UPDATE sessions s SET epoch = $2, reads = $9, context_tokens = 0, compaction_error = NULL,
+                 noticed_seq = (SELECT seq FROM commits c WHERE c.bot_id = s.bot_id AND c.id = $10)
+             WHERE id = $1
+         )
          INSERT INTO epochs (session_id, number, snapshot, summary, opening, first_seq, own_seq, created_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
     )
@@ -40,6 +44,7 @@ pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
     .bind(epoch.own_seq)
     .bind(epoch.created_at)
     .bind(Json(&epoch.snapshot.shown))
+.bind(epoch.snapshot.commit.to_string())
     .execute(&mut **tx)
     .await
     .map(drop)

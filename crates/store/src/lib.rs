@@ -13,6 +13,7 @@ pub mod jobs;
 pub mod keys;
 pub mod messages;
 pub mod origin;
+pub mod proposals;
 pub mod sessions;
 pub mod turns;
 

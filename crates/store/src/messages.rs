@@ -180,6 +180,35 @@ impl TryFrom<String> for ToolUse {
     }
 }
 
+macro_rules! stored {
+    ($source:literal, $rest:literal) => {
+        concat!(
+            "SELECT m.id, role, text, m.epoch, name, time, turn_id, payload, coalesce(seq >= e.first_seq, true) AS in_context FROM ",
+            $source,
+            " m, sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = $1 ",
+            $rest
+        )
+    };
+}
+
+pub async fn get(db: impl Executor<'_>, session: Uuid, id: Uuid) -> Result<Option<StoredMessage>> {
+    sqlx::query_as(stored!("messages", "AND m.session_id = $1 AND m.id = $2"))
+        .bind(session)
+        .bind(id)
+        .fetch_optional(db)
+        .await
+}
+
+/// The id of what a person last said.
+pub async fn last_from_user(db: impl Executor<'_>, session: Uuid) -> Result<Option<Uuid>> {
+    sqlx::query_scalar(
+        "SELECT id FROM messages WHERE session_id = $1 AND role = 'user' ORDER BY seq DESC LIMIT 1",
+    )
+    .bind(session)
+    .fetch_optional(db)
+    .await
+}
+
 /// Oldest first, from the `skip`th on, with the inbox at the end.
 pub async fn list(
     db: impl Executor<'_>,
@@ -187,16 +216,13 @@ pub async fn list(
     skip: i64,
     limit: i64,
 ) -> Result<Vec<StoredMessage>> {
-    sqlx::query_as(
-        "SELECT m.id, role, text, m.epoch, name, time, turn_id, payload, coalesce(seq >= e.first_seq, true) AS in_context
-         FROM (
-             (SELECT * FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq LIMIT $3)
-             UNION ALL
-             (SELECT * FROM messages WHERE session_id = $1 AND seq IS NULL ORDER BY id
-              OFFSET (SELECT greatest($2 - length, 0) FROM sessions WHERE id = $1) LIMIT $3)
-         ) m, sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch)
-         WHERE s.id = $1 ORDER BY seq, m.id LIMIT $3",
-    )
+    sqlx::query_as(stored!(
+        "((SELECT * FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq LIMIT $3)
+          UNION ALL
+          (SELECT * FROM messages WHERE session_id = $1 AND seq IS NULL ORDER BY id
+           OFFSET (SELECT greatest($2 - length, 0) FROM sessions WHERE id = $1) LIMIT $3))",
+        "ORDER BY seq, m.id LIMIT $3"
+    ))
     .bind(session)
     .bind(skip)
     .bind(limit)

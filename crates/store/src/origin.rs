@@ -80,8 +80,20 @@ impl Download {
     }
 }
 
+/// A push, and what was learnt from reading the files that it writes.
+pub struct Delivery {
+    pub push: Push,
+    /// One for each of `push.written`.
+    pub warnings: Vec<Option<Warning>>,
+}
+
 /// Moves the head if the origin is still at `version`. `None` if another write came first.
-pub async fn push(tx: &mut Tx, bot: Uuid, version: i64, push: &Push) -> Result<Option<Origin>> {
+pub async fn push(
+    tx: &mut Tx,
+    bot: Uuid,
+    version: i64,
+    Delivery { push, warnings }: &Delivery,
+) -> Result<Option<Origin>> {
     let commits_before: Option<i64> = sqlx::query_scalar(
         "UPDATE bots SET head = $3, version = $2 + 1, commit_count = commit_count + $4
          WHERE id = $1 AND version = $2 RETURNING commit_count - $4",
@@ -110,18 +122,30 @@ pub async fn push(tx: &mut Tx, bot: Uuid, version: i64, push: &Push) -> Result<O
     }
     sqlx::query(
         "WITH removed AS (DELETE FROM files WHERE bot_id = $1 AND path = ANY($2))
-         INSERT INTO files (bot_id, path, blob, bytes) SELECT $1, * FROM unnest($3::text[], $4::text[], $5::bigint[])
-         ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, bytes = excluded.bytes",
+         INSERT INTO files (bot_id, path, blob, bytes, warning)
+         SELECT $1, * FROM unnest($3::text[], $4::text[], $5::bigint[], $6::jsonb[])
+         ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, bytes = excluded.bytes, warning = excluded.warning",
     )
     .bind(bot)
     .bind(push.removed.iter().map(|path| path.as_str()).collect::<Vec<_>>())
     .bind(push.written.iter().map(|file| file.path.as_str()).collect::<Vec<_>>())
     .bind(push.written.iter().map(|file| file.blob.to_string()).collect::<Vec<_>>())
     .bind(push.written.iter().map(|file| file.bytes as i64).collect::<Vec<_>>())
+.bind(warnings.iter().map(|warning| warning.as_ref().map(Json)).collect::<Vec<_>>())
     .execute(&mut **tx)
     .await?;
     commits::index(tx, bot, commits_before + 1, &push.commits).await?;
     Ok(Some(origin))
+}
+
+/// About the files of the head whose text rests on a guess.
+pub async fn file_warnings(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Warning>> {
+    let rows: Vec<Json<Warning>> =
+        sqlx::query_scalar("SELECT warning FROM files WHERE bot_id = $1 AND warning IS NOT NULL")
+            .bind(bot)
+            .fetch_all(db)
+            .await?;
+    Ok(rows.into_iter().map(|row| row.0).collect())
 }
 
 pub async fn record_events(tx: &mut Tx, bot: Uuid, events: &[Warning]) -> Result<()> {

@@ -52,20 +52,30 @@ pub struct Upkeep {
 
 /// The files that [`upkeep`] reads.
 pub fn upkeep_needs() -> Vec<MemoryPath> {
-    vec![layout::soul()]
+    vec![layout::soul(), layout::persona()]
 }
 
 pub fn upkeep(tree: &Tree, language: Language) -> Option<Upkeep> {
     let path = tree.resolve(&layout::soul());
-    let message = match tree.content(&path) {
+    let current = match tree.content(&path) {
         // Whatever someone put in a folder of that name is theirs to move.
         None if tree.below(path.as_str()).next().is_some() => return None,
-        None => "Seed the default Soul",
+        None => None,
         Some(bytes) => {
-            let document = Document::decode(bytes)?;
-            let outdated = is_default_soul(document.raw()) && !same(document.raw(), soul(language));
-            outdated.then_some("Upgrade the default Soul")?
+            Some(Document::decode(bytes).filter(|document| is_default_soul(document.raw()))?)
         }
+    };
+    if let Some(persona) = tree.content(&layout::persona()) {
+        let changes = vec![
+            Change { path: tree.resolve(&layout::persona()), content: None },
+            Change { path, content: Some(persona.to_vec()) },
+        ];
+        return Some(Upkeep { message: "Rename PERSONA.md to SOUL.md", changes });
+    }
+    let message = match current {
+        None => "Seed the default Soul",
+        Some(document) if same(document.raw(), soul(language)) => return None,
+        Some(_) => "Upgrade the default Soul",
     };
     Some(Upkeep { message, changes: vec![write(path, soul(language))] })
 }

@@ -8,16 +8,17 @@ mod tests;
 pub use snapshot::{Layer, Snapshot, Sources, Tier};
 
 use crate::access::Rights;
-use crate::defaults;
 use crate::history::ObjectId;
 use crate::layout::{self, Pinned};
 use crate::limits::Limits;
+use crate::metadata::notice;
 use crate::path::MemoryPath;
 use crate::pinned::PinnedText;
 use crate::settings::Settings;
 use crate::tools::{self, Reads};
 use crate::tree::Tree;
 use crate::warning::Warning;
+use crate::{defaults, findings};
 
 pub struct Ingredients<'a> {
     pub bot_name: &'a str,
@@ -55,7 +56,24 @@ pub fn assemble(from: &Ingredients<'_>) -> Snapshot {
         "Instructions for this conversation",
         from.instructions.unwrap_or_default(),
     );
+    let findings =
+        findings::of_names(from.tree).into_iter().filter(|(path, _)| from.rights.may_read(path));
+    draft.snapshot.warnings.extend(findings.map(|(_, warning)| warning));
     draft.snapshot
+}
+
+/// One line for each of the `changed` files that this audience's snapshots pin.
+pub fn notices(rights: &Rights, changed: &[MemoryPath]) -> Vec<String> {
+    let pinned: Vec<String> = needs(rights).iter().map(MemoryPath::folded).collect();
+    let shown =
+        changed.iter().filter(|path| rights.may_read(path) && pinned.contains(&path.folded()));
+    shown
+        .map(|path| {
+            notice(&format!(
+                "{path} has changed since this prompt was frozen. Read it if it matters here."
+            ))
+        })
+        .collect()
 }
 
 struct Draft<'a> {

@@ -91,6 +91,11 @@ impl Document {
         edited
     }
 
+    /// Other text in the same encoding.
+    pub fn with_raw(&self, text: String) -> Self {
+        Self { text, ..*self }
+    }
+
     /// The bytes in the original encoding, or in UTF-8 if that would not read back the same.
     pub fn encode(&self) -> Vec<u8> {
         let marked = if self.bom { format!("\u{feff}{}", self.text) } else { self.text.clone() };

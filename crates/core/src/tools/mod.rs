@@ -58,6 +58,10 @@ impl Outcome {
         Self { ok: true, text: text.into(), ..Self::default() }
     }
 
+    fn is_applied(&self) -> bool {
+        self.edit.as_ref().is_some_and(|edit| !edit.needs_review)
+    }
+
     pub fn refusal(why: impl std::fmt::Display) -> Self {
         Self { text: format!("Refused: {why}"), ..Self::default() }
     }
@@ -167,8 +171,7 @@ impl Workspace<'_> {
         }
         let outcome =
             self.change(message, vec![Change { path: path.clone(), content: Some(after) }], done)?;
-        let applied = outcome.edit.as_ref().is_some_and(|edit| !edit.needs_review);
-        Ok(if applied { Outcome { reads, ..outcome } } else { outcome })
+        Ok(if outcome.is_applied() { Outcome { reads, ..outcome } } else { outcome })
     }
 }
 

@@ -62,7 +62,7 @@ pub fn rename(workspace: &Workspace<'_>, arguments: &MoveArguments) -> Result<Ou
     ];
     let done = format!("Moved {from} to {to}.{}", usage(workspace, to, bytes));
     let mut outcome = workspace.change(format!("Move {from} to {to}"), changes, done)?;
-    if workspace.reads.knows_whole(&from, bytes) {
+    if workspace.reads.knows_whole(&from, bytes) && outcome.is_applied() {
         outcome.reads.saw_whole(to, bytes);
     }
     Ok(outcome)

@@ -32,6 +32,7 @@ impl Engine {
         let model = self.models.of(&conversation.bot)?;
         let (mut branch, mut reads) = (context.clone(), Reads::default());
         branch.extend([compaction::request()]);
+        let mut summary = String::new();
         for _ in 0..=SAVING_ROUNDS {
             if branch.estimated_tokens() > model.window() {
                 break;
@@ -39,11 +40,14 @@ impl Engine {
             let Some(reply) = self.consult(model, conversation, &branch.request()).await? else {
                 break;
             };
-            if reply.calls.is_empty() && reply.text.trim().is_empty() {
-                break;
+            // A model may write the summary beside its tool calls, and then only say "Saved."
+            if reply.text.trim().len() > summary.len() {
+                reply.text.trim().clone_into(&mut summary);
             }
-            if reply.calls.is_empty() {
-                return Ok(reply.text);
+            match (reply.calls.is_empty(), summary.is_empty()) {
+                (true, true) => break,
+                (true, false) => return Ok(summary),
+                (false, _) => {}
             }
             branch.extend([Message::Assistant(reply.clone())]);
             for call in reply.calls {

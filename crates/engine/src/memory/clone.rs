@@ -7,13 +7,15 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use chrono::Utc;
 use soulkeep_core::history::{Cause, Change, Origin, Push};
+use soulkeep_core::text::Document;
 use soulkeep_core::tree::Capacity;
 use soulkeep_memory::{MemoryError, Root};
 use soulkeep_store::bots::Bot;
+use soulkeep_store::origin::Delivery;
 use tokio::sync::OwnedMutexGuard;
-use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
+use super::{Recent, blocking};
 use crate::{Error, Result};
 
 /// How many pushes pass between looks at whether a clone wants packing.
@@ -22,12 +24,13 @@ const PACK_EVERY: i64 = 64;
 pub struct Roots {
     base: PathBuf,
     pub capacity: Capacity,
+    pub recent: Arc<Recent>,
     locks: Mutex<HashMap<Uuid, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 impl Roots {
-    pub fn new(base: PathBuf, capacity: Capacity) -> Self {
-        Self { base, capacity, locks: Mutex::default() }
+    pub fn new(base: PathBuf, capacity: Capacity, recent: Arc<Recent>) -> Self {
+        Self { base, capacity, recent, locks: Mutex::default() }
     }
 
     pub fn dir(&self, folder: &str) -> PathBuf {
@@ -45,6 +48,7 @@ impl Roots {
     }
 
     pub async fn erase(&self, bot: Uuid, folder: &str) -> Result<()> {
+        self.recent.forget(folder);
         let _lock = self.lock(bot).await;
         match tokio::fs::remove_dir_all(self.dir(folder)).await {
             Err(error) if error.kind() != ErrorKind::NotFound => {
@@ -84,7 +88,7 @@ impl LockedClone {
         work: impl FnOnce(&mut Root) -> Result<T, MemoryError> + Send + 'static,
     ) -> Result<T> {
         let held = Arc::clone(&self.0);
-        let task = spawn_blocking(move || {
+        let task = blocking(move || {
             let mut slot = held.root.lock().unwrap_or_else(PoisonError::into_inner);
             let result = match &mut *slot {
                 Some(root) => work(root),
@@ -100,7 +104,7 @@ impl LockedClone {
                 result => Ok(result?),
             }
         });
-        task.await.map_err(Error::internal)?
+        task.await?
     }
 
     /// For a clone that is ahead of its origin, as after a database was restored.
@@ -109,11 +113,12 @@ impl LockedClone {
         self.git(move |root| Root::rebuild(&dir).map(|rebuilt| *root = rebuilt)).await
     }
 
-    pub async fn first_commit(&mut self, files: Vec<Change>, cause: Cause) -> Result<Push> {
-        let push = self
-            .git(move |root| root.commit(None, &files, &cause, "Create the bot", Utc::now()))
-            .await?;
-        push.ok_or_else(|| Error::internal("a first commit was empty"))
+    pub async fn first_commit(&mut self, files: Vec<Change>, cause: Cause) -> Result<Delivery> {
+        let commit = move |root: &mut Root| {
+            let push = root.commit(None, &files, &cause, "Create the bot", Utc::now())?;
+            push.map(|push| delivery(root, push)).transpose()
+        };
+        self.git(commit).await?.ok_or_else(|| Error::internal("a first commit was empty"))
     }
 
     /// Brings the work tree up to a stored commit. If that fails, the next use catches up.
@@ -126,4 +131,14 @@ impl LockedClone {
             tracing::warn!("{} is behind its origin: {error}", self.0.dir.display());
         }
     }
+}
+
+/// Reads the files that `push` writes, once, so that no listing has to.
+pub fn delivery(root: &Root, push: Push) -> Result<Delivery, MemoryError> {
+    let mut warnings = Vec::new();
+    for file in &push.written {
+        let document = Document::decode(&root.blob(file.blob)?);
+        warnings.push(document.and_then(|document| document.warning(&file.path)));
+    }
+    Ok(Delivery { push, warnings })
 }

@@ -5,35 +5,37 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 use chrono::Utc;
 use soulkeep_core::defaults;
-use soulkeep_core::history::{Cause, Change, ObjectId, Origin, Push};
+use soulkeep_core::history::{Cause, Change, ObjectId, Origin};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::tree::Tree;
 use soulkeep_core::warning::Warning;
-use soulkeep_memory::RootLimits;
+use soulkeep_memory::{MemoryError, Root, RootLimits};
 use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
-use soulkeep_store::origin::{self, Download};
+use soulkeep_store::origin::{self, Delivery, Download};
 use uuid::Uuid;
 
-use super::clone::LockedClone;
+use super::clone::{LockedClone, delivery};
 use crate::{Engine, Error, Kind, Result};
 
 /// Invariant: `tree` is the origin's head, with every hand edit found so far in it.
 pub struct Desk {
-    engine: Engine,
-    bot: Uuid,
+    pub(super) engine: Engine,
+    pub(super) bot: Bot,
     clone: LockedClone,
     origin: Origin,
     pub tree: Tree,
     /// What is amiss on this server's disk right now.
     pub warnings: Vec<Warning>,
+    pub found_hand_edits: bool,
 }
 
-/// A commit that exists only in the clone until it is stored and published.
+/// A commit that exists only in the clone until it is stored and published. It is empty if its
+/// changes changed nothing.
 pub struct Staged {
     bot: Uuid,
     onto: i64,
-    push: Push,
+    delivery: Option<Delivery>,
 }
 
 /// Runs `attempt` again whenever another replica moved the head first.
@@ -53,24 +55,30 @@ pub async fn retrying<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() ->
 
 impl Engine {
     pub(crate) async fn desk(&self, bot: &Bot) -> Result<Desk> {
+        let desk = self.sync(bot).await?;
+        self.roots.recent.touch(bot);
+        Ok(desk)
+    }
+
+    /// As [`Self::desk`], without counting as a use of the bot.
+    pub(super) async fn sync(&self, bot: &Bot) -> Result<Desk> {
         retrying(|| async {
             let clone = self.roots.open(bot).await;
             let (origin, files) =
                 origin::head(&self.db, bot.id).await?.ok_or_else(|| Error::not_found("bot"))?;
+            let (engine, bot, tree) = (self.clone(), bot.clone(), Tree::new(files));
             let mut desk = Desk {
-                engine: self.clone(),
-                bot: bot.id,
+                engine,
+                bot,
                 clone,
                 origin,
-                tree: Tree::new(files),
+                tree,
                 warnings: Vec::new(),
+                found_hand_edits: false,
             };
             desk.catch_up().await?;
             desk.adopt_hand_edits().await?;
-            desk.load(&defaults::upkeep_needs()).await?;
-            if let Some(upkeep) = defaults::upkeep(&desk.tree, bot.settings.language) {
-                desk.commit(upkeep.changes, Cause::system(), upkeep.message.to_owned()).await?;
-            }
+            desk.keep_up().await?;
             Ok(desk)
         })
         .await
@@ -82,42 +90,45 @@ impl Desk {
         self.origin.head
     }
 
-    /// Supplies the tree with the contents of whichever of `paths` exist.
-    pub async fn load(&mut self, paths: &[MemoryPath]) -> Result<()> {
-        let missing = self.tree.missing(paths);
-        if !missing.is_empty() {
-            for (blob, content) in origin::blobs(&self.engine.db, self.bot, &missing).await? {
-                self.tree.supply(blob, content);
-            }
-        }
-        Ok(())
+    pub fn version(&self) -> i64 {
+        self.origin.version
     }
 
-    /// `None` if `changes` change nothing.
+    /// Supplies the tree with the contents of whichever of `paths` exist.
+    pub async fn load(&mut self, paths: &[MemoryPath]) -> Result<()> {
+        self.engine.supply(self.bot.id, &mut self.tree, paths).await
+    }
+
+    pub async fn tree_at(&mut self, commit: ObjectId) -> Result<Tree> {
+        Ok(Tree::new(
+            self.differences(None, commit)
+                .await?
+                .into_iter()
+                .filter_map(|difference| difference.new),
+        ))
+    }
+
     pub async fn stage(
         &mut self,
         changes: Vec<Change>,
         cause: Cause,
         message: String,
-    ) -> Result<Option<Staged>> {
+    ) -> Result<Staged> {
         let head = self.origin.head;
-        let push = self
-            .clone
-            .git(move |root| root.commit(Some(head), &changes, &cause, &message, Utc::now()))
-            .await?;
-        Ok(push.map(|push| self.staged(push)))
+        let commit = move |root: &mut Root| {
+            let push = root.commit(Some(head), &changes, &cause, &message, Utc::now())?;
+            push.map(|push| delivery(root, push)).transpose()
+        };
+        let delivery = self.git(commit).await?;
+        Ok(self.staged(delivery))
     }
 
     /// After the transaction that stored `staged` has committed.
     pub async fn publish(&mut self, staged: Staged) {
-        self.origin = Origin { head: staged.push.head, version: staged.onto + 1 };
-        staged.push.removed.iter().for_each(|path| self.tree.remove(path));
-        for object in staged.push.objects {
-            if staged.push.written.iter().any(|file| file.blob == object.id) {
-                self.tree.supply(object.id, object.data);
-            }
-        }
-        staged.push.written.into_iter().for_each(|file| self.tree.insert(file));
+        let Some(Delivery { push, .. }) = staged.delivery else { return };
+        self.origin = Origin { head: push.head, version: staged.onto + 1 };
+        push.removed.iter().for_each(|path| self.tree.remove(path));
+        push.written.into_iter().for_each(|file| self.tree.insert(file));
         self.clone.show(self.origin).await;
     }
 
@@ -128,21 +139,49 @@ impl Desk {
         cause: Cause,
         message: String,
     ) -> Result<Option<ObjectId>> {
-        let Some(staged) = self.stage(changes, cause, message).await? else { return Ok(None) };
-        let mut tx = self.engine.db.begin().await?;
-        staged.store(&mut tx).await?;
-        tx.commit().await?;
-        self.publish(staged).await;
-        Ok(Some(self.head()))
+        let staged = self.stage(changes, cause, message).await?;
+        self.store_with_events(staged, &[]).await
     }
 
-    fn staged(&self, push: Push) -> Staged {
-        Staged { bot: self.bot, onto: self.origin.version, push }
+    pub(super) async fn git<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Root) -> Result<T, MemoryError> + Send + 'static,
+    ) -> Result<T> {
+        self.clone.git(work).await
+    }
+
+    /// Makes the `system` commits that are due, such as seeding a missing Soul.
+    pub(super) async fn keep_up(&mut self) -> Result<()> {
+        self.load(&defaults::upkeep_needs()).await?;
+        if let Some(upkeep) = defaults::upkeep(&self.tree, self.bot.settings.language) {
+            self.commit(upkeep.changes, Cause::system(), upkeep.message.to_owned()).await?;
+        }
+        Ok(())
+    }
+
+    fn staged(&self, delivery: Option<Delivery>) -> Staged {
+        Staged { bot: self.bot.id, onto: self.origin.version, delivery }
+    }
+
+    async fn store_with_events(
+        &mut self,
+        staged: Staged,
+        events: &[Warning],
+    ) -> Result<Option<ObjectId>> {
+        if staged.delivery.is_none() && events.is_empty() {
+            return Ok(None);
+        }
+        let mut tx = self.engine.db.begin().await?;
+        let commit = staged.store(&mut tx).await?;
+        origin::record_events(&mut tx, self.bot.id, events).await?;
+        tx.commit().await?;
+        self.publish(staged).await;
+        Ok(commit)
     }
 
     async fn catch_up(&mut self) -> Result<()> {
         let want = self.origin.version;
-        let mut have = self.clone.git(|root| Ok(root.version())).await?;
+        let mut have = self.git(|root| Ok(root.version())).await?;
         if have == want {
             return Ok(());
         }
@@ -152,9 +191,9 @@ impl Desk {
         }
         let mut download = Download::between(have, want);
         loop {
-            let objects = download.next_page(&self.engine.db, self.bot).await?;
+            let objects = download.next_page(&self.engine.db, self.bot.id).await?;
             let complete = objects.is_empty();
-            self.clone.git(move |root| root.receive(&objects, complete.then_some(want))).await?;
+            self.git(move |root| root.receive(&objects, complete.then_some(want))).await?;
             if complete {
                 return Ok(());
             }
@@ -164,41 +203,48 @@ impl Desk {
     async fn adopt_hand_edits(&mut self) -> Result<()> {
         let (origin, capacity) = (self.origin, self.engine.roots.capacity);
         let limits = RootLimits { files: capacity.files, bytes: capacity.bytes };
-        let capture = self.clone.git(move |root| {
-            let capture = root.capture(origin, limits, Utc::now())?;
-            if capture.push.is_none() {
-                root.checkout(origin)?;
+        let capture = self.git(move |root| {
+            let mut capture = root.capture(origin, limits, Utc::now())?;
+            match capture.push.take() {
+                Some(push) => Ok((Some(delivery(root, push)?), capture)),
+                None => root.checkout(origin).map(|()| (None, capture)),
             }
-            Ok(capture)
         });
-        let capture = capture.await?;
+        let (delivery, capture) = capture.await?;
         self.warnings = capture.standing;
-        if capture.push.is_none() && capture.events.is_empty() {
-            return Ok(());
-        }
-        let staged = capture.push.map(|push| self.staged(push));
-        let mut tx = self.engine.db.begin().await?;
-        if let Some(staged) = &staged {
-            staged.store(&mut tx).await?;
-        }
-        origin::record_events(&mut tx, self.bot, &capture.events).await?;
-        tx.commit().await?;
-        if let Some(staged) = staged {
-            self.publish(staged).await;
+        self.found_hand_edits =
+            self.store_with_events(self.staged(delivery), &capture.events).await?.is_some();
+        Ok(())
+    }
+}
+
+impl Engine {
+    pub(crate) async fn supply(
+        &self,
+        bot: Uuid,
+        tree: &mut Tree,
+        paths: &[MemoryPath],
+    ) -> Result<()> {
+        let missing = tree.missing(paths);
+        if !missing.is_empty() {
+            self.blobs(bot, missing)
+                .await?
+                .into_iter()
+                .for_each(|(blob, content)| tree.supply(blob, content));
         }
         Ok(())
     }
 }
 
 impl Staged {
-    pub fn id(&self) -> ObjectId {
-        self.push.head
-    }
-
-    pub async fn store(&self, tx: &mut Tx) -> Result<()> {
-        let moved = origin::push(tx, self.bot, self.onto, &self.push).await?;
-        moved
-            .map(drop)
-            .ok_or_else(|| Error::contended("other servers keep changing this bot's memory"))
+    /// Returns the commit, if there is one.
+    pub async fn store(&self, tx: &mut Tx) -> Result<Option<ObjectId>> {
+        let Some(delivery) = &self.delivery else { return Ok(None) };
+        let moved = origin::push(tx, self.bot, self.onto, delivery).await?;
+        Ok(Some(
+            moved
+                .ok_or_else(|| Error::contended("other servers keep changing this bot's memory"))?
+                .head,
+        ))
     }
 }

@@ -1,11 +1,14 @@
 //! A bot's files, as an admin reads and writes them.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
-use soulkeep_core::history::{Change, FileEntry, ObjectId};
+use soulkeep_core::findings;
+use soulkeep_core::history::{Change, FileEntry, ObjectId, Revision};
 use soulkeep_core::layout::Pinned;
 use soulkeep_core::limits::Limits;
 use soulkeep_core::names::CommitMessage;
-use soulkeep_core::path::MemoryPath;
+use soulkeep_core::path::{MemoryPath, fold};
 use soulkeep_core::pinned::PinnedText;
 use soulkeep_core::text::Document;
 use soulkeep_core::tree::Tree;
@@ -16,7 +19,7 @@ use utoipa::ToSchema;
 
 use super::retrying;
 use crate::keys::Caller;
-use crate::page::Paging;
+use crate::page::{Page, Paging};
 use crate::{Engine, Error, Kind, Result};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -41,7 +44,7 @@ pub struct FileList {
     pub items: Vec<FileInfo>,
     pub next_cursor: Option<String>,
     pub commit: ObjectId,
-    /// About the memory root itself, and about files on disk that were skipped.
+    /// About the root, about files on disk that were skipped, and about the last week's mishaps.
     pub warnings: Vec<Warning>,
 }
 
@@ -83,52 +86,81 @@ pub struct Written {
 }
 
 impl Engine {
-    pub async fn list_files(&self, bot: &Bot, paging: &Paging) -> Result<FileList> {
-        let mut desk = self.desk(bot).await?;
-        let mut entries: Vec<FileEntry> = desk.tree.entries().cloned().collect();
+    pub async fn list_files(
+        &self,
+        bot: &Bot,
+        revision: Option<&Revision>,
+        paging: &Paging,
+    ) -> Result<FileList> {
+        let (commit, mut tree, mut warnings) = self.files_at(bot, revision).await?;
+        let mut entries: Vec<FileEntry> = tree.entries().cloned().collect();
         entries.sort_by_cached_key(|entry| {
-            pinned_kind(&desk.tree, &entry.path).map_or(usize::MAX, |kind| kind as usize)
+            pinned_kind(&tree, &entry.path).map_or(usize::MAX, |kind| kind as usize)
         });
-        // Unlike other lists, this one is whole unless a limit is asked for.
-        let start = paging.position::<usize>()?.unwrap_or(0).min(entries.len());
-        let end = if paging.limit.is_some() {
-            entries.len().min(start + paging.size()?)
-        } else {
-            entries.len()
-        };
-        let page = &entries[start..end];
+        let page = paging.slice(entries, usize::MAX)?;
+        let pinned = page
+            .items
+            .iter()
+            .map(|entry| entry.path.clone())
+            .filter(|path| Pinned::at(path).is_some());
+        self.supply(bot.id, &mut tree, &pinned.collect::<Vec<_>>()).await?;
 
-        let pinned =
-            page.iter().map(|entry| entry.path.clone()).filter(|path| Pinned::at(path).is_some());
-        desk.load(&pinned.collect::<Vec<_>>()).await?;
-        let mut warnings = std::mem::take(&mut desk.warnings);
-        warnings.extend(origin::recent_events(&self.db, bot.id).await?);
-        let describe = |entry: &FileEntry| {
-            let mut info = describe(&desk.tree, entry, &bot.limits);
-            info.warnings.extend(
-                warnings
-                    .iter()
-                    .filter(|warning| warning.path.as_deref() == Some(entry.path.as_str()))
-                    .cloned(),
-            );
-            info
-        };
-        let items = page.iter().map(describe).collect();
-        Ok(FileList {
-            items,
-            next_cursor: (end < entries.len()).then(|| end.to_string()),
-            commit: desk.head(),
-            warnings,
-        })
+        warnings.extend(findings::of_names(&tree).into_iter().map(|(_, warning)| warning));
+        if revision.is_none() {
+            warnings.extend(origin::file_warnings(&self.db, bot.id).await?);
+        }
+        let mut by_path = HashMap::<String, Vec<Warning>>::new();
+        for warning in &warnings {
+            by_path
+                .entry(fold(warning.path.as_deref().unwrap_or_default()))
+                .or_default()
+                .push(warning.clone());
+        }
+        if revision.is_none() {
+            warnings.extend(origin::recent_events(&self.db, bot.id).await?);
+        }
+        let Page { items, next_cursor } = page.map(|entry| {
+            describe(
+                &tree,
+                &entry,
+                &bot.limits,
+                by_path.get(&entry.path.folded()).map_or(&[], Vec::as_slice),
+            )
+        });
+        Ok(FileList { items, next_cursor, commit, warnings })
     }
 
-    pub async fn read_file(&self, bot: &Bot, path: &MemoryPath) -> Result<FileContent> {
-        let mut desk = self.desk(bot).await?;
-        let entry =
-            desk.tree.exact(&addressed(&desk.tree, path)).cloned().ok_or_else(|| no_file(path))?;
-        desk.load(std::slice::from_ref(&entry.path)).await?;
-        let bytes = desk.tree.content(&entry.path).ok_or_else(|| no_file(path))?.to_vec();
+    pub async fn read_file(
+        &self,
+        bot: &Bot,
+        path: &MemoryPath,
+        revision: Option<&Revision>,
+    ) -> Result<FileContent> {
+        let (_, tree, _) = self.files_at(bot, revision).await?;
+        let entry = tree.exact(&tree.addressed(path)).cloned().ok_or_else(|| no_file(path))?;
+        let bytes = self
+            .blobs(bot.id, vec![entry.blob])
+            .await?
+            .remove(&entry.blob)
+            .ok_or_else(|| no_file(path))?;
         Ok(FileContent { entry, bytes })
+    }
+
+    /// A revision's commit and files; for the present, also what is amiss on disk.
+    async fn files_at(
+        &self,
+        bot: &Bot,
+        revision: Option<&Revision>,
+    ) -> Result<(ObjectId, Tree, Vec<Warning>)> {
+        retrying(|| async {
+            let mut desk = self.desk(bot).await?;
+            let Some(revision) = revision else {
+                return Ok((desk.head(), desk.tree, desk.warnings));
+            };
+            let commit = desk.resolve(revision).await?.id;
+            Ok((commit, desk.tree_at(commit).await?, Vec::new()))
+        })
+        .await
     }
 
     pub async fn write_file(
@@ -139,7 +171,7 @@ impl Engine {
     ) -> Result<Written> {
         retrying(|| async {
             let mut desk = self.desk(bot).await?;
-            let path = addressed(&desk.tree, &write.path);
+            let path = desk.tree.addressed(&write.path);
             let current = desk.tree.exact(&path).map(|entry| entry.blob);
             write.precondition.check(&path, current)?;
             let verb = match (&write.content, current) {
@@ -155,9 +187,22 @@ impl Engine {
                 .as_ref()
                 .map_or_else(|| format!("{verb} {path}"), CommitMessage::to_string);
             let changed = desk.commit(changes, caller.cause(), message).await?.is_some();
-            desk.load(std::slice::from_ref(&path)).await?;
-            let file = desk.tree.exact(&path).map(|entry| describe(&desk.tree, entry, &bot.limits));
-            Ok(Written { commit: desk.head(), changed, created: current.is_none(), file })
+            let (commit, created, entry) =
+                (desk.head(), current.is_none(), desk.tree.exact(&path).cloned());
+            // The write is done. Upkeep that fails here happens at the bot's next use.
+            desk.keep_up().await.ok();
+            let file = entry.zip(write.content.clone()).map(|(entry, content)| {
+                desk.tree.supply(entry.blob, content);
+                let findings =
+                    findings::of_names(&desk.tree).into_iter().filter(|(about, _)| **about == path);
+                describe(
+                    &desk.tree,
+                    &entry,
+                    &bot.limits,
+                    &findings.map(|(_, warning)| warning).collect::<Vec<_>>(),
+                )
+            });
+            Ok(Written { commit, changed, created, file })
         })
         .await
     }
@@ -192,17 +237,12 @@ impl Precondition {
     }
 }
 
-/// A pinned file answers to any spelling; other files only to their own.
-fn addressed(tree: &Tree, path: &MemoryPath) -> MemoryPath {
-    if Pinned::at(path).is_some() { tree.resolve(path) } else { path.clone() }
-}
-
 /// Of two spellings of a pinned file, only the first is pinned.
 fn pinned_kind(tree: &Tree, path: &MemoryPath) -> Option<Pinned> {
     Pinned::at(path).filter(|_| tree.spellings(path).first() == Some(path))
 }
 
-fn describe(tree: &Tree, entry: &FileEntry, limits: &Limits) -> FileInfo {
+fn describe(tree: &Tree, entry: &FileEntry, limits: &Limits, findings: &[Warning]) -> FileInfo {
     let FileEntry { path, blob, bytes } = entry.clone();
     let content = tree.content(&path);
     let pinned = pinned_kind(tree, &path)
@@ -212,6 +252,10 @@ fn describe(tree: &Tree, entry: &FileEntry, limits: &Limits) -> FileInfo {
             content.and_then(Document::decode).and_then(|document| document.warning(&path)),
         )
     };
+    let mut warnings = pinned.as_ref().map_or_else(decoding, |pinned| pinned.warnings.clone());
+    warnings.extend(
+        findings.iter().filter(|finding| !warnings.contains(finding)).cloned().collect::<Vec<_>>(),
+    );
     FileInfo {
         bytes,
         blob,
@@ -219,7 +263,7 @@ fn describe(tree: &Tree, entry: &FileEntry, limits: &Limits) -> FileInfo {
         chars: pinned.as_ref().map(|pinned| pinned.chars),
         limit: pinned.as_ref().map(|pinned| pinned.limit.get()),
         over_limit: pinned.as_ref().map(PinnedText::is_over),
-        warnings: pinned.map_or_else(decoding, |pinned| pinned.warnings),
+        warnings,
         path,
     }
 }

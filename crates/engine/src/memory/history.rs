@@ -1,24 +1,279 @@
-//! A bot's commits.
+//! Browsing history: commits, diffs and blame.
 
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use soulkeep_core::history::{ActorKind, Difference, ObjectId, Revision, pair_renames};
+use soulkeep_core::names::Label;
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::quota;
+use soulkeep_core::text::Document;
+use soulkeep_memory::{Blame, FileDiff, unified_diff};
 use soulkeep_store::bots::Bot;
-use soulkeep_store::commits;
 pub use soulkeep_store::commits::Commit;
+use soulkeep_store::commits::{self, CommitFilter, Lineage};
+use soulkeep_store::origin;
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
 
+use super::{Desk, blocking, retrying};
 use crate::page::{Page, Paging};
-use crate::{Engine, Result};
+use crate::{Engine, Error, Kind, Result};
+
+/// How many versions of files are in memory at once.
+const BATCH: usize = 32;
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct CommitQuery {
+    /// A file, followed through its renames.
+    #[param(value_type = Option<String>)]
+    pub path: Option<MemoryPath>,
+    /// A kind (`api`, `bot`, `host`, `dream` or `system`), or else a name.
+    #[param(value_type = Option<String>)]
+    pub actor: Option<Label>,
+    #[serde(alias = "session")]
+    pub session_id: Option<Uuid>,
+}
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct Diff {
+    /// In unified form.
+    pub diff: String,
+    /// Files were left out, because the diff passed 4 MiB. Ask for them by path.
+    pub truncated: bool,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct CommitDetail {
+    #[serde(flatten)]
+    pub commit: Commit,
+    /// Against its first parent.
+    #[serde(flatten)]
+    pub diff: Diff,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct BlameLine {
+    /// From 1.
+    pub line: usize,
+    pub text: String,
+    pub commit: Commit,
+}
 
 impl Engine {
     pub async fn list_commits(
         &self,
         bot: &Bot,
-        path: Option<&MemoryPath>,
+        query: CommitQuery,
         paging: &Paging,
     ) -> Result<Page<Commit>> {
-        drop(self.desk(bot).await?);
+        let desk = self.desk(bot).await?;
+        let actor = query.actor.map(|actor| actor.to_string());
+        let actor_kind =
+            actor.clone().and_then(|actor| serde_json::from_value::<ActorKind>(actor.into()).ok());
+        let path = query.path.map(|path| desk.tree.addressed(&path));
+        drop(desk);
+        let filter = CommitFilter {
+            path,
+            actor_kind,
+            actor_name: actor.filter(|_| actor_kind.is_none()),
+            session: query.session_id,
+        };
         paging.page(
-            commits::list(&self.db, bot.id, path, paging.position()?, paging.rows()?).await?,
+            commits::list(&self.db, bot.id, &filter, paging.position()?, paging.rows()?).await?,
             |commit| commit.seq,
         )
+    }
+
+    pub async fn commit_detail(&self, bot: &Bot, revision: &Revision) -> Result<CommitDetail> {
+        let (commit, differences) = retrying(|| async {
+            let mut desk = self.desk(bot).await?;
+            let commit = desk.resolve(revision).await?;
+            let differences = desk.made_by(&commit).await?;
+            Ok((commit, differences))
+        })
+        .await?;
+        Ok(CommitDetail { diff: self.render(bot, differences).await?, commit })
+    }
+
+    /// `path` is a file or a folder.
+    pub async fn diff(
+        &self,
+        bot: &Bot,
+        from: &Revision,
+        to: &Revision,
+        path: Option<&MemoryPath>,
+    ) -> Result<Diff> {
+        let mut differences = retrying(|| async {
+            let mut desk = self.desk(bot).await?;
+            let (from, to) = (desk.resolve(from).await?, desk.resolve(to).await?);
+            let renames = commits::renames(&self.db, bot.id, from.seq + 1..to.seq + 1).await?;
+            Ok(pair_renames(desk.differences(Some(from.id), to.id).await?, &renames))
+        })
+        .await?;
+        differences.retain(|difference| path.is_none_or(|path| difference.touches(path)));
+        self.render(bot, differences).await
+    }
+
+    pub async fn blame(
+        &self,
+        bot: &Bot,
+        path: &MemoryPath,
+        paging: &Paging,
+    ) -> Result<Page<BlameLine>> {
+        let file = self.read_file(bot, path, None).await?;
+        let not_text = || {
+            Error::new(
+                Kind::Invalid,
+                "not_text",
+                format!("{path} is not text, so it has no lines; list its commits instead"),
+            )
+        };
+        let mut blame =
+            Blame::of(file.entry.blob, &Document::decode(&file.bytes).ok_or_else(not_text)?);
+        let lineage = Lineage::of(&self.db, bot.id, &file.entry.path).await?;
+        let mut before = i64::MAX;
+        while !blame.is_complete() {
+            let versions = lineage.versions(&self.db, None, before, BATCH as i64).await?;
+            let Some(oldest) = versions.last() else { break };
+            before = oldest.seq;
+            let contents = self
+                .blobs(
+                    bot.id,
+                    versions
+                        .iter()
+                        .flat_map(|version| version.blob.iter().chain(&version.earlier))
+                        .copied()
+                        .collect(),
+                )
+                .await?;
+            blame = blocking(move || {
+                for version in versions {
+                    version.blob.into_iter().for_each(|blob| {
+                        blame.explain(version.seq, blob, &version.earlier, &contents)
+                    });
+                }
+                blame
+            })
+            .await?;
+        }
+        let lines = paging.slice((1..).zip(blame.into_lines()).collect(), quota::BLAME_LINES)?;
+        let seqs: Vec<i64> = lines.items.iter().filter_map(|(_, (_, seq))| *seq).collect();
+        let commits: HashMap<i64, Commit> = commits::at(&self.db, bot.id, &seqs)
+            .await?
+            .into_iter()
+            .map(|commit| (commit.seq, commit))
+            .collect();
+        let explained = |(line, (text, seq)): (usize, (String, Option<i64>))| {
+            let commit = seq
+                .and_then(|seq| commits.get(&seq))
+                .ok_or_else(|| Error::internal(format!("no commit wrote {path}")))?;
+            // A commit of thousands of files would otherwise be repeated whole on every line.
+            let paths = commit.paths.iter().take(quota::BLAME_PATHS).cloned().collect();
+            Ok(BlameLine {
+                line,
+                text,
+                commit: Commit {
+                    paths,
+                    message: commit.message.clone(),
+                    cause: commit.cause.clone(),
+                    ..*commit
+                },
+            })
+        };
+        Ok(Page {
+            items: lines.items.into_iter().map(explained).collect::<Result<_>>()?,
+            next_cursor: lines.next_cursor,
+        })
+    }
+
+    pub(crate) async fn blobs(
+        &self,
+        bot: Uuid,
+        ids: Vec<ObjectId>,
+    ) -> Result<HashMap<ObjectId, Vec<u8>>> {
+        Ok(origin::blobs(&self.db, bot, &ids).await?.into_iter().collect())
+    }
+
+    async fn render(&self, bot: &Bot, differences: Vec<Difference>) -> Result<Diff> {
+        let mut rendered = Diff::default();
+        for batch in differences.chunks(BATCH) {
+            let contents =
+                self.blobs(bot.id, batch.iter().flat_map(Difference::blobs).collect()).await?;
+            let batch = batch.to_vec();
+            for file in blocking(move || {
+                batch
+                    .iter()
+                    .map(|difference| render_file(difference, &contents))
+                    .collect::<Vec<_>>()
+            })
+            .await?
+            {
+                if !rendered.diff.is_empty() && rendered.diff.len() + file.len() > quota::DIFF_BYTES
+                {
+                    return Ok(Diff { truncated: true, ..rendered });
+                }
+                rendered.diff += &file;
+            }
+        }
+        Ok(rendered)
+    }
+}
+
+fn render_file(difference: &Difference, contents: &HashMap<ObjectId, Vec<u8>>) -> String {
+    let [old, new] = [&difference.old, &difference.new].map(|side| {
+        side.as_ref().and_then(|file| Some((&file.path, contents.get(&file.blob)?.as_slice())))
+    });
+    unified_diff(&FileDiff { old, new })
+}
+
+impl Desk {
+    pub(crate) async fn resolve(&mut self, revision: &Revision) -> Result<Commit> {
+        let unknown = || {
+            Error::new(
+                Kind::NotFound,
+                "commit_not_found",
+                format!("this bot has no commit {revision}; the commits route lists them"),
+            )
+        };
+        let mut commit = self
+            .lookup(revision.prefix().map_or_else(|| self.head().to_string(), str::to_owned))
+            .await?
+            .ok_or_else(unknown)?;
+        if let (id, steps @ 1..) = (commit.id, revision.steps_back()) {
+            let ancestor =
+                self.git(move |root| root.ancestor(id, steps)).await?.ok_or_else(unknown)?;
+            commit = self.lookup(ancestor.to_string()).await?.ok_or_else(unknown)?;
+        }
+        Ok(commit)
+    }
+
+    async fn lookup(&mut self, prefix: String) -> Result<Option<Commit>> {
+        let mut found = commits::starting_with(&self.engine.db, self.bot.id, &prefix).await?;
+        if found.len() > 1 {
+            return Err(Error::invalid(format!(
+                "several commits start with {prefix}; give more digits"
+            )));
+        }
+        Ok(found.pop())
+    }
+
+    pub(super) async fn differences(
+        &mut self,
+        from: Option<ObjectId>,
+        to: ObjectId,
+    ) -> Result<Vec<Difference>> {
+        self.git(move |root| root.differences(from, to)).await
+    }
+
+    /// What `commit` changed against its first parent.
+    pub(super) async fn made_by(&mut self, commit: &Commit) -> Result<Vec<Difference>> {
+        let id = commit.id;
+        let differences = self.git(move |root| root.differences(root.ancestor(id, 1)?, id)).await?;
+        Ok(pair_renames(
+            differences,
+            &commits::renames(&self.engine.db, self.bot.id, commit.seq..commit.seq + 1).await?,
+        ))
     }
 }

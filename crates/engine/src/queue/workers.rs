@@ -22,6 +22,8 @@ impl Engine {
         self.repeat("claiming work", Self::claim);
         self.repeat("renewing leases", Self::renew);
         self.repeat("pruning", Self::prune);
+        self.repeat("watching for hand edits", Self::watch_recent_bots);
+        self.repeat("sweeping for hand edits", Self::sweep);
         Ok(())
     }
 

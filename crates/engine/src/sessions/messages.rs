@@ -53,6 +53,10 @@ impl Engine {
         paging.page(messages::list(&self.db, session.id, skip, paging.rows()?).await?, |_| next)
     }
 
+    pub async fn message(&self, session: &Session, id: Uuid) -> Result<StoredMessage> {
+        messages::get(&self.db, session.id, id).await?.ok_or_else(|| Error::not_found("message"))
+    }
+
     pub async fn append_messages(
         &self,
         caller: &Caller,

@@ -2,15 +2,16 @@
 
 use chrono::{SubsecRound, Utc};
 use serde::Deserialize;
-use soulkeep_core::compaction;
+use soulkeep_core::access::Activity;
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::{estimate_tokens, grouped};
-use soulkeep_core::transcript::Usage;
-use soulkeep_store::Tx;
+use soulkeep_core::transcript::{Message, Usage};
+use soulkeep_core::{compaction, prompt};
 use soulkeep_store::jobs::{Job, Work};
 use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions::{Session, SessionKind};
 use soulkeep_store::turns::{self, Turn, TurnStatus};
+use soulkeep_store::{Tx, commits};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -74,11 +75,12 @@ impl Engine {
             finished_at: None,
         };
         if job.fence > 0 && !has_idled(bot, &session) {
-            start(&mut tx, &mut turn).await?;
+            start(&mut tx, conversation, &mut turn).await?;
         }
         turns::insert(&mut tx, &turn).await?;
         tx.commit().await?;
         self.launch(job);
+        self.roots.recent.touch(bot);
         Ok(TurnWatch::new(self.clone(), watch, turn))
     }
 
@@ -103,12 +105,16 @@ impl Engine {
 }
 
 /// Puts the turn's message into the transcript. The caller stores the turn.
-pub(super) async fn start(tx: &mut Tx, turn: &mut Turn) -> Result<()> {
+pub(super) async fn start(tx: &mut Tx, conversation: &Conversation, turn: &mut Turn) -> Result<()> {
     turn.status = TurnStatus::Running;
-    let message = NewMessage {
+    let changed = commits::take_news(tx, conversation.bot.id, turn.session_id).await?;
+    let notices = prompt::notices(&conversation.rights(Activity::Conversation), &changed);
+    let mut message = NewMessage {
         id: turn.message_id,
         ..user_message(&turn.text, turn.created_at, None, turn.person.as_ref())
     };
+    message.payload =
+        Message::user([notices, vec![message.payload.text().to_owned()]].concat().join("\n"));
     Ok(messages::append(tx, turn.session_id, Some(turn.id), Place::Transcript, &[message]).await?)
 }
 

@@ -39,7 +39,7 @@ impl Engine {
         if turn.status == TurnStatus::Queued {
             self.compact_if_idle_and_stale(job, &conversation).await?;
             let (mut tx, session) = self.hold(job).await?;
-            accept::start(&mut tx, &mut turn).await?;
+            accept::start(&mut tx, &conversation, &mut turn).await?;
             turns::update(&mut tx, &turn).await?;
             tx.commit().await?;
             conversation.session = session;

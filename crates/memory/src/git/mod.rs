@@ -145,7 +145,7 @@ fn hash(kind: ObjectKind, data: &[u8]) -> ObjectId {
 /// Hides the user's and the system's git configuration: libgit2 would otherwise parse it at every
 /// open, and refuse every clone over one bad line.
 #[allow(unsafe_code)]
-fn init() {
+pub fn init() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {

@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use soulkeep_core::Invalid;
 use soulkeep_core::text::head;
+use soulkeep_engine::memory::Conflict;
 use soulkeep_engine::{Error, Kind};
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -27,6 +28,10 @@ pub struct Problem {
     /// The turn, if it was stored before this went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     turn_id: Option<Uuid>,
+    /// For `merge_conflict`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(inline)]
+    conflicts: Vec<Conflict>,
 }
 
 impl Problem {
@@ -38,6 +43,7 @@ impl Problem {
             code: code.to_owned(),
             detail: head(detail, DETAIL_CHARS).to_owned(),
             turn_id: None,
+            conflicts: Vec::new(),
         }
     }
 }
@@ -61,10 +67,8 @@ pub fn status_of(kind: Kind) -> StatusCode {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        Self {
-            turn_id: error.turn_id,
-            ..Self::new(status_of(error.kind), &error.code, &error.detail)
-        }
+        let Error { kind, code, detail, turn_id, conflicts } = error;
+        Self { turn_id, conflicts, ..Self::new(status_of(kind), &code, &detail) }
     }
 }
 

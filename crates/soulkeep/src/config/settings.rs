@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use soulkeep_core::quota;
 use soulkeep_engine::ModelSettings;
+use soulkeep_engine::memory::WatchMode;
 
 use super::values::{Address, AdminToken, DatabaseUrl, LogFilter, SecretKey, Within};
 
@@ -28,6 +29,8 @@ pub struct Settings {
     pub max_root_files: Within<usize, 2, 10_000_000>,
     pub max_root_bytes: Within<u64, 1_024, { 1 << 40 }>,
     pub max_queued_turns: Within<i64, 1, 100_000>,
+    pub watch: WatchMode,
+    pub watched_bots: Within<usize, 1, 10_000>,
     pub model: Option<ModelSettings>,
     pub models: BTreeMap<String, ModelSettings>,
 }
@@ -48,6 +51,8 @@ impl Default for Settings {
             max_root_files: Within(quota::ROOT_FILES),
             max_root_bytes: Within(quota::ROOT_BYTES),
             max_queued_turns: Within(quota::QUEUED_TURNS),
+            watch: WatchMode::Events,
+            watched_bots: Within(64),
             model: None,
             models: BTreeMap::new(),
         }

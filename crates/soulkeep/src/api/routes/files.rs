@@ -5,7 +5,7 @@ use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use soulkeep_core::history::ObjectId;
+use soulkeep_core::history::{ObjectId, Revision};
 use soulkeep_core::names::CommitMessage;
 use soulkeep_core::quota;
 use soulkeep_engine::Engine;
@@ -37,18 +37,27 @@ struct WriteOptions {
     message: Option<CommitMessage>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct At {
+    /// A commit. Without it, the present.
+    #[param(value_type = Option<String>)]
+    rev: Option<Revision>,
+}
+
 /// List a bot's files, pinned first. Without `limit`, the list is whole.
-#[utoipa::path(get, path = "/v1/bots/{bot}/files", tag = "files", params(Paging), responses((status = 200, body = FileList)))]
+#[utoipa::path(get, path = "/v1/bots/{bot}/files", tag = "files", params(At, Paging), responses((status = 200, body = FileList)))]
 async fn list_files(
     State(engine): State<Engine>,
     InspectedBot(bot): InspectedBot,
+    Query(at): Query<At>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<FileList>> {
-    Ok(Json(engine.list_files(&bot, &paging).await?))
+    Ok(Json(engine.list_files(&bot, at.rev.as_ref(), &paging).await?))
 }
 
 /// Get a file's bytes, exactly as stored.
-#[utoipa::path(get, path = "/v1/bots/{bot}/files/{*path}", tag = "files", responses(
+#[utoipa::path(get, path = "/v1/bots/{bot}/files/{*path}", tag = "files", params(At), responses(
     (status = 200, content((String = "text/plain"), (Binary = "application/octet-stream")), headers(("ETag" = String))),
     (status = 304, description = "It matches If-None-Match"),
 ))]
@@ -56,9 +65,11 @@ async fn get_file(
     State(engine): State<Engine>,
     InspectedBot(bot): InspectedBot,
     segments: Segments,
+    Query(at): Query<At>,
     headers: HeaderMap,
 ) -> Answer<Response> {
-    let FileContent { entry, bytes } = engine.read_file(&bot, &segments.path()?).await?;
+    let FileContent { entry, bytes } =
+        engine.read_file(&bot, &segments.path()?, at.rev.as_ref()).await?;
     let common = [
         (header::ETAG, etag(entry.blob)),
         (header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox".into()),

@@ -6,6 +6,7 @@ mod health;
 mod history;
 mod keys;
 mod limits;
+mod proposals;
 mod sessions;
 mod turns;
 
@@ -25,6 +26,7 @@ pub fn guarded() -> Routes {
         limits::routes,
         files::routes,
         history::routes,
+        proposals::routes,
         sessions::routes,
         turns::routes,
         keys::routes,

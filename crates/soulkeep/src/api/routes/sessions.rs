@@ -26,6 +26,7 @@ pub fn routes() -> Routes {
         .routes(routes!(preview_prompt))
         .routes(routes!(get_snapshot))
         .routes(routes!(list_messages, append_messages))
+        .routes(routes!(get_message))
         .routes(routes!(call_tool))
         .routes(routes!(compact_session))
         .routes(routes!(compact_stale_sessions))
@@ -119,6 +120,16 @@ async fn list_messages(
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<StoredMessage>>> {
     Ok(Json(engine.list_messages(&conversation.session, &paging).await?))
+}
+
+/// Get one message, such as the one that a commit names as its cause.
+#[utoipa::path(get, path = "/v1/sessions/{session}/messages/{message}", tag = "sessions", responses((status = 200, body = StoredMessage)))]
+async fn get_message(
+    State(engine): State<Engine>,
+    FollowedSession(conversation): FollowedSession,
+    segments: Segments,
+) -> Answer<Json<StoredMessage>> {
+    Ok(Json(engine.message(&conversation.session, segments.id("message")?).await?))
 }
 
 /// Append messages without calling a model.

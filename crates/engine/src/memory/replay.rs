@@ -1,0 +1,159 @@
+//! Applying changes that were made against older files, while keeping the edits since.
+
+use serde::Serialize;
+use soulkeep_core::history::{Change, ObjectId};
+use soulkeep_core::path::MemoryPath;
+use soulkeep_memory::{FileDiff, blob_id, merge_bytes, unified_diff};
+use utoipa::ToSchema;
+
+use super::{Desk, blocking};
+use crate::{Error, Kind, Result};
+
+/// One file as it was and as it should be. A side is `None` where the file does not exist.
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub from: Option<(MemoryPath, Vec<u8>)>,
+    pub to: Option<(MemoryPath, Vec<u8>)>,
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct Conflict {
+    pub path: MemoryPath,
+    /// The change that could not be made, as a unified diff.
+    pub wanted: String,
+    /// How the file has changed meanwhile.
+    pub since: String,
+}
+
+impl Step {
+    /// The steps that `changes` take from files whose bytes were `bases`. A deletion and a new file
+    /// with the same bytes are one move.
+    pub fn all(changes: Vec<(Option<Vec<u8>>, Change)>) -> Vec<Self> {
+        let mut steps: Vec<Self> = Vec::new();
+        for (base, Change { path, content }) in changes {
+            let step = Self {
+                from: base.map(|base| (path.clone(), base)),
+                to: content.map(|content| (path, content)),
+            };
+            let gave_up = |earlier: &&mut Self| {
+                earlier.to.is_none()
+                    && step.from.is_none()
+                    && bytes(&earlier.from) == bytes(&step.to)
+            };
+            match steps.iter_mut().find(gave_up) {
+                Some(earlier) => earlier.to = step.to,
+                None => steps.push(step),
+            }
+        }
+        steps
+    }
+
+    pub fn diff(&self) -> String {
+        unified_diff(&FileDiff { old: side(&self.from), new: side(&self.to) })
+    }
+
+    fn path(&self) -> Option<&MemoryPath> {
+        self.from.as_ref().or(self.to.as_ref()).map(|(path, _)| path)
+    }
+
+    /// `now` is where the file is today and what it holds; `taken` is the blob at its destination.
+    fn onto(
+        &self,
+        now: Option<(MemoryPath, Vec<u8>)>,
+        taken: Option<ObjectId>,
+    ) -> Option<Vec<Change>> {
+        let delete = |path: MemoryPath| Change { path, content: None };
+        let write = |path: &MemoryPath, content: Vec<u8>| Change {
+            path: path.clone(),
+            content: Some(content),
+        };
+        match (&self.from, now, &self.to) {
+            (_, None, None) | (None, _, None) => Some(Vec::new()),
+            (_, None, Some((_, wanted))) if taken == Some(blob_id(wanted)) => Some(Vec::new()),
+            (None, None, Some((path, wanted))) => Some(vec![write(path, wanted.clone())]),
+            (Some(_), None, Some(_)) => None,
+            // Of a file that should go, what was added since stays.
+            (Some((_, base)), Some((path, current)), None) => {
+                match merge_bytes(Some(base), &current, b"")? {
+                    rest if rest.is_empty() => Some(vec![delete(path)]),
+                    rest => Some(vec![write(&path, rest)]),
+                }
+            }
+            (from, Some((path, current)), Some((to, wanted))) => {
+                let merged = merge_bytes(bytes(from), &current, wanted)?;
+                match from {
+                    Some((from, _)) if from != to && path != *to => {
+                        taken.is_none().then(|| vec![delete(path), write(to, merged)])
+                    }
+                    _ => Some(vec![write(&path, merged)]),
+                }
+            }
+        }
+    }
+}
+
+impl Desk {
+    /// The changes that take `steps` from today's files, following the `renames` made since.
+    pub(crate) async fn replay(
+        &mut self,
+        steps: Vec<Step>,
+        renames: &[(MemoryPath, MemoryPath)],
+    ) -> Result<Vec<Change>> {
+        let today = |step: &Step| {
+            let follow = |path: MemoryPath, (from, to): &(MemoryPath, MemoryPath)| {
+                if *from == path { to.clone() } else { path }
+            };
+            let path = step.path()?.clone();
+            Some(if step.from.is_some() { renames.iter().fold(path, follow) } else { path })
+        };
+        self.load(&steps.iter().filter_map(today).collect::<Vec<_>>()).await?;
+        let situation = |step: Step| {
+            let now = today(&step)
+                .filter(|path| self.tree.exact(path).is_some())
+                .and_then(|path| Some((self.tree.content(&path)?.to_vec(), path)));
+            let taken = step.to.as_ref().and_then(|(path, _)| Some(self.tree.exact(path)?.blob));
+            (step, now.map(|(bytes, path)| (path, bytes)), taken)
+        };
+        let situations: Vec<_> = steps.into_iter().map(situation).collect();
+        let (changes, conflicts) = blocking(move || {
+            let (mut changes, mut conflicts) = (Vec::new(), Vec::new());
+            for (step, now, taken) in situations {
+                match (step.onto(now.clone(), taken), step.path().cloned()) {
+                    (Some(merged), _) => changes.extend(merged),
+                    (None, Some(path)) => conflicts.push(Conflict {
+                        path,
+                        wanted: step.diff(),
+                        since: Step { from: step.from, to: now }.diff(),
+                    }),
+                    (None, None) => {}
+                }
+            }
+            (changes, conflicts)
+        })
+        .await?;
+        if !conflicts.is_empty() {
+            let paths = conflicts
+                .iter()
+                .map(|conflict| conflict.path.as_str())
+                .collect::<Vec<_>>()
+                .join(", ");
+            let detail = format!(
+                "later edits changed the same lines of {paths}, so nothing was done; see conflicts, and edit or restore by hand"
+            );
+            return Err(Error {
+                conflicts,
+                ..Error::new(Kind::Conflict, "merge_conflict", detail)
+            });
+        }
+        self.tree.admit(&changes, self.engine.roots.capacity)?;
+        Ok(changes)
+    }
+}
+
+fn side(file: &Option<(MemoryPath, Vec<u8>)>) -> Option<(&MemoryPath, &[u8])> {
+    file.as_ref().map(|(path, bytes)| (path, bytes.as_slice()))
+}
+
+fn bytes(file: &Option<(MemoryPath, Vec<u8>)>) -> Option<&[u8]> {
+    side(file).map(|(_, bytes)| bytes)
+}

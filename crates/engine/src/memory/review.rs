@@ -1,0 +1,132 @@
+//! Proposals: changes by the bot that wait for an admin.
+
+use soulkeep_core::history::{Cause, Change};
+use soulkeep_core::quota;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::proposals::{self, NewProposal};
+pub use soulkeep_store::proposals::{Proposal, ProposalStatus};
+use uuid::Uuid;
+
+use super::replay::Step;
+use super::{Desk, blocking, retrying};
+use crate::keys::Caller;
+use crate::page::{Page, Paging};
+use crate::{Engine, Error, Kind, Result};
+
+pub enum Proposed {
+    New(Box<NewProposal>),
+    AlreadyWaiting(Uuid),
+    TooMany,
+}
+
+impl Desk {
+    /// `changes` as a proposal, for the caller to store.
+    pub(crate) async fn propose(
+        &mut self,
+        changes: Vec<Change>,
+        cause: Cause,
+        message: String,
+    ) -> Result<Proposed> {
+        self.load(&changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>()).await?;
+        let base = |change: &Change| self.tree.exact(&change.path);
+        let seen = changes.iter().map(|change| {
+            (
+                base(change).and_then(|file| self.tree.content(&file.path)).map(<[u8]>::to_vec),
+                change.clone(),
+            )
+        });
+        let seen = seen.collect();
+        let diff: String =
+            blocking(move || Step::all(seen).iter().map(Step::diff).collect()).await?;
+        Ok(match proposals::waiting(&self.engine.db, self.bot.id, &diff).await? {
+            (_, Some(twin)) => Proposed::AlreadyWaiting(twin),
+            (quota::WAITING_PROPOSALS.., None) => Proposed::TooMany,
+            (_, None) => {
+                let changes = changes
+                    .into_iter()
+                    .map(|change| (base(&change).map(|file| file.blob), change))
+                    .collect();
+                Proposed::New(Box::new(NewProposal {
+                    id: Uuid::now_v7(),
+                    bot: self.bot.id,
+                    message,
+                    cause,
+                    diff,
+                    changes,
+                }))
+            }
+        })
+    }
+}
+
+impl Engine {
+    pub async fn list_proposals(
+        &self,
+        bot: &Bot,
+        status: Option<ProposalStatus>,
+        paging: &Paging,
+    ) -> Result<Page<Proposal>> {
+        paging.page(
+            proposals::list(&self.db, bot.id, status, paging.position()?, paging.rows()?).await?,
+            |proposal| proposal.id,
+        )
+    }
+
+    pub async fn proposal(&self, bot: &Bot, id: Uuid) -> Result<Proposal> {
+        proposals::get(&self.db, bot.id, id).await?.ok_or_else(|| Error::not_found("proposal"))
+    }
+
+    /// Commits the proposal under its own cause, merged with the edits made since.
+    pub async fn accept_proposal(&self, caller: &Caller, bot: &Bot, id: Uuid) -> Result<Proposal> {
+        let admin = &caller.key().name;
+        retrying(|| async {
+            let mut desk = self.desk(bot).await?;
+            let proposal = self.proposal(bot, id).await?;
+            if proposal.status != ProposalStatus::Pending {
+                return Err(decided());
+            }
+            let changes = proposals::changes(&self.db, id).await?;
+            let bases =
+                self.blobs(bot.id, changes.iter().filter_map(|(base, _)| *base).collect()).await?;
+            let steps = Step::all(
+                changes
+                    .into_iter()
+                    .map(|(base, change)| (base.and_then(|base| bases.get(&base).cloned()), change))
+                    .collect(),
+            );
+            let changes = desk.replay(steps, &[]).await?;
+            let staged = desk
+                .stage(
+                    changes,
+                    Cause { approved_by: Some(admin.clone()), ..proposal.cause },
+                    proposal.message,
+                )
+                .await?;
+
+            let mut tx = self.db.begin().await?;
+            let commit = staged.store(&mut tx).await?;
+            let accepted = proposals::decide(&mut tx, id, ProposalStatus::Accepted, admin, commit)
+                .await?
+                .ok_or_else(decided)?;
+            tx.commit().await?;
+            desk.publish(staged).await;
+            Ok(accepted)
+        })
+        .await
+    }
+
+    pub async fn reject_proposal(&self, caller: &Caller, bot: &Bot, id: Uuid) -> Result<Proposal> {
+        self.proposal(bot, id).await?;
+        let mut tx = self.db.begin().await?;
+        let rejected =
+            proposals::decide(&mut tx, id, ProposalStatus::Rejected, &caller.key().name, None)
+                .await?
+                .ok_or_else(decided)?;
+        tx.commit().await?;
+        Ok(rejected)
+    }
+}
+
+fn decided() -> Error {
+    Error::new(Kind::Conflict, "proposal_decided", "this proposal was already accepted or rejected")
+}

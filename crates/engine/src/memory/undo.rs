@@ -1,0 +1,126 @@
+//! Going back by going forward: a restore or a revert is a new commit.
+
+use serde::{Deserialize, Serialize};
+use soulkeep_core::history::{Cause, Change, Difference, FileEntry, Revision};
+use soulkeep_core::path::MemoryPath;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::commits::{self, Commit};
+use utoipa::ToSchema;
+
+use super::replay::Step;
+use super::{Desk, retrying};
+use crate::keys::Caller;
+use crate::{Engine, Error, Kind, Result};
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Restore {
+    #[schema(value_type = String)]
+    pub rev: Revision,
+    /// A file or a folder. Without it, the whole root.
+    pub path: Option<MemoryPath>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Undone {
+    /// The new commit, or the head if there was nothing to change.
+    #[serde(flatten)]
+    pub commit: Commit,
+    pub changed: bool,
+}
+
+impl Engine {
+    pub async fn restore(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        Restore { rev, path }: &Restore,
+    ) -> Result<Undone> {
+        retrying(|| async {
+            let mut desk = self.desk(bot).await?;
+            let target = desk.resolve(rev).await?.id;
+            let then = desk.tree_at(target).await?;
+            let path = path.as_ref().map(|path| then.addressed(path));
+            if let Some(path) =
+                path.as_ref().filter(|path| !then.entries().any(|entry| entry.path.is_within(path)))
+            {
+                return Err(Error::new(
+                    Kind::NotFound,
+                    "file_not_found",
+                    format!("{rev} has no {path}; choose a revision that has it"),
+                ));
+            }
+            let mut differences = desk.differences(Some(desk.head()), target).await?;
+            differences
+                .retain(|difference| path.as_ref().is_none_or(|path| difference.touches(path)));
+            let contents = self
+                .blobs(
+                    bot.id,
+                    differences
+                        .iter()
+                        .filter_map(|difference| Some(difference.new.as_ref()?.blob))
+                        .collect(),
+                )
+                .await?;
+            let change = |Difference { old, new }: Difference| {
+                let content = new.as_ref().and_then(|file| contents.get(&file.blob).cloned());
+                Some(Change { path: new.or(old)?.path, content })
+            };
+            let changes: Vec<Change> = differences.into_iter().filter_map(change).collect();
+            desk.tree.admit(&changes, self.roots.capacity)?;
+            let message = format!(
+                "Restore {} to {}",
+                path.as_ref().map_or("all files", MemoryPath::as_str),
+                target.short()
+            );
+            desk.undo(changes, caller.cause(), message).await
+        })
+        .await
+    }
+
+    /// Takes back one commit's changes, and keeps those made since.
+    pub async fn revert(&self, caller: &Caller, bot: &Bot, revision: &Revision) -> Result<Undone> {
+        retrying(|| async {
+            let mut desk = self.desk(bot).await?;
+            let (changes, message) = desk.reversal(revision).await?;
+            desk.undo(changes, caller.cause(), message).await
+        })
+        .await
+    }
+}
+
+impl Desk {
+    /// The changes that revert a commit, and a message for them.
+    pub(crate) async fn reversal(&mut self, revision: &Revision) -> Result<(Vec<Change>, String)> {
+        let commit = self.resolve(revision).await?;
+        let differences = self.made_by(&commit).await?;
+        let contents = self
+            .engine
+            .blobs(self.bot.id, differences.iter().flat_map(Difference::blobs).collect())
+            .await?;
+        let whole = |file: Option<FileEntry>| {
+            file.and_then(|file| Some((file.path, contents.get(&file.blob)?.clone())))
+        };
+        let steps = differences
+            .into_iter()
+            .map(|Difference { old, new }| Step { from: whole(new), to: whole(old) })
+            .collect();
+        let renames =
+            commits::renames(&self.engine.db, self.bot.id, commit.seq + 1..i64::MAX).await?;
+        let subject = commit.message.lines().next().unwrap_or_default();
+        Ok((
+            self.replay(steps, &renames).await?,
+            format!("Revert \"{subject}\"\n\nThis reverts commit {}.", commit.id),
+        ))
+    }
+
+    async fn undo(
+        &mut self,
+        changes: Vec<Change>,
+        cause: Cause,
+        message: String,
+    ) -> Result<Undone> {
+        let changed = self.commit(changes, cause, message).await?.is_some();
+        Ok(Undone { commit: self.resolve(&Revision::HEAD).await?, changed })
+    }
+}

@@ -1,0 +1,129 @@
+//! A three-way merge. Memory is mostly lists, so unlike git it lets neighbouring lines change
+//! independently, and keeps both of two additions at one place.
+
+use soulkeep_core::text::Document;
+
+use super::{Hunk, hunks, lines_of};
+
+/// `ours` with the changes that lead from `base` to `theirs`. `None` if both changed the same line,
+/// or both changed a file that is new or not text.
+pub fn merge_bytes(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    merge(base, ours, theirs, false)
+}
+
+/// For work found on disk, whose base may be a guess and which nobody asked to have merged: it
+/// also conflicts where it drops a line next to one that we changed.
+pub fn merge_warily(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    merge(base, ours, theirs, true)
+}
+
+fn merge(base: Option<&[u8]>, ours: &[u8], theirs: &[u8], wary: bool) -> Option<Vec<u8>> {
+    if ours == theirs || base == Some(theirs) {
+        return Some(ours.to_vec());
+    }
+    if base == Some(ours) {
+        return Some(theirs.to_vec());
+    }
+    let sound = |bytes: &[u8]| Document::decode(bytes).filter(|document| !document.is_damaged());
+    let document = sound(ours)?;
+    let [base, ours, theirs] =
+        [lines_of(&sound(base?)?), lines_of(&document), lines_of(&sound(theirs)?)];
+    let (our_hunks, their_hunks) = (finely(hunks(&base, &ours)), finely(hunks(&base, &theirs)));
+
+    let (raw, newline) = (document.raw(), document.newline());
+    let starts = line_starts(raw);
+    let start_of = |line: usize| starts.get(line).copied().unwrap_or(raw.len());
+    let (mut merged, mut copied) = (String::new(), 0);
+    for hunk in &their_hunks {
+        let added = &theirs[hunk.new.clone()];
+        let earlier = our_hunks.partition_point(|our| our.old.end <= hunk.old.start);
+        let (before, next) =
+            (earlier.checked_sub(1).map(|at| &our_hunks[at]), our_hunks.get(earlier));
+        if before
+            .into_iter()
+            .chain(next)
+            .any(|our| our.old == hunk.old && ours[our.new.clone()] == *added)
+        {
+            continue;
+        }
+        let touches = before.is_some_and(|our| our.old.end == hunk.old.start)
+            || next.is_some_and(|our| our.old.start == hunk.old.end);
+        if next.is_some_and(|our| our.old.start < hunk.old.end)
+            || (wary && touches && !hunk.old.is_empty())
+        {
+            return None;
+        }
+        let at = before.map_or(hunk.old.start, |our| our.new.end + (hunk.old.start - our.old.end));
+        merged += raw.get(copied..start_of(at))?;
+        if !added.is_empty() && !merged.is_empty() && !merged.ends_with(['\n', '\r']) {
+            merged += newline;
+        }
+        merged.extend(added.iter().flat_map(|line| [line, newline]));
+        copied = start_of(at + hunk.old.len());
+    }
+    merged += &raw[copied..];
+    if !raw.ends_with(['\n', '\r']) && copied == raw.len() && merged.ends_with(newline) {
+        merged.truncate(merged.len() - newline.len());
+    }
+    Some(document.with_raw(merged).encode())
+}
+
+/// Splits deletions and line-for-line rewrites, so that only the same line can conflict.
+fn finely(hunks: Vec<Hunk>) -> Vec<Hunk> {
+    let split = |Hunk { old, new }: Hunk| {
+        if old.is_empty() || !(new.is_empty() || new.len() == old.len()) {
+            return vec![Hunk { old, new }];
+        }
+        let width = new.len().min(1);
+        let line = |n: usize| Hunk {
+            old: old.start + n..old.start + n + 1,
+            new: new.start + n * width..new.start + (n + 1) * width,
+        };
+        (0..old.len()).map(line).collect()
+    };
+    hunks.into_iter().flat_map(split).collect()
+}
+
+fn line_starts(text: &str) -> Vec<usize> {
+    let ends = text.match_indices(['\n', '\r']).filter(|(at, _)| !text[*at..].starts_with("\r\n"));
+    [0].into_iter().chain(ends.map(|(at, _)| at + 1)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
+        merge_bytes(Some(base.as_bytes()), ours.as_bytes(), theirs.as_bytes())
+            .map(|bytes| String::from_utf8(bytes).unwrap())
+    }
+
+    #[test]
+    fn neighbouring_lines_change_independently() {
+        assert_eq!(merge("a\nb\nc\n", "A\nb\nc\n", "a\nB\nc\n").unwrap(), "A\nB\nc\n");
+        assert_eq!(merge("a\n梦", "a\n梦\n后来", "a").unwrap(), "a\n后来");
+        assert_eq!(merge("a\nx\ny\n", "a\nx\nnew\ny\n", "a\n").unwrap(), "a\nnew\n");
+        assert_eq!(merge("a\nx\ny\n", "a\ny\nz\n", "a\n").unwrap(), "a\nz\n");
+    }
+
+    #[test]
+    fn two_additions_at_one_place_are_both_kept_and_twins_once() {
+        assert_eq!(merge("a", "a\nours", "a\ntheirs").unwrap(), "a\nours\ntheirs");
+        assert_eq!(merge("a\nb\n", "A\nb\nsame\n", "a\nb\nsame\n").unwrap(), "A\nb\nsame\n");
+    }
+
+    #[test]
+    fn the_same_line_conflicts() {
+        assert_eq!(merge("a\nb\n", "a\nours\n", "a\ntheirs\n"), None);
+        assert_eq!(merge("a\nb\n", "a\nours\n", "a\n"), None);
+        assert_eq!(merge("a\nb\n", "one\n", "a\nbetween\nb\n"), None);
+    }
+
+    #[test]
+    fn our_encoding_and_line_ends_are_kept() {
+        assert_eq!(
+            merge("a\nb\n", "\u{feff}a\r\nb\r\n", "a\nb\n茶\n").unwrap(),
+            "\u{feff}a\r\nb\r\n茶\r\n"
+        );
+    }
+}

@@ -1,0 +1,129 @@
+//! Noticing cheaply that a memory root may have changed. Only a sync says what did.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use notify::event::{AccessKind, AccessMode};
+use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+
+/// A root with more than this is not worth a full walk every time; its next use sees the rest.
+const MOST_ENTRIES: usize = 30_000;
+const MOST_FOLDERS: usize = 256;
+const GIT_FILES: [&str; 3] = [".git/HEAD", ".git/refs/heads/main", ".git/packed-refs"];
+const MARK: &str = ".git/soulkeep/glance";
+
+/// What one walk over a root's names, sizes and times saw.
+pub struct Glance {
+    pub fingerprint: u64,
+    folders: Vec<PathBuf>,
+}
+
+impl Glance {
+    pub fn at(root: &Path) -> Self {
+        let stamp = |path: &Path, meta: &fs::Metadata| {
+            let mut hasher = DefaultHasher::new();
+            (path, meta.len(), meta.ino(), meta.ctime(), meta.ctime_nsec()).hash(&mut hasher);
+            hasher.finish()
+        };
+        let git_files = GIT_FILES.map(|name| root.join(name));
+        let mut fingerprint = git_files
+            .iter()
+            .filter_map(|path| Some(stamp(path, &fs::metadata(path).ok()?)))
+            .fold(0, u64::wrapping_add);
+        let (mut folders, mut next, mut budget) = (vec![root.to_owned()], 0, MOST_ENTRIES);
+        while let Some(entries) = folders.get(next).map(fs::read_dir) {
+            next += 1;
+            for entry in entries
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(|entry| entry.file_name() != ".git")
+                .take(budget)
+            {
+                budget -= 1;
+                match entry.metadata() {
+                    Ok(meta) if meta.is_dir() => folders.push(entry.path()),
+                    Ok(meta) => fingerprint = fingerprint.wrapping_add(stamp(&entry.path(), &meta)),
+                    Err(_) => {}
+                }
+            }
+        }
+        folders.extend([".git", ".git/refs/heads"].map(|name| root.join(name)));
+        Self { fingerprint, folders }
+    }
+
+    /// Whether the root looked like this when it was last synced with the origin's `version`.
+    pub fn is_settled(&self, root: &Path, version: i64) -> bool {
+        fs::read_to_string(root.join(MARK)).is_ok_and(|mark| mark == self.mark(version))
+    }
+
+    /// For a glance that was taken before the sync, so that a later edit is never covered by it.
+    pub fn settle(&self, root: &Path, version: i64) {
+        // Without the mark, the root is only synced once more.
+        fs::write(root.join(MARK), self.mark(version)).ok();
+    }
+
+    fn mark(&self, version: i64) -> String {
+        format!("{version} {}", self.fingerprint)
+    }
+}
+
+/// File-system events for chosen roots. Each folder is watched by itself, which leaves out git's
+/// hundreds of object folders.
+pub struct RootWatcher {
+    watcher: RecommendedWatcher,
+}
+
+/// The folders of one root that are being watched.
+#[derive(Default)]
+pub struct Watches(Vec<PathBuf>);
+
+impl RootWatcher {
+    /// `changed` gets the name of the root's folder under `base`, on a thread of the watcher's.
+    pub fn new(
+        base: &Path,
+        changed: impl Fn(&OsStr) + Send + 'static,
+    ) -> Result<Self, notify::Error> {
+        // Some systems report the path with its links resolved.
+        let bases = [base.to_owned(), base.canonicalize().unwrap_or_else(|_| base.to_owned())];
+        let watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
+            let Ok(event) = event else { return };
+            if matches!(event.kind, EventKind::Access(access) if access != AccessKind::Close(AccessMode::Write))
+            {
+                return;
+            }
+            for path in event.paths.iter().filter(|path| !path.ends_with(".git/soulkeep")) {
+                bases
+                    .iter()
+                    .find_map(|base| path.strip_prefix(base).ok()?.iter().next())
+                    .into_iter()
+                    .for_each(&changed);
+            }
+        })?;
+        Ok(Self { watcher })
+    }
+
+    /// Watches the folders that `glance` saw. False if some could not be, so that polling is needed.
+    pub fn follow(&mut self, watches: &mut Watches, glance: &Glance) -> bool {
+        let wanted =
+            if glance.folders.len() <= MOST_FOLDERS { glance.folders.clone() } else { Vec::new() };
+        watches.0.retain(|folder| !wanted.contains(folder));
+        self.forget(std::mem::replace(watches, Watches(wanted)));
+        // Again for the known ones too: a folder may have been replaced by one of the same name.
+        !watches.0.is_empty()
+            && watches
+                .0
+                .iter()
+                .all(|folder| self.watcher.watch(folder, RecursiveMode::NonRecursive).is_ok())
+    }
+
+    pub fn forget(&mut self, watches: Watches) {
+        for folder in watches.0 {
+            // A folder that is gone took its watch with it.
+            self.watcher.unwatch(&folder).ok();
+        }
+    }
+}

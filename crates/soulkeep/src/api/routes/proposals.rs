@@ -1,0 +1,70 @@
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use soulkeep_engine::Engine;
+use soulkeep_engine::memory::{Proposal, ProposalStatus};
+use soulkeep_engine::page::{Page, Paging};
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::api::extract::{AdministeredBot, Authenticated, InspectedBot, Query, Segments};
+use crate::api::problem::Answer;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_proposals))
+        .routes(routes!(get_proposal))
+        .routes(routes!(accept_proposal))
+        .routes(routes!(reject_proposal))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ProposalFilter {
+    #[param(inline)]
+    status: Option<ProposalStatus>,
+}
+
+/// List the bot's proposed changes, newest first.
+#[utoipa::path(get, path = "/v1/bots/{bot}/proposals", tag = "proposals", params(ProposalFilter, Paging), responses((status = 200, body = Page<Proposal>)))]
+async fn list_proposals(
+    State(engine): State<Engine>,
+    InspectedBot(bot): InspectedBot,
+    Query(filter): Query<ProposalFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Proposal>>> {
+    Ok(Json(engine.list_proposals(&bot, filter.status, &paging).await?))
+}
+
+/// Get a proposal with its diff and its cause.
+#[utoipa::path(get, path = "/v1/bots/{bot}/proposals/{proposal}", tag = "proposals", responses((status = 200, body = Proposal)))]
+async fn get_proposal(
+    State(engine): State<Engine>,
+    InspectedBot(bot): InspectedBot,
+    segments: Segments,
+) -> Answer<Json<Proposal>> {
+    Ok(Json(engine.proposal(&bot, segments.id("proposal")?).await?))
+}
+
+/// Commit a proposal, merged with later edits, or answer 409 with the conflicts.
+#[utoipa::path(post, path = "/v1/bots/{bot}/proposals/{proposal}/accept", tag = "proposals", responses((status = 200, body = Proposal)))]
+async fn accept_proposal(
+    State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
+    AdministeredBot(bot): AdministeredBot,
+    segments: Segments,
+) -> Answer<Json<Proposal>> {
+    Ok(Json(engine.accept_proposal(&caller, &bot, segments.id("proposal")?).await?))
+}
+
+/// Reject a proposal.
+#[utoipa::path(post, path = "/v1/bots/{bot}/proposals/{proposal}/reject", tag = "proposals", responses((status = 200, body = Proposal)))]
+async fn reject_proposal(
+    State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
+    AdministeredBot(bot): AdministeredBot,
+    segments: Segments,
+) -> Answer<Json<Proposal>> {
+    Ok(Json(engine.reject_proposal(&caller, &bot, segments.id("proposal")?).await?))
+}
