@@ -16,6 +16,7 @@ mod watch;
 
 pub use error::MemoryError;
 pub use git::blob_id;
-pub use lines::{Blame, FileDiff, merge_bytes, unified_diff};
+pub use git::text::merge_bytes;
+pub use lines::{Blame, FileDiff, merge_lines, unified_diff};
 pub use root::{Capture, Root, RootLimits};
 pub use watch::{Glance, RootWatcher, Watches};

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use soulkeep_core::history::{Change, ObjectId};
 use soulkeep_core::path::MemoryPath;
-use soulkeep_memory::{FileDiff, blob_id, merge_bytes, unified_diff};
+use soulkeep_memory::{FileDiff, blob_id, merge_lines, unified_diff};
 use utoipa::ToSchema;
 
 use super::{Desk, blocking};
@@ -74,13 +74,13 @@ impl Step {
             (Some(_), None, Some(_)) => None,
             // Of a file that should go, what was added since stays.
             (Some((_, base)), Some((path, current)), None) => {
-                match merge_bytes(Some(base), &current, b"")? {
+                match merge_lines(Some(base), &current, b"")? {
                     rest if rest.is_empty() => Some(vec![delete(path)]),
                     rest => Some(vec![write(&path, rest)]),
                 }
             }
             (from, Some((path, current)), Some((to, wanted))) => {
-                let merged = merge_bytes(bytes(from), &current, wanted)?;
+                let merged = merge_lines(bytes(from), &current, wanted)?;
                 match from {
                     Some((from, _)) if from != to && path != *to => {
                         taken.is_none().then(|| vec![delete(path), write(to, merged)])

@@ -1,6 +1,30 @@
-//! What file contents give away: conflict markers, and likeness.
+//! Merging and comparing file contents, line by line.
 
 use std::collections::HashMap;
+
+use git2::MergeFileInput;
+
+/// A three-way text merge. `None` on a true conflict, or when binary content differs on both sides.
+pub fn merge_bytes(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    if ours == theirs || base == Some(theirs) {
+        return Some(ours.to_vec());
+    }
+    if base == Some(ours) {
+        return Some(theirs.to_vec());
+    }
+    let sides = [base.unwrap_or_default(), ours, theirs];
+    if sides.iter().any(|side| side.contains(&0)) {
+        return None;
+    }
+    super::init();
+    let [base, ours, theirs] = sides.map(|side| {
+        let mut input = MergeFileInput::new();
+        input.content(side);
+        input
+    });
+    let merged = git2::merge_file(&base, &ours, &theirs, None).ok()?;
+    merged.is_automergeable().then(|| merged.content().to_vec())
+}
 
 /// Whether the text holds the three lines that git puts around a conflict, in order.
 pub fn has_conflict_markers(bytes: &[u8]) -> bool {

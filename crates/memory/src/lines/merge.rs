@@ -1,5 +1,6 @@
 //! A three-way merge. Memory is mostly lists, so unlike git it lets neighbouring lines change
-//! independently, and keeps both of two additions at one place.
+//! independently, and keeps both of two additions at one place. That needs a base that is certain,
+//! so work found on disk is merged by git's warier rule instead.
 
 use soulkeep_core::text::Document;
 
@@ -7,17 +8,7 @@ use super::{Hunk, hunks, lines_of};
 
 /// `ours` with the changes that lead from `base` to `theirs`. `None` if both changed the same line,
 /// or both changed a file that is new or not text.
-pub fn merge_bytes(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    merge(base, ours, theirs, false)
-}
-
-/// For work found on disk, whose base may be a guess and which nobody asked to have merged: it
-/// also conflicts where it drops a line next to one that we changed.
-pub fn merge_warily(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    merge(base, ours, theirs, true)
-}
-
-fn merge(base: Option<&[u8]>, ours: &[u8], theirs: &[u8], wary: bool) -> Option<Vec<u8>> {
+pub fn merge_lines(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if ours == theirs || base == Some(theirs) {
         return Some(ours.to_vec());
     }
@@ -46,11 +37,7 @@ fn merge(base: Option<&[u8]>, ours: &[u8], theirs: &[u8], wary: bool) -> Option<
         {
             continue;
         }
-        let touches = before.is_some_and(|our| our.old.end == hunk.old.start)
-            || next.is_some_and(|our| our.old.start == hunk.old.end);
-        if next.is_some_and(|our| our.old.start < hunk.old.end)
-            || (wary && touches && !hunk.old.is_empty())
-        {
+        if next.is_some_and(|our| our.old.start < hunk.old.end) {
             return None;
         }
         let at = before.map_or(hunk.old.start, |our| our.new.end + (hunk.old.start - our.old.end));
@@ -94,7 +81,7 @@ mod tests {
     use super::*;
 
     fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
-        merge_bytes(Some(base.as_bytes()), ours.as_bytes(), theirs.as_bytes())
+        merge_lines(Some(base.as_bytes()), ours.as_bytes(), theirs.as_bytes())
             .map(|bytes| String::from_utf8(bytes).unwrap())
     }
 

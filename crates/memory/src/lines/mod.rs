@@ -9,7 +9,7 @@ use std::ops::Range;
 
 pub use blame::Blame;
 use git2::{DiffOptions, Patch};
-pub use merge::{merge_bytes, merge_warily};
+pub use merge::merge_lines;
 use soulkeep_core::text::{Document, unix_lines};
 pub use unified::{FileDiff, unified_diff};
 

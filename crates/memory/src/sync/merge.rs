@@ -10,10 +10,9 @@ use soulkeep_core::warning::Warning;
 use super::ledger::Base;
 use crate::disk::{folders_of, has_inside};
 use crate::error::Result;
-use crate::git::text::has_conflict_markers;
+use crate::git::text::{has_conflict_markers, merge_bytes};
 use crate::git::tree::{Blob, Edits};
 use crate::git::{Repo, blob_id};
-use crate::lines::merge_warily;
 use crate::root::RootLimits;
 use crate::warn::{self, Skip};
 
@@ -104,7 +103,7 @@ impl Merge<'_> {
         }
         // This is the base of the file's next edit, should that come before the checkout.
         self.repo.write(ObjectKind::Blob, theirs)?;
-        match read(stored)?.and_then(|ours| merge_warily(base.as_deref(), &ours, theirs)) {
+        match read(stored)?.and_then(|ours| merge_bytes(base.as_deref(), &ours, theirs)) {
             Some(both) if both.len() <= quota::FILE_BYTES => self.put(&edit.path, &both, edit.mode),
             _ => self.keep_both(&edit.path, theirs),
         }
