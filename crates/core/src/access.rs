@@ -40,6 +40,7 @@ pub struct Rights {
     audience: Audience,
     activity: Activity,
     scope: MemoryScope,
+    core_memory: bool,
     soul_edits: EditPolicy,
     shared_edits: EditPolicy,
     /// Folded, as [`Area::Private`] holds it.
@@ -52,8 +53,8 @@ impl Rights {
             Audience::Person(person) => Some(fold(&person.folder())),
             Audience::Anonymous | Audience::Group => None,
         };
-        let Settings { memory_scope: scope, soul_edits, shared_edits, .. } = *settings;
-        Self { audience, activity, scope, soul_edits, shared_edits, own_folder }
+        let Settings { memory_scope: scope, core_memory, soul_edits, shared_edits, .. } = *settings;
+        Self { audience, activity, scope, core_memory, soul_edits, shared_edits, own_folder }
     }
 
     pub fn decide(&self, operation: Operation, path: &MemoryPath) -> Verdict {
@@ -75,6 +76,11 @@ impl Rights {
                 );
             }
             Area::Private(_) => return Verdict::Allow,
+            Area::Project => {
+                return Verdict::Deny(
+                    "lies in project/, which is read-only; memory stays in your own files",
+                );
+            }
             Area::Instructions => self.soul_edits,
             Area::Shared => self.shared_edits,
         };
@@ -101,6 +107,11 @@ impl Rights {
             Audience::Person(person) => Some(person),
             Audience::Anonymous | Audience::Group => None,
         }
+    }
+
+    /// Core Memory, unless the bot has it switched off.
+    pub fn core_memory(&self) -> Option<MemoryPath> {
+        self.core_memory.then(layout::core_memory)
     }
 
     /// The profile that is pinned for this audience, if any.

@@ -1,5 +1,8 @@
 //! What each place in a memory root is for.
 
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
 use crate::names::PersonId;
 use crate::path::MemoryPath;
 
@@ -38,6 +41,40 @@ pub fn is_conflict_copy(path: &MemoryPath) -> bool {
     mark.is_some_and(|mark| mark.len() == 8 && mark.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
+pub fn agents() -> MemoryPath {
+    MemoryPath::known("AGENTS.md")
+}
+
+/// Where a session's project appears among its files.
+pub const PROJECT: &str = "project";
+
+pub fn in_project(path: &MemoryPath) -> bool {
+    Area::of(path) == Area::Project
+}
+
+/// The place in the project's own directory of a path under `project/`.
+pub fn within_project(path: &MemoryPath) -> Option<MemoryPath> {
+    MemoryPath::parse(path.as_str().split_once('/')?.1).ok()
+}
+
+/// A pinned file that a project may supply in place of the bot's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum Override {
+    #[serde(rename = "SOUL.md", alias = "soul")]
+    Soul,
+    #[serde(rename = "USER.md", alias = "user")]
+    User,
+}
+
+impl Override {
+    pub fn path(self) -> MemoryPath {
+        MemoryPath::known(match self {
+            Self::Soul => "project/SOUL.md",
+            Self::User => "project/USER.md",
+        })
+    }
+}
+
 pub fn core_memory() -> MemoryPath {
     MemoryPath::known("MEMORY.md")
 }
@@ -55,6 +92,7 @@ pub enum Area {
     Private(String),
     /// What instructs every session.
     Instructions,
+    Project,
     Shared,
 }
 
@@ -67,6 +105,8 @@ impl Area {
             // A file that lies outside every person's folder is nobody's.
             let folder = parts.next().filter(|_| parts.next().is_some());
             Self::Private(folder.unwrap_or_default().to_owned())
+        } else if top == PROJECT {
+            Self::Project
         } else if is_copy_of(top, "user") {
             Self::Private("owner".into())
         } else if top == "skills"

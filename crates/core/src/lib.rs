@@ -3,8 +3,10 @@
 //! Internal to the `soulkeep` binary: this crate offers no Rust API.
 
 pub mod access;
+pub mod commands;
 pub mod compaction;
 pub mod defaults;
+pub mod doctor;
 pub mod entries;
 pub mod findings;
 pub mod history;
@@ -13,11 +15,14 @@ pub mod limits;
 pub mod metadata;
 pub mod names;
 pub mod path;
+pub mod personality;
 pub mod phrases;
 pub mod pinned;
 pub mod prompt;
 pub mod quota;
+pub mod scan;
 pub mod settings;
+pub mod skills;
 pub mod text;
 pub mod tools;
 pub mod transcript;

@@ -22,8 +22,7 @@ impl Envelope<'_> {
         if let Some(speaker) = self.speaker.or(self.speaker_id) {
             block += &format!(" speaker={}", quoted(speaker));
         }
-        if let Some(id) = self.speaker_id.filter(|id| self.speaker.is_some_and(|name| name != *id))
-        {
+        if let Some(id) = self.speaker_id {
             block += &format!(" id={}", quoted(id));
         }
         format!("⟦{block}⟧\n{}", disarm(text))

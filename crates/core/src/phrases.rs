@@ -10,6 +10,16 @@ impl Phrase {
     pub fn say(self, language: Language) -> &'static str {
         self.0[language as usize]
     }
+
+    /// With each `{}` replaced by the next of `values`.
+    pub fn fill(self, language: Language, values: &[String]) -> String {
+        let values = values.iter().map(String::as_str).chain(std::iter::repeat(""));
+        self.say(language)
+            .split("{}")
+            .zip(values)
+            .flat_map(|(words, value)| [words, value])
+            .collect()
+    }
 }
 
 pub const OUT_OF_STEPS: Phrase = Phrase([
@@ -20,3 +30,50 @@ pub const OUT_OF_STEPS: Phrase = Phrase([
 
 pub const NOTHING_TO_ADD: Phrase =
     Phrase(["I have nothing to add.", "我没有要补充的了。", "我沒有要補充的了。"]);
+
+pub const HELP: Phrase = Phrase([
+    "/personality [name|none] – list the personalities, or take one for this session\n/compact – summarise the conversation and load the latest memory\n/new – start a new session\n/status – usage, and what is out of date\n/help – this list",
+    "/personality [名称|none] – 列出可选性格，或在本次会话中换一种\n/compact – 总结对话并载入最新记忆\n/new – 开始新会话\n/status – 查看用量和过时的内容\n/help – 显示本列表",
+    "/personality [名稱|none] – 列出可選性格，或在本次會話中換一種\n/compact – 總結對話並載入最新記憶\n/new – 開始新會話\n/status – 查看用量和過時的內容\n/help – 顯示本列表",
+]);
+
+pub const PERSONALITIES: Phrase = Phrase([
+    "Personalities: {}.\nActive: {}. Choose with /personality NAME, or /personality none.",
+    "可选性格：{}。\n当前：{}。用 /personality 名称 切换，用 /personality none 取消。",
+    "可選性格：{}。\n目前：{}。用 /personality 名稱 切換，用 /personality none 取消。",
+]);
+
+pub const UNKNOWN_PERSONALITY: Phrase = Phrase([
+    "There is no such personality. Choose from: {}.",
+    "没有这种性格。可选：{}。",
+    "沒有這種性格。可選：{}。",
+]);
+
+pub const PERSONALITY_SET: Phrase =
+    Phrase(["Personality for this session: {}.", "本次会话的性格：{}。", "本次會話的性格：{}。"]);
+
+pub const COMPACTED: Phrase = Phrase([
+    "Compacted. This is epoch {}, with the latest memory.",
+    "已压缩。现在是第 {} 阶段，已载入最新记忆。",
+    "已壓縮。現在是第 {} 階段，已載入最新記憶。",
+]);
+
+pub const NEW_SESSION: Phrase = Phrase([
+    "Started a new session. My memory is kept.",
+    "已开始新会话，记忆仍然保留。",
+    "已開始新會話，記憶仍然保留。",
+]);
+
+pub const STATUS: Phrase = Phrase([
+    "Epoch {}. Context: about {} of {} tokens.\nUsage: {} tokens in ({} cached), {} out.\nMemory: {}\nStale: {}\nPersonality: {}",
+    "第 {} 阶段。上下文：约 {} / {} tokens。\n用量：输入 {} tokens（缓存 {}），输出 {}。\n记忆：{}\n已过时：{}\n性格：{}",
+    "第 {} 階段。上下文：約 {} / {} tokens。\n用量：輸入 {} tokens（快取 {}），輸出 {}。\n記憶：{}\n已過時：{}\n性格：{}",
+]);
+
+pub const NONE: Phrase = Phrase(["none", "无", "無"]);
+
+pub const NOT_YOURS: Phrase = Phrase([
+    "In a group, only the owner and the people whom an admin has named may use that command.",
+    "在群聊中，只有主人和管理员指定的人可以使用这个命令。",
+    "在群組中，只有主人和管理員指定的人可以使用這個命令。",
+]);

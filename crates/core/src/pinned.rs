@@ -18,9 +18,15 @@ pub struct PinnedText {
 impl PinnedText {
     pub fn read(path: &MemoryPath, bytes: &[u8], limit: CharLimit) -> Self {
         let (text, warning) = readable(path, bytes);
+        let mut pinned = Self::new(path, text, limit);
+        pinned.warnings.extend(warning);
+        pinned
+    }
+
+    /// `text` is normalised.
+    pub fn new(path: &MemoryPath, text: String, limit: CharLimit) -> Self {
         let chars = text.chars().count();
-        let mut pinned =
-            Self { path: path.clone(), text, chars, limit, warnings: Vec::from_iter(warning) };
+        let mut pinned = Self { path: path.clone(), text, chars, limit, warnings: Vec::new() };
         if pinned.is_over() {
             let detail = format!(
                 "{path} has {} characters and its limit is {}, so the prompt shows only its start. The file is intact: shorten it or raise the limit.",

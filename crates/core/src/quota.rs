@@ -15,3 +15,5 @@ pub const DIFF_BYTES: usize = 4 << 20;
 pub const BLAME_LINES: usize = 10_000;
 pub const BLAME_PATHS: usize = 20;
 pub const WAITING_PROPOSALS: i64 = 100;
+pub const SKILL_INDEX_CHARS: usize = 8_000;
+pub const SKILLS_READ: usize = 300;

@@ -1,12 +1,15 @@
 //! A bot's settings.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use chrono::{DateTime, FixedOffset, Utc};
+use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::Invalid;
+use crate::{Invalid, personality};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
@@ -16,6 +19,10 @@ pub struct Settings {
     pub soul_edits: EditPolicy,
     /// The bot's own changes to the other shared files.
     pub shared_edits: EditPolicy,
+    /// Whether `MEMORY.md` goes into the prompt.
+    pub core_memory: bool,
+    /// For the times of messages.
+    pub time_zone: TimeZone,
     /// For the default Soul and built-in replies.
     pub language: Language,
     /// The share of the model's window past which a session is compacted after a reply.
@@ -23,6 +30,11 @@ pub struct Settings {
     /// How long a stale session must be idle to be compacted before its next turn. 0 is never.
     pub compact_idle_secs: u32,
     pub max_tool_rounds: u32,
+    /// The most characters of an instruction file in the prompt. Null follows the model's window.
+    pub instruction_cap: Option<u32>,
+    /// Further personalities: each one's text, by name.
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub personalities: personality::Custom,
 }
 
 impl Default for Settings {
@@ -35,6 +47,10 @@ impl Default for Settings {
             compact_at_percent: 75,
             compact_idle_secs: 3600,
             max_tool_rounds: 8,
+            core_memory: true,
+            time_zone: TimeZone(Tz::UTC),
+            instruction_cap: None,
+            personalities: BTreeMap::new(),
         }
     }
 }
@@ -64,6 +80,34 @@ pub enum Language {
     TraditionalChinese,
 }
 
+/// A name from the IANA database, such as `Asia/Shanghai`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schema(value_type = String)]
+pub struct TimeZone(Tz);
+
+impl TimeZone {
+    pub fn local(self, time: DateTime<Utc>) -> DateTime<FixedOffset> {
+        time.with_timezone(&self.0).fixed_offset()
+    }
+}
+
+impl TryFrom<String> for TimeZone {
+    type Error = Invalid;
+
+    fn try_from(name: String) -> Result<Self, Invalid> {
+        name.parse()
+            .map(Self)
+            .map_err(|_| Invalid("must be an IANA time zone, such as Asia/Shanghai or UTC".into()))
+    }
+}
+
+impl From<TimeZone> for String {
+    fn from(zone: TimeZone) -> Self {
+        zone.0.name().to_owned()
+    }
+}
+
 impl Settings {
     /// These settings with the named ones replaced. `null` restores a setting's default.
     pub fn patched(&self, patch: &Map<String, Value>) -> Result<Self, Invalid> {
@@ -80,6 +124,10 @@ impl Settings {
             .map_err(|error| Invalid(format!("settings.{error}")))?;
         within("compact_at_percent", settings.compact_at_percent, 1..=95)?;
         within("max_tool_rounds", settings.max_tool_rounds, 1..=50)?;
+        settings
+            .instruction_cap
+            .map_or(Ok(()), |cap| within("instruction_cap", cap, 500..=1_000_000))?;
+        personality::check(&settings.personalities)?;
         Ok(settings)
     }
 }

@@ -87,6 +87,11 @@ impl Tree {
         self.find(path).map_or(path, |entry| &entry.path).clone()
     }
 
+    /// Of two spellings of a pinned file, only the first is pinned.
+    pub fn pinned_kind(&self, path: &MemoryPath) -> Option<Pinned> {
+        Pinned::at(path).filter(|_| self.spellings(path).first() == Some(path))
+    }
+
     /// The file that an admin means: a pinned one answers to any spelling, others only to their own.
     pub fn addressed(&self, path: &MemoryPath) -> MemoryPath {
         if Pinned::at(path).is_some() { self.resolve(path) } else { path.clone() }

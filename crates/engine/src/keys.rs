@@ -148,11 +148,13 @@ impl Engine {
         Ok(IssuedKey { record, key: Some(secret) })
     }
 
-    async fn reachable_bots(&self, caller: &Caller, names: &[String]) -> Result<Vec<Uuid>> {
+    pub(crate) async fn reachable_bots(
+        &self,
+        caller: &Caller,
+        names: &[String],
+    ) -> Result<Vec<Uuid>> {
         if !(1..=1000).contains(&names.len()) {
-            return Err(Error::invalid(
-                "bots must name 1 to 1000 bots; leave it out for a key that reaches all",
-            ));
+            return Err(Error::invalid("bots must name 1 to 1000 bots; leave it out to mean all"));
         }
         let mut ids = Vec::new();
         for name in names {

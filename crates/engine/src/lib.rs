@@ -4,12 +4,15 @@
 
 pub mod bots;
 mod compaction;
+pub mod doctor;
 mod error;
 pub mod idempotency;
 pub mod keys;
 pub mod memory;
 mod models;
 pub mod page;
+pub mod people;
+pub mod projects;
 mod queue;
 pub mod sessions;
 pub mod tools;
@@ -23,6 +26,7 @@ use std::time::Duration;
 
 pub use error::{Error, Kind, Result};
 pub use models::NO_MODEL_HELP;
+use soulkeep_core::personality;
 use soulkeep_core::text::digest;
 use soulkeep_core::tree::Capacity;
 pub use soulkeep_models::{Model, ModelSettings, SettingError};
@@ -46,6 +50,8 @@ pub struct Options {
     pub max_queued_turns: i64,
     pub watch: memory::WatchMode,
     pub watched_bots: usize,
+    pub project_roots: projects::ProjectRoots,
+    pub personalities: personality::Custom,
 }
 
 /// Every door to Soulkeep calls this. Each use case adds its methods in its own module.
@@ -57,6 +63,8 @@ pub struct Parts {
     roots: memory::Roots,
     models: models::Models,
     queue: queue::Queue,
+    project_roots: projects::ProjectRoots,
+    personalities: personality::Custom,
     admin_digest: String,
     max_queued_turns: i64,
 }
@@ -84,6 +92,8 @@ impl Engine {
             ),
             models: models::Models { default: options.default_model, named: options.models },
             queue: queue::Queue::new(Holder { server_id: options.server_id, lease: options.lease }),
+            project_roots: options.project_roots,
+            personalities: options.personalities,
             admin_digest: digest(&options.admin_token),
             max_queued_turns: options.max_queued_turns,
         }));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use soulkeep_core::prompt::instructions;
 use soulkeep_core::tools;
 use soulkeep_models::Model;
 use soulkeep_store::bots::Bot;
@@ -44,6 +45,10 @@ impl Models {
 
     pub fn window(&self, bot: &Bot) -> usize {
         self.of(bot).map_or(ASSUMED_WINDOW, Model::window)
+    }
+
+    pub fn instruction_cap(&self, bot: &Bot) -> usize {
+        instructions::cap(self.window(bot), bot.settings.instruction_cap)
     }
 
     pub fn page_chars(&self, bot: &Bot) -> usize {

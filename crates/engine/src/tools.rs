@@ -3,14 +3,18 @@
 use serde::Serialize;
 use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::history::{ActorKind, Cause, ObjectId};
+use soulkeep_core::limits::Limits;
+use soulkeep_core::scan::Screening;
 use soulkeep_core::tools::{BadCall, Call, Outcome, Reads, Workspace};
+use soulkeep_core::tree::{Capacity, Tree};
+use soulkeep_store::bots::Bot;
 use soulkeep_store::proposals::{self, NewProposal};
-use soulkeep_store::{Tx, messages, sessions};
+use soulkeep_store::{Tx, messages, screening, sessions};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::keys::Caller;
-use crate::memory::{Desk, Proposed, Staged, retrying};
+use crate::memory::{Desk, Proposed, Staged, blocking, retrying};
 use crate::sessions::Conversation;
 use crate::{Engine, Error, Kind, Result};
 
@@ -110,18 +114,24 @@ impl Engine {
         };
         let Conversation { bot, session } = user.conversation;
         let rights = user.conversation.rights(user.activity);
-        let mut desk = self.desk(bot).await?;
-        desk.load(&call.needs(&rights)).await?;
         let mut reads = sessions::reads(&self.db, session.id).await?;
         reads.extend(user.reads.clone());
-        let mut outcome = call.run(&Workspace {
-            tree: &desk.tree,
-            rights: &rights,
-            limits: &bot.limits,
-            capacity: self.roots.capacity,
-            reads: &reads,
-            page_chars: self.models.page_chars(bot),
-        });
+        let needs = call.needs(&rights);
+        let run = self
+            .toolbox(bot, rights, reads, session.setup.project.clone())
+            .await?
+            .for_call(call.clone());
+        if let (Some(name), Some(need)) = (&session.setup.project, call.project_need()) {
+            let files = self.project_files(bot, name, |_| need).await?;
+            let mut outcome = blocking(move || run(&files.tree)).await?;
+            outcome
+                .text
+                .extend(files.warnings.iter().map(|warning| format!("\n[{}]", warning.detail)));
+            return Ok(Decided { outcome, effect: Effect::None });
+        }
+        let mut desk = self.desk(bot).await?;
+        desk.load(&needs).await?;
+        let mut outcome = desk.ponder(run).await?;
         let effect = match outcome.edit.take() {
             None => Effect::None,
             Some(edit) if edit.needs_review => {
@@ -142,6 +152,68 @@ impl Engine {
             }
         };
         Ok(Decided { outcome, effect })
+    }
+}
+
+/// All that tools consult besides the files, owned so that they can run off the async threads.
+#[derive(Clone)]
+pub(crate) struct Toolbox {
+    rights: Rights,
+    limits: Limits,
+    capacity: Capacity,
+    pub reads: Reads,
+    page_chars: usize,
+    screening: Screening,
+    instruction_cap: usize,
+    project: Option<String>,
+}
+
+impl Engine {
+    pub(crate) async fn toolbox(
+        &self,
+        bot: &Bot,
+        rights: Rights,
+        reads: Reads,
+        project: Option<String>,
+    ) -> Result<Toolbox> {
+        Ok(Toolbox {
+            rights,
+            limits: bot.limits,
+            capacity: self.roots.capacity,
+            reads,
+            page_chars: self.models.page_chars(bot),
+            screening: screening::load(&self.db, bot.id).await?,
+            instruction_cap: self.models.instruction_cap(bot),
+            project,
+        })
+    }
+}
+
+impl Toolbox {
+    pub fn for_call(self, call: Call) -> impl FnOnce(&Tree) -> Outcome + Send + 'static {
+        move |tree| {
+            let Self {
+                ref rights,
+                ref limits,
+                capacity,
+                ref reads,
+                page_chars,
+                ref screening,
+                instruction_cap,
+                ..
+            } = self;
+            call.run(&Workspace {
+                tree,
+                rights,
+                limits,
+                capacity,
+                reads,
+                page_chars,
+                screening,
+                instruction_cap,
+                project: self.project.as_deref(),
+            })
+        }
     }
 }
 

@@ -29,6 +29,7 @@ pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
     sqlx::query(
         "WITH moved AS (
              UPDATE sessions s SET epoch = $2, reads = $9, context_tokens = 0, compaction_error = NULL,
+                 told_personality = personality,
                  noticed_seq = (SELECT seq FROM commits c WHERE c.bot_id = s.bot_id AND c.id = $10)
              WHERE id = $1
          )

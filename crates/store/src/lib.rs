@@ -13,7 +13,10 @@ pub mod jobs;
 pub mod keys;
 pub mod messages;
 pub mod origin;
+pub mod people;
+pub mod projects;
 pub mod proposals;
+pub mod screening;
 pub mod sessions;
 pub mod turns;
 

@@ -15,7 +15,7 @@ use crate::turns::Failure;
 use crate::{Executor, Result, Tx};
 
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type,
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, sqlx::Type,
 )]
 #[serde(rename_all = "snake_case")]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
@@ -25,13 +25,15 @@ pub enum SessionKind {
     Group,
 }
 
-/// What a session was opened with, and every one of its snapshots is made for.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, ToSchema, sqlx::FromRow)]
+/// What a session's snapshots are made for. Only the personality ever changes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, ToSchema, sqlx::FromRow)]
 pub struct Setup {
     pub kind: SessionKind,
     #[sqlx(try_from = "Nullable")]
     pub person: Option<PersonId>,
     pub instructions: Option<String>,
+    pub project: Option<String>,
+    pub personality: Option<String>,
 }
 
 impl Setup {
@@ -53,6 +55,8 @@ pub struct Session {
     #[serde(flatten)]
     #[sqlx(flatten)]
     pub setup: Setup,
+    #[serde(skip)]
+    pub told_personality: Option<String>,
     pub epoch: i32,
     #[serde(skip)]
     pub length: i64,
@@ -71,7 +75,7 @@ macro_rules! columns {
     ($before:literal, $after:literal) => {
         concat!(
             $before,
-            " id, bot_id, key_id, kind, person, instructions, epoch, length, context_tokens,
+            " id, bot_id, key_id, kind, person, instructions, project, personality, told_personality, epoch, length, context_tokens,
               input_tokens, cached_tokens, output_tokens, compaction_error, created_at, active_at ",
             $after
         )
@@ -80,13 +84,13 @@ macro_rules! columns {
 
 /// The session's first epoch must follow in the same transaction.
 pub async fn insert(tx: &mut Tx, bot: Uuid, key: Option<Uuid>, setup: &Setup) -> Result<Session> {
-    sqlx::query_as(columns!("INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions) VALUES ($1, $2, $3, $4, $5, $6) RETURNING", ""))
+    sqlx::query_as(columns!("INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions, project, personality) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING", ""))
         .bind(Uuid::now_v7())
         .bind(bot)
         .bind(key)
         .bind(setup.kind)
         .bind(setup.person.as_ref().map(PersonId::as_str))
-        .bind(&setup.instructions)
+        .bind(&setup.instructions).bind(&setup.project).bind(&setup.personality)
         .fetch_one(&mut **tx)
         .await
 }
@@ -151,6 +155,24 @@ pub async fn note_compaction_error(tx: &mut Tx, id: Uuid, error: &Failure) -> Re
     sqlx::query("UPDATE sessions SET compaction_error = $2 WHERE id = $1")
         .bind(id)
         .bind(Json(error))
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+pub async fn set_personality(tx: &mut Tx, id: Uuid, name: Option<&str>) -> Result<()> {
+    sqlx::query("UPDATE sessions SET personality = $2 WHERE id = $1")
+        .bind(id)
+        .bind(name)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+/// Notes that the model is being told of the session's personality.
+pub async fn tell_personality(tx: &mut Tx, id: Uuid) -> Result<()> {
+    sqlx::query("UPDATE sessions SET told_personality = personality WHERE id = $1")
+        .bind(id)
         .execute(&mut **tx)
         .await
         .map(drop)

@@ -37,7 +37,10 @@ pub struct Failure {
 #[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
 pub struct Turn {
     pub id: Uuid,
+    /// The session to go on in: a new one after `/new`.
     pub session_id: Uuid,
+    #[serde(skip)]
+    pub asked_in: Uuid,
     pub status: TurnStatus,
     pub text: String,
     #[sqlx(try_from = "Nullable")]
@@ -57,10 +60,17 @@ pub struct Turn {
     pub finished_at: Option<DateTime<Utc>>,
 }
 
+impl Turn {
+    pub fn belongs_to(&self, session: Uuid) -> bool {
+        self.asked_in == session || self.session_id == session
+    }
+}
+
 macro_rules! select {
     ($rest:literal) => {
         concat!(
-            "SELECT id, session_id, status, text, person, message_id, reply, tool_rounds, commits, error,
+            "SELECT id, coalesce(next_session_id, session_id) AS session_id, session_id AS asked_in,
+                 status, text, person, message_id, reply, tool_rounds, commits, error,
                  input_tokens, cached_tokens, output_tokens, created_at, finished_at FROM turns ",
             $rest
         )
@@ -85,7 +95,8 @@ pub async fn insert(tx: &mut Tx, turn: &Turn) -> Result<()> {
 pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
     sqlx::query(
         "UPDATE turns SET status = $2, reply = $3, tool_rounds = $4, commits = $5, error = $6,
-             input_tokens = $7, cached_tokens = $8, output_tokens = $9, finished_at = $10 WHERE id = $1",
+             input_tokens = $7, cached_tokens = $8, output_tokens = $9, finished_at = $10,
+             next_session_id = nullif($11, session_id) WHERE id = $1",
     )
     .bind(turn.id)
     .bind(turn.status)
@@ -97,6 +108,7 @@ pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
     .bind(turn.usage.cached_tokens)
     .bind(turn.usage.output_tokens)
     .bind(turn.finished_at)
+    .bind(turn.session_id)
     .execute(&mut **tx)
     .await
     .map(drop)

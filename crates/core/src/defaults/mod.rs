@@ -11,7 +11,7 @@ const SOULS: [&str; 3] =
     [include_str!("soul.en.md"), include_str!("soul.zh-hans.md"), include_str!("soul.zh-hant.md")];
 
 /// Whoever rewords a default Soul moves its old text here, so that untouched copies are upgraded.
-const EARLIER_SOULS: &[&str] = &[];
+const EARLIER_SOULS: &[&str] = &[include_str!("earlier-1.en.md")];
 
 /// A heading, so that it is no entry for the `memory` tool.
 const MEMORY_TEMPLATES: [&str; 3] = [
@@ -30,6 +30,18 @@ pub fn is_memory_template(text: &str) -> bool {
 
 fn is_default_soul(text: &str) -> bool {
     SOULS.iter().chain(EARLIER_SOULS).any(|default| same(text, default))
+}
+
+/// For a Soul that is no longer a default, and so is not upgraded.
+pub fn opens_with_outdated_default(text: &str) -> bool {
+    let opening = |soul: &'static str| soul.split("\n\n").next().unwrap_or(soul);
+    let outdated = |old: &&str| !SOULS.map(opening).contains(old);
+    EARLIER_SOULS
+        .iter()
+        .copied()
+        .map(opening)
+        .filter(outdated)
+        .any(|old| text.trim_start().starts_with(old))
 }
 
 fn same(text: &str, default: &str) -> bool {

@@ -1,24 +1,29 @@
 //! Prompt assembly: from files, limits and settings to a [`Snapshot`].
+//!
+//! Layers run from slowest-changing to fastest, so that a bot's sessions share the longest prefix.
 
+mod draft;
 mod guidance;
+pub mod instructions;
+mod skill_layers;
 mod snapshot;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
+use draft::Draft;
 pub use snapshot::{Layer, Snapshot, Sources, Tier};
 
 use crate::access::Rights;
 use crate::history::ObjectId;
-use crate::layout::{self, Pinned};
+use crate::layout::{self, Override, PROJECT, Pinned};
 use crate::limits::Limits;
 use crate::metadata::notice;
 use crate::path::MemoryPath;
-use crate::pinned::PinnedText;
+use crate::scan::{Screening, scan};
 use crate::settings::Settings;
-use crate::tools::{self, Reads};
 use crate::tree::Tree;
 use crate::warning::Warning;
-use crate::{defaults, findings};
+use crate::{defaults, findings, quota, skills};
 
 pub struct Ingredients<'a> {
     pub bot_name: &'a str,
@@ -28,12 +33,39 @@ pub struct Ingredients<'a> {
     pub commit: ObjectId,
     /// With the contents of the files that [`needs`] names.
     pub tree: &'a Tree,
+    pub project: Option<&'a ProjectFiles>,
+    pub screening: &'a Screening,
+    pub instruction_cap: usize,
     pub instructions: Option<&'a str>,
+    /// The text of the session's personality.
+    pub personality: Option<&'a str>,
 }
 
-/// The files that [`assemble`] reads.
-pub fn needs(rights: &Rights) -> Vec<MemoryPath> {
-    [layout::soul(), layout::core_memory()].into_iter().chain(rights.profile()).collect()
+/// Some of a project's files, under `project/`.
+#[derive(Debug, Clone, Default)]
+pub struct ProjectFiles {
+    pub name: String,
+    pub overrides: Vec<Override>,
+    pub tree: Tree,
+    /// About files that could not be read.
+    pub warnings: Vec<Warning>,
+}
+
+/// The memory files that [`assemble`] reads.
+pub fn needs(tree: &Tree, rights: &Rights) -> Vec<MemoryPath> {
+    frozen_files(rights).chain(skills::paths(tree).take(quota::SKILLS_READ).cloned()).collect()
+}
+
+/// The project files that [`assemble`] reads.
+pub fn project_needs(overrides: &[Override]) -> Vec<MemoryPath> {
+    instructions::candidates(PROJECT).chain(overrides.iter().map(|file| file.path())).collect()
+}
+
+fn frozen_files(rights: &Rights) -> impl Iterator<Item = MemoryPath> {
+    [layout::soul(), layout::agents()]
+        .into_iter()
+        .chain(rights.core_memory())
+        .chain(rights.profile())
 }
 
 pub fn assemble(from: &Ingredients<'_>) -> Snapshot {
@@ -41,32 +73,41 @@ pub fn assemble(from: &Ingredients<'_>) -> Snapshot {
     draft.soul();
     draft.guidance();
     draft.snapshot.stable_bytes = draft.snapshot.system.len();
-    draft.pinned_layer("memory", "Core Memory", Pinned::Memory, &layout::core_memory());
-    if let Some(profile) = from.rights.profile() {
+
+    draft.instruction_layer("agents", "Standing rules", &layout::agents());
+    draft.project();
+    draft.skill_layers();
+
+    if let Some(path) = from.rights.core_memory() {
+        draft.pinned_layer("memory", "Core Memory", Pinned::Memory, &path);
+    }
+    if let Some(path) = from.rights.profile() {
+        let path = draft.overriding(Override::User).unwrap_or(path);
         draft.pinned_layer(
             "profile",
             "Profile of the person you are talking to",
             Pinned::Profile,
-            &profile,
+            &path,
         );
     }
-    draft.titled(
-        "instructions",
-        Tier::Volatile,
-        "Instructions for this conversation",
-        from.instructions.unwrap_or_default(),
+    draft.given("instructions", "Instructions for this conversation", from.instructions);
+    draft.given(
+        "personality",
+        "Your manner in this conversation; you are still who your Soul says",
+        from.personality,
     );
+
     let findings =
         findings::of_names(from.tree).into_iter().filter(|(path, _)| from.rights.may_read(path));
     draft.snapshot.warnings.extend(findings.map(|(_, warning)| warning));
     draft.snapshot
 }
 
-/// One line for each of the `changed` files that this audience's snapshots pin.
+/// One line for each of the `changed` files that this audience's snapshots hold.
 pub fn notices(rights: &Rights, changed: &[MemoryPath]) -> Vec<String> {
-    let pinned: Vec<String> = needs(rights).iter().map(MemoryPath::folded).collect();
+    let frozen: Vec<String> = frozen_files(rights).map(|path| path.folded()).collect();
     let shown =
-        changed.iter().filter(|path| rights.may_read(path) && pinned.contains(&path.folded()));
+        changed.iter().filter(|path| rights.may_read(path) && frozen.contains(&path.folded()));
     shown
         .map(|path| {
             notice(&format!(
@@ -76,39 +117,19 @@ pub fn notices(rights: &Rights, changed: &[MemoryPath]) -> Vec<String> {
         .collect()
 }
 
-struct Draft<'a> {
-    from: &'a Ingredients<'a>,
-    snapshot: Snapshot,
-}
-
-impl<'a> Draft<'a> {
-    fn new(from: &'a Ingredients<'a>) -> Self {
-        let mut sources = Sources::default();
-        let Limits { soul, memory, user } = from.limits;
-        let profile_limit = from.rights.profile().map_or(0, |_| user.get());
-        sources.record("limits", format!("{} {} {profile_limit}", soul.get(), memory.get()));
-        let snapshot = Snapshot {
-            system: String::new(),
-            stable_bytes: 0,
-            tools: tools::definitions(),
-            commit: from.commit,
-            layers: Vec::new(),
-            warnings: Vec::new(),
-            sources,
-            shown: Reads::default(),
-        };
-        Self { from, snapshot }
-    }
-
+impl Draft<'_> {
     fn soul(&mut self) {
-        let path = layout::soul();
+        let path = self.overriding(Override::Soul).unwrap_or_else(layout::soul);
         match self.pinned(Pinned::Soul, &path) {
             Some(soul) => self.push("soul", Tier::Stable, &soul.shown()),
             None => {
-                let detail = format!(
-                    "{path} is empty, so the built-in identity is used. Write who the bot is."
+                self.warn(
+                    "empty_soul",
+                    &path,
+                    format!(
+                        "{path} is empty, so the built-in identity is used. Write who the bot is."
+                    ),
                 );
-                self.snapshot.warnings.push(Warning::about("empty_soul", &path, detail));
                 self.push(
                     "soul",
                     Tier::Stable,
@@ -125,6 +146,26 @@ impl<'a> Draft<'a> {
         self.push("guidance", Tier::Stable, &guidance);
     }
 
+    fn project(&mut self) {
+        let Some(project) = self.from.project else { return };
+        self.snapshot.warnings.extend(project.warnings.iter().cloned());
+        if let Some(path) = instructions::of_folder(&project.tree, PROJECT) {
+            self.instruction_layer(
+                "project",
+                &format!("Instructions of the project {}", project.name),
+                &path,
+            );
+        }
+    }
+
+    /// The project's own file, if it has one and is registered as overriding the bot's.
+    fn overriding(&self, file: Override) -> Option<MemoryPath> {
+        let project = self.from.project.filter(|project| project.overrides.contains(&file))?;
+        Some(file.path()).filter(|path| {
+            project.tree.content(path).is_some_and(|bytes| !bytes.trim_ascii().is_empty())
+        })
+    }
+
     fn pinned_layer(&mut self, name: &str, title: &str, kind: Pinned, path: &MemoryPath) {
         if let Some(pinned) = self.pinned(kind, path) {
             let title = format!("{title} ({}) {}", pinned.path, pinned.limit.usage(pinned.chars));
@@ -132,47 +173,13 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// The pinned file at `path`, unless it has nothing to say.
-    fn pinned(&mut self, kind: Pinned, path: &MemoryPath) -> Option<PinnedText> {
-        let (path, bytes) = self.file(path)?;
-        let pinned = PinnedText::read(&path, bytes, self.from.limits.of(kind));
-        self.snapshot.warnings.extend(pinned.warnings.iter().cloned());
-        if !pinned.is_over() && pinned.warnings.iter().all(|warning| warning.code != "not_text") {
-            self.snapshot.shown.saw_whole(&path, bytes);
+    /// Text that an admin or the caller supplied.
+    fn given(&mut self, name: &str, title: &str, text: Option<&str>) {
+        let Some(text) = text else { return };
+        if let Some(finding) = scan(text).first() {
+            self.snapshot.warnings.push(Warning::new("flagged", format!("The session's {name} layer is loaded, but holds {finding}. Check that this is meant.")));
         }
-        if pinned.text.is_empty()
-            || (kind == Pinned::Memory && defaults::is_memory_template(&pinned.text))
-        {
-            return None;
-        }
-        self.snapshot.sources.record(&path, &pinned.text);
-        Some(pinned)
-    }
-
-    /// The only way from the tree into the prompt.
-    fn file(&self, path: &MemoryPath) -> Option<(MemoryPath, &'a [u8])> {
-        let path = self.from.tree.resolve(path);
-        let bytes = self.from.tree.content(&path).filter(|_| self.from.rights.may_read(&path))?;
-        Some((path, bytes))
-    }
-
-    fn titled(&mut self, name: &str, tier: Tier, title: &str, body: &str) {
-        if !body.trim().is_empty() {
-            self.push(name, tier, &format!("## {title}\n{}", body.trim_end()));
-        }
-    }
-
-    fn push(&mut self, name: &str, tier: Tier, text: &str) {
-        let Snapshot { system, layers, .. } = &mut self.snapshot;
-        if !system.is_empty() {
-            system.push_str("\n\n");
-        }
-        system.push_str(text);
-        layers.push(Layer {
-            name: name.to_owned(),
-            tier,
-            chars: text.chars().count(),
-            bytes: text.len(),
-        });
+        self.snapshot.sources.record(name, text);
+        self.titled(name, Tier::Volatile, title, text);
     }
 }

@@ -3,17 +3,29 @@ use crate::access::{Activity, Audience};
 use crate::names::PersonId;
 use crate::settings::MemoryScope;
 
-fn snapshot_with(files: &[(&str, &str)], settings: &Settings) -> Snapshot {
-    let audience = Audience::Person(PersonId::parse("ann").unwrap());
+pub fn snapshot_for(tree: &Tree, rights: &Rights, settings: &Settings) -> Snapshot {
     assemble(&Ingredients {
         bot_name: "茶博士",
         limits: &Limits::default(),
         settings,
-        rights: &Rights::new(audience, Activity::Conversation, settings),
+        rights,
         commit: ObjectId([0; 20]),
-        tree: &Tree::of(files),
+        tree,
+        project: None,
+        screening: &Screening::default(),
+        instruction_cap: 20_000,
         instructions: None,
+        personality: None,
     })
+}
+
+fn snapshot_with(files: &[(&str, &str)], settings: &Settings) -> Snapshot {
+    let audience = Audience::Person(PersonId::parse("ann").unwrap());
+    snapshot_for(
+        &Tree::of(files),
+        &Rights::new(audience, Activity::Conversation, settings),
+        settings,
+    )
 }
 
 fn snapshot(files: &[(&str, &str)]) -> Snapshot {

@@ -4,7 +4,7 @@ use super::call::{Action, MemoryArguments, Target, required};
 use super::{Outcome, Refusal, Workspace};
 use crate::access::{Operation, Rights};
 use crate::entries::{Entries, Entry, holds_separator};
-use crate::layout::{self, Pinned};
+use crate::layout::Pinned;
 use crate::limits::CharLimit;
 use crate::names::Prose;
 use crate::path::MemoryPath;
@@ -16,7 +16,10 @@ pub fn target(
 ) -> Result<(MemoryPath, Pinned), Refusal> {
     match (arguments.target, rights.profile()) {
         (None | Some(Target::User), Some(profile)) => Ok((profile, Pinned::Profile)),
-        (None | Some(Target::Memory), _) => Ok((layout::core_memory(), Pinned::Memory)),
+        (None | Some(Target::Memory), _) => {
+            let path = rights.core_memory().ok_or("Core Memory is switched off for this bot. Use write_file or edit_file on a topic file.")?;
+            Ok((path, Pinned::Memory))
+        }
         (Some(Target::User), None) => {
             Err("this conversation has no profile. Target memory is open, but everyone can see it."
                 .into())
@@ -27,7 +30,9 @@ pub fn target(
 pub fn run(workspace: &Workspace<'_>, arguments: &MemoryArguments) -> Result<Outcome, Refusal> {
     let (path, kind) = target(arguments, workspace.rights)?;
     let path = workspace.open(Operation::Write, &path)?;
-    let document = workspace.editable(&path, workspace.tree.content(&path).unwrap_or_default())?;
+    let bytes =
+        if workspace.tree.exact(&path).is_some() { workspace.existing(&path)? } else { &[] };
+    let document = workspace.editable(&path, bytes)?;
     let file = File {
         entries: Entries::of(&document),
         chars: text::count(document.raw()),

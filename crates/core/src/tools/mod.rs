@@ -3,6 +3,9 @@
 mod call;
 mod definitions;
 mod memory;
+#[cfg(test)]
+mod privacy_tests;
+mod project;
 mod reading;
 mod reads;
 #[cfg(test)]
@@ -11,12 +14,16 @@ mod writing;
 
 pub use call::{BadCall, Call};
 pub use definitions::definitions;
+pub use project::ProjectNeed;
 pub use reads::Reads;
 
 use crate::access::{Operation, Rights, Verdict};
 use crate::history::Change;
+use crate::layout::in_project;
 use crate::limits::Limits;
 use crate::path::MemoryPath;
+use crate::pinned::readable;
+use crate::scan::{self, Clearance, Screening, withheld_line};
 use crate::text::Document;
 use crate::tree::{Capacity, Tree};
 
@@ -30,6 +37,10 @@ pub struct Workspace<'a> {
     pub reads: &'a Reads,
     /// The most characters that one result may hold.
     pub page_chars: usize,
+    pub screening: &'a Screening,
+    pub instruction_cap: usize,
+    /// The name of the session's project.
+    pub project: Option<&'a str>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -118,7 +129,26 @@ impl Workspace<'_> {
     }
 
     fn existing(&self, path: &MemoryPath) -> Result<&[u8], Refusal> {
-        self.tree.content(path).ok_or_else(|| missing(path))
+        let bytes = self.tree.content(path).ok_or_else(|| missing(path))?;
+        // Scanning is skipped where its result could change nothing.
+        if (in_project(path) || !self.screening.imported.is_empty())
+            && let Clearance::Withheld(finding) =
+                self.screening.clear(&readable(path, bytes).0, in_project(path))
+        {
+            return Err(withheld_line(path, &finding));
+        }
+        Ok(bytes)
+    }
+
+    /// Refuses a change that adds something flagged, and leaves alone what the owner wrote.
+    fn screen(&self, Change { path, content }: &Change) -> Result<(), Refusal> {
+        let text = |bytes: Option<&[u8]>| readable(path, bytes.unwrap_or_default()).0;
+        match scan::introduced(&text(self.tree.content(path)), &text(content.as_deref())) {
+            Some(finding) => Err(format!(
+                "this would put into {path} what looks like {finding}. Nothing was saved."
+            )),
+            None => Ok(()),
+        }
     }
 
     fn editable(&self, path: &MemoryPath, bytes: &[u8]) -> Result<Document, Refusal> {
@@ -141,6 +171,7 @@ impl Workspace<'_> {
         let mut needs_review = false;
         for change in &changes {
             self.open(Operation::Write, &change.path)?;
+            self.screen(change)?;
             needs_review |= self.rights.decide(Operation::Write, &change.path) == Verdict::Propose;
         }
         self.tree.admit(&changes, self.capacity).map_err(|misfit| format!("{misfit}."))?;

@@ -1,8 +1,9 @@
 //! `read_file` and `list_files`.
 
 use super::call::{ListArguments, ReadArguments};
-use super::{Outcome, Refusal, Workspace};
+use super::{Outcome, Refusal, Workspace, project};
 use crate::access::Operation;
+use crate::layout::in_project;
 use crate::path::MemoryPath;
 use crate::text::{self, Document};
 
@@ -16,6 +17,9 @@ pub fn read(workspace: &Workspace<'_>, arguments: &ReadArguments) -> Result<Outc
     let known = workspace.reads.known_chars(&path, bytes);
     if offset <= known && next.unwrap_or(usize::MAX) > known {
         outcome.reads.saw_start(&path, bytes, next);
+    }
+    if in_project(&path) {
+        project::discover(workspace, &path, &mut outcome);
     }
     Ok(outcome)
 }
@@ -57,6 +61,11 @@ pub fn list(workspace: &Workspace<'_>, arguments: &ListArguments) -> Result<Outc
     let hint = workspace.private_folder_hint();
     if folder.is_none() && !hint.is_empty() {
         text += &format!("\n[{}]", hint.trim());
+    }
+    if let (None, Some(name)) = (&folder, workspace.project) {
+        text += &format!(
+            "\n[project/ holds the read-only files of the project {name}. List it to see them.]"
+        );
     }
     Ok(Outcome::answer(text))
 }

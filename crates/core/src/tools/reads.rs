@@ -35,6 +35,11 @@ impl Reads {
         self.0.insert(path.clone(), Read { digest: digest(bytes), upto });
     }
 
+    /// In any state.
+    pub(super) fn has_met(&self, path: &MemoryPath) -> bool {
+        self.0.contains_key(path)
+    }
+
     pub(super) fn knows_whole(&self, path: &MemoryPath, bytes: &[u8]) -> bool {
         self.known_chars(path, bytes) == usize::MAX
     }

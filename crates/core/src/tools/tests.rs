@@ -7,10 +7,10 @@ use crate::names::PersonId;
 use crate::settings::Settings;
 
 /// A session that applies what its tools decide.
-struct Desk {
-    tree: Tree,
-    rights: Rights,
-    reads: Reads,
+pub struct Desk {
+    pub tree: Tree,
+    pub rights: Rights,
+    pub reads: Reads,
 }
 
 impl Desk {
@@ -20,14 +20,17 @@ impl Desk {
         Self { tree: Tree::of(files), rights, reads: Reads::default() }
     }
 
-    fn call(&mut self, name: &str, arguments: Value) -> Outcome {
+    pub fn call(&mut self, name: &str, arguments: Value) -> Outcome {
         let workspace = Workspace {
             tree: &self.tree,
             rights: &self.rights,
             limits: &Limits { memory: CharLimit::try_from(500).unwrap(), ..Limits::default() },
-            capacity: Capacity { files: 20, bytes: 1 << 20 },
+            capacity: Capacity { files: 100, bytes: 1 << 20 },
             reads: &self.reads,
             page_chars: 1000,
+            screening: &Screening::default(),
+            instruction_cap: 20_000,
+            project: None,
         };
         let outcome = Call::parse(name, &arguments.to_string())
             .map_or_else(Outcome::refusal, |call| call.run(&workspace));
@@ -45,7 +48,7 @@ impl Desk {
         )
     }
 
-    fn text(&self, path: &str) -> &str {
+    pub fn text(&self, path: &str) -> &str {
         str::from_utf8(self.tree.content(&MemoryPath::parse(path).unwrap()).unwrap()).unwrap()
     }
 }

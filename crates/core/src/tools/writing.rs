@@ -6,7 +6,8 @@ use crate::access::Operation;
 use crate::history::Change;
 use crate::layout::Pinned;
 use crate::path::MemoryPath;
-use crate::pinned::PinnedText;
+use crate::pinned::{PinnedText, readable};
+use crate::skills::{Skill, is_skill};
 
 pub fn write(workspace: &Workspace<'_>, arguments: &WriteArguments) -> Result<Outcome, Refusal> {
     let path = workspace.open(Operation::Write, &arguments.path)?;
@@ -79,8 +80,11 @@ fn refuse_nul(text: &str) -> Result<(), Refusal> {
     if text.contains('\0') { Err("text must not hold a NUL character.".into()) } else { Ok(()) }
 }
 
-/// For a pinned file, how full it is, with a warning if it is over.
+/// How full a pinned file is, with a warning if it is over or if a skill is broken.
 fn usage(workspace: &Workspace<'_>, path: &MemoryPath, bytes: &[u8]) -> String {
+    if let (true, Err(why)) = (is_skill(path), Skill::parse(&readable(path, bytes).0)) {
+        return format!(" Warning: this skill will be skipped, because {why}.");
+    }
     let Some(kind) = Pinned::at(path) else { return String::new() };
     let pinned = PinnedText::read(path, bytes, workspace.limits.of(kind));
     let warning = if pinned.is_over() {

@@ -6,9 +6,10 @@ mod summary;
 pub use plan::{Reason, has_idled, is_full};
 use soulkeep_core::names::Prose;
 use soulkeep_core::text::{estimate_tokens, grouped};
+use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::jobs::{self, Job, Work};
-use soulkeep_store::sessions;
+use soulkeep_store::sessions::{self, Session};
 use uuid::Uuid;
 
 use crate::sessions::{Conversation, SessionView, check_size};
@@ -108,12 +109,23 @@ impl Engine {
         conversation: &Conversation,
         reason: Reason<'_>,
     ) -> Result<()> {
+        Ok(self.compacted(job, conversation, reason).await?.0.commit().await?)
+    }
+
+    /// The transaction that opens the next epoch, and the session as it was before.
+    pub(crate) async fn compacted(
+        &self,
+        job: &Job,
+        conversation: &Conversation,
+        reason: Reason<'_>,
+    ) -> Result<(Tx, Session)> {
         match self.plan(job, conversation, reason).await {
-            Ok(None) => Ok(()),
-            Ok(Some(plan)) => {
+            Ok(plan) => {
                 let (mut tx, session) = self.hold(job).await?;
-                plan.apply(&mut tx, &session).await?;
-                Ok(tx.commit().await?)
+                if let Some(plan) = plan {
+                    plan.apply(&mut tx, &session).await?;
+                }
+                Ok((tx, session))
             }
             Err(error) if error.interrupts() => Err(error),
             Err(error) => {
@@ -141,7 +153,7 @@ impl Engine {
         attempt.await.or_else(|error| if error.interrupts() { Err(error) } else { Ok(()) })
     }
 
-    async fn note_failure(&self, job: &Job, error: &Error) -> Result<soulkeep_store::Tx> {
+    async fn note_failure(&self, job: &Job, error: &Error) -> Result<Tx> {
         let (mut tx, session) = self.hold(job).await?;
         tracing::warn!(code = error.code, "the compaction failed: {error}");
         let error = Error {

@@ -15,6 +15,7 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::origin::{self, Delivery, Download};
 use uuid::Uuid;
 
+use super::blocking;
 use super::clone::{LockedClone, delivery};
 use crate::{Engine, Error, Kind, Result};
 
@@ -97,6 +98,17 @@ impl Desk {
     /// Supplies the tree with the contents of whichever of `paths` exist.
     pub async fn load(&mut self, paths: &[MemoryPath]) -> Result<()> {
         self.engine.supply(self.bot.id, &mut self.tree, paths).await
+    }
+
+    /// Applies rules to the tree off the async threads, since files can be large.
+    pub async fn ponder<T: Send + 'static>(
+        &mut self,
+        rules: impl FnOnce(&Tree) -> T + Send + 'static,
+    ) -> Result<T> {
+        let tree = std::mem::take(&mut self.tree);
+        let (result, tree) = blocking(move || (rules(&tree), tree)).await?;
+        self.tree = tree;
+        Ok(result)
     }
 
     pub async fn tree_at(&mut self, commit: ObjectId) -> Result<Tree> {

@@ -95,7 +95,7 @@ impl Engine {
         let (commit, mut tree, mut warnings) = self.files_at(bot, revision).await?;
         let mut entries: Vec<FileEntry> = tree.entries().cloned().collect();
         entries.sort_by_cached_key(|entry| {
-            pinned_kind(&tree, &entry.path).map_or(usize::MAX, |kind| kind as usize)
+            tree.pinned_kind(&entry.path).map_or(usize::MAX, |kind| kind as usize)
         });
         let page = paging.slice(entries, usize::MAX)?;
         let pinned = page
@@ -237,15 +237,11 @@ impl Precondition {
     }
 }
 
-/// Of two spellings of a pinned file, only the first is pinned.
-fn pinned_kind(tree: &Tree, path: &MemoryPath) -> Option<Pinned> {
-    Pinned::at(path).filter(|_| tree.spellings(path).first() == Some(path))
-}
-
 fn describe(tree: &Tree, entry: &FileEntry, limits: &Limits, findings: &[Warning]) -> FileInfo {
     let FileEntry { path, blob, bytes } = entry.clone();
     let content = tree.content(&path);
-    let pinned = pinned_kind(tree, &path)
+    let pinned = tree
+        .pinned_kind(&path)
         .map(|kind| PinnedText::read(&path, content.unwrap_or_default(), limits.of(kind)));
     let decoding = || {
         Vec::from_iter(

@@ -112,6 +112,7 @@ impl AppendedMessage {
         let name = self.name.as_ref().map(Label::as_str);
         Ok(match self.role {
             AppendedRole::User => user_message(
+                conversation,
                 self.text.as_str(),
                 time,
                 name,
@@ -128,13 +129,14 @@ impl AppendedMessage {
 
 /// A person's message with its metadata block, rendered this once.
 pub fn user_message(
+    conversation: &Conversation,
     text: &str,
     time: DateTime<Utc>,
     name: Option<&str>,
     person: Option<&PersonId>,
 ) -> NewMessage {
     let envelope = Envelope {
-        time: time.fixed_offset(),
+        time: conversation.bot.settings.time_zone.local(time),
         channel: "api",
         speaker: name,
         speaker_id: person.map(PersonId::as_str),

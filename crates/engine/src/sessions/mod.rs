@@ -10,12 +10,13 @@ pub use messages::{Appended, AppendedMessage, StoredMessage};
 pub(crate) use messages::{check_size, user_message};
 use serde::{Deserialize, Serialize};
 pub use snapshots::SnapshotView;
-use soulkeep_core::names::PersonId;
+use soulkeep_core::names::{PersonId, Slug};
+use soulkeep_core::prompt::Snapshot;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs::{self, Epoch};
 use soulkeep_store::sessions::{self, Setup};
 pub use soulkeep_store::sessions::{Session, SessionKind};
-use soulkeep_store::{Tx, jobs};
+use soulkeep_store::{Tx, jobs, people};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
@@ -32,6 +33,10 @@ pub struct NewSession {
     /// Whom a direct session is with. Without one, it is anonymous.
     #[param(value_type = Option<String>)]
     pub person: Option<PersonId>,
+    /// The name of a registered project.
+    #[param(value_type = Option<String>)]
+    pub project: Option<Slug>,
+    pub personality: Option<String>,
     /// The caller's instructions, which go into the prompt.
     pub instructions: Option<String>,
 }
@@ -40,7 +45,7 @@ pub struct NewSession {
 pub struct SessionView {
     #[serde(flatten)]
     pub session: Session,
-    /// What a compaction would refresh: paths, `limits`, or `guidance` for the bot's name and settings.
+    /// What a compaction would refresh: paths, `limits`, `personality`, or `guidance` for the bot's name and settings.
     pub stale: Vec<String>,
 }
 
@@ -51,25 +56,41 @@ pub struct Conversation {
     pub session: Session,
 }
 
-impl NewSession {
-    fn checked(self) -> Result<Setup> {
-        let kind = self.kind.unwrap_or_default();
-        if kind == SessionKind::Group && self.person.is_some() {
+impl Engine {
+    async fn checked_setup(&self, bot: &Bot, new: NewSession) -> Result<Setup> {
+        let kind = new.kind.unwrap_or_default();
+        if kind == SessionKind::Group && new.person.is_some() {
             return Err(Error::invalid(
                 "a group session has no person; name the speaker of each turn instead",
             ));
         }
-        if let Some(instructions) = &self.instructions {
+        if let Some(instructions) = &new.instructions {
             check_size("instructions", instructions)?;
             if instructions.contains('\0') {
                 return Err(Error::invalid("instructions must not hold a NUL character"));
             }
         }
-        Ok(Setup { kind, person: self.person, instructions: self.instructions })
+        if let Some(name) = &new.project
+            && self.project_of(bot, name.as_str()).await?.is_none()
+        {
+            return Err(Error::invalid(format!(
+                "there is no project {name} for this bot; an admin registers one with POST /v1/projects"
+            )));
+        }
+        let personality = new
+            .personality
+            .map(|name| self.personalities(bot).choose(&name))
+            .transpose()?
+            .flatten();
+        Ok(Setup {
+            kind,
+            person: new.person,
+            instructions: new.instructions,
+            project: new.project.map(|name| name.to_string()),
+            personality,
+        })
     }
-}
 
-impl Engine {
     /// The session with this id, if `caller` may do `need` with it.
     pub async fn conversation(
         &self,
@@ -101,20 +122,10 @@ impl Engine {
         new: NewSession,
     ) -> Result<SessionView> {
         caller.check_speaker(new.person.as_ref())?;
-        let setup = new.checked()?;
+        let setup = self.checked_setup(bot, new).await?;
         let snapshot = self.fresh_snapshot(bot, &setup).await?;
-        let epoch = Epoch {
-            number: 1,
-            snapshot,
-            summary: None,
-            opening: None,
-            first_seq: 0,
-            own_seq: 0,
-            created_at: Utc::now(),
-        };
         let mut tx = self.db.begin().await?;
-        let session = sessions::insert(&mut tx, bot.id, Some(caller.key().id), &setup).await?;
-        epochs::open(&mut tx, session.id, &epoch).await?;
+        let session = found_session(&mut tx, bot, Some(caller.key().id), &setup, snapshot).await?;
         tx.commit().await?;
         Ok(SessionView { session, stale: Vec::new() })
     }
@@ -157,6 +168,30 @@ impl Engine {
         let session = sessions::lock(&mut tx, id).await?.ok_or_else(no_session)?;
         Ok((tx, session))
     }
+}
+
+pub(crate) async fn found_session(
+    tx: &mut Tx,
+    bot: &Bot,
+    key: Option<Uuid>,
+    setup: &Setup,
+    snapshot: Snapshot,
+) -> Result<Session> {
+    if let Some(person) = &setup.person {
+        people::meet(tx, bot.id, person).await?;
+    }
+    let session = sessions::insert(tx, bot.id, key, setup).await?;
+    let epoch = Epoch {
+        number: 1,
+        snapshot,
+        summary: None,
+        opening: None,
+        first_seq: 0,
+        own_seq: 0,
+        created_at: Utc::now(),
+    };
+    epochs::open(tx, session.id, &epoch).await?;
+    Ok(session)
 }
 
 fn no_session() -> Error {

@@ -1,13 +1,18 @@
 //! Making snapshots, showing them, and telling when one is out of date.
 
+use std::collections::hash_map::{Entry, HashMap};
+
 use serde::Serialize;
 use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::history::ObjectId;
+use soulkeep_core::personality::Personalities;
 use soulkeep_core::prompt::{self, Ingredients, Layer, Snapshot};
+use soulkeep_core::tools::ProjectNeed;
 use soulkeep_core::transcript::ToolDefinition;
 use soulkeep_core::warning::Warning;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs::{self, Epoch};
+use soulkeep_store::screening;
 use soulkeep_store::sessions::{Session, Setup};
 use utoipa::ToSchema;
 
@@ -46,7 +51,11 @@ impl Engine {
 
     /// The snapshot that a new session would get.
     pub async fn preview_prompt(&self, bot: &Bot, new: NewSession) -> Result<SnapshotView> {
-        Ok(SnapshotView::new(1, self.fresh_snapshot(bot, &new.checked()?).await?, None))
+        Ok(SnapshotView::new(
+            1,
+            self.fresh_snapshot(bot, &self.checked_setup(bot, new).await?).await?,
+            None,
+        ))
     }
 
     pub(crate) async fn epoch(&self, session: &Session, number: i32) -> Result<Epoch> {
@@ -65,27 +74,60 @@ impl Engine {
         let ids: Vec<_> = sessions.iter().map(|session| session.id).collect();
         let frozen = epochs::sources(&self.db, &ids).await?;
         let mut desk = self.desk(bot).await?;
-        let mut views = Vec::new();
+        let (mut views, mut current) = (Vec::new(), HashMap::new());
         for session in sessions {
             // A session that was deleted meanwhile has no snapshot.
             let Some(frozen) = frozen.get(&session.id) else { continue };
-            let current = self.assemble(&mut desk, bot, &session.setup).await?;
-            views.push(SessionView { stale: frozen.changed_in(&current.sources), session });
+            let current = match current.entry(session.setup.clone()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(self.assemble(&mut desk, bot, &session.setup).await?.sources)
+                }
+            };
+            views.push(SessionView { stale: frozen.changed_in(current), session });
         }
         Ok(views)
     }
 
+    pub(crate) fn personalities<'a>(&'a self, bot: &'a Bot) -> Personalities<'a> {
+        Personalities { of_bot: &bot.settings.personalities, configured: &self.personalities }
+    }
+
     async fn assemble(&self, desk: &mut Desk, bot: &Bot, setup: &Setup) -> Result<Snapshot> {
         let rights = Rights::new(setup.audience(), Activity::Conversation, &bot.settings);
-        desk.load(&prompt::needs(&rights)).await?;
-        Ok(prompt::assemble(&Ingredients {
-            bot_name: bot.name.as_str(),
-            limits: &bot.limits,
-            settings: &bot.settings,
-            rights: &rights,
-            commit: desk.head(),
-            tree: &desk.tree,
-            instructions: setup.instructions.as_deref(),
-        }))
+        desk.load(&prompt::needs(&desk.tree, &rights)).await?;
+        let project = match &setup.project {
+            Some(name) => Some(
+                self.project_files(bot, name, |project| {
+                    ProjectNeed::Contents(prompt::project_needs(&project.overrides))
+                })
+                .await?,
+            ),
+            None => None,
+        };
+        let screening = screening::load(&self.db, bot.id).await?;
+        let personality = setup
+            .personality
+            .as_deref()
+            .and_then(|name| self.personalities(bot).text(name))
+            .map(str::to_owned);
+        let (commit, instruction_cap) = (desk.head(), self.models.instruction_cap(bot));
+        let (bot, setup) = (bot.clone(), setup.clone());
+        desk.ponder(move |tree| {
+            prompt::assemble(&Ingredients {
+                bot_name: bot.name.as_str(),
+                limits: &bot.limits,
+                settings: &bot.settings,
+                rights: &rights,
+                commit,
+                tree,
+                project: project.as_ref(),
+                screening: &screening,
+                instruction_cap,
+                instructions: setup.instructions.as_deref(),
+                personality: personality.as_deref(),
+            })
+        })
+        .await
     }
 }

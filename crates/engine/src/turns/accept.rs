@@ -3,6 +3,7 @@
 use chrono::{SubsecRound, Utc};
 use serde::Deserialize;
 use soulkeep_core::access::Activity;
+use soulkeep_core::commands::Command;
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::{estimate_tokens, grouped};
 use soulkeep_core::transcript::{Message, Usage};
@@ -11,7 +12,7 @@ use soulkeep_store::jobs::{Job, Work};
 use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions::{Session, SessionKind};
 use soulkeep_store::turns::{self, Turn, TurnStatus};
-use soulkeep_store::{Tx, commits};
+use soulkeep_store::{Tx, commits, people, sessions};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -45,7 +46,9 @@ impl Engine {
         check_size("a message", new.text.as_str())?;
         caller.check_speaker(new.person.as_ref())?;
         let person = speaker(session, new.person)?;
-        let fit = self.check_fit(conversation, new.text.as_str()).await;
+        let is_command = Command::parse(new.text.as_str()).is_some();
+        let fit =
+            if is_command { Ok(()) } else { self.check_fit(conversation, new.text.as_str()).await };
 
         let id = operation_id.unwrap_or_else(Uuid::now_v7);
         let watch = self.queue.watchers.watch(id, session.id);
@@ -62,6 +65,7 @@ impl Engine {
         let mut turn = Turn {
             id,
             session_id: session.id,
+            asked_in: session.id,
             status: TurnStatus::Queued,
             text: new.text.to_string(),
             person,
@@ -74,8 +78,9 @@ impl Engine {
             created_at: Utc::now().trunc_subsecs(6),
             finished_at: None,
         };
-        if job.fence > 0 && !has_idled(bot, &session) {
-            start(&mut tx, conversation, &mut turn).await?;
+        if job.fence > 0 && !is_command && !has_idled(bot, &session) {
+            self.start_turn(&mut tx, &Conversation { bot: bot.clone(), session }, &mut turn)
+                .await?;
         }
         turns::insert(&mut tx, &turn).await?;
         tx.commit().await?;
@@ -102,20 +107,39 @@ impl Engine {
         );
         Err(Error::new(Kind::TooLarge, "message_too_large", detail))
     }
-}
 
-/// Puts the turn's message into the transcript. The caller stores the turn.
-pub(super) async fn start(tx: &mut Tx, conversation: &Conversation, turn: &mut Turn) -> Result<()> {
-    turn.status = TurnStatus::Running;
-    let changed = commits::take_news(tx, conversation.bot.id, turn.session_id).await?;
-    let notices = prompt::notices(&conversation.rights(Activity::Conversation), &changed);
-    let mut message = NewMessage {
-        id: turn.message_id,
-        ..user_message(&turn.text, turn.created_at, None, turn.person.as_ref())
-    };
-    message.payload =
-        Message::user([notices, vec![message.payload.text().to_owned()]].concat().join("\n"));
-    Ok(messages::append(tx, turn.session_id, Some(turn.id), Place::Transcript, &[message]).await?)
+    /// Puts the turn's message into the transcript, after whatever the model has yet to be told.
+    /// `conversation` is as `tx` locked it. The caller stores the turn.
+    pub(super) async fn start_turn(
+        &self,
+        tx: &mut Tx,
+        conversation: &Conversation,
+        turn: &mut Turn,
+    ) -> Result<()> {
+        let Conversation { bot, session } = conversation;
+        turn.status = TurnStatus::Running;
+        let changed = commits::take_news(tx, bot.id, session.id).await?;
+        let mut lines = prompt::notices(&conversation.rights(Activity::Conversation), &changed);
+        if session.setup.personality != session.told_personality {
+            lines.push(self.personalities(bot).switch_notice(session.setup.personality.as_deref()));
+            sessions::tell_personality(tx, session.id).await?;
+        }
+        let name = match &turn.person {
+            Some(person) => people::meet(tx, bot.id, person).await?.1,
+            None => None,
+        };
+        let message = user_message(
+            conversation,
+            &turn.text,
+            turn.created_at,
+            name.as_deref(),
+            turn.person.as_ref(),
+        );
+        lines.push(message.payload.text().to_owned());
+        let message =
+            NewMessage { id: turn.message_id, payload: Message::user(lines.join("\n")), ..message };
+        Ok(messages::append(tx, session.id, Some(turn.id), Place::Transcript, &[message]).await?)
+    }
 }
 
 fn speaker(session: &Session, named: Option<PersonId>) -> Result<Option<PersonId>> {

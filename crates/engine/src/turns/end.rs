@@ -26,7 +26,7 @@ impl Engine {
         let mut turn = match id {
             Some(id) => turns::get(&mut *tx, id)
                 .await?
-                .filter(|turn| turn.session_id == session.id)
+                .filter(|turn| turn.belongs_to(session.id))
                 .ok_or_else(no_turn)?,
             None => turns::at_front(&mut *tx, session.id).await?.ok_or_else(idle)?,
         };

@@ -1,6 +1,7 @@
 //! Turns: one accepted message and all the work up to the reply.
 
 mod accept;
+mod commands;
 mod end;
 mod run;
 mod watch;
@@ -19,7 +20,7 @@ impl Engine {
     pub async fn turn(&self, session: &Session, id: Uuid) -> Result<Turn> {
         turns::get(&self.db, id)
             .await?
-            .filter(|turn| turn.session_id == session.id)
+            .filter(|turn| turn.belongs_to(session.id))
             .ok_or_else(no_turn)
     }
 

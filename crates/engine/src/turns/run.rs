@@ -1,6 +1,7 @@
 //! The tool loop. Every step is stored before the next, so any server can take it up anywhere.
 
 use soulkeep_core::access::Activity;
+use soulkeep_core::commands::Command;
 use soulkeep_core::history::Cause;
 use soulkeep_core::metadata::notice;
 use soulkeep_core::phrases;
@@ -12,7 +13,7 @@ use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions;
 use soulkeep_store::turns::{self, Turn, TurnStatus};
 
-use super::{ToolEvent, TurnEvent, accept, end, no_turn};
+use super::{ToolEvent, TurnEvent, end, no_turn};
 use crate::compaction::{Reason, is_full};
 use crate::memory::retrying;
 use crate::queue::Signal;
@@ -36,13 +37,18 @@ impl Engine {
     pub(crate) async fn run_turn(&self, job: &Job) -> Result<()> {
         let mut turn = turns::get(&self.db, job.id).await?.ok_or_else(no_turn)?;
         let mut conversation = self.conversation_by_id(job.lane).await?;
+        if let Some(command) =
+            Command::parse(&turn.text).filter(|_| turn.status == TurnStatus::Queued)
+        {
+            return self.run_command(job, &conversation, turn, command).await;
+        }
         if turn.status == TurnStatus::Queued {
             self.compact_if_idle_and_stale(job, &conversation).await?;
             let (mut tx, session) = self.hold(job).await?;
-            accept::start(&mut tx, &conversation, &mut turn).await?;
+            conversation.session = session;
+            self.start_turn(&mut tx, &conversation, &mut turn).await?;
             turns::update(&mut tx, &turn).await?;
             tx.commit().await?;
-            conversation.session = session;
         }
         let model = self.models.of(&conversation.bot)?;
         let context = self.context(&conversation.session).await?;

@@ -86,6 +86,34 @@ impl WorkTree {
         Ok(Self { root: rustix::fs::open(dir, flags, Mode::empty())? })
     }
 
+    pub fn is_plain_file(&self, path: &str) -> bool {
+        let stat = self
+            .parent(path)
+            .and_then(|(folder, name)| statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW));
+        stat.is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile)
+    }
+
+    /// The plain files, with their sizes, and the folders in `folder`, which is empty or ends in `/`.
+    pub fn names_in(&self, folder: &str) -> Vec<(String, Option<u64>)> {
+        let Ok((folder, _)) = self.parent(folder) else { return Vec::new() };
+        let named = |entry: rustix::fs::DirEntry| {
+            let name =
+                entry.file_name().to_str().ok().filter(|name| !matches!(*name, "." | ".."))?;
+            let stat = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+            match FileType::from_raw_mode(stat.st_mode) {
+                FileType::RegularFile => Some((name.to_owned(), Some(Stamp::of(&stat).size))),
+                FileType::Directory => Some((name.to_owned(), None)),
+                _ => None,
+            }
+        };
+        rustix::fs::Dir::read_from(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(named)
+            .collect()
+    }
+
     /// What is at `path` now. The file is only read if it has changed since `known`.
     pub fn look(&self, path: &str, known: Option<&Known>) -> Found {
         let (folder, name) = match self.parent(path) {

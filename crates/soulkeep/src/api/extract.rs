@@ -36,6 +36,19 @@ impl FromRequestParts<Engine> for Authenticated {
     }
 }
 
+/// An admin key that is not limited to some bots.
+pub struct Operator(pub Caller);
+
+impl FromRequestParts<Engine> for Operator {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Answer<Self> {
+        let Authenticated(caller) = Authenticated::from_request_parts(parts, engine).await?;
+        caller.require_unlimited_admin()?;
+        Ok(Self(caller))
+    }
+}
+
 /// The named parts of the route.
 pub struct Segments(RawPathParams);
 

@@ -10,7 +10,9 @@ use soulkeep_core::quota;
 use soulkeep_engine::ModelSettings;
 use soulkeep_engine::memory::WatchMode;
 
-use super::values::{Address, AdminToken, DatabaseUrl, LogFilter, SecretKey, Within};
+use super::values::{
+    Address, AdminToken, DatabaseUrl, Directories, LogFilter, Personalities, SecretKey, Within,
+};
 
 /// Not `Debug`, because it holds secrets.
 #[derive(Deserialize)]
@@ -31,6 +33,8 @@ pub struct Settings {
     pub max_queued_turns: Within<i64, 1, 100_000>,
     pub watch: WatchMode,
     pub watched_bots: Within<usize, 1, 10_000>,
+    pub project_roots: Directories,
+    pub personalities: Personalities,
     pub model: Option<ModelSettings>,
     pub models: BTreeMap<String, ModelSettings>,
 }
@@ -53,6 +57,8 @@ impl Default for Settings {
             max_queued_turns: Within(quota::QUEUED_TURNS),
             watch: WatchMode::Events,
             watched_bots: Within(64),
+            project_roots: Directories::default(),
+            personalities: Personalities::default(),
             model: None,
             models: BTreeMap::new(),
         }

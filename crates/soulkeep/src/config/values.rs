@@ -2,9 +2,12 @@
 //! secret put in the wrong place.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::de::{Deserialize, Deserializer, Error};
+use serde::Deserialize;
+use serde::de::{Deserializer, Error};
+use soulkeep_core::{Invalid, personality};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 
@@ -122,5 +125,38 @@ impl TryFrom<String> for SecretKey {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let bytes = BASE64_STANDARD.decode(text.trim()).ok().and_then(|all| all.try_into().ok());
         bytes.map(Self).ok_or("must be 32 bytes in base64, as from `openssl rand -base64 32`")
+    }
+}
+
+/// A TOML list, or one text that is separated like `PATH`.
+#[derive(Default, Deserialize)]
+#[serde(from = "OneOrMany")]
+pub struct Directories(pub Vec<PathBuf>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "must be a list of directories")]
+enum OneOrMany {
+    One(String),
+    Many(Vec<PathBuf>),
+}
+
+impl From<OneOrMany> for Directories {
+    fn from(given: OneOrMany) -> Self {
+        Self(match given {
+            OneOrMany::One(text) => std::env::split_paths(&text).collect(),
+            OneOrMany::Many(paths) => paths,
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(try_from = "personality::Custom")]
+pub struct Personalities(pub personality::Custom);
+
+impl TryFrom<personality::Custom> for Personalities {
+    type Error = Invalid;
+
+    fn try_from(custom: personality::Custom) -> Result<Self, Invalid> {
+        personality::check(&custom).map(|()| Self(custom))
     }
 }

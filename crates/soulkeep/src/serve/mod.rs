@@ -11,6 +11,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use soulkeep_engine::cluster::{Cluster, ClusterError, ClusterOptions};
+use soulkeep_engine::projects::ProjectRoots;
 use soulkeep_engine::{Engine, Options};
 use tokio::net::TcpListener;
 use tokio::task::block_in_place;
@@ -116,6 +117,11 @@ impl Prepared {
             max_queued_turns: settings.max_queued_turns.0,
             watch: settings.watch,
             watched_bots: settings.watched_bots.0,
+            project_roots: ProjectRoots {
+                allowed: settings.project_roots.0.clone(),
+                data_dir: self.data_dir.root().to_owned(),
+            },
+            personalities: settings.personalities.0.clone(),
         }
     }
 

@@ -1,11 +1,14 @@
 //! The routes, one file for each kind of resource.
 
 mod bots;
+mod doctor;
 mod files;
 mod health;
 mod history;
 mod keys;
 mod limits;
+mod people;
+mod projects;
 mod proposals;
 mod sessions;
 mod turns;
@@ -29,6 +32,9 @@ pub fn guarded() -> Routes {
         proposals::routes,
         sessions::routes,
         turns::routes,
+        doctor::routes,
+        people::routes,
+        projects::routes,
         keys::routes,
     ]
     .into_iter()

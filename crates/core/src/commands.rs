@@ -1,0 +1,64 @@
+//! Slash commands. Anything else that starts with a slash is just text.
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Command {
+    /// Without a name, it lists the choices.
+    Personality(Option<String>),
+    Compact,
+    New,
+    Status,
+    Help,
+}
+
+impl Command {
+    pub fn parse(text: &str) -> Option<Self> {
+        // Chinese input methods type the full-width slash.
+        let mut words = text
+            .trim()
+            .strip_prefix(['/', '／'])
+            .filter(|rest| !rest.starts_with(char::is_whitespace))?
+            .split_whitespace();
+        let (name, argument) = (words.next()?.to_ascii_lowercase(), words.next());
+        if words.next().is_some() {
+            return None;
+        }
+        match (name.as_str(), argument) {
+            ("personality", name) => Some(Self::Personality(name.map(str::to_owned))),
+            ("compact", None) => Some(Self::Compact),
+            ("new", None) => Some(Self::New),
+            ("status", None) => Some(Self::Status),
+            ("help", None) => Some(Self::Help),
+            _ => None,
+        }
+    }
+
+    /// In a group, these are for `owner` and the people whom an admin names.
+    pub fn changes_session(&self) -> bool {
+        matches!(self, Self::Personality(Some(_)) | Self::Compact | Self::New)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_commands_are_commands() {
+        assert_eq!(
+            Command::parse(" ／Personality\u{3000}海盗\n"),
+            Some(Command::Personality(Some("海盗".into())))
+        );
+        assert_eq!(Command::parse("/new"), Some(Command::New));
+        for text in [
+            "/new york",
+            "/newer",
+            "/etc/hosts",
+            "/ help",
+            "see /help",
+            "/",
+            "/personality is overrated",
+        ] {
+            assert_eq!(Command::parse(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Doctor's checks of a memory root's pinned files, and how serious each warning is.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::defaults;
+use crate::layout::{self, Pinned};
+use crate::limits::Limits;
+use crate::path::MemoryPath;
+use crate::pinned::PinnedText;
+use crate::scan::Screening;
+use crate::tree::Tree;
+use crate::warning::Warning;
+
+const NEARLY_FULL_PERCENT: usize = 90;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Error,
+    Warning,
+    Info,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Diagnosis {
+    pub severity: Severity,
+    #[serde(flatten)]
+    pub warning: Warning,
+}
+
+/// The most serious first, each once.
+pub fn report(warnings: Vec<Warning>) -> Vec<Diagnosis> {
+    let severity = |code: &str| match code {
+        "model_failed" | "not_text" | "project_unavailable" => Severity::Error,
+        "model_ok" | "stale_sessions" | "proposals_waiting" | "clone_rebuilt" | "lock_removed" => {
+            Severity::Info
+        }
+        _ => Severity::Warning,
+    };
+    let mut seen = std::collections::HashSet::new();
+    let distinct = warnings.into_iter().filter(|warning| {
+        seen.insert((
+            warning.code.clone(),
+            warning.path.clone().unwrap_or_else(|| warning.detail.clone()),
+        ))
+    });
+    let mut report: Vec<Diagnosis> =
+        distinct.map(|warning| Diagnosis { severity: severity(&warning.code), warning }).collect();
+    report.sort_by_key(|diagnosis| diagnosis.severity);
+    report
+}
+
+/// The files that [`examine`] reads.
+pub fn needs(tree: &Tree) -> Vec<MemoryPath> {
+    tree.entries()
+        .filter(|entry| tree.pinned_kind(&entry.path).is_some())
+        .map(|entry| entry.path.clone())
+        .collect()
+}
+
+pub fn examine(tree: &Tree, limits: &Limits, screening: &Screening) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for path in needs(tree) {
+        let (Some(kind), Some(bytes)) = (tree.pinned_kind(&path), tree.content(&path)) else {
+            continue;
+        };
+        let pinned = PinnedText::read(&path, bytes, limits.of(kind));
+        let mut warn =
+            |code: &str, detail: String| warnings.push(Warning::about(code, &path, detail));
+        if !pinned.is_over() && pinned.chars * 100 >= pinned.limit.get() * NEARLY_FULL_PERCENT {
+            warn(
+                "near_limit",
+                format!(
+                    "{path} is nearly full {}. Move detail to topic files, or raise the limit.",
+                    pinned.limit.usage(pinned.chars)
+                ),
+            );
+        }
+        match kind {
+            Pinned::Soul if defaults::opens_with_outdated_default(&pinned.text) => {
+                warn(
+                    "outdated_default",
+                    format!(
+                        "{path} was customised, but still opens with an old default paragraph. Rewrite or delete that paragraph."
+                    ),
+                );
+            }
+            Pinned::Memory => {
+                let missing = missing_targets(tree, &pinned.text);
+                if !missing.is_empty() {
+                    warn(
+                        "missing_target",
+                        format!(
+                            "{path} points at files that do not exist: {}. Restore them, or correct the lines.",
+                            missing.join(", ")
+                        ),
+                    );
+                }
+            }
+            // The prompt's own warnings cover the files that every session gets.
+            Pinned::Profile => warnings.extend(screening.clear(&pinned.text, false).warning(&path)),
+            Pinned::Soul => {}
+        }
+        warnings.extend(pinned.warnings);
+    }
+    warnings
+}
+
+/// A Markdown link's target, or a bare word that ends in `.md`.
+static POINTER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\[[^\]\n]*\]\(<?([^)>#\n]+)[^)\n]*\)|([^\s`"'()\[\]<>*,;|，。；：、（）「」“”《》→—]+\.md)"#).expect("the pattern is fixed, and tested")
+});
+
+fn missing_targets(tree: &Tree, index: &str) -> Vec<String> {
+    let exists = |raw: &str| {
+        MemoryPath::parse(raw).is_ok_and(|path| {
+            layout::in_project(&path)
+                || tree.find(&path).is_some()
+                || tree.below(raw).next().is_some()
+        })
+    };
+    let targets = POINTER.captures_iter(index).filter_map(|found| found.get(1).or(found.get(2)));
+    let targets = targets.map(|target| {
+        percent_encoding::percent_decode_str(target.as_str())
+            .decode_utf8_lossy()
+            .trim_start_matches("./")
+            .trim_end_matches('/')
+            .to_owned()
+    });
+    // Chinese puts no space before a path, so any end of the word may be the path.
+    let points_somewhere = |target: &str| {
+        let after_prose = target
+            .char_indices()
+            .filter(|(_, c)| !c.is_ascii() || *c == ':')
+            .map(|(at, c)| at + c.len_utf8());
+        [0].into_iter().chain(after_prose).any(|at| exists(&target[at..]))
+    };
+    let local = |target: &String| {
+        MemoryPath::parse(target).is_ok()
+            && !target.starts_with('~')
+            && !target.starts_with("mailto:")
+    };
+    targets.filter(local).filter(|target| !points_somewhere(target)).take(20).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_pointers_to_missing_files() {
+        let tree = Tree::of(&[("people/小王.md", ""), ("my notes.md", "")]);
+        let index = "- 详见people/小王.md。\n- [a](my%20notes.md#top), [b](./people/), https://example.com/x.md, ~/a.md\n- `people/小李.md`, [c](gone.txt)";
+        assert_eq!(missing_targets(&tree, index), ["people/小李.md", "gone.txt"]);
+    }
+}

@@ -1,0 +1,129 @@
+//! The people whom a bot talks to.
+
+use serde::{Deserialize, Serialize};
+use soulkeep_core::names::{Label, PersonId};
+use soulkeep_store::bots::Bot;
+use soulkeep_store::people;
+pub use soulkeep_store::people::{Account, Person};
+use utoipa::ToSchema;
+
+use crate::bots::present;
+use crate::page::{Page, Paging};
+use crate::{Engine, Error, Kind, Result};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct PersonView {
+    #[serde(flatten)]
+    pub person: Person,
+    /// Their private folder in the memory root.
+    pub folder: String,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewPerson {
+    pub id: PersonId,
+    pub name: Option<Label>,
+    pub may_command: Option<bool>,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PersonPatch {
+    /// Null removes the display name.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Label>)]
+    pub name: Option<Option<Label>>,
+    pub may_command: Option<bool>,
+}
+
+impl From<Person> for PersonView {
+    fn from(person: Person) -> Self {
+        Self { folder: format!("private/{}", person.id.folder()), person }
+    }
+}
+
+impl Engine {
+    pub async fn list_people(&self, bot: &Bot, paging: &Paging) -> Result<Page<PersonView>> {
+        let after = paging.position::<String>()?.map(PersonId::try_from).transpose()?;
+        let people = people::list(&self.db, bot.id, after.as_ref(), paging.rows()?).await?;
+        Ok(paging.page(people, |person| person.id.clone())?.map(PersonView::from))
+    }
+
+    pub async fn person(&self, bot: &Bot, id: &PersonId) -> Result<PersonView> {
+        Ok(people::get(&self.db, bot.id, id)
+            .await?
+            .ok_or_else(|| Error::not_found("person"))?
+            .into())
+    }
+
+    pub async fn create_person(&self, bot: &Bot, new: NewPerson) -> Result<PersonView> {
+        let mut tx = self.db.begin().await?;
+        if !people::meet(&mut tx, bot.id, &new.id).await?.0 {
+            return Err(Error::new(
+                Kind::Conflict,
+                "person_exists",
+                format!("the bot already knows {}; change them with PATCH", new.id),
+            ));
+        }
+        people::update(
+            &mut tx,
+            bot.id,
+            &new.id,
+            Some(new.name.as_ref().map(Label::as_str)),
+            new.may_command,
+        )
+        .await?;
+        tx.commit().await?;
+        self.person(bot, &new.id).await
+    }
+
+    /// Naming a person is a first use, as it is in a session.
+    pub async fn patch_person(
+        &self,
+        bot: &Bot,
+        id: &PersonId,
+        patch: PersonPatch,
+    ) -> Result<PersonView> {
+        let mut tx = self.db.begin().await?;
+        people::meet(&mut tx, bot.id, id).await?;
+        people::update(
+            &mut tx,
+            bot.id,
+            id,
+            patch.name.as_ref().map(|name| name.as_ref().map(Label::as_str)),
+            patch.may_command,
+        )
+        .await?;
+        tx.commit().await?;
+        self.person(bot, id).await
+    }
+
+    /// Forgets the name and the accounts. The person's files and sessions stay.
+    pub async fn delete_person(&self, bot: &Bot, id: &PersonId) -> Result<()> {
+        people::delete(&self.db, bot.id, id)
+            .await?
+            .then_some(())
+            .ok_or_else(|| Error::not_found("person"))
+    }
+
+    pub async fn link_account(
+        &self,
+        bot: &Bot,
+        id: &PersonId,
+        account: &Account,
+    ) -> Result<PersonView> {
+        let mut tx = self.db.begin().await?;
+        people::meet(&mut tx, bot.id, id).await?;
+        people::link(&mut tx, bot.id, id, account).await?;
+        tx.commit().await?;
+        self.person(bot, id).await
+    }
+
+    pub async fn unlink_account(&self, bot: &Bot, id: &PersonId, account: &Account) -> Result<()> {
+        people::unlink(&self.db, bot.id, id, account)
+            .await?
+            .then_some(())
+            .ok_or_else(|| Error::not_found("account"))
+    }
+}

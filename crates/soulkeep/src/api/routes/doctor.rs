@@ -1,0 +1,51 @@
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use soulkeep_core::doctor::Diagnosis;
+use soulkeep_engine::Engine;
+use soulkeep_engine::doctor::{Trust, Trusted};
+use soulkeep_engine::keys::Need;
+use soulkeep_engine::page::Page;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::api::extract::{AdministeredBot, Authenticated, Input, InspectedBot, Query};
+use crate::api::problem::Answer;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(doctor)).routes(routes!(trust_file))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Checks {
+    /// Also ask the model to call a tool. That costs tokens, so it needs an admin key.
+    model: Option<bool>,
+}
+
+/// List what is amiss with a bot, each with its cure.
+#[utoipa::path(get, path = "/v1/bots/{bot}/doctor", tag = "doctor", params(Checks), responses((status = 200, body = Page<Diagnosis>)))]
+async fn doctor(
+    State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
+    InspectedBot(bot): InspectedBot,
+    Query(checks): Query<Checks>,
+) -> Answer<Json<Page<Diagnosis>>> {
+    let call_model = checks.model == Some(true);
+    if call_model {
+        caller.require(Need::Administer)?;
+    }
+    Ok(Json(Page::whole(engine.doctor(&bot, call_model).await?)))
+}
+
+/// Trust a flagged file's present text, so that it is no longer withheld or warned of.
+#[utoipa::path(post, path = "/v1/bots/{bot}/trust", tag = "doctor", request_body = Trust, responses((status = 200, body = Trusted)))]
+async fn trust_file(
+    State(engine): State<Engine>,
+    Authenticated(caller): Authenticated,
+    AdministeredBot(bot): AdministeredBot,
+    Input(trust): Input<Trust>,
+) -> Answer<Json<Trusted>> {
+    Ok(Json(engine.trust(&caller, &bot, trust).await?))
+}

@@ -1,0 +1,133 @@
+//! The people whom a bot talks to, and their platform accounts.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use soulkeep_core::names::{Label, PersonId, Slug};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::{Executor, Result, Tx};
+
+#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+pub struct Person {
+    #[sqlx(try_from = "String")]
+    pub id: PersonId,
+    pub name: Option<String>,
+    /// May use the commands that change a group's session, as `owner` always may.
+    pub may_command: bool,
+    #[sqlx(json)]
+    pub accounts: Vec<Account>,
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Account {
+    pub platform: Slug,
+    /// The platform's id for the account.
+    pub account: Label,
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, name, may_command, created_at, (
+                 SELECT coalesce(jsonb_agg(jsonb_build_object('platform', platform, 'account', account) ORDER BY platform, account), '[]')
+                 FROM accounts a WHERE a.bot_id = p.bot_id AND a.person = p.id
+             ) AS accounts FROM people p WHERE bot_id = $1 ",
+            $rest
+        )
+    };
+}
+
+/// Creates the person on first use. Returns whether that was now, and their display name.
+pub async fn meet(tx: &mut Tx, bot: Uuid, id: &PersonId) -> Result<(bool, Option<String>)> {
+    sqlx::query_as(
+        "WITH met AS (INSERT INTO people (bot_id, id) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id)
+         SELECT EXISTS (SELECT FROM met), (SELECT name FROM people WHERE bot_id = $1 AND id = $2)",
+    )
+    .bind(bot)
+    .bind(id.as_str())
+    .fetch_one(&mut **tx)
+    .await
+}
+
+pub async fn get(db: impl Executor<'_>, bot: Uuid, id: &PersonId) -> Result<Option<Person>> {
+    sqlx::query_as(select!("AND id = $2")).bind(bot).bind(id.as_str()).fetch_optional(db).await
+}
+
+/// In the order of their ids.
+pub async fn list(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    after: Option<&PersonId>,
+    limit: i64,
+) -> Result<Vec<Person>> {
+    sqlx::query_as(select!("AND id > $2 ORDER BY id LIMIT $3"))
+        .bind(bot)
+        .bind(after.map_or("", PersonId::as_str))
+        .bind(limit)
+        .fetch_all(db)
+        .await
+}
+
+/// Changes the fields that are given.
+pub async fn update(
+    tx: &mut Tx,
+    bot: Uuid,
+    id: &PersonId,
+    name: Option<Option<&str>>,
+    may_command: Option<bool>,
+) -> Result<()> {
+    sqlx::query("UPDATE people SET name = CASE WHEN $3 THEN $4 ELSE name END, may_command = coalesce($5, may_command) WHERE bot_id = $1 AND id = $2")
+        .bind(bot)
+        .bind(id.as_str())
+        .bind(name.is_some())
+        .bind(name.flatten())
+        .bind(may_command)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+pub async fn delete(db: impl Executor<'_>, bot: Uuid, id: &PersonId) -> Result<bool> {
+    Ok(sqlx::query("DELETE FROM people WHERE bot_id = $1 AND id = $2")
+        .bind(bot)
+        .bind(id.as_str())
+        .execute(db)
+        .await?
+        .rows_affected()
+        == 1)
+}
+
+/// An account belongs to one person, so this takes it from any other.
+pub async fn link(tx: &mut Tx, bot: Uuid, id: &PersonId, account: &Account) -> Result<()> {
+    sqlx::query("INSERT INTO accounts (bot_id, person, platform, account) VALUES ($1, $2, $3, $4) ON CONFLICT (bot_id, platform, account) DO UPDATE SET person = $2")
+        .bind(bot)
+        .bind(id.as_str())
+        .bind(account.platform.as_str())
+        .bind(account.account.as_str())
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+pub async fn unlink(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    id: &PersonId,
+    account: &Account,
+) -> Result<bool> {
+    let delete = sqlx::query(
+        "DELETE FROM accounts WHERE bot_id = $1 AND person = $2 AND platform = $3 AND account = $4",
+    );
+    Ok(delete
+        .bind(bot)
+        .bind(id.as_str())
+        .bind(account.platform.as_str())
+        .bind(account.account.as_str())
+        .execute(db)
+        .await?
+        .rows_affected()
+        == 1)
+}

@@ -1,0 +1,40 @@
+//! Flagged content that came from outside, or that an admin has vouched for.
+
+use soulkeep_core::scan::Screening;
+use uuid::Uuid;
+
+use crate::{Executor, Result};
+
+pub async fn load(db: impl Executor<'_>, bot: Uuid) -> Result<Screening> {
+    let rows: Vec<(String, bool)> = sqlx::query_as(
+        "SELECT digest, trusted_by IS NOT NULL FROM screened_content WHERE bot_id = $1",
+    )
+    .bind(bot)
+    .fetch_all(db)
+    .await?;
+    let mut screening = Screening::default();
+    for (digest, trusted) in rows {
+        if trusted {
+            screening.trusted.insert(digest)
+        } else {
+            screening.imported.insert(digest)
+        };
+    }
+    Ok(screening)
+}
+
+/// Without `trusted_by`, the content is marked as imported and so withheld.
+pub async fn record(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    digest: &str,
+    trusted_by: Option<&str>,
+) -> Result<()> {
+    sqlx::query("INSERT INTO screened_content (bot_id, digest, trusted_by) VALUES ($1, $2, $3) ON CONFLICT (bot_id, digest) DO UPDATE SET trusted_by = $3, time = now()")
+        .bind(bot)
+        .bind(digest)
+        .bind(trusted_by)
+        .execute(db)
+        .await
+        .map(drop)
+}
