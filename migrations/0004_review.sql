@@ -19,6 +19,8 @@ CREATE TABLE proposals (
     paths      text[] NOT NULL,
     bases      text[] NOT NULL,
     contents   bytea[] NOT NULL,
+    -- The bot's last commit then, after which renames are followed.
+    base_seq   bigint NOT NULL,
     commit     text,
     created_at timestamptz NOT NULL DEFAULT now(),
     decided_at timestamptz,

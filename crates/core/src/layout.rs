@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::names::PersonId;
-use crate::path::MemoryPath;
+use crate::path::{MemoryPath, fold};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pinned {
@@ -24,6 +24,14 @@ impl Pinned {
             _ => None,
         }
     }
+}
+
+/// Whether `path` is a pinned file, spelt as Soulkeep spells it.
+pub fn is_usual_spelling(path: &MemoryPath) -> bool {
+    let folder = path.as_str().strip_suffix(path.file_name()).unwrap_or_default();
+    ["SOUL.md", "MEMORY.md", "USER.md"].contains(&path.file_name())
+        && Pinned::at(path).is_some()
+        && fold(folder) == folder
 }
 
 pub fn soul() -> MemoryPath {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::history::{Change, FileEntry, ObjectId};
-use crate::layout::Pinned;
+use crate::layout::{self, Pinned};
 use crate::path::{MemoryPath, fold};
 use crate::quota;
 use crate::text::grouped;
@@ -12,7 +12,7 @@ use crate::text::grouped;
 #[derive(Debug, Clone, Default)]
 pub struct Tree {
     files: BTreeMap<MemoryPath, FileEntry>,
-    /// Every spelling of each folded path, in byte order, which puts capitals first.
+    /// Every spelling of each folded path, a pinned file's usual one first, then in byte order.
     spellings: BTreeMap<String, Vec<MemoryPath>>,
     contents: BTreeMap<ObjectId, Arc<[u8]>>,
 }
@@ -48,8 +48,9 @@ impl Tree {
 
     pub fn insert(&mut self, entry: FileEntry) {
         let spellings = self.spellings.entry(entry.path.folded()).or_default();
-        if let Err(at) = spellings.binary_search(&entry.path) {
-            spellings.insert(at, entry.path.clone());
+        if !spellings.contains(&entry.path) {
+            spellings.push(entry.path.clone());
+            spellings.sort_by_cached_key(|path| (!layout::is_usual_spelling(path), path.clone()));
         }
         self.files.insert(entry.path.clone(), entry);
     }

@@ -21,4 +21,4 @@ pub use git::text::merge_bytes;
 pub use lines::{Blame, FileDiff, merge_lines, unified_diff};
 pub use project::{ProjectDir, ProjectFile};
 pub use root::{Capture, Root, RootLimits};
-pub use watch::{Glance, RootWatcher, Watches};
+pub use watch::{Glance, RootWatcher, Watches, saved_since_sync};

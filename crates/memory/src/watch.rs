@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 
 use notify::event::{AccessKind, AccessMode};
 use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+use soulkeep_core::path::MemoryPath;
+
+use crate::sync::ledger::LEDGER;
 
 /// A root with more than this is not worth a full walk every time; its next use sees the rest.
 const MOST_ENTRIES: usize = 30_000;
@@ -69,6 +72,15 @@ impl Glance {
     fn mark(&self, version: i64) -> String {
         format!("{version} {}", self.fingerprint)
     }
+}
+
+/// Whether any of `paths` was saved after the root's last sync, at the cost of one `stat` each.
+pub fn saved_since_sync(root: &Path, paths: &[MemoryPath]) -> bool {
+    let changed = |path: &str| {
+        fs::symlink_metadata(root.join(path)).ok().map(|meta| (meta.ctime(), meta.ctime_nsec()))
+    };
+    changed(&format!(".git/{LEDGER}"))
+        .is_some_and(|sync| paths.iter().any(|path| changed(path.as_str()) > Some(sync)))
 }
 
 /// File-system events for chosen roots. Each folder is watched by itself, which leaves out git's

@@ -102,8 +102,8 @@ pub async fn list(
             sqlx::query_as(select!("AND seq < $2 AND cause @> $4 ORDER BY seq DESC LIMIT $3"));
         return listed.bind(bot).bind(before).bind(limit).bind(filter.cause()).fetch_all(db).await;
     };
-    let versions =
-        Lineage::of(db, bot, path).await?.versions(db, Some(filter.cause()), before, limit).await?;
+    let lineage = Lineage::of(db, bot, path).await?.with_namesakes();
+    let versions = lineage.versions(db, Some(filter.cause()), before, limit).await?;
     at(db, bot, &versions.iter().map(|version| version.seq).collect::<Vec<_>>()).await
 }
 
@@ -184,6 +184,12 @@ impl Lineage {
         Ok(lineage)
     }
 
+    /// Adds the files that had its present name before it, so that one it replaced can be found.
+    fn with_namesakes(mut self) -> Self {
+        self.since[0] = 0;
+        self
+    }
+
     /// Newest first, from commits whose cause contains `cause`. Reads only the file's own rows.
     pub async fn versions(
         &self,
@@ -193,7 +199,7 @@ impl Lineage {
         limit: i64,
     ) -> Result<Vec<Version>> {
         let rows: Vec<(i64, Option<String>, Vec<String>)> = sqlx::query_as(
-            "SELECT v.* FROM unnest($2::text[], $3::bigint[], $4::bigint[]) AS name(path, since, until), LATERAL (
+            "SELECT DISTINCT ON (seq) v.* FROM unnest($2::text[], $3::bigint[], $4::bigint[]) AS name(path, since, until), LATERAL (
                  SELECT seq, blob, earlier FROM commit_paths p
                  WHERE bot_id = $1 AND p.path = name.path AND seq >= since AND seq < least(until, $5)
                    AND ($7::jsonb IS NULL OR (SELECT cause FROM commits c WHERE c.bot_id = $1 AND c.seq = p.seq) @> $7)

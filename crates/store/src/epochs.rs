@@ -45,7 +45,7 @@ pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
     .bind(epoch.own_seq)
     .bind(epoch.created_at)
     .bind(Json(&epoch.snapshot.shown))
-.bind(epoch.snapshot.commit.to_string())
+    .bind(epoch.snapshot.commit.to_string())
     .execute(&mut **tx)
     .await
     .map(drop)

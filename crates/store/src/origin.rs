@@ -131,7 +131,7 @@ pub async fn push(
     .bind(push.written.iter().map(|file| file.path.as_str()).collect::<Vec<_>>())
     .bind(push.written.iter().map(|file| file.blob.to_string()).collect::<Vec<_>>())
     .bind(push.written.iter().map(|file| file.bytes as i64).collect::<Vec<_>>())
-.bind(warnings.iter().map(|warning| warning.as_ref().map(Json)).collect::<Vec<_>>())
+    .bind(warnings.iter().map(|warning| warning.as_ref().map(Json)).collect::<Vec<_>>())
     .execute(&mut **tx)
     .await?;
     commits::index(tx, bot, commits_before + 1, &push.commits).await?;

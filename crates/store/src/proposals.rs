@@ -30,6 +30,8 @@ pub struct Proposal {
     pub paths: Vec<String>,
     /// Against the files as the bot saw them.
     pub diff: String,
+    #[serde(skip)]
+    pub base_seq: i64,
     /// The commit that accepting it made.
     #[sqlx(try_from = "Nullable")]
     pub commit: Option<ObjectId>,
@@ -55,14 +57,17 @@ macro_rules! columns {
     ($before:literal, $after:literal) => {
         concat!(
             $before,
-            " id, status, message, cause, paths, diff, commit, created_at, decided_at, decided_by ",
+            " id, status, message, cause, paths, diff, base_seq, commit, created_at, decided_at, decided_by ",
             $after
         )
     };
 }
 
 pub async fn insert(tx: &mut Tx, new: &NewProposal) -> Result<()> {
-    sqlx::query("INSERT INTO proposals (id, bot_id, status, message, cause, diff, paths, bases, contents) VALUES ($1, $2, 'pending', $3, $4, $5, $6, $7, $8)")
+    sqlx::query(
+        "INSERT INTO proposals (id, bot_id, status, message, cause, diff, paths, bases, contents, base_seq)
+         VALUES ($1, $2, 'pending', $3, $4, $5, $6, $7, $8, (SELECT commit_count FROM bots WHERE id = $2))",
+    )
         .bind(new.id)
         .bind(new.bot)
         .bind(&new.message)

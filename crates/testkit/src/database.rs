@@ -69,6 +69,14 @@ impl Database {
         PgConnection::connect(&self.url).await.expect("the test database takes connections")
     }
 
+    /// Runs `sql` in a transaction that stays open until the connection is dropped.
+    pub async fn hold(&self, sql: &str) -> PgConnection {
+        let mut connection = self.connect().await;
+        let begun = sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {sql}"))).execute(&mut connection);
+        begun.await.unwrap_or_else(|error| panic!("{sql}: {error}"));
+        connection
+    }
+
     /// Runs one or more statements.
     pub async fn execute(&self, sql: &str) {
         self.rows(sql).await;

@@ -1,7 +1,7 @@
 //! The files that a new bot starts with, and the upkeep of those that nobody has touched.
 
 use crate::history::Change;
-use crate::layout;
+use crate::layout::{self, Pinned};
 use crate::path::MemoryPath;
 use crate::settings::Language;
 use crate::text::{Document, normalise};
@@ -26,6 +26,11 @@ pub fn soul(language: Language) -> &'static str {
 
 pub fn is_memory_template(text: &str) -> bool {
     MEMORY_TEMPLATES.iter().any(|template| same(text, template))
+}
+
+pub fn is_untouched_soul(path: &MemoryPath, bytes: &[u8]) -> bool {
+    Pinned::at(path) == Some(Pinned::Soul)
+        && Document::decode(bytes).is_some_and(|document| is_default_soul(document.raw()))
 }
 
 fn is_default_soul(text: &str) -> bool {

@@ -61,7 +61,7 @@ pub fn project_needs(overrides: &[Override]) -> Vec<MemoryPath> {
     instructions::candidates(PROJECT).chain(overrides.iter().map(|file| file.path())).collect()
 }
 
-fn frozen_files(rights: &Rights) -> impl Iterator<Item = MemoryPath> {
+pub fn frozen_files(rights: &Rights) -> impl Iterator<Item = MemoryPath> {
     [layout::soul(), layout::agents()]
         .into_iter()
         .chain(rights.core_memory())

@@ -33,8 +33,12 @@ impl Document {
             None => (guess_encoding(bytes)?, 0),
         };
         let (text, damaged) = encoding.decode_without_bom_handling(&bytes[skipped..]);
-        let text = text.into_owned();
-        (!text.contains('\0')).then_some(Self { text, encoding, bom: skipped > 0, damaged })
+        let has_nul = text.contains('\0');
+        if has_nul && has_many_controls(text.as_bytes()) {
+            return None;
+        }
+        let text = if has_nul { text.replace('\0', "\u{fffd}") } else { text.into_owned() };
+        Some(Self { text, encoding, bom: skipped > 0, damaged: damaged || has_nul })
     }
 
     pub fn raw(&self) -> &str {
@@ -115,13 +119,14 @@ impl Document {
 
 fn guess_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     if bytes.contains(&0) {
-        return unmarked_utf16(bytes);
+        // UTF-8 with a stray NUL can also pass for UTF-16, as a run of Chinese characters.
+        let stray = str::from_utf8(bytes).is_ok() && !has_many_controls(bytes);
+        return if stray { Some(UTF_8) } else { unmarked_utf16(bytes) };
     }
     if str::from_utf8(bytes).is_ok() || is_damaged_utf8(bytes) {
         return Some(UTF_8);
     }
-    let controls = bytes.iter().filter(|b| b.is_ascii_control() && !b.is_ascii_whitespace());
-    if controls.count() * 20 > bytes.len() {
+    if has_many_controls(bytes) {
         return None;
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
@@ -129,6 +134,11 @@ fn guess_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     let guess = detector.guess(None, Utf8Detection::Deny);
     // The two decode alike, but only GB18030 can encode every character.
     Some(if guess == GBK { GB18030 } else { guess })
+}
+
+fn has_many_controls(bytes: &[u8]) -> bool {
+    let controls = bytes.iter().filter(|b| b.is_ascii_control() && !b.is_ascii_whitespace());
+    controls.count() * 20 > bytes.len()
 }
 
 /// UTF-8 with a few stray bytes: read as a legacy encoding, all of it would be garbled.

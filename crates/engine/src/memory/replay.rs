@@ -1,9 +1,13 @@
 //! Applying changes that were made against older files, while keeping the edits since.
 
 use serde::Serialize;
+use soulkeep_core::defaults;
 use soulkeep_core::history::{Change, ObjectId};
+use soulkeep_core::layout::Area;
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::text::Document;
 use soulkeep_memory::{FileDiff, blob_id, merge_lines, unified_diff};
+use soulkeep_store::commits;
 use utoipa::ToSchema;
 
 use super::{Desk, blocking};
@@ -27,7 +31,8 @@ pub struct Conflict {
 
 impl Step {
     /// The steps that `changes` take from files whose bytes were `bases`. A deletion and a new file
-    /// with the same bytes are one move.
+    /// with the same bytes are one move, unless it leaves its area: a move takes later edits along,
+    /// and those were not reviewed for where it leads.
     pub fn all(changes: Vec<(Option<Vec<u8>>, Change)>) -> Vec<Self> {
         let mut steps: Vec<Self> = Vec::new();
         for (base, Change { path, content }) in changes {
@@ -39,6 +44,7 @@ impl Step {
                 earlier.to.is_none()
                     && step.from.is_none()
                     && bytes(&earlier.from) == bytes(&step.to)
+                    && earlier.path().map(Area::of) == step.path().map(Area::of)
             };
             match steps.iter_mut().find(gave_up) {
                 Some(earlier) => earlier.to = step.to,
@@ -71,11 +77,19 @@ impl Step {
             (_, None, None) | (None, _, None) => Some(Vec::new()),
             (_, None, Some((_, wanted))) if taken == Some(blob_id(wanted)) => Some(Vec::new()),
             (None, None, Some((path, wanted))) => Some(vec![write(path, wanted.clone())]),
+            // It was only seeded because the file was missing.
+            (None, Some((path, current)), Some((_, wanted)))
+                if defaults::is_untouched_soul(&path, &current) =>
+            {
+                Some(vec![write(&path, wanted.clone())])
+            }
             (Some(_), None, Some(_)) => None,
             // Of a file that should go, what was added since stays.
             (Some((_, base)), Some((path, current)), None) => {
                 match merge_lines(Some(base), &current, b"")? {
-                    rest if rest.is_empty() => Some(vec![delete(path)]),
+                    rest if Document::decode(&rest).is_some_and(|rest| rest.raw().is_empty()) => {
+                        Some(vec![delete(path)])
+                    }
                     rest => Some(vec![write(&path, rest)]),
                 }
             }
@@ -93,12 +107,9 @@ impl Step {
 }
 
 impl Desk {
-    /// The changes that take `steps` from today's files, following the `renames` made since.
-    pub(crate) async fn replay(
-        &mut self,
-        steps: Vec<Step>,
-        renames: &[(MemoryPath, MemoryPath)],
-    ) -> Result<Vec<Change>> {
+    /// The changes that take `steps` from today's files, following renames after commit `seq`.
+    pub(crate) async fn replay(&mut self, steps: Vec<Step>, seq: i64) -> Result<Vec<Change>> {
+        let renames = commits::renames(&self.engine.db, self.bot.id, seq + 1..i64::MAX).await?;
         let today = |step: &Step| {
             let follow = |path: MemoryPath, (from, to): &(MemoryPath, MemoryPath)| {
                 if *from == path { to.clone() } else { path }

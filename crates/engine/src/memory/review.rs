@@ -94,7 +94,7 @@ impl Engine {
                     .map(|(base, change)| (base.and_then(|base| bases.get(&base).cloned()), change))
                     .collect(),
             );
-            let changes = desk.replay(steps, &[]).await?;
+            let changes = desk.replay(steps, proposal.base_seq).await?;
             let staged = desk
                 .stage(
                     changes,

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use soulkeep_memory::Glance;
-use soulkeep_store::bots;
+use soulkeep_core::path::MemoryPath;
+use soulkeep_memory::{Glance, saved_since_sync};
+use soulkeep_store::bots::{self, Bot};
 use tokio::time::{Instant, sleep, sleep_until};
 use uuid::Uuid;
 
@@ -21,7 +22,9 @@ impl Engine {
         loop {
             let began = Instant::now();
             for (position, bot, folder) in bots::purged(&self.db, purges_seen).await? {
-                self.roots.erase(bot, &folder).await.ok();
+                if let Err(error) = self.roots.erase(bot, &folder).await {
+                    tracing::warn!("a purged bot's clone is still on disk: {error}");
+                }
                 purges_seen = position;
             }
             let mut after = Uuid::nil();
@@ -38,6 +41,15 @@ impl Engine {
             }
             sleep_until(began + SHORTEST_ROUND).await;
         }
+    }
+
+    /// Commits a save of one of `paths` that neither the watcher nor the sweep has reached yet.
+    pub(crate) async fn pick_up(&self, bot: &Bot, paths: Vec<MemoryPath>) -> Result<()> {
+        let dir = self.roots.dir(&bot.folder);
+        if blocking(move || saved_since_sync(&dir, &paths)).await? {
+            self.settle(bot.id, &bot.folder, None).await;
+        }
+        Ok(())
     }
 
     /// Syncs a root, and says whether it did. Given the origin's `version`, it passes over a root

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use soulkeep_core::history::{Cause, Change, Difference, FileEntry, Revision};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_store::bots::Bot;
-use soulkeep_store::commits::{self, Commit};
+use soulkeep_store::commits::Commit;
 use utoipa::ToSchema;
 
 use super::replay::Step;
@@ -105,11 +105,9 @@ impl Desk {
             .into_iter()
             .map(|Difference { old, new }| Step { from: whole(new), to: whole(old) })
             .collect();
-        let renames =
-            commits::renames(&self.engine.db, self.bot.id, commit.seq + 1..i64::MAX).await?;
         let subject = commit.message.lines().next().unwrap_or_default();
         Ok((
-            self.replay(steps, &renames).await?,
+            self.replay(steps, commit.seq).await?,
             format!("Revert \"{subject}\"\n\nThis reverts commit {}.", commit.id),
         ))
     }

@@ -16,7 +16,7 @@ use crate::{Engine, Result};
 
 /// A burst of saves ends after this much quiet, or is cut off so that no save waits two seconds.
 const QUIET: Duration = Duration::from_millis(600);
-const LONGEST_BURST: Duration = Duration::from_millis(1700);
+const LONGEST_BURST: Duration = Duration::from_millis(1400);
 const POLL: Duration = Duration::from_millis(200);
 const IDLE: Duration = Duration::from_secs(1800);
 

@@ -49,6 +49,9 @@ impl Engine {
         let is_command = Command::parse(new.text.as_str()).is_some();
         let fit =
             if is_command { Ok(()) } else { self.check_fit(conversation, new.text.as_str()).await };
+        // So that this very message carries the notice of an edit saved a moment ago.
+        let rights = conversation.rights(Activity::Conversation);
+        self.pick_up(bot, prompt::frozen_files(&rights).collect()).await?;
 
         let id = operation_id.unwrap_or_else(Uuid::now_v7);
         let watch = self.queue.watchers.watch(id, session.id);

@@ -13,12 +13,13 @@ const MOST_PAIRS: usize = 64;
 impl Repo {
     pub(super) fn find_renames(&self, changes: &mut [PathChange]) -> Result<()> {
         let mut gone = HashMap::<ObjectId, Vec<usize>>::new();
-        let mut added = Vec::new();
+        let (mut added, mut replaced) = (Vec::new(), Vec::new());
         for (at, change) in changes.iter().enumerate().rev() {
             match (change.blob, change.earlier.first()) {
                 (None, Some(&old)) => gone.entry(old).or_default().push(at),
                 // Any two empty files are alike.
                 (Some(new), None) if change.bytes > 0 => added.push((at, new)),
+                (Some(new), Some(_)) if change.bytes > 0 => replaced.push((at, new)),
                 _ => {}
             }
         }
@@ -31,6 +32,9 @@ impl Repo {
                 None => unpaired.push((to, new)),
             }
         }
+        // A move onto an existing file, as of PERSONA.md onto the default Soul.
+        let moved_onto = |(to, new)| Some((gone.get_mut(&new)?.pop()?, to));
+        pairs.extend(replaced.into_iter().filter_map(moved_onto));
         let gone = gone.iter().flat_map(|(&old, all)| all.iter().map(move |&at| (at, old)));
         pairs.extend(self.similar(&gone.collect::<Vec<_>>(), &unpaired)?);
 

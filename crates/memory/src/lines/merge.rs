@@ -30,11 +30,11 @@ pub fn merge_lines(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Ve
         let earlier = our_hunks.partition_point(|our| our.old.end <= hunk.old.start);
         let (before, next) =
             (earlier.checked_sub(1).map(|at| &our_hunks[at]), our_hunks.get(earlier));
-        if before
-            .into_iter()
-            .chain(next)
-            .any(|our| our.old == hunk.old && ours[our.new.clone()] == *added)
-        {
+        let has_it = |our: &Hunk| match &ours[our.new.clone()] {
+            lines if hunk.old.is_empty() => lines.windows(added.len()).any(|run| run == added),
+            lines => lines == added,
+        };
+        if before.into_iter().chain(next).any(|our| our.old == hunk.old && has_it(our)) {
             continue;
         }
         if next.is_some_and(|our| our.old.start < hunk.old.end) {
@@ -97,6 +97,7 @@ mod tests {
     fn two_additions_at_one_place_are_both_kept_and_twins_once() {
         assert_eq!(merge("a", "a\nours", "a\ntheirs").unwrap(), "a\nours\ntheirs");
         assert_eq!(merge("a\nb\n", "A\nb\nsame\n", "a\nb\nsame\n").unwrap(), "A\nb\nsame\n");
+        assert_eq!(merge("a\n", "a\nsame\nmore\n", "a\nsame\n").unwrap(), "a\nsame\nmore\n");
     }
 
     #[test]

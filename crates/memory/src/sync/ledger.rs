@@ -13,7 +13,7 @@ use crate::disk::{Known, has_inside};
 use crate::error::{At, Result, if_present};
 use crate::git::layout;
 
-const LEDGER: &str = "soulkeep/ledger.json";
+pub const LEDGER: &str = "soulkeep/ledger.json";
 const TARGET: &str = "soulkeep/target";
 
 #[derive(Debug, Default, Serialize, Deserialize)]

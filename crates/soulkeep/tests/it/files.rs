@@ -7,15 +7,8 @@ use futures_util::future::join_all;
 use serde_json::json;
 use soulkeep_testkit::{git, temp_dir};
 
-use crate::world::{Bot, World, column, text};
-
-/// Real git finds the clone sound and clean, with the same history as the API.
-async fn assert_git_agrees(bot: &Bot) {
-    let ids: Vec<_> = bot.commits().await.iter().map(|commit| text(&commit["id"])).collect();
-    assert_eq!(git(&bot.root, &["log", "--format=%H"]).await.lines().collect::<Vec<_>>(), ids);
-    assert_eq!(git(&bot.root, &["status", "--porcelain"]).await, "");
-    git(&bot.root, &["fsck", "--strict"]).await;
-}
+use crate::disk::assert_git_agrees;
+use crate::world::{World, column, text};
 
 #[tokio::test]
 async fn each_write_is_one_attributed_commit() {
@@ -101,8 +94,7 @@ async fn a_write_can_depend_on_what_was_read() {
 async fn writes_through_two_replicas_lose_nothing_and_if_match_has_one_winner() {
     let world = World::start().await;
     let replica = world.server.replica().await;
-    let root = text(&replica.api().get(&world.bot.url).await.json["memory_path"]).into();
-    let bots = [world.bot.clone(), Bot { api: replica.api(), root, ..world.bot.clone() }];
+    let bots = [world.bot.clone(), world.bot.on(&replica).await];
 
     join_all((0..16).map(async |n| bots[n % 2].write(&format!("{n}.md"), n.to_string()).await))
         .await;
