@@ -43,10 +43,9 @@ pub fn report(warnings: Vec<Warning>) -> Vec<Diagnosis> {
     };
     let mut seen = std::collections::HashSet::new();
     let distinct = warnings.into_iter().filter(|warning| {
-        seen.insert((
-            warning.code.clone(),
-            warning.path.clone().unwrap_or_else(|| warning.detail.clone()),
-        ))
+        // Every project has the same paths, and only the detail tells them apart.
+        let path = warning.path.clone().filter(|path| !path.starts_with("project/"));
+        seen.insert((warning.code.clone(), path.unwrap_or_else(|| warning.detail.clone())))
     });
     let mut report: Vec<Diagnosis> =
         distinct.map(|warning| Diagnosis { severity: severity(&warning.code), warning }).collect();

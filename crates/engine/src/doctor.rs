@@ -49,7 +49,8 @@ impl Engine {
         for project in projects::list(&self.db, Some(&[bot.id]), "", PROJECTS_EXAMINED).await? {
             let setup = Setup { project: Some(project.name.clone()), ..Setup::default() };
             let own = |warning: &Warning| {
-                warning.path.as_ref().is_none_or(|path| path.starts_with("project/"))
+                warning.code == "project_unavailable"
+                    || warning.path.as_ref().is_some_and(|path| path.starts_with("project/"))
             };
             let named = |warning: Warning| Warning {
                 detail: format!("In the project {}: {}", project.name, warning.detail),
@@ -127,6 +128,11 @@ impl Engine {
                     .await?;
                 files.tree.content(&path).ok_or_else(|| Error::not_found("file"))?.to_vec()
             }
+            None if layout::in_project(&path) => {
+                return Err(Error::invalid(format!(
+                    "{path} lies in a project; name it in project"
+                )));
+            }
             None => self.read_file(bot, &path, None).await?.bytes,
         };
         let digest = fingerprint(&readable(&path, &bytes).0);
@@ -152,9 +158,12 @@ async fn probe(model: &Model) -> Warning {
     };
     let name = model.name();
     match model.complete(&request, &mut |_| {}).await {
-        Err(error) => {
-            Warning::new("model_failed", format!("The model {name} does not answer: {error}"))
-        }
+        Err(error) => Warning::new(
+            "model_failed",
+            format!(
+                "The model {name} does not answer. Check its url, key and name. It gave: {error}"
+            ),
+        ),
         Ok(completion) if completion.reply.calls.is_empty() => Warning::new(
             "model_calls_no_tools",
             format!(

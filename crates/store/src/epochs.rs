@@ -29,7 +29,11 @@ pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
     sqlx::query(
         "WITH moved AS (
              UPDATE sessions s SET epoch = $2, reads = $9, context_tokens = 0, compaction_error = NULL,
-                 told_personality = personality,
+                 -- The kept turns may hold an older switch. '' names no personality, so the
+                 -- next message still tells of one that is pending.
+                 told_personality = CASE
+                     WHEN $2 = 1 OR told_personality IS NOT DISTINCT FROM personality THEN personality
+                     ELSE '' END,
                  noticed_seq = (SELECT seq FROM commits c WHERE c.bot_id = s.bot_id AND c.id = $10)
              WHERE id = $1
          )

@@ -3,6 +3,7 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::path::MemoryPath;
+use crate::pinned::readable;
 use crate::text::{grouped, head};
 use crate::tree::Tree;
 
@@ -20,7 +21,11 @@ pub fn candidates(folder: &str) -> impl Iterator<Item = MemoryPath> {
 }
 
 pub fn of_folder(tree: &Tree, folder: &str) -> Option<MemoryPath> {
-    candidates(folder).find(|path| tree.exact(path).is_some())
+    // An empty placeholder does not hide the file after it.
+    let speaks = |path: &MemoryPath| {
+        tree.content(path).is_some_and(|bytes| !readable(path, bytes).0.is_empty())
+    };
+    candidates(folder).find(|path| tree.exact(path).is_some() && speaks(path))
 }
 
 /// Over `cap` characters: 70% of it from the start and 20% from the end. `None` if `text` fits.

@@ -44,7 +44,9 @@ async fn every_route_checks_the_key_its_role_and_its_bots() {
         };
         assert_eq!(status(&chat).await, expected, "chat: {method} {route}");
         if route.contains('{') {
-            assert_eq!(status(&outsider).await, 404, "outsider: {method} {route}");
+            // Projects belong to the whole server, so the refusal is the same for every name.
+            let expected = if route.starts_with("/v1/projects") { 403 } else { 404 };
+            assert_eq!(status(&outsider).await, expected, "outsider: {method} {route}");
         }
     }
 }

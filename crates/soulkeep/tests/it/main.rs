@@ -4,23 +4,29 @@
 
 mod bad_input;
 mod bots;
+mod commands;
 mod compaction;
 mod disk;
+mod doctor;
 mod files;
 mod hand_edits;
 mod history;
 mod interleaving;
 mod keys;
+mod layers;
 mod limits;
 mod notices;
 mod openapi;
+mod people;
 mod prefix;
 mod private_cluster;
+mod projects;
 mod readme;
 mod real_model;
 mod recovery;
 mod review;
 mod saved_files;
+mod scanning;
 mod sessions;
 mod startup;
 mod talk;
@@ -28,6 +34,7 @@ mod tools;
 mod turns;
 mod undo;
 mod watching;
+mod workshop;
 mod world;
 
 use soulkeep_testkit::{Server, ServerBuilder};

@@ -4,12 +4,17 @@ use serde_json::json;
 use soulkeep_testkit::eventually;
 use soulkeep_testkit::model::{Gate, Step, assert_extends, check_extends};
 
+use crate::workshop::{Workshop, skill};
 use crate::world::{World, column};
 
 async fn the_prefix_holds_until_compaction(dialect: &str) {
-    let mut world = World::speaking(dialect).await;
+    let shop = Workshop::new(&[("src/AGENTS.md", "Indent with tabs."), ("src/a.rs", "fn a() {}")]);
+    let mut world =
+        World::with(|server| shop.allow(server).env("SOULKEEP_MODEL_API", dialect)).await;
+    shop.register(&world, json!({})).await;
+    world.bot.write("skills/brew/SKILL.md", skill("brew", "Brews tea.", "")).await;
     let (bot, model) = (world.bot.clone(), &world.model);
-    let session = bot.session_with("owner").await;
+    let session = bot.session(json!({"person": "owner", "project": "shop"})).await;
     let frozen = session.get("/snapshot").await;
 
     let remember = Step::call(
@@ -23,6 +28,15 @@ async fn the_prefix_holds_until_compaction(dialect: &str) {
     session.say("after an API edit").await;
     bot.set_limits(json!({"memory": 600})).await;
     session.say("after a limit edit").await;
+
+    session.say("/personality pirate").await;
+    session.say("after a switch").await;
+    assert!(model.last_request().last_user_text().contains("pirate captain"));
+    model.push(Step::call("read_file", json!({"path": "project/src/a.rs"})));
+    session.say("a discovery").await;
+    assert!(model.last_request().mentions("Indent with tabs."));
+    bot.write("skills/brew/SKILL.md", skill("brew", "Brews coffee.", "")).await;
+    session.say("after a skill edit").await;
 
     model.script([Step::call("list_files", json!({})), Step::error(400, "refused")]);
     session.send("this one fails").await.expect(502);
@@ -50,19 +64,23 @@ async fn the_prefix_holds_until_compaction(dialect: &str) {
     session.say("after a restart").await;
 
     let requests = model.requests();
-    assert_eq!(requests.len(), 10);
+    assert_eq!(requests.len(), 14);
     requests.windows(2).for_each(|pair| assert_extends(&pair[0], &pair[1]));
-    assert_eq!(frozen["system"], requests[9].system());
+    assert_eq!(frozen["system"], requests[13].system());
     assert_eq!(session.get("/snapshot").await, frozen);
-    assert_eq!(session.get("").await["stale"], json!(["MEMORY.md", "SOUL.md", "limits"]));
+    assert_eq!(
+        session.get("").await["stale"],
+        json!(["MEMORY.md", "SOUL.md", "limits", "personality", "skills/brew/SKILL.md"])
+    );
 
     let compacted = session.compact().await;
     assert_eq!((&compacted["epoch"], &compacted["stale"]), (&json!(2), &json!([])));
     session.say("after compaction").await;
     let fresh = model.last_request();
-    assert!(check_extends(requests[9].body(), fresh.body()).is_err());
+    assert!(check_extends(requests[13].body(), fresh.body()).is_err());
     assert!(fresh.system().starts_with("你是咖啡师。"));
     assert!(fresh.system().contains("小王喜欢乌龙茶") && fresh.system().contains("/600 chars]"));
+    assert!(fresh.system().contains("pirate captain") && fresh.system().contains("Brews coffee."));
     assert!(fresh.mentions("this one fails") && !fresh.mentions("worth keeping"));
     model.assert_all_valid();
 }

@@ -1,0 +1,106 @@
+//! The prompt's layers: their text, order and sizes; long instruction files; skills.
+
+use serde_json::{Value, json};
+
+use crate::workshop::{Workshop, assert_holds, assert_lacks, skill, warning_codes};
+use crate::world::{Bot, World, text};
+
+/// The system prompt under the names that its listed sizes give to its parts.
+fn by_layer(snapshot: &Value) -> String {
+    let system = format!("{}\n\n", text(&snapshot["system"]));
+    let (mut rest, mut shown) = (system.as_str(), String::new());
+    for layer in snapshot["layers"].as_array().unwrap() {
+        let (body, after) = rest.split_at(layer["bytes"].as_u64().unwrap() as usize);
+        assert_eq!(layer["chars"], body.chars().count());
+        shown += &format!("===== {} ({})\n{body}\n", text(&layer["name"]), text(&layer["tier"]));
+        rest = after.strip_prefix("\n\n").unwrap();
+    }
+    assert_eq!((rest, warning_codes(snapshot)), ("", vec![]));
+    shown
+}
+
+#[tokio::test]
+async fn a_bare_bot() {
+    let world = World::start().await;
+    let bot = Bot::create(&world.api, json!({"slug": "bare"})).await;
+    insta::assert_snapshot!(by_layer(&bot.get("/prompt").await));
+}
+
+#[tokio::test]
+async fn a_bot_with_every_layer() {
+    let shop = Workshop::new(&[("AGENTS.md", "Run the tests before you commit.\n")]);
+    let World { bot, model, server: _server, .. } = shop.world().await;
+    bot.write("AGENTS.md", "Prices are in yuan.\n").await;
+    bot.write("skills/tea/brew/SKILL.md", skill("brew", "泡茶的步骤", "")).await;
+    bot.write("skills/greet/SKILL.md", skill("greet", "How to greet.", "always: true\n")).await;
+    bot.write("MEMORY.md", "- 茶单在 menu.md\n").await;
+    bot.write("private/ann/USER.md", "- Ann likes oolong.\n").await;
+    let setup = json!({"person": "ann", "project": "shop", "personality": "concise", "instructions": "Answer in English."});
+    let session = bot.session(setup).await;
+    let snapshot = session.get("/snapshot").await;
+    insta::assert_snapshot!(by_layer(&snapshot));
+    session.say("hello").await;
+    assert_eq!(snapshot["system"], model.last_request().system());
+}
+
+#[tokio::test]
+async fn swapping_the_soul_changes_the_size_by_the_difference() {
+    let world = World::start().await;
+    let mut rests = Vec::new();
+    for soul in ["Be brief.".to_owned(), "你是茶博士。\n\n说话很慢。".repeat(300)] {
+        world.bot.write("SOUL.md", &soul).await;
+        let system = text(&world.bot.get("/prompt?person=owner").await["system"]);
+        rests.push(system.strip_prefix(&soul).unwrap().to_owned());
+    }
+    assert_eq!(rests[0], rests[1]);
+}
+
+#[tokio::test]
+async fn a_long_instruction_file_keeps_its_ends_and_says_how_to_read_on() {
+    let world = World::with(|server| server.env("SOULKEEP_MODEL_CONTEXT", "32768")).await;
+    let rules = format!("{}中间{}", "头".repeat(14_000), "尾".repeat(9_000));
+    world.bot.write("AGENTS.md", &rules).await;
+    let session = world.bot.session(json!({})).await;
+    let system = session.system().await;
+    assert_eq!(['头', '中', '尾'].map(|c| system.matches(c).count()), [14_000, 0, 4_000]);
+    assert_holds(&system, "read_file with offset 14000");
+    assert_eq!(warning_codes(&session.get("/snapshot").await), ["cut"]);
+    let rest = session.tool("read_file", json!({"path": "AGENTS.md", "offset": 14_000})).await;
+    assert!(text(&rest["result"]).starts_with("中间"));
+
+    world.bot.set(json!({"instruction_cap": 23_002})).await;
+    assert_holds(&text(&world.bot.get("/prompt").await["system"]), &rules);
+}
+
+#[tokio::test]
+async fn the_bot_writes_and_reads_skills_and_a_broken_one_is_skipped() {
+    let world = World::start().await;
+    let session = world.bot.session_with("owner").await;
+    let write = async |name: &str, content: String| {
+        let file = json!({"path": format!("skills/{name}/SKILL.md"), "content": content});
+        text(&session.tool("write_file", file).await["result"])
+    };
+    write("brew", skill("brew", "Brews tea.", "")).await;
+    assert_holds(&write("torn", "# No front matter".into()).await, "will be skipped");
+    session.compact().await;
+    let system = session.system().await;
+    assert_holds(&system, "- brew: Brews tea. (skills/brew/SKILL.md)");
+    assert_lacks(&system, "The steps of brew");
+    assert_lacks(&system, "skills/torn");
+    assert_eq!(warning_codes(&session.get("/snapshot").await), ["broken_skill"]);
+    assert_holds(&session.reads("skills/brew/SKILL.md").await, "The steps of brew");
+}
+
+#[tokio::test]
+async fn the_index_of_skills_is_bounded() {
+    let world = World::start().await;
+    for n in 0..20 {
+        let content = skill(&format!("s{n}"), &"茶".repeat(1000), "");
+        world.bot.write(&format!("skills/s{n}/SKILL.md"), content).await;
+    }
+    let prompt = world.bot.get("/prompt").await;
+    let system = text(&prompt["system"]);
+    let listed = system.matches("\n- s").count();
+    assert_holds(&system, &format!("[{} more are not listed.", 20 - listed));
+    assert_eq!(warning_codes(&prompt), ["skills_unlisted"]);
+}
