@@ -46,7 +46,7 @@ impl Skill {
             .ok_or("its front matter is over 16 KiB")?;
         let front: Value = serde_saphyr::from_str(&front).map_err(|error| {
             format!(
-                "its front matter is not YAML: {}",
+                "its front matter is not YAML (a value that holds a colon needs quotes): {}",
                 excerpt(error.to_string().lines().next().unwrap_or_default(), 160)
             )
         })?;

@@ -169,6 +169,10 @@ fn read(dir: &ProjectDir, path: MemoryPath, files: &mut ProjectFiles) {
 
 fn list(dir: &ProjectDir, folder: &MemoryPath, files: &mut ProjectFiles) {
     let (found, complete) = dir.list(layout::within_project(folder).as_ref());
+    if found.is_empty() {
+        // The path may name one file.
+        read(dir, folder.clone(), files);
+    }
     for (inner, bytes) in found {
         // A listing reads no contents, so it has no use for their ids.
         let entry = |path| FileEntry { path, blob: ObjectId([0; 20]), bytes };

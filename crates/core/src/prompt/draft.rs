@@ -84,7 +84,7 @@ impl<'a> Draft<'a> {
 
     pub fn instruction_layer(&mut self, name: &str, title: &str, path: &MemoryPath) {
         let Some(file) = self.admit(path).filter(|file| !file.text.is_empty()) else { return };
-        let shown = self.capped(&file.path, &file.text, self.from.instruction_cap);
+        let shown = self.capped(&file.path, &file.text, 0, self.from.instruction_cap);
         if shown == file.text {
             self.show_whole(&file);
         }
@@ -92,8 +92,8 @@ impl<'a> Draft<'a> {
         self.titled(name, Tier::Context, &format!("{title} ({})", file.path), &shown);
     }
 
-    pub fn capped(&mut self, path: &MemoryPath, text: &str, cap: usize) -> String {
-        let Some(cut) = instructions::cut(path, text, cap) else { return text.to_owned() };
+    pub fn capped(&mut self, path: &MemoryPath, text: &str, skipped: usize, cap: usize) -> String {
+        let Some(cut) = instructions::cut(path, text, skipped, cap) else { return text.to_owned() };
         let detail = format!(
             "{path} is over {} characters, so the prompt leaves out its middle. Shorten it, or raise the bot's instruction_cap.",
             grouped(cap)

@@ -29,8 +29,9 @@ pub fn of_folder(tree: &Tree, folder: &str) -> Option<MemoryPath> {
 }
 
 /// Over `cap` characters: 70% of it from the start and 20% from the end. `None` if `text` fits.
-pub fn cut(path: &MemoryPath, text: &str, cap: usize) -> Option<String> {
-    let total = Some(text.chars().count()).filter(|total| *total > cap)?;
+/// `skipped` is how many characters of the file come before `text`.
+pub fn cut(path: &MemoryPath, text: &str, skipped: usize, cap: usize) -> Option<String> {
+    let total = skipped + Some(text.chars().count()).filter(|chars| *chars > cap)?;
     let start = head(text, cap * 7 / 10);
     let mut kept = 0;
     let last = text.grapheme_indices(true).rev().take_while(|(_, grapheme)| {
@@ -38,7 +39,7 @@ pub fn cut(path: &MemoryPath, text: &str, cap: usize) -> Option<String> {
         kept <= cap / 5
     });
     let end = last.last().map_or("", |(at, _)| &text[at..]);
-    let offset = start.chars().count();
+    let offset = skipped + start.chars().count();
     Some(format!(
         "{start}\n[{path} has {} characters, and its middle is left out here. Use read_file with offset {offset} for the rest.]\n{end}",
         grouped(total)
@@ -61,8 +62,9 @@ mod tests {
     #[test]
     fn a_long_file_keeps_its_start_and_its_end() {
         let path = MemoryPath::parse("AGENTS.md").unwrap();
-        assert_eq!(cut(&path, &"头".repeat(1000), 1000), None);
-        let shown = cut(&path, &format!("{}{}", "头".repeat(800), "尾".repeat(201)), 1000).unwrap();
+        assert_eq!(cut(&path, &"头".repeat(1000), 0, 1000), None);
+        let shown =
+            cut(&path, &format!("{}{}", "头".repeat(800), "尾".repeat(201)), 0, 1000).unwrap();
         let lines: Vec<&str> = shown.lines().collect();
         assert_eq!([lines[0], lines[2]], ["头".repeat(700), "尾".repeat(200)]);
         assert!(lines[1].contains("read_file with offset 700"));

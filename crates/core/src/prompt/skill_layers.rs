@@ -65,7 +65,8 @@ impl Draft<'_> {
             .ok()?;
         let body = match skill.always {
             true if body_room >= SMALLEST_BODY => {
-                format!("### {}\n{}", skill.name, self.capped(path, &skill.body, body_room))
+                let front = file.text.trim_end().chars().count() - skill.body.chars().count();
+                format!("### {}\n{}", skill.name, self.capped(path, &skill.body, front, body_room))
             }
             true => {
                 self.warn("cut", path, format!("{path} is only listed, as other always-on skills fill the bot's instruction_cap. Shorten them or raise it."));

@@ -141,13 +141,13 @@ impl Clearance {
             Self::Flagged(finding) => (
                 "flagged",
                 format!(
-                    "{path} is loaded, but holds {finding}. If that is meant, trust it through the bot's trust route."
+                    "{path} is loaded, but holds {finding}. If that is meant, trust it with POST /v1/bots/{{bot}}/trust."
                 ),
             ),
             Self::Withheld(finding) => (
                 "withheld",
                 format!(
-                    "{path} is withheld, because it holds {finding}. Correct it, or trust it through the bot's trust route."
+                    "{path} is withheld, because it holds {finding}. Correct it, or trust it with POST /v1/bots/{{bot}}/trust."
                 ),
             ),
         };

@@ -19,7 +19,7 @@ async fn each_fault_is_reported_once_with_its_cure() {
     bot.write("MEMORY.md", "- 详见 people/小王.md").await;
     bot.write("USER.md", "茶".repeat(1300)).await;
     bot.write("private/ann/USER.md", "茶".repeat(1400)).await;
-    bot.write("private/bob/USER.md", b"\xff\xfeh\0i\0").await;
+    bot.write("private/bob/USER.md", b"- Zo\xeb pr\xe9f\xe8re le caf\xe9 cr\xe8me.").await;
     bot.write("skills/torn/SKILL.md", "---\nname: torn\n---\n").await;
     let lines: Vec<String> = items(&bot.get("/doctor").await)
         .iter()

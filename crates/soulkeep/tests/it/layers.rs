@@ -104,3 +104,13 @@ async fn the_index_of_skills_is_bounded() {
     assert_holds(&system, &format!("[{} more are not listed.", 20 - listed));
     assert_eq!(warning_codes(&prompt), ["skills_unlisted"]);
 }
+
+#[tokio::test]
+async fn a_cut_always_on_skill_gives_the_offset_in_its_file() {
+    let world = World::start().await;
+    world.bot.set(json!({"instruction_cap": 1000})).await;
+    let front = "---\nname: a\ndescription: b\nalways: true\n---\n\n";
+    world.bot.write("skills/a/SKILL.md", format!("{front}{}\n", "茶".repeat(2000))).await;
+    let system = text(&world.bot.get("/prompt").await["system"]);
+    assert_holds(&system, &format!("with offset {} ", front.len() + 700));
+}

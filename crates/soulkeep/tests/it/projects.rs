@@ -45,7 +45,8 @@ async fn a_project_is_read_only_and_keeps_its_secrets() {
     for path in hidden.into_iter().chain(["link.txt", "up/beside.txt"]) {
         assert_holds(&session.reads(&format!("project/{path}")).await, "Refused");
     }
-    for folder in ["project/build", "project/up"] {
+    assert_eq!(session.lists("project/src/茶.txt").await, "project/src/茶.txt (6 bytes)");
+    for folder in ["project/build", "project/up", "project/.env"] {
         assert_eq!(session.lists(folder).await, "[No files.]");
     }
     let path = "project/src/茶.txt";
