@@ -1,5 +1,11 @@
 //! What a session may read and write. Every tool, search and prompt layer asks [`Rights::decide`].
 
+use std::fmt;
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use crate::Invalid;
 use crate::layout::{self, Area};
 use crate::names::PersonId;
 use crate::path::{MemoryPath, fold};
@@ -13,11 +19,64 @@ pub enum Audience {
     Group,
 }
 
+/// The sessions that may see each other's messages and summaries. Stored as it is displayed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(into = "String")]
+pub enum Circle {
+    /// One person's direct sessions.
+    Person(PersonId),
+    /// The sessions of one group chat.
+    Group(Uuid),
+    /// One anonymous session.
+    Anonymous(Uuid),
+}
+
+impl Circle {
+    pub fn audience(&self) -> Audience {
+        match self {
+            Self::Person(person) => Audience::Person(person.clone()),
+            Self::Group(_) => Audience::Group,
+            Self::Anonymous(_) => Audience::Anonymous,
+        }
+    }
+}
+
+impl fmt::Display for Circle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Person(person) => write!(f, "person:{person}"),
+            Self::Group(chat) => write!(f, "group:{chat}"),
+            Self::Anonymous(session) => write!(f, "anonymous:{session}"),
+        }
+    }
+}
+
+impl From<Circle> for String {
+    fn from(circle: Circle) -> Self {
+        circle.to_string()
+    }
+}
+
+impl TryFrom<String> for Circle {
+    type Error = Invalid;
+
+    fn try_from(raw: String) -> Result<Self, Invalid> {
+        let circle = match raw.split_once(':') {
+            Some(("person", id)) => PersonId::parse(id).ok().map(Self::Person),
+            Some(("group", id)) => id.parse().ok().map(Self::Group),
+            Some(("anonymous", id)) => id.parse().ok().map(Self::Anonymous),
+            _ => None,
+        };
+        circle.ok_or_else(|| Invalid("a scope is person:ID, group:UUID or anonymous:UUID".into()))
+    }
+}
+
 /// What the bot is doing on the audience's behalf.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
     Conversation,
     Compaction,
+    Dream,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,6 +140,11 @@ impl Rights {
                     "lies in project/, which is read-only; memory stays in your own files",
                 );
             }
+            Area::Instructions if self.is_dream() && path.folded().starts_with("agents") => {
+                return Verdict::Deny(
+                    "holds the owner's standing rules, which a Dream never edits",
+                );
+            }
             Area::Instructions => self.soul_edits,
             Area::Shared => self.shared_edits,
         };
@@ -91,7 +155,7 @@ impl Rights {
             );
         }
         match policy {
-            _ if self.is_owner() => Verdict::Allow,
+            _ if self.is_owner() && !self.is_dream() => Verdict::Allow,
             EditPolicy::Allow => Verdict::Allow,
             EditPolicy::Propose => Verdict::Propose,
             EditPolicy::Deny => Verdict::Deny("may not be changed from this conversation"),
@@ -117,6 +181,10 @@ impl Rights {
     /// The profile that is pinned for this audience, if any.
     pub fn profile(&self) -> Option<MemoryPath> {
         self.person().filter(|_| self.scope == MemoryScope::Personal).map(layout::profile)
+    }
+
+    pub fn is_dream(&self) -> bool {
+        self.activity == Activity::Dream
     }
 
     fn is_owner(&self) -> bool {

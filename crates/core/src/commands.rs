@@ -8,6 +8,15 @@ pub enum Command {
     New,
     Status,
     Help,
+    Dream(DreamCommand),
+}
+
+/// For `owner`'s direct sessions only. A run is named by the start of its commit's id.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum DreamCommand {
+    Run,
+    Log(Option<String>),
+    Restore(Option<String>),
 }
 
 impl Command {
@@ -22,12 +31,18 @@ impl Command {
         if words.next().is_some() {
             return None;
         }
-        match (name.as_str(), argument) {
+        // Telegram's commands cannot hold a hyphen.
+        match (name.replace('_', "-").as_str(), argument) {
             ("personality", name) => Some(Self::Personality(name.map(str::to_owned))),
             ("compact", None) => Some(Self::Compact),
             ("new", None) => Some(Self::New),
             ("status", None) => Some(Self::Status),
             ("help", None) => Some(Self::Help),
+            ("dream", None) => Some(Self::Dream(DreamCommand::Run)),
+            ("dream-log", run) => Some(Self::Dream(DreamCommand::Log(run.map(str::to_owned)))),
+            ("dream-restore", run) => {
+                Some(Self::Dream(DreamCommand::Restore(run.map(str::to_owned))))
+            }
             _ => None,
         }
     }

@@ -32,9 +32,9 @@ pub const NOTHING_TO_ADD: Phrase =
     Phrase(["I have nothing to add.", "我没有要补充的了。", "我沒有要補充的了。"]);
 
 pub const HELP: Phrase = Phrase([
-    "/personality [name|none] – list the personalities, or take one for this session\n/compact – summarise the conversation and load the latest memory\n/new – start a new session\n/status – usage, and what is out of date\n/help – this list",
-    "/personality [名称|none] – 列出可选性格，或在本次会话中换一种\n/compact – 总结对话并载入最新记忆\n/new – 开始新会话\n/status – 查看用量和过时的内容\n/help – 显示本列表",
-    "/personality [名稱|none] – 列出可選性格，或在本次會話中換一種\n/compact – 總結對話並載入最新記憶\n/new – 開始新會話\n/status – 查看用量和過時的內容\n/help – 顯示本列表",
+    "/personality [name|none] – list the personalities, or take one for this session\n/compact – summarise the conversation and load the latest memory\n/new – start a new session\n/status – usage, and what is out of date\n/dream, /dream-log [id], /dream-restore [id] – tidy memory now, see the runs, undo one (owner only)\n/help – this list",
+    "/personality [名称|none] – 列出可选性格，或在本次会话中换一种\n/compact – 总结对话并载入最新记忆\n/new – 开始新会话\n/status – 查看用量和过时的内容\n/dream、/dream-log [id]、/dream-restore [id] – 立即整理记忆、查看记录、撤销一次（仅限主人）\n/help – 显示本列表",
+    "/personality [名稱|none] – 列出可選性格，或在本次會話中換一種\n/compact – 總結對話並載入最新記憶\n/new – 開始新會話\n/status – 查看用量和過時的內容\n/dream、/dream-log [id]、/dream-restore [id] – 立即整理記憶、查看紀錄、撤銷一次（僅限主人）\n/help – 顯示本列表",
 ]);
 
 pub const PERSONALITIES: Phrase = Phrase([
@@ -76,4 +76,50 @@ pub const NOT_YOURS: Phrase = Phrase([
     "In a group, only the owner and the people whom an admin has named may use that command.",
     "在群聊中，只有主人和管理员指定的人可以使用这个命令。",
     "在群組中，只有主人和管理員指定的人可以使用這個命令。",
+]);
+
+pub const OWNER_ONLY: Phrase = Phrase([
+    "That command works only in the owner's direct conversations.",
+    "这个命令只能在主人的私聊中使用。",
+    "這個命令只能在主人的私訊中使用。",
+]);
+
+pub const NOTHING_TO_DREAM: Phrase = Phrase([
+    "Nothing has happened since the last Dream.",
+    "上次整理之后没有新内容。",
+    "上次整理之後沒有新內容。",
+]);
+
+pub const DREAM_RUN: Phrase = Phrase([
+    "{} · {} · {} · {} tokens · commit: {}",
+    "{} · {} · {} · {} tokens · 提交：{}",
+    "{} · {} · {} · {} tokens · 提交：{}",
+]);
+
+pub const DREAM_DONE: Phrase = Phrase(["done", "完成", "完成"]);
+pub const DREAM_FAILED: Phrase = Phrase(["failed", "失败", "失敗"]);
+pub const DREAM_UNDONE: Phrase = Phrase(["undone", "已撤销", "已撤銷"]);
+
+pub const NO_SUCH_DREAM: Phrase = Phrase([
+    "There is no such Dream. /dream runs one, and /dream-log lists them.",
+    "没有这样的整理记录。/dream 可以整理一次，/dream-log 可以查看记录。",
+    "沒有這樣的整理紀錄。/dream 可以整理一次，/dream-log 可以查看紀錄。",
+]);
+
+pub const DREAM_IS_PRIVATE: Phrase = Phrase([
+    "Its changes are in someone else's private files, so they are not shown here.",
+    "这次改动涉及他人的私密文件，因此不在这里显示。",
+    "這次改動涉及他人的私密檔案，因此不在這裡顯示。",
+]);
+
+pub const DREAM_RESTORED: Phrase = Phrase([
+    "Undid the Dream {}. Later edits are kept.",
+    "已撤销整理 {}，之后的修改仍然保留。",
+    "已撤銷整理 {}，之後的修改仍然保留。",
+]);
+
+pub const DREAM_CONFLICTS: Phrase = Phrase([
+    "Later edits changed the same lines, so nothing was undone. Edit the files by hand instead.",
+    "之后的修改动了相同的行，因此没有撤销。请手动编辑文件。",
+    "之後的修改動了相同的行，因此沒有撤銷。請手動編輯檔案。",
 ]);

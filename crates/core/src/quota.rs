@@ -17,3 +17,7 @@ pub const BLAME_PATHS: usize = 20;
 pub const WAITING_PROPOSALS: i64 = 100;
 pub const SKILL_INDEX_CHARS: usize = 8_000;
 pub const SKILLS_READ: usize = 300;
+pub const QUERY_CHARS: usize = 1_000;
+pub const QUERY_TERMS: usize = 64;
+pub const SEARCH_HITS: usize = 200;
+pub const RECENT_HISTORY_CHARS: usize = 2_400;

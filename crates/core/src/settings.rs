@@ -35,6 +35,16 @@ pub struct Settings {
     /// Further personalities: each one's text, by name.
     #[schema(value_type = BTreeMap<String, String>)]
     pub personalities: personality::Custom,
+    /// How long new history waits for a Dream. 0 leaves only Dreams on request.
+    pub dream_interval_secs: u32,
+    /// How long a session must be idle for its new messages to be summarised into the history.
+    pub dream_idle_secs: u32,
+    /// The name of a configured model for Dreams. Null is the bot's own.
+    pub dream_model: Option<String>,
+    /// The most model calls of one Dream run.
+    pub dream_max_steps: u32,
+    /// The tokens, in and out, past which a Dream run makes no further call.
+    pub dream_max_tokens: u32,
 }
 
 impl Default for Settings {
@@ -51,6 +61,11 @@ impl Default for Settings {
             time_zone: TimeZone(Tz::UTC),
             instruction_cap: None,
             personalities: BTreeMap::new(),
+            dream_interval_secs: 7200,
+            dream_idle_secs: 1800,
+            dream_model: None,
+            dream_max_steps: 16,
+            dream_max_tokens: 300_000,
         }
     }
 }
@@ -124,6 +139,8 @@ impl Settings {
             .map_err(|error| Invalid(format!("settings.{error}")))?;
         within("compact_at_percent", settings.compact_at_percent, 1..=95)?;
         within("max_tool_rounds", settings.max_tool_rounds, 1..=50)?;
+        within("dream_max_steps", settings.dream_max_steps, 1..=100)?;
+        within("dream_max_tokens", settings.dream_max_tokens, 1_000..=10_000_000)?;
         settings
             .instruction_cap
             .map_or(Ok(()), |cap| within("instruction_cap", cap, 500..=1_000_000))?;

@@ -12,7 +12,7 @@ use soulkeep_core::names::{Label, Slug};
 use soulkeep_core::settings::Settings;
 use soulkeep_core::tree::Tree;
 pub use soulkeep_store::bots::{Bot, LimitChange};
-use soulkeep_store::{self as store, StoreError, Tx, bots, origin};
+use soulkeep_store::{self as store, StoreError, Tx, bots, origin, summaries};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -147,6 +147,7 @@ impl Engine {
             created_at: Utc::now().trunc_subsecs(6),
             deleted_at: None,
         };
+        self.models.check_name(bot.settings.dream_model.as_deref())?;
         let files = defaults::first_files(new.soul.as_deref(), bot.settings.language);
         Tree::default().admit(&files, self.roots.capacity)?;
 
@@ -223,13 +224,20 @@ impl Engine {
     ) -> Result<Bot> {
         let mut tx = self.db.begin().await?;
         let current = bots::lock(&mut tx, bot.id).await?.ok_or_else(|| Error::not_found("bot"))?;
-        let limits_before = current.limits;
-        let bot = change(current)?;
+        let (before, bot) = (current.clone(), change(current)?);
+        if bot.settings.dream_model != before.settings.dream_model {
+            self.models.check_name(bot.settings.dream_model.as_deref())?;
+        }
         bots::update(&mut tx, &bot).await.map_err(|error| slug_taken(error, &bot.slug))?;
-        if bot.limits != limits_before {
-            bots::record_limit_change(&mut tx, &bot, limits_before, caller.key()).await?;
+        if bot.limits != before.limits {
+            bots::record_limit_change(&mut tx, &bot, before.limits, caller.key()).await?;
         }
         tx.commit().await?;
+        if (&bot.settings, &bot.model, bot.deleted_at)
+            != (&before.settings, &before.model, before.deleted_at)
+        {
+            summaries::reconsider(&self.db, bot.id).await?;
+        }
         Ok(bot)
     }
 }

@@ -5,6 +5,7 @@
 pub mod bots;
 mod compaction;
 pub mod doctor;
+pub mod dream;
 mod error;
 pub mod idempotency;
 pub mod keys;
@@ -14,6 +15,7 @@ pub mod page;
 pub mod people;
 pub mod projects;
 mod queue;
+pub mod search;
 pub mod sessions;
 pub mod tools;
 pub mod turns;
@@ -48,6 +50,7 @@ pub struct Options {
     pub max_root_files: usize,
     pub max_root_bytes: u64,
     pub max_queued_turns: i64,
+    pub max_dreams: usize,
     pub watch: memory::WatchMode,
     pub watched_bots: usize,
     pub project_roots: projects::ProjectRoots,
@@ -67,6 +70,7 @@ pub struct Parts {
     personalities: personality::Custom,
     admin_digest: String,
     max_queued_turns: i64,
+    max_dreams: usize,
 }
 
 impl Deref for Engine {
@@ -96,6 +100,7 @@ impl Engine {
             personalities: options.personalities,
             admin_digest: digest(&options.admin_token),
             max_queued_turns: options.max_queued_turns,
+            max_dreams: options.max_dreams,
         }));
         engine.register_admin_key().await?;
         engine.start_workers().await?;

@@ -28,6 +28,10 @@ impl Models {
         self.pick(bot.model.as_deref())
     }
 
+    pub fn for_dreams(&self, bot: &Bot) -> Result<&Model> {
+        self.pick(bot.settings.dream_model.as_deref().or(bot.model.as_deref()))
+    }
+
     pub fn pick(&self, name: Option<&str>) -> Result<&Model> {
         let unavailable = |detail: String| Error::new(Kind::Unavailable, "no_model", detail);
         match name {

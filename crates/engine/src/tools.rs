@@ -5,7 +5,7 @@ use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::history::{ActorKind, Cause, ObjectId};
 use soulkeep_core::limits::Limits;
 use soulkeep_core::scan::Screening;
-use soulkeep_core::tools::{BadCall, Call, Outcome, Reads, Workspace};
+use soulkeep_core::tools::{BadCall, Call, Outcome, Reads, Request, Workspace};
 use soulkeep_core::tree::{Capacity, Tree};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::proposals::{self, NewProposal};
@@ -15,8 +15,12 @@ use uuid::Uuid;
 
 use crate::keys::Caller;
 use crate::memory::{Desk, Proposed, Staged, blocking, retrying};
+use crate::search::Seeker;
 use crate::sessions::Conversation;
 use crate::{Engine, Error, Kind, Result};
+
+pub(crate) const TOO_MANY_PROPOSALS: &str =
+    "this change needs an admin's review, and too many are already waiting.";
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ToolAnswer {
@@ -74,7 +78,7 @@ impl Engine {
         name: &str,
         arguments: &str,
     ) -> Result<ToolAnswer> {
-        let call = Call::parse(name, arguments);
+        let call = Request::parse(name, arguments);
         if let Err(unknown @ BadCall::UnknownTool(_)) = &call {
             return Err(Error::new(Kind::NotFound, "tool_not_found", unknown.to_string()));
         }
@@ -104,16 +108,24 @@ impl Engine {
     pub(crate) async fn decide(
         &self,
         user: &ToolUser<'_>,
-        call: &Result<Call, BadCall>,
+        call: &Result<Request, BadCall>,
     ) -> Result<Decided> {
+        let Conversation { bot, session } = user.conversation;
+        let rights = user.conversation.rights(user.activity);
         let call = match call {
-            Ok(call) => call,
+            Ok(Request::Files(call)) => call,
+            Ok(Request::Search(arguments)) => {
+                let seeker =
+                    Seeker { rights: &rights, circle: &session.circle, turn: user.cause.turn_id };
+                return Ok(Decided {
+                    outcome: self.search_tool(bot, &seeker, arguments).await?,
+                    effect: Effect::None,
+                });
+            }
             Err(bad) => {
                 return Ok(Decided { outcome: Outcome::refusal(bad), effect: Effect::None });
             }
         };
-        let Conversation { bot, session } = user.conversation;
-        let rights = user.conversation.rights(user.activity);
         let mut reads = sessions::reads(&self.db, session.id).await?;
         reads.extend(user.reads.clone());
         let needs = call.needs(&rights);
@@ -135,13 +147,11 @@ impl Engine {
         let effect = match outcome.edit.take() {
             None => Effect::None,
             Some(edit) if edit.needs_review => {
-                match desk.propose(edit.changes, user.cause.clone(), edit.message).await? {
+                match self.propose(bot.id, &mut desk.tree, edit, user.cause.clone()).await? {
                     Proposed::New(proposal) => Effect::Propose(proposal),
                     Proposed::AlreadyWaiting(id) => Effect::AlreadyProposed(id),
                     Proposed::TooMany => {
-                        outcome = Outcome::refusal(
-                            "this change needs an admin's review, and too many are already waiting.",
-                        );
+                        outcome = Outcome::refusal(TOO_MANY_PROPOSALS);
                         Effect::None
                     }
                 }
@@ -162,7 +172,7 @@ pub(crate) struct Toolbox {
     limits: Limits,
     capacity: Capacity,
     pub reads: Reads,
-    page_chars: usize,
+    pub page_chars: usize,
     screening: Screening,
     instruction_cap: usize,
     project: Option<String>,

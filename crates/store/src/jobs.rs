@@ -21,6 +21,10 @@ pub enum Work {
         summary: Option<String>,
     },
     CompactIfFull,
+    /// Its lane is the bot's id.
+    Dream {
+        requested: bool,
+    },
 }
 
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -70,6 +74,33 @@ pub async fn enqueue(tx: &mut Tx, job: &mut Job, holder: Option<Holder>) -> Resu
         announce(&mut **tx).await?;
     }
     Ok(ahead)
+}
+
+/// Locks a lane that is no session's.
+pub async fn lock_lane(tx: &mut Tx, lane: Uuid) -> Result<()> {
+    sqlx::query("SELECT pg_advisory_xact_lock($1)")
+        .bind(lane.as_u64_pair().1 as i64)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+/// The bots that have a Dream running or waiting.
+pub async fn dreaming(db: impl Executor<'_>) -> Result<Vec<Uuid>> {
+    sqlx::query_scalar("SELECT DISTINCT bot_id FROM jobs WHERE work->>'kind' = 'dream'")
+        .fetch_all(db)
+        .await
+}
+
+/// Whether a turn is under way anywhere, while nothing waits behind `job`.
+pub async fn should_yield(db: impl Executor<'_>, job: &Job) -> Result<bool> {
+    sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM jobs WHERE work->>'kind' = 'turn') AND NOT EXISTS (SELECT FROM jobs WHERE lane = $1 AND id <> $2)",
+    )
+    .bind(job.lane)
+    .bind(job.id)
+    .fetch_one(db)
+    .await
 }
 
 /// Claims jobs that are first in their lane and that nobody holds, optionally only in some lanes.

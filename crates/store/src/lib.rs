@@ -7,6 +7,7 @@ pub mod cluster;
 mod columns;
 pub mod commits;
 mod connect;
+pub mod dreams;
 pub mod epochs;
 pub mod idempotency;
 pub mod jobs;
@@ -17,7 +18,9 @@ pub mod people;
 pub mod projects;
 pub mod proposals;
 pub mod screening;
+pub mod search;
 pub mod sessions;
+pub mod summaries;
 pub mod turns;
 
 pub use connect::{OpenError, is_duplicate, is_orphan, is_transient, open, ping};

@@ -33,6 +33,11 @@ pub struct NewMessage {
 }
 
 impl NewMessage {
+    /// Whether it is part of the conversation itself, which is searched and summarised.
+    fn is_said(&self) -> bool {
+        matches!(self.role, Role::User | Role::Assistant) && !self.text.is_empty()
+    }
+
     /// A message that the model gets just as it was written.
     pub fn verbatim(payload: Message) -> Self {
         let role = match payload {
@@ -65,15 +70,19 @@ pub async fn append(
     place: Place,
     messages: &[NewMessage],
 ) -> Result<()> {
+    let mut said = 0..;
+    let ordinals: Vec<Option<i32>> =
+        messages.iter().map(|message| if message.is_said() { said.next() } else { None }).collect();
     sqlx::query(
         "WITH session AS (
-             UPDATE sessions SET length = length + CASE WHEN $3 THEN cardinality($4::uuid[]) ELSE 0 END, active_at = now()
-             WHERE id = $1 RETURNING length - cardinality($4::uuid[]) AS first, epoch
+             UPDATE sessions SET length = length + CASE WHEN $3 THEN cardinality($4::uuid[]) ELSE 0 END, active_at = now(),
+                 said = said + $11, summary_due = coalesce(summary_due, now())
+             WHERE id = $1 RETURNING length - cardinality($4::uuid[]) AS first, said - $11 AS said, epoch
          )
-         INSERT INTO messages (session_id, turn_id, seq, epoch, id, role, text, name, time, payload)
-         SELECT $1, $2, CASE WHEN $3 THEN first + n - 1 END, epoch, id, role, text, name, time, payload
-         FROM session, unnest($4::uuid[], $5::text[], $6::text[], $7::text[], $8::timestamptz[], $9::text[])
-             WITH ORDINALITY AS m(id, role, text, name, time, payload, n)",
+         INSERT INTO messages (session_id, turn_id, seq, epoch, id, role, text, name, time, payload, ordinal)
+         SELECT $1, $2, CASE WHEN $3 THEN first + n - 1 END, epoch, id, role, text, name, time, payload, said + ordinal
+         FROM session, unnest($4::uuid[], $5::text[], $6::text[], $7::text[], $8::timestamptz[], $9::text[], $10::int[])
+             WITH ORDINALITY AS m(id, role, text, name, time, payload, ordinal, n)",
     )
     .bind(session)
     .bind(turn)
@@ -83,7 +92,7 @@ pub async fn append(
     .bind(messages.iter().map(|message| message.text.as_str()).collect::<Vec<_>>())
     .bind(messages.iter().map(|message| message.name.as_deref()).collect::<Vec<_>>())
     .bind(messages.iter().map(|message| message.time).collect::<Vec<_>>())
-    .bind(messages.iter().map(|message| to_text(&message.payload)).collect::<Result<Vec<_>>>()?)
+    .bind(messages.iter().map(|message| to_text(&message.payload)).collect::<Result<Vec<_>>>()?).bind(ordinals).bind(said.start)
     .execute(&mut **tx)
     .await
     .map(drop)
@@ -226,6 +235,38 @@ pub async fn list(
     .bind(session)
     .bind(skip)
     .bind(limit)
+    .fetch_all(db)
+    .await
+}
+
+/// Something that a person or the bot said.
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Said {
+    pub id: Uuid,
+    pub ordinal: i32,
+    pub role: Role,
+    pub name: Option<String>,
+    pub time: DateTime<Utc>,
+    pub text: String,
+}
+
+/// Oldest first. It stops after the message that passes `bytes`.
+pub async fn said(
+    db: impl Executor<'_>,
+    session: Uuid,
+    ordinals: std::ops::Range<i32>,
+    bytes: i64,
+) -> Result<Vec<Said>> {
+    sqlx::query_as(
+        "SELECT id, ordinal, role, name, time, text FROM (
+             SELECT *, sum(octet_length(text)) OVER (ORDER BY ordinal) - octet_length(text) AS earlier
+             FROM messages WHERE session_id = $1 AND ordinal >= $2 AND ordinal < $3 ORDER BY ordinal LIMIT 2000
+         ) page WHERE earlier < $4 ORDER BY ordinal",
+    )
+    .bind(session)
+    .bind(ordinals.start)
+    .bind(ordinals.end)
+    .bind(bytes)
     .fetch_all(db)
     .await
 }

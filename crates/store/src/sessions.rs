@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use soulkeep_core::access::Audience;
+use soulkeep_core::access::{Audience, Circle};
 use soulkeep_core::names::PersonId;
 use soulkeep_core::tools::Reads;
 use soulkeep_core::transcript::Usage;
@@ -34,9 +34,17 @@ pub struct Setup {
     pub instructions: Option<String>,
     pub project: Option<String>,
     pub personality: Option<String>,
+    /// For a group: shared by all the sessions of its chat.
+    #[serde(skip)]
+    pub chat: Option<Uuid>,
 }
 
 impl Setup {
+    /// `None` if its session would be alone in it.
+    pub fn circle(&self) -> Option<Circle> {
+        self.chat.map(Circle::Group).or_else(|| self.person.clone().map(Circle::Person))
+    }
+
     pub fn audience(&self) -> Audience {
         match (self.kind, &self.person) {
             (SessionKind::Group, _) => Audience::Group,
@@ -60,6 +68,11 @@ pub struct Session {
     pub epoch: i32,
     #[serde(skip)]
     pub length: i64,
+    #[serde(skip)]
+    pub said: i32,
+    #[serde(skip)]
+    #[sqlx(try_from = "String")]
+    pub circle: Circle,
     /// The size of this epoch's last request and its answer, as the provider counted it.
     pub context_tokens: i64,
     #[sqlx(flatten, try_from = "UsageColumns")]
@@ -76,6 +89,7 @@ macro_rules! columns {
         concat!(
             $before,
             " id, bot_id, key_id, kind, person, instructions, project, personality, told_personality, epoch, length, context_tokens,
+              chat, said, circle,
               input_tokens, cached_tokens, output_tokens, compaction_error, created_at, active_at ",
             $after
         )
@@ -84,13 +98,16 @@ macro_rules! columns {
 
 /// The session's first epoch must follow in the same transaction.
 pub async fn insert(tx: &mut Tx, bot: Uuid, key: Option<Uuid>, setup: &Setup) -> Result<Session> {
-    sqlx::query_as(columns!("INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions, project, personality) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING", ""))
-        .bind(Uuid::now_v7())
+    let id = Uuid::now_v7();
+    sqlx::query_as(columns!(
+        "INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions, project, personality, chat, circle)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING", ""))
+        .bind(id)
         .bind(bot)
         .bind(key)
         .bind(setup.kind)
         .bind(setup.person.as_ref().map(PersonId::as_str))
-        .bind(&setup.instructions).bind(&setup.project).bind(&setup.personality)
+        .bind(&setup.instructions).bind(&setup.project).bind(&setup.personality).bind(setup.chat).bind(setup.circle().unwrap_or(Circle::Anonymous(id)).to_string())
         .fetch_one(&mut **tx)
         .await
 }

@@ -2,13 +2,16 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use uuid::Uuid;
 
 use super::definitions;
 use crate::Invalid;
 use crate::names::Prose;
 use crate::path::MemoryPath;
+use crate::search::Corpus;
 use crate::text::excerpt;
 
+/// A call that works on files.
 #[derive(Debug, Clone)]
 pub enum Call {
     Memory(MemoryArguments),
@@ -18,6 +21,31 @@ pub enum Call {
     Edit(EditArguments),
     Move(MoveArguments),
     Delete(DeleteArguments),
+}
+
+/// A call that the index answers, not the files.
+#[derive(Debug, Clone, Deserialize)]
+pub struct SearchArguments {
+    pub query: Option<String>,
+    #[serde(rename = "in")]
+    pub corpus: Option<Corpus>,
+    pub around: Option<Uuid>,
+}
+
+/// Any call of a built-in tool.
+#[derive(Debug, Clone)]
+pub enum Request {
+    Files(Call),
+    Search(SearchArguments),
+}
+
+impl Request {
+    pub fn parse(name: &str, arguments: &str) -> Result<Self, BadCall> {
+        match name {
+            "search" => parse(arguments).map(Self::Search),
+            _ => Call::parse(name, arguments).map(Self::Files),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -122,8 +150,12 @@ pub(super) fn required(name: &str, value: Option<&str>) -> Result<Prose, String>
 fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T, BadCall> {
     let refuse = |why: String| BadCall::Arguments(excerpt(&why, 400).replace('\0', "\u{fffd}"));
     let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
-    let object: serde_json::Map<String, serde_json::Value> =
+    let mut object: serde_json::Map<String, serde_json::Value> =
         serde_json::from_str(arguments).map_err(|error| refuse(error.to_string()))?;
+    // Some models fill in every argument, with nothing where they mean none.
+    object.retain(|name, value| {
+        !(["in", "around", "target"].contains(&name.as_str()) && *value == "")
+    });
     serde_path_to_error::deserialize(serde_json::Value::Object(object))
         .map_err(|error| refuse(error.to_string()))
 }

@@ -54,6 +54,19 @@ pub fn definitions() -> Vec<ToolDefinition> {
         ),
         tool("move_file", "Move or rename a file.", [("from", text()), ("to", text())], 2),
         tool("delete_file", "Delete a file. It stays in history.", [("path", text())], 1),
+        tool(
+            "search",
+            "Find words in your files and in past messages, best first.",
+            [
+                ("query", text()),
+                ("in", json!({"type": "string", "enum": ["files", "messages"]})),
+                (
+                    "around",
+                    about("Instead of query: a found message's id, to read the messages around it"),
+                ),
+            ],
+            0,
+        ),
     ]
 }
 

@@ -12,14 +12,14 @@ mod reads;
 mod tests;
 mod writing;
 
-pub use call::{BadCall, Call};
+pub use call::{BadCall, Call, Request, SearchArguments};
 pub use definitions::definitions;
 pub use project::ProjectNeed;
 pub use reads::Reads;
 
 use crate::access::{Operation, Rights, Verdict};
 use crate::history::Change;
-use crate::layout::in_project;
+use crate::layout::{Pinned, in_project};
 use crate::limits::Limits;
 use crate::path::MemoryPath;
 use crate::pinned::readable;
@@ -151,6 +151,20 @@ impl Workspace<'_> {
         }
     }
 
+    /// Nobody is there to hear a warning, so a Dream may not grow a pinned file past its limit.
+    fn keep_dream_within_limit(&self, Change { path, content }: &Change) -> Result<(), Refusal> {
+        let Some(kind) = Pinned::at(path).filter(|_| self.rights.is_dream()) else { return Ok(()) };
+        let chars =
+            |bytes: Option<&[u8]>| readable(path, bytes.unwrap_or_default()).0.chars().count();
+        let (after, limit) = (chars(content.as_deref()), self.limits.of(kind).get());
+        if after > limit.max(chars(self.tree.content(path))) {
+            return Err(format!(
+                "{path} would have {after} characters, and its limit is {limit}. Move detail to a topic file."
+            ));
+        }
+        Ok(())
+    }
+
     fn editable(&self, path: &MemoryPath, bytes: &[u8]) -> Result<Document, Refusal> {
         match Document::decode(bytes) {
             None => Err(format!("{path} is not a text file.")),
@@ -172,6 +186,7 @@ impl Workspace<'_> {
         for change in &changes {
             self.open(Operation::Write, &change.path)?;
             self.screen(change)?;
+            self.keep_dream_within_limit(change)?;
             needs_review |= self.rights.decide(Operation::Write, &change.path) == Verdict::Propose;
         }
         self.tree.admit(&changes, self.capacity).map_err(|misfit| format!("{misfit}."))?;

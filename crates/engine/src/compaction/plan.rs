@@ -4,13 +4,13 @@ use chrono::{TimeDelta, Utc};
 use soulkeep_core::compaction::{self, boundary, tail_budget};
 use soulkeep_core::prompt::Snapshot;
 use soulkeep_core::transcript::Message;
-use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs::{self, Epoch};
 use soulkeep_store::jobs::Job;
 use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns::Turn;
+use soulkeep_store::{Tx, summaries};
 use uuid::Uuid;
 
 use crate::sessions::{Context, Conversation};
@@ -33,6 +33,8 @@ pub enum Reason<'a> {
 pub struct Plan {
     snapshot: Snapshot,
     summary: Option<String>,
+    /// For a new summary: how many said messages it is known to cover.
+    covered: Option<i32>,
     first_seq: i64,
     /// For a turn whose own steps were summarised: its id, and its message once more.
     resumption: Option<(Uuid, Message)>,
@@ -93,21 +95,27 @@ impl Engine {
                 if cut == 0 || again { question } else { cut }
             }
         };
-        let summary = match reason {
-            Reason::Requested { summary: Some(given) } => Some(given.to_owned()),
-            _ if cut == 0 => context.epoch.summary.clone(),
+        let (summary, covered) = match reason {
+            Reason::Requested { summary: Some(given) } => {
+                (Some(given.to_owned()), Some(session.said))
+            }
+            _ if cut == 0 => (context.epoch.summary.clone(), None),
             Reason::Overflow { .. } => {
-                Some(self.summarise_in_pieces(conversation, &context, cut).await?)
+                (Some(self.summarise_in_pieces(conversation, &context, cut).await?), Some(0))
             }
             Reason::Requested { .. } | Reason::Full => {
-                Some(self.summarise(job, conversation, &context, cut).await?)
+                let (summary, of_all) = self.summarise(job, conversation, &context, cut).await?;
+                (Some(summary), Some(if of_all { session.said } else { 0 }))
             }
         };
         // Summarising takes time and may save facts, so files and limits are read after it.
-        let snapshot = self.fresh_snapshot(&self.bot_by_id(bot.id).await?, &session.setup).await?;
+        let snapshot = self
+            .snapshot_for(&self.bot_by_id(bot.id).await?, &session.setup, Some(session.id))
+            .await?;
         Ok(Some(Plan {
             snapshot,
             summary,
+            covered,
             first_seq: context.epoch.first_seq + cut as i64,
             resumption,
         }))
@@ -117,6 +125,18 @@ impl Engine {
 impl Plan {
     /// `session` is locked by `tx`.
     pub(super) async fn apply(self, tx: &mut Tx, session: &Session) -> Result<()> {
+        if let (Some(summary), Some(said)) = (&self.summary, self.covered) {
+            summaries::append(
+                tx,
+                session.bot_id,
+                &session.circle,
+                Some(session.id),
+                session.active_at,
+                summary,
+            )
+            .await?;
+            summaries::cover(tx, session.id, said).await?;
+        }
         let epoch = Epoch {
             number: session.epoch + 1,
             snapshot: self.snapshot,

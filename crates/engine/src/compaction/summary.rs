@@ -5,7 +5,7 @@ use std::sync::Arc;
 use soulkeep_core::access::Activity;
 use soulkeep_core::compaction;
 use soulkeep_core::text::estimate_tokens;
-use soulkeep_core::tools::{Call, Outcome, Reads};
+use soulkeep_core::tools::{self, Outcome, Reads};
 use soulkeep_core::transcript::{Message, Reply, ToolCall, ToolResult};
 use soulkeep_models::{Model, ModelError, Request};
 use soulkeep_store::jobs::Job;
@@ -21,14 +21,15 @@ const SAVING_ROUNDS: usize = 3;
 const SMALLEST_PIECE: usize = 128;
 
 impl Engine {
-    /// On a side branch that extends the cached prefix, where the bot may save facts first.
+    /// On a side branch that extends the cached prefix, where the bot may save facts first. Also
+    /// says whether the summary covers the tail.
     pub(super) async fn summarise(
         &self,
         job: &Job,
         conversation: &Conversation,
         context: &Context,
         cut: usize,
-    ) -> Result<String> {
+    ) -> Result<(String, bool)> {
         let model = self.models.of(&conversation.bot)?;
         let (mut branch, mut reads) = (context.clone(), Reads::default());
         branch.extend([compaction::request()]);
@@ -46,7 +47,7 @@ impl Engine {
             }
             match (reply.calls.is_empty(), summary.is_empty()) {
                 (true, true) => break,
-                (true, false) => return Ok(summary),
+                (true, false) => return Ok((summary, true)),
                 (false, _) => {}
             }
             branch.extend([Message::Assistant(reply.clone())]);
@@ -60,7 +61,7 @@ impl Engine {
                 })]);
             }
         }
-        self.summarise_in_pieces(conversation, context, cut).await
+        Ok((self.summarise_in_pieces(conversation, context, cut).await?, false))
     }
 
     /// Folds the first `cut` messages into the earlier summary, in requests that fit.
@@ -137,7 +138,7 @@ impl Engine {
             cause: conversation.bot_cause(),
             reads,
         };
-        let call = Call::parse(&call.name, &call.arguments);
+        let call = tools::Request::parse(&call.name, &call.arguments);
         retrying(|| async {
             let decided = self.decide(&user, &call).await?;
             let (mut tx, _) = self.hold(job).await?;

@@ -2,13 +2,15 @@
 
 use soulkeep_core::history::{Cause, Change};
 use soulkeep_core::quota;
+use soulkeep_core::tools::Edit;
+use soulkeep_core::tree::Tree;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::proposals::{self, NewProposal};
 pub use soulkeep_store::proposals::{Proposal, ProposalStatus};
 use uuid::Uuid;
 
 use super::replay::Step;
-use super::{Desk, blocking, retrying};
+use super::{blocking, retrying};
 use crate::keys::Caller;
 use crate::page::{Page, Paging};
 use crate::{Engine, Error, Kind, Result};
@@ -19,26 +21,32 @@ pub enum Proposed {
     TooMany,
 }
 
-impl Desk {
-    /// `changes` as a proposal, for the caller to store.
+impl Engine {
+    /// An edit of `tree` as a proposal, for the caller to store.
     pub(crate) async fn propose(
-        &mut self,
-        changes: Vec<Change>,
+        &self,
+        bot: Uuid,
+        tree: &mut Tree,
+        Edit { changes, message, .. }: Edit,
         cause: Cause,
-        message: String,
     ) -> Result<Proposed> {
-        self.load(&changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>()).await?;
-        let base = |change: &Change| self.tree.exact(&change.path);
+        self.supply(
+            bot,
+            tree,
+            &changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>(),
+        )
+        .await?;
+        let base = |change: &Change| tree.exact(&change.path);
         let seen = changes.iter().map(|change| {
             (
-                base(change).and_then(|file| self.tree.content(&file.path)).map(<[u8]>::to_vec),
+                base(change).and_then(|file| tree.content(&file.path)).map(<[u8]>::to_vec),
                 change.clone(),
             )
         });
         let seen = seen.collect();
         let diff: String =
             blocking(move || Step::all(seen).iter().map(Step::diff).collect()).await?;
-        Ok(match proposals::waiting(&self.engine.db, self.bot.id, &diff).await? {
+        Ok(match proposals::waiting(&self.db, bot, &diff).await? {
             (_, Some(twin)) => Proposed::AlreadyWaiting(twin),
             (quota::WAITING_PROPOSALS.., None) => Proposed::TooMany,
             (_, None) => {
@@ -48,7 +56,7 @@ impl Desk {
                     .collect();
                 Proposed::New(Box::new(NewProposal {
                     id: Uuid::now_v7(),
-                    bot: self.bot.id,
+                    bot,
                     message,
                     cause,
                     diff,
@@ -57,9 +65,7 @@ impl Desk {
             }
         })
     }
-}
 
-impl Engine {
     pub async fn list_proposals(
         &self,
         bot: &Bot,

@@ -75,7 +75,7 @@ impl Engine {
         let ahead = jobs::enqueue(tx, job, holder).await?;
         if ahead > self.max_queued_turns {
             let detail = format!(
-                "this session already has {} turns waiting; send again when some have finished",
+                "{} requests are already waiting here; send again when some have finished",
                 self.max_queued_turns
             );
             return Err(Error::new(Kind::Busy, "queue_full", detail));
@@ -114,12 +114,17 @@ impl Engine {
             _ if job.fence > MAX_CLAIMS => Err(Error::internal("a job was interrupted too often")),
             Work::Turn => self.run_turn(job).await,
             Work::Compact { .. } | Work::CompactIfFull => self.run_compaction(job).await,
+            Work::Dream { requested } => self.run_dreams(job, *requested).await,
         };
         match (result, &job.work) {
             (Err(error), _) if error.interrupts() => Err(error),
             (Err(error), Work::Turn) => self.fail_turn(job, &error).await,
             (Err(error), Work::Compact { .. } | Work::CompactIfFull) => {
                 self.fail_compaction(job, &error).await
+            }
+            (Err(error), Work::Dream { .. }) => {
+                tracing::warn!("a Dream was given up: {error}");
+                self.close_job(job).await
             }
             (Ok(()), _) => Ok(()),
         }
@@ -131,6 +136,30 @@ impl Engine {
             |error: Error| if error.kind == Kind::NotFound { Error::lease_lost() } else { error };
         let (mut tx, session) = self.lock_session(job.lane).await.map_err(gone)?;
         if jobs::hold(&mut tx, job).await? { Ok((tx, session)) } else { Err(Error::lease_lost()) }
+    }
+
+    /// As [`Self::hold`], for a job whose lane is no session's.
+    pub(crate) async fn hold_alone(&self, job: &Job) -> Result<Tx> {
+        let mut tx = self.db.begin().await?;
+        if jobs::hold(&mut tx, job).await? { Ok(tx) } else { Err(Error::lease_lost()) }
+    }
+
+    /// Queues a job whose lane is no session's.
+    pub(crate) async fn submit(&self, mut tx: Tx, mut job: Job) -> Result<()> {
+        jobs::lock_lane(&mut tx, job.lane).await?;
+        self.enqueue(&mut tx, &mut job).await?;
+        tx.commit().await?;
+        self.launch(job);
+        Ok(())
+    }
+
+    /// Ends a job whose lane is no session's.
+    pub(crate) async fn close_job(&self, job: &Job) -> Result<()> {
+        let mut tx = self.hold_alone(job).await?;
+        jobs::lock_lane(&mut tx, job.lane).await?;
+        self.queue.let_finish(job);
+        jobs::finish(&mut tx, job.id, true).await?;
+        Ok(tx.commit().await?)
     }
 
     /// Finishes what is running or awaited here, within `patience`, and hands back the rest.

@@ -24,6 +24,8 @@ impl Engine {
         self.repeat("pruning", Self::prune);
         self.repeat("watching for hand edits", Self::watch_recent_bots);
         self.repeat("sweeping for hand edits", Self::sweep);
+        self.repeat("indexing messages", Self::index_in_background);
+        self.repeat("scheduling Dreams", Self::schedule_dreams);
         Ok(())
     }
 

@@ -88,6 +88,7 @@ impl Engine {
             instructions: new.instructions,
             project: new.project.map(|name| name.to_string()),
             personality,
+            chat: (kind == SessionKind::Group).then(Uuid::now_v7),
         })
     }
 
@@ -154,9 +155,10 @@ impl Engine {
         paging.page(self.with_staleness(bot, sessions).await?, |view| view.session.id)
     }
 
-    /// Erases the session with its messages, and stops its work. Its memory commits stay.
+    /// Erases the session with its messages and summaries, and stops its work. Its commits stay.
     pub async fn delete_session(&self, session: &Session) -> Result<()> {
-        let (mut tx, _) = self.lock_session(session.id).await?;
+        let mut tx = self.unindex(session).await?;
+        sessions::lock(&mut tx, session.id).await?.ok_or_else(no_session)?;
         jobs::clear_lane(&mut tx, session.id).await?;
         sessions::delete(&mut tx, session.id).await?;
         Ok(tx.commit().await?)

@@ -12,9 +12,10 @@ use soulkeep_core::transcript::ToolDefinition;
 use soulkeep_core::warning::Warning;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs::{self, Epoch};
-use soulkeep_store::screening;
 use soulkeep_store::sessions::{Session, Setup};
+use soulkeep_store::{screening, summaries};
 use utoipa::ToSchema;
+use uuid::Uuid;
 
 use super::{NewSession, SessionView};
 use crate::memory::Desk;
@@ -63,7 +64,22 @@ impl Engine {
     }
 
     pub(crate) async fn fresh_snapshot(&self, bot: &Bot, setup: &Setup) -> Result<Snapshot> {
-        self.assemble(&mut self.desk(bot).await?, bot, setup).await
+        self.snapshot_for(bot, setup, None).await
+    }
+
+    /// A `session` that exists already carries its own summary, and needs no other of itself.
+    pub(crate) async fn snapshot_for(
+        &self,
+        bot: &Bot,
+        setup: &Setup,
+        session: Option<Uuid>,
+    ) -> Result<Snapshot> {
+        let recent = match setup.circle() {
+            Some(circle) => summaries::recent(&self.db, bot.id, &circle, session).await?,
+            None => Vec::new(),
+        };
+        let recent = recent.into_iter().map(|summary| summary.text).collect();
+        self.assemble(&mut self.desk(bot).await?, bot, setup, recent).await
     }
 
     pub(crate) async fn with_staleness(
@@ -78,11 +94,11 @@ impl Engine {
         for session in sessions {
             // A session that was deleted meanwhile has no snapshot.
             let Some(frozen) = frozen.get(&session.id) else { continue };
-            let current = match current.entry(session.setup.clone()) {
+            let current = match current.entry(Setup { chat: None, ..session.setup.clone() }) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    new.insert(self.assemble(&mut desk, bot, &session.setup).await?.sources)
-                }
+                Entry::Vacant(new) => new.insert(
+                    self.assemble(&mut desk, bot, &session.setup, Vec::new()).await?.sources,
+                ),
             };
             views.push(SessionView { stale: frozen.changed_in(current), session });
         }
@@ -93,7 +109,13 @@ impl Engine {
         Personalities { of_bot: &bot.settings.personalities, configured: &self.personalities }
     }
 
-    async fn assemble(&self, desk: &mut Desk, bot: &Bot, setup: &Setup) -> Result<Snapshot> {
+    pub(crate) async fn assemble(
+        &self,
+        desk: &mut Desk,
+        bot: &Bot,
+        setup: &Setup,
+        recent_history: Vec<String>,
+    ) -> Result<Snapshot> {
         let rights = Rights::new(setup.audience(), Activity::Conversation, &bot.settings);
         desk.load(&prompt::needs(&desk.tree, &rights)).await?;
         let project = match &setup.project {
@@ -124,6 +146,7 @@ impl Engine {
                 project: project.as_ref(),
                 screening: &screening,
                 instruction_cap,
+                recent_history: &recent_history,
                 instructions: setup.instructions.as_deref(),
                 personality: personality.as_deref(),
             })

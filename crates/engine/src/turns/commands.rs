@@ -34,6 +34,10 @@ impl Engine {
         }
         match command {
             Command::Help => self.answer(job, turn, phrases::HELP.say(language).to_owned()).await,
+            Command::Dream(command) => {
+                let reply = self.dream_command(conversation, &turn, command).await?;
+                self.answer(job, turn, reply).await
+            }
             Command::Status => self.answer(job, turn, self.status(conversation).await?).await,
             Command::Personality(None) => {
                 self.answer(

@@ -5,7 +5,7 @@ use soulkeep_core::commands::Command;
 use soulkeep_core::history::Cause;
 use soulkeep_core::metadata::notice;
 use soulkeep_core::phrases;
-use soulkeep_core::tools::{Call, Reads};
+use soulkeep_core::tools::{Reads, Request};
 use soulkeep_core::transcript::{Message, Reply, ToolCall, ToolResult, closing, open_calls};
 use soulkeep_models::{Completion, Model, ModelError, Progress};
 use soulkeep_store::jobs::{self, Job, Work};
@@ -137,7 +137,7 @@ impl Runner<'_> {
 
     /// The tool's commit and its result in the transcript are one transaction.
     async fn use_tool(&mut self, call: &ToolCall, last_of_round: bool) -> Result<()> {
-        let parsed = Call::parse(&call.name, &call.arguments);
+        let parsed = Request::parse(&call.name, &call.arguments);
         let cause = Cause {
             turn_id: Some(self.turn.id),
             message_id: Some(self.turn.message_id),

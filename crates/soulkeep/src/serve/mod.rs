@@ -115,6 +115,7 @@ impl Prepared {
             max_root_files: settings.max_root_files.0,
             max_root_bytes: settings.max_root_bytes.0,
             max_queued_turns: settings.max_queued_turns.0,
+            max_dreams: settings.max_dreams.0,
             watch: settings.watch,
             watched_bots: settings.watched_bots.0,
             project_roots: ProjectRoots {

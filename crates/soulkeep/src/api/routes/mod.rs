@@ -2,6 +2,7 @@
 
 mod bots;
 mod doctor;
+mod dreams;
 mod files;
 mod health;
 mod history;
@@ -10,6 +11,7 @@ mod limits;
 mod people;
 mod projects;
 mod proposals;
+mod search;
 mod sessions;
 mod turns;
 
@@ -32,6 +34,8 @@ pub fn guarded() -> Routes {
         proposals::routes,
         sessions::routes,
         turns::routes,
+        search::routes,
+        dreams::routes,
         doctor::routes,
         people::routes,
         projects::routes,

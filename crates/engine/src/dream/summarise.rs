@@ -1,0 +1,118 @@
+//! Bringing sessions that were never compacted into the history. Their epochs stay as they are.
+
+use std::sync::Arc;
+
+use chrono::Utc;
+use soulkeep_core::text::estimate_tokens;
+use soulkeep_core::{compaction, dream};
+use soulkeep_models::Request;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::dreams::{self, Dream, DreamStatus};
+use soulkeep_store::jobs::Job;
+use soulkeep_store::messages::{self, Role};
+use soulkeep_store::sessions;
+use soulkeep_store::summaries::{self, Uncovered};
+
+use super::run::new_run;
+use crate::{Engine, Error, Kind, Result};
+
+/// The rest of a longer backlog waits for the next job.
+const PIECES_PER_JOB: usize = 8;
+/// The step of the back-off that a failed summary waits.
+const BACK_OFF_STEP: i32 = 4;
+
+impl Engine {
+    /// A failure is recorded as a failed run of the session's circle.
+    pub(super) async fn summarise_for_history(
+        &self,
+        job: &Job,
+        bot: &Bot,
+        mut session: Uncovered,
+    ) -> Result<()> {
+        for _ in 0..PIECES_PER_JOB {
+            match self.summarise_piece(job, bot, &session).await {
+                Ok(covered) if covered < session.said => session.summarised = covered,
+                Err(error) if error.interrupts() => return Err(error),
+                Err(error) if error.kind != Kind::NotFound => {
+                    let mut tx = self.hold_alone(job).await?;
+                    let failed = Dream {
+                        status: DreamStatus::Failed,
+                        error: Some(error.to_failure()),
+                        ..new_run(&session.circle)
+                    };
+                    dreams::insert(&mut tx, job, &failed).await?;
+                    let retry = Utc::now() + dream::back_off(&bot.settings, BACK_OFF_STEP);
+                    summaries::put_off_sessions(&mut *tx, &[(session.id, Some(retry))]).await?;
+                    return Ok(tx.commit().await?);
+                }
+                Ok(_) | Err(_) => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns how many of the session's messages are now covered.
+    async fn summarise_piece(&self, job: &Job, bot: &Bot, session: &Uncovered) -> Result<i32> {
+        let model = self.models.for_dreams(bot)?;
+        // Three bytes are at most a token, and the last message may add as many tokens again.
+        let tokens = (model.window() / 4).min(16_000);
+        let said = messages::said(
+            &self.db,
+            session.id,
+            session.summarised..session.said,
+            tokens as i64 * 3,
+        )
+        .await?;
+        let mut text: String = said
+            .iter()
+            .map(|said| {
+                dream::transcript_line(
+                    said.name.as_deref(),
+                    said.role == Role::Assistant,
+                    &said.text,
+                    tokens,
+                )
+            })
+            .collect();
+        if estimate_tokens(&text) > dream::SHORT_TOKENS {
+            self.yield_to_turns(job).await?;
+            let (system, messages) = (
+                compaction::piecewise_system(),
+                [Arc::new(compaction::piecewise_request(None, &text))],
+            );
+            let request = Request {
+                system: &system,
+                stable_bytes: system.len(),
+                tools: &[],
+                messages: &messages,
+                cache_key: "summary",
+            };
+            let completion = model.complete(&request, &mut |_| {}).await?;
+            sessions::spend(&self.db, session.id, completion.usage, None).await?;
+            if completion.cut_short || completion.reply.text.trim().is_empty() {
+                return Err(Error::new(
+                    Kind::ModelFailed,
+                    "model_failed",
+                    "the model gave no whole summary of a session; check its max_output",
+                ));
+            }
+            text = completion.reply.text;
+        }
+        let covered = said.last().map_or(session.said, |last| last.ordinal + 1);
+        let mut tx = self.hold_alone(job).await?;
+        summaries::cover(&mut tx, session.id, covered).await?;
+        if let Some(last) = said.last() {
+            summaries::append(
+                &mut tx,
+                bot.id,
+                &session.circle,
+                Some(session.id),
+                last.time,
+                text.trim(),
+            )
+            .await?;
+        }
+        tx.commit().await?;
+        Ok(covered)
+    }
+}

@@ -1,0 +1,113 @@
+//! A run's own copy of the files. Tools change only this, so that a failed run changes nothing.
+
+use std::collections::BTreeMap;
+
+use soulkeep_core::access::{Circle, Rights};
+use soulkeep_core::history::{Cause, Change, FileEntry};
+use soulkeep_core::path::MemoryPath;
+use soulkeep_core::tools::{Call, Edit, Outcome, Request};
+use soulkeep_core::tree::Tree;
+use soulkeep_memory::blob_id;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::proposals::NewProposal;
+
+use crate::memory::{Proposed, Step, blocking};
+use crate::search::Seeker;
+use crate::tools::{TOO_MANY_PROPOSALS, Toolbox};
+use crate::{Engine, Result};
+
+pub struct Workbench<'a> {
+    pub engine: &'a Engine,
+    pub bot: &'a Bot,
+    pub circle: &'a Circle,
+    pub rights: Rights,
+    pub cause: Cause,
+    pub toolbox: Toolbox,
+    pub tree: Tree,
+    pub work: Work,
+}
+
+#[derive(Default)]
+pub struct Work {
+    /// What each changed file held when the run began.
+    bases: BTreeMap<MemoryPath, Option<Vec<u8>>>,
+    /// What the tools did, in their own words.
+    pub log: Vec<String>,
+    pub proposals: Vec<NewProposal>,
+}
+
+impl Workbench<'_> {
+    pub async fn call(&mut self, name: &str, arguments: &str) -> Result<Outcome> {
+        match Request::parse(name, arguments) {
+            Ok(Request::Files(call)) => self.work_on_files(call).await,
+            Ok(Request::Search(arguments)) => {
+                let seeker = Seeker { rights: &self.rights, circle: self.circle, turn: None };
+                self.engine.search_tool(self.bot, &seeker, &arguments).await
+            }
+            Err(bad) => Ok(Outcome::refusal(bad)),
+        }
+    }
+
+    /// From the files as the run found them to the files as it leaves them.
+    pub fn steps(&self) -> Vec<Step> {
+        let change = |(path, base): (&MemoryPath, &Option<Vec<u8>>)| {
+            let content = self.content(path);
+            (content != *base).then(|| (base.clone(), Change { path: path.clone(), content }))
+        };
+        let mut changes: Vec<_> = self.work.bases.iter().filter_map(change).collect();
+        // A move is recognised by its deletion coming first.
+        changes.sort_by_key(|(_, change)| change.content.is_some());
+        Step::all(changes)
+    }
+
+    async fn work_on_files(&mut self, call: Call) -> Result<Outcome> {
+        self.engine.supply(self.bot.id, &mut self.tree, &call.needs(&self.rights)).await?;
+        let (run, tree) = (self.toolbox.clone().for_call(call), std::mem::take(&mut self.tree));
+        let mut outcome;
+        (outcome, self.tree) = blocking(move || (run(&tree), tree)).await?;
+        self.toolbox.reads.extend(outcome.reads.clone());
+        match outcome.edit.take() {
+            Some(edit) if edit.needs_review => match self
+                .engine
+                .propose(self.bot.id, &mut self.tree, edit, self.cause.clone())
+                .await?
+            {
+                Proposed::New(new)
+                    if self.work.proposals.iter().all(|known| known.diff != new.diff) =>
+                {
+                    self.work.proposals.push(*new)
+                }
+                Proposed::New(_) | Proposed::AlreadyWaiting(_) => {}
+                Proposed::TooMany => outcome = Outcome::refusal(TOO_MANY_PROPOSALS),
+            },
+            Some(edit) => self.apply(edit).await?,
+            None => {}
+        }
+        Ok(outcome)
+    }
+
+    async fn apply(&mut self, Edit { message, changes, .. }: Edit) -> Result<()> {
+        let paths: Vec<MemoryPath> = changes.iter().map(|change| change.path.clone()).collect();
+        self.engine.supply(self.bot.id, &mut self.tree, &paths).await?;
+        for Change { path, content } in changes {
+            let base = self.content(&path);
+            self.work.bases.entry(path.clone()).or_insert(base);
+            match content {
+                Some(content) => {
+                    let blob = blob_id(&content);
+                    self.tree.insert(FileEntry { path, blob, bytes: content.len() as u64 });
+                    self.tree.supply(blob, content);
+                }
+                None => self.tree.remove(&path),
+            }
+        }
+        if !self.work.log.contains(&message) {
+            self.work.log.push(message);
+        }
+        Ok(())
+    }
+
+    fn content(&self, path: &MemoryPath) -> Option<Vec<u8>> {
+        self.tree.exact(path).and_then(|_| self.tree.content(path)).map(<[u8]>::to_vec)
+    }
+}

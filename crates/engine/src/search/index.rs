@@ -1,0 +1,110 @@
+//! Keeping the index current. A write only counts its messages; they are indexed in batches, and
+//! a search first indexes whatever is left.
+
+use std::time::Duration;
+
+use soulkeep_core::history::ObjectId;
+use soulkeep_core::search::postings::Batch;
+use soulkeep_core::search::{Corpus, Place};
+use soulkeep_store::bots::Bot;
+use soulkeep_store::search::{Index, files, messages};
+use soulkeep_store::sessions::Session;
+use soulkeep_store::{self as store, Tx, origin};
+use uuid::Uuid;
+
+use crate::memory::blocking;
+use crate::{Engine, Result};
+
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+const BATCH_BYTES: i64 = 600_000;
+
+impl Engine {
+    /// Keeps the share of a search small.
+    pub(crate) async fn index_in_background(self) -> Result<()> {
+        let behind = messages::bots_behind(&self.db).await?;
+        for bot in &behind {
+            self.index_messages(*bot).await?;
+        }
+        if behind.len() < 100 {
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+        Ok(())
+    }
+
+    /// Returns once everything that was stored before the call is in the index.
+    pub(super) async fn index_messages(&self, bot: Uuid) -> Result<()> {
+        let mut more = messages::is_behind(&self.db, bot).await?;
+        while more {
+            let mut tx = self.db.begin().await?;
+            let index = Index::lock(&mut tx, bot, Corpus::Messages).await?;
+            let (documents, full) = messages::unindexed(&mut tx, bot).await?;
+            let places: Vec<Place> = documents.iter().map(|(place, _)| *place).collect();
+            index.add(&mut tx, &with(Batch::default(), documents).await?).await?;
+            messages::mark_indexed(&mut tx, &places, index.block).await?;
+            tx.commit().await?;
+            more = full;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn index_files(&self, bot: &Bot) -> Result<()> {
+        drop(self.desk(bot).await?);
+        while !files::changed(&self.db, bot.id).await?.is_empty() {
+            let mut tx = self.db.begin().await?;
+            let index = Index::lock(&mut tx, bot.id, Corpus::Files).await?;
+            let changed = files::changed(&mut *tx, bot.id).await?;
+            let blobs: Vec<ObjectId> =
+                changed.iter().flat_map(|file| [file.indexed, file.current]).flatten().collect();
+            let contents: std::collections::HashMap<_, _> =
+                origin::blobs(&mut *tx, bot.id, &blobs).await?.into_iter().collect();
+            let (changed, old, new, passages) = blocking(move || {
+                let (mut old, mut new) = (Batch::default(), Batch::default());
+                let add = |batch: &mut Batch, file: &files::Changed, blob: Option<ObjectId>| {
+                    blob.and_then(|blob| contents.get(&blob))
+                        .map_or(0, |bytes| batch.add_file(file.number, &file.path, bytes))
+                };
+                changed.iter().for_each(|file| _ = add(&mut old, file, file.indexed));
+                let passages: Vec<i32> =
+                    changed.iter().map(|file| add(&mut new, file, file.current)).collect();
+                (changed, old, new, passages)
+            })
+            .await?;
+            let (sources, blocks): (Vec<i64>, Vec<i32>) =
+                changed.iter().filter_map(|file| Some((file.number, file.block?))).collect();
+            index.remove(&mut tx, &old, &sources, &blocks).await?;
+            index.add(&mut tx, &new).await?;
+            files::mark_indexed(&mut tx, bot.id, &changed, &passages, index.block).await?;
+            tx.commit().await?;
+        }
+        Ok(())
+    }
+
+    /// Begins a transaction in which the session's words have left the index.
+    pub(crate) async fn unindex(&self, session: &Session) -> Result<Tx> {
+        let mut tx = self.db.begin().await?;
+        let index = Index::lock(&mut tx, session.bot_id, Corpus::Messages).await?;
+        let Some((source, indexed, blocks)) = messages::indexed(&mut tx, session.id).await? else {
+            return Ok(tx);
+        };
+        let (mut batch, mut next) = (Batch::default(), 0);
+        loop {
+            let said =
+                store::messages::said(&mut *tx, session.id, next..indexed, BATCH_BYTES).await?;
+            let Some(last) = said.last() else { break };
+            next = last.ordinal + 1;
+            let documents =
+                said.into_iter().map(|said| (Place { source, position: said.ordinal }, said.text));
+            batch = with(batch, documents.collect()).await?;
+        }
+        index.remove(&mut tx, &batch, &[source], &blocks).await?;
+        Ok(tx)
+    }
+}
+
+async fn with(mut batch: Batch, documents: Vec<(Place, String)>) -> Result<Batch> {
+    blocking(move || {
+        documents.iter().for_each(|(place, text)| batch.add(*place, text));
+        batch
+    })
+    .await
+}

@@ -1,0 +1,85 @@
+//! The bot's `search` tool.
+
+use chrono::{DateTime, Utc};
+use soulkeep_core::metadata::disarm;
+use soulkeep_core::text::excerpt;
+use soulkeep_core::tools::{Outcome, SearchArguments};
+use soulkeep_store::bots::Bot;
+use soulkeep_store::messages::{self, Role, Said};
+use soulkeep_store::search;
+use uuid::Uuid;
+
+use super::{Hit, HitPlace, Seeker};
+use crate::page::Paging;
+use crate::{Engine, Result};
+
+const HITS: u32 = 10;
+const MESSAGES_EACH_WAY: i32 = 4;
+
+impl Engine {
+    pub(crate) async fn search_tool(
+        &self,
+        bot: &Bot,
+        seeker: &Seeker<'_>,
+        arguments: &SearchArguments,
+    ) -> Result<Outcome> {
+        let query = match (arguments.around, &arguments.query) {
+            (Some(message), _) => return self.read_around(bot, seeker, message).await,
+            (None, Some(query)) if !query.trim().is_empty() => query,
+            (None, _) => return Ok(Outcome::refusal("give query, or around with a message's id.")),
+        };
+        let paging = Paging { limit: Some(HITS), cursor: None };
+        let hits = self.find(bot, Some(seeker), query, arguments.corpus, &paging).await?.items;
+        if hits.is_empty() {
+            return Ok(Outcome::answer("[Nothing found. Try other words.]"));
+        }
+        let line = |Hit { snippet, time, place }: Hit| match place {
+            HitPlace::File { path, line } => {
+                format!("{path} line {line}, changed {}: {snippet}", date(bot, time))
+            }
+            HitPlace::Message { message_id, role, name, .. } => {
+                format!("{}: {snippet}", heading(bot, message_id, time, role, name))
+            }
+        };
+        let mut room = self.models.page_chars(bot);
+        let lines = hits.into_iter().map(line).take_while(|line| {
+            let fits = room > 0;
+            room = room.saturating_sub(line.chars().count());
+            fits
+        });
+        Ok(Outcome::answer(disarm(&lines.collect::<Vec<_>>().join("\n"))))
+    }
+
+    async fn read_around(&self, bot: &Bot, seeker: &Seeker<'_>, message: Uuid) -> Result<Outcome> {
+        let Some((session, at)) =
+            search::messages::locate(&self.db, bot.id, seeker.circle, message).await?
+        else {
+            return Ok(Outcome::refusal(
+                "no message that is open to this conversation has that id.",
+            ));
+        };
+        let around = at - MESSAGES_EACH_WAY..at + MESSAGES_EACH_WAY + 1;
+        let said = messages::said(&self.db, session, around, i64::MAX).await?;
+        // The message itself gets half of the page, and its neighbours share the rest.
+        let half = self.models.page_chars(bot) / 2;
+        let share = half / said.len().saturating_sub(1).max(1);
+        let line = |Said { id, role, name, time, text, .. }: Said| {
+            format!(
+                "{}: {}",
+                heading(bot, id, time, role, name),
+                excerpt(&text, if id == message { half } else { share })
+            )
+        };
+        Ok(Outcome::answer(disarm(&said.into_iter().map(line).collect::<Vec<_>>().join("\n"))))
+    }
+}
+
+fn heading(bot: &Bot, id: Uuid, time: DateTime<Utc>, role: Role, name: Option<String>) -> String {
+    let unnamed = || if role == Role::Assistant { "you" } else { "the user" }.to_owned();
+    let speaker = name.map_or_else(unnamed, |name| serde_json::Value::from(name).to_string());
+    format!("message {id}, {}, {speaker}", date(bot, time))
+}
+
+fn date(bot: &Bot, time: DateTime<Utc>) -> String {
+    bot.settings.time_zone.local(time).format("%Y-%m-%d %H:%M").to_string()
+}

@@ -1,0 +1,50 @@
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use soulkeep_core::search::Corpus;
+use soulkeep_engine::Engine;
+use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::search::Hit;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::api::extract::{FollowedSession, InspectedBot, Query};
+use crate::api::problem::Answer;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(search_bot)).routes(routes!(search_as_session))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Search {
+    /// Words or a question, as typed. There is no query syntax.
+    q: String,
+    /// Without it, hits from both take turns.
+    #[serde(rename = "in")]
+    #[param(inline)]
+    corpus: Option<Corpus>,
+}
+
+/// Search all of a bot's files and messages, best first. A page has 20 hits unless `limit` is given.
+#[utoipa::path(get, path = "/v1/bots/{bot}/search", tag = "search", params(Search, Paging), responses((status = 200, body = Page<Hit>)))]
+async fn search_bot(
+    State(engine): State<Engine>,
+    InspectedBot(bot): InspectedBot,
+    Query(search): Query<Search>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Hit>>> {
+    Ok(Json(engine.search(&bot, &search.q, search.corpus, &paging).await?))
+}
+
+/// Search with a session's rights.
+#[utoipa::path(get, path = "/v1/sessions/{session}/search", tag = "search", params(Search, Paging), responses((status = 200, body = Page<Hit>)))]
+async fn search_as_session(
+    State(engine): State<Engine>,
+    FollowedSession(conversation): FollowedSession,
+    Query(search): Query<Search>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Hit>>> {
+    Ok(Json(engine.search_as(&conversation, &search.q, search.corpus, &paging).await?))
+}

@@ -1,0 +1,132 @@
+//! The record of Dream runs.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use soulkeep_core::access::Circle;
+use soulkeep_core::history::ObjectId;
+use soulkeep_core::transcript::Usage;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::columns::{Nullable, UsageColumns};
+use crate::jobs::Job;
+use crate::turns::Failure;
+use crate::{Executor, Result, Tx};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum DreamStatus {
+    Done,
+    Failed,
+    Undone,
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+pub struct Dream {
+    pub id: Uuid,
+    /// Whose history it read: `person:ID`, `group:UUID` or `anonymous:UUID`.
+    #[serde(rename = "scope")]
+    #[schema(value_type = String)]
+    #[sqlx(try_from = "String")]
+    pub circle: Circle,
+    pub status: DreamStatus,
+    /// How many summaries it read.
+    pub summaries: i32,
+    /// How many model calls it made.
+    pub steps: i32,
+    #[sqlx(flatten, try_from = "UsageColumns")]
+    pub usage: Usage,
+    /// Null if it changed nothing.
+    #[sqlx(try_from = "Nullable")]
+    pub commit: Option<ObjectId>,
+    /// Its changes that need an admin's review.
+    pub proposals: Vec<Uuid>,
+    /// The model's own account of what it did.
+    pub note: Option<String>,
+    #[sqlx(json(nullable))]
+    pub error: Option<Failure>,
+    pub started_at: DateTime<Utc>,
+    pub finished_at: DateTime<Utc>,
+}
+
+pub async fn insert(tx: &mut Tx, job: &Job, dream: &Dream) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO dreams (id, bot_id, job_id, circle, status, summaries, steps, input_tokens, cached_tokens, output_tokens,
+             commit, proposals, note, error, started_at, finished_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, now())",
+    )
+    .bind(dream.id)
+    .bind(job.bot_id)
+    .bind(job.id)
+    .bind(dream.circle.to_string())
+    .bind(dream.status)
+    .bind(dream.summaries)
+    .bind(dream.steps)
+    .bind(dream.usage.input_tokens)
+    .bind(dream.usage.cached_tokens)
+    .bind(dream.usage.output_tokens)
+    .bind(dream.commit.map(String::from))
+    .bind(&dream.proposals)
+    .bind(&dream.note)
+    .bind(dream.error.as_ref().map(Json))
+    .bind(dream.started_at)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+pub async fn get(db: impl Executor<'_>, bot: Uuid, id: Uuid) -> Result<Option<Dream>> {
+    sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND id = $2")
+        .bind(bot)
+        .bind(id)
+        .fetch_optional(db)
+        .await
+}
+
+/// The newest run whose commit's id starts with `prefix`; with `standing`, one that is not undone.
+pub async fn by_commit(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    prefix: &str,
+    standing: bool,
+) -> Result<Option<Dream>> {
+    sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND starts_with(commit, $2) AND (status = 'done' OR NOT $3) ORDER BY id DESC LIMIT 1")
+        .bind(bot)
+        .bind(prefix)
+        .bind(standing)
+        .fetch_optional(db)
+        .await
+}
+
+/// Newest first.
+pub async fn list(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    before: Option<Uuid>,
+    limit: i64,
+) -> Result<Vec<Dream>> {
+    sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3")
+        .bind(bot)
+        .bind(before.unwrap_or(Uuid::max()))
+        .bind(limit)
+        .fetch_all(db)
+        .await
+}
+
+/// Oldest first.
+pub async fn of_job(db: impl Executor<'_>, job: &Job) -> Result<Vec<Dream>> {
+    sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND job_id = $2 ORDER BY id")
+        .bind(job.bot_id)
+        .bind(job.id)
+        .fetch_all(db)
+        .await
+}
+
+/// False unless the run was done and not yet undone.
+pub async fn mark_undone(tx: &mut Tx, id: Uuid) -> Result<bool> {
+    let update =
+        sqlx::query("UPDATE dreams SET status = 'undone' WHERE id = $1 AND status = 'done'");
+    Ok(update.bind(id).execute(&mut **tx).await?.rows_affected() == 1)
+}

@@ -1,0 +1,98 @@
+//! Where the index differs from the files, and from a posting back to its file.
+
+use chrono::{DateTime, Utc};
+use soulkeep_core::history::ObjectId;
+use soulkeep_core::path::MemoryPath;
+use uuid::Uuid;
+
+use crate::columns::{Nullable, checked};
+use crate::{Executor, Result, Tx};
+
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Changed {
+    #[sqlx(try_from = "String")]
+    pub path: MemoryPath,
+    pub number: i64,
+    /// What the index holds, and in which block.
+    #[sqlx(try_from = "Nullable")]
+    pub indexed: Option<ObjectId>,
+    pub block: Option<i32>,
+    /// `None` for a file that is gone.
+    #[sqlx(try_from = "Nullable")]
+    pub current: Option<ObjectId>,
+}
+
+/// The next files to index anew, bounded in number and bytes.
+pub async fn changed(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Changed>> {
+    sqlx::query_as(
+        "SELECT path, coalesce(number, nextval('file_numbers')) AS number, indexed, block, current FROM (
+             SELECT *, sum(bytes) OVER (ORDER BY path) - bytes AS earlier FROM (
+                 SELECT path, number, i.blob AS indexed, block, f.blob AS current, coalesce(bytes, 0) + coalesce(passages, 0) * 1000 AS bytes
+                 FROM (SELECT * FROM files WHERE bot_id = $1) f FULL JOIN (SELECT * FROM indexed_files WHERE bot_id = $1) i USING (path)
+                 WHERE f.blob IS DISTINCT FROM i.blob
+             ) differing ORDER BY path LIMIT 500
+         ) batch WHERE earlier < 600000",
+    )
+    .bind(bot)
+    .fetch_all(db)
+    .await
+}
+
+/// `passages` has a count for each of `files`.
+pub async fn mark_indexed(
+    tx: &mut Tx,
+    bot: Uuid,
+    files: &[Changed],
+    passages: &[i32],
+    block: i32,
+) -> Result<()> {
+    sqlx::query(
+        "WITH changed AS (SELECT * FROM unnest($3::text[], $4::bigint[], $5::text[], $6::int[]) AS c(path, number, blob, passages)),
+         gone AS (DELETE FROM indexed_files WHERE bot_id = $1 AND path IN (SELECT path FROM changed WHERE blob IS NULL))
+         INSERT INTO indexed_files (bot_id, block, path, number, blob, passages) SELECT $1, $2, * FROM changed WHERE blob IS NOT NULL
+         ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, passages = excluded.passages, block = excluded.block",
+    )
+    .bind(bot)
+    .bind(block)
+    .bind(files.iter().map(|file| file.path.as_str()).collect::<Vec<_>>())
+    .bind(files.iter().map(|file| file.number).collect::<Vec<_>>())
+    .bind(files.iter().map(|file| file.current.map(String::from)).collect::<Vec<_>>())
+    .bind(passages)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Indexed {
+    #[sqlx(try_from = "String")]
+    pub path: MemoryPath,
+    pub number: i64,
+    #[sqlx(try_from = "String")]
+    pub blob: ObjectId,
+    pub passages: i32,
+}
+
+pub async fn all(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Indexed>> {
+    sqlx::query_as("SELECT path, number, blob, passages FROM indexed_files WHERE bot_id = $1")
+        .bind(bot)
+        .fetch_all(db)
+        .await
+}
+
+/// When each of `paths` last changed.
+pub async fn times(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    paths: Vec<&str>,
+) -> Result<Vec<(MemoryPath, DateTime<Utc>)>> {
+    let rows: Vec<(String, DateTime<Utc>)> = sqlx::query_as(
+        "SELECT p.path, c.time FROM unnest($2::text[]) AS p(path), commits c
+         WHERE c.bot_id = $1 AND c.seq = (SELECT max(seq) FROM commit_paths WHERE bot_id = $1 AND path = p.path)",
+    )
+    .bind(bot)
+    .bind(paths)
+    .fetch_all(db)
+    .await?;
+    rows.into_iter().map(|(path, time)| Ok((checked(path)?, time))).collect()
+}

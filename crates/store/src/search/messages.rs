@@ -1,0 +1,138 @@
+//! Which messages the index lacks, and from a posting back to its message.
+
+use chrono::{DateTime, Utc};
+use soulkeep_core::access::Circle;
+use soulkeep_core::search::Place;
+use uuid::Uuid;
+
+use crate::messages::Role;
+use crate::{Executor, Result, Tx};
+
+pub async fn is_behind(db: impl Executor<'_>, bot: Uuid) -> Result<bool> {
+    sqlx::query_scalar("SELECT EXISTS (SELECT FROM sessions WHERE bot_id = $1 AND unindexed)")
+        .bind(bot)
+        .fetch_one(db)
+        .await
+}
+
+/// Bots with enough new messages for a batch, or with some that have waited long.
+pub async fn bots_behind(db: impl Executor<'_>) -> Result<Vec<Uuid>> {
+    sqlx::query_scalar(
+        "SELECT bot_id FROM sessions WHERE unindexed GROUP BY bot_id
+         HAVING sum(said - indexed) >= 500 OR min(active_at) < now() - interval '5 minutes' LIMIT 100",
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The next messages to index, each session's in order, and whether they filled the batch.
+pub async fn unindexed(tx: &mut Tx, bot: Uuid) -> Result<(Vec<(Place, String)>, bool)> {
+    const SESSIONS: usize = 200;
+    const MESSAGES: usize = 4_000;
+    const BYTES: usize = 600_000;
+    let rows: Vec<(i64, i32, String)> = sqlx::query_as(
+        "SELECT number, ordinal, text FROM (
+             SELECT number, ordinal, text, sum(octet_length(text)) OVER (ORDER BY number, ordinal) - octet_length(text) AS earlier
+             FROM (SELECT id, number, indexed FROM sessions WHERE bot_id = $1 AND unindexed ORDER BY number LIMIT $2) s,
+             LATERAL (SELECT ordinal, text FROM messages WHERE session_id = s.id AND ordinal >= s.indexed ORDER BY ordinal LIMIT $3) m
+             ORDER BY number, ordinal LIMIT $3
+         ) batch WHERE earlier < $4 ORDER BY number, ordinal",
+    )
+    .bind(bot).bind(SESSIONS as i64).bind(MESSAGES as i64).bind(BYTES as i64)
+    .fetch_all(&mut **tx)
+    .await?;
+    let full = rows.len() == MESSAGES
+        || rows.chunk_by(|a, b| a.0 == b.0).count() == SESSIONS
+        || rows.iter().map(|(.., text)| text.len()).sum::<usize>() >= BYTES;
+    Ok((
+        rows.into_iter()
+            .map(|(source, position, text)| (Place { source, position }, text))
+            .collect(),
+        full,
+    ))
+}
+
+pub async fn mark_indexed(tx: &mut Tx, places: &[Place], block: i32) -> Result<()> {
+    let (sources, positions) = columns(places);
+    sqlx::query(
+        "WITH done AS (SELECT number, max(ordinal) + 1 AS upto FROM unnest($1::bigint[], $2::int[]) AS p(number, ordinal) GROUP BY number),
+         locked AS (SELECT id, number FROM sessions WHERE number = ANY(ARRAY(SELECT number FROM done)) ORDER BY id FOR NO KEY UPDATE)
+         UPDATE sessions s SET indexed = upto, blocks = array_remove(blocks, $3) || $3
+         FROM locked JOIN done USING (number) WHERE s.id = locked.id",
+    )
+    .bind(sources)
+    .bind(positions)
+    .bind(block)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+/// A session's number, how many of its messages are in the index, and their blocks.
+pub async fn indexed(tx: &mut Tx, session: Uuid) -> Result<Option<(i64, i32, Vec<i32>)>> {
+    sqlx::query_as("SELECT number, indexed, blocks FROM sessions WHERE id = $1")
+        .bind(session)
+        .fetch_optional(&mut **tx)
+        .await
+}
+
+/// The number of each of the circle's sessions, with its count of messages.
+pub async fn sources(db: impl Executor<'_>, bot: Uuid, circle: &Circle) -> Result<Vec<(i64, i32)>> {
+    sqlx::query_as("SELECT number, said FROM sessions WHERE bot_id = $1 AND circle = $2")
+        .bind(bot)
+        .bind(circle.to_string())
+        .fetch_all(db)
+        .await
+}
+
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Found {
+    /// Its index among the places that were asked for.
+    pub rank: i64,
+    pub id: Uuid,
+    pub session_id: Uuid,
+    pub turn_id: Option<Uuid>,
+    pub role: Role,
+    pub name: Option<String>,
+    pub time: DateTime<Utc>,
+}
+
+pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
+    let (sources, positions) = columns(places);
+    sqlx::query_as(
+        "SELECT n - 1 AS rank, m.* FROM unnest($1::bigint[], $2::int[]) WITH ORDINALITY AS p(number, ordinal, n),
+         LATERAL (SELECT id FROM sessions WHERE number = p.number LIMIT 1) s,
+         LATERAL (SELECT id, session_id, turn_id, role, name, time FROM messages WHERE session_id = s.id AND ordinal = p.ordinal LIMIT 1) m
+         ORDER BY n",
+    )
+    .bind(sources)
+    .bind(positions)
+    .fetch_all(db)
+    .await
+}
+
+pub async fn texts(db: impl Executor<'_>, ids: &[Uuid]) -> Result<Vec<(Uuid, String)>> {
+    sqlx::query_as("SELECT id, text FROM messages WHERE id = ANY($1)").bind(ids).fetch_all(db).await
+}
+
+/// The session and ordinal of a message, if it was said in `circle`.
+pub async fn locate(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    circle: &Circle,
+    id: Uuid,
+) -> Result<Option<(Uuid, i32)>> {
+    sqlx::query_as(
+        "SELECT s.id, ordinal FROM messages m JOIN sessions s ON s.id = m.session_id
+         WHERE m.id = $3 AND bot_id = $1 AND circle = $2 AND ordinal IS NOT NULL",
+    )
+    .bind(bot)
+    .bind(circle.to_string())
+    .bind(id)
+    .fetch_optional(db)
+    .await
+}
+
+fn columns(places: &[Place]) -> (Vec<i64>, Vec<i32>) {
+    places.iter().map(|place| (place.source, place.position)).collect()
+}

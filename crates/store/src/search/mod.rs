@@ -1,0 +1,139 @@
+//! The search index: for each term, packed postings in a few rows.
+//!
+//! A row holds one block of documents, so that adding some rewrites only the last, and a common
+//! term is read in a few rows however many documents hold it.
+
+pub mod files;
+pub mod messages;
+
+use soulkeep_core::search::Corpus;
+use soulkeep_core::search::postings::{self, Batch, Size};
+use uuid::Uuid;
+
+use crate::{Executor, Result, Tx};
+
+const BLOCK_DOCUMENTS: i64 = 4_096;
+const TERMS_AT_A_TIME: usize = 2_000;
+
+/// One bot's index of one corpus, locked until the transaction ends. Lock it before any session.
+pub struct Index {
+    bot: Uuid,
+    corpus: i16,
+    /// Where the next batch goes.
+    pub block: i32,
+}
+
+impl Index {
+    pub async fn lock(tx: &mut Tx, bot: Uuid, corpus: Corpus) -> Result<Self> {
+        let added: i64 = sqlx::query_scalar(
+            "INSERT INTO search_indexes AS i (bot_id, corpus) VALUES ($1, $2)
+             ON CONFLICT (bot_id, corpus) DO UPDATE SET added = i.added RETURNING added",
+        )
+        .bind(bot)
+        .bind(corpus as i16)
+        .fetch_one(&mut **tx)
+        .await?;
+        Ok(Self { bot, corpus: corpus as i16, block: (added / BLOCK_DOCUMENTS) as i32 })
+    }
+
+    pub async fn add(&self, tx: &mut Tx, batch: &Batch) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO postings AS p (bot_id, corpus, block, term, packed) SELECT $1, $2, $3, * FROM unnest($4::text[], $5::bytea[])
+             ON CONFLICT (bot_id, corpus, term, block) DO UPDATE SET packed = p.packed || excluded.packed",
+        )
+        .bind(self.bot)
+        .bind(self.corpus)
+        .bind(self.block)
+        .bind(batch.postings.keys().map(String::as_str).collect::<Vec<_>>())
+        .bind(batch.postings.values().map(Vec::as_slice).collect::<Vec<_>>())
+        .execute(&mut **tx)
+        .await?;
+        self.grow(tx, batch.size, 1).await
+    }
+
+    /// Takes out `sources`, which lie in `blocks`. `batch` is their text, indexed once more.
+    pub async fn remove(
+        &self,
+        tx: &mut Tx,
+        batch: &Batch,
+        sources: &[i64],
+        blocks: &[i32],
+    ) -> Result<()> {
+        let terms: Vec<&str> = batch.postings.keys().map(String::as_str).collect();
+        for terms in terms.chunks(TERMS_AT_A_TIME) {
+            let rows: Vec<(String, i32, Vec<u8>)> = sqlx::query_as(
+                "SELECT term, block, packed FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = ANY($3) AND block = ANY($4)",
+            )
+            .bind(self.bot)
+            .bind(self.corpus)
+            .bind(terms)
+            .bind(blocks)
+            .fetch_all(&mut **tx)
+            .await?;
+            let kept = rows
+                .into_iter()
+                .map(|(term, block, packed)| (term, block, postings::without(&packed, sources)));
+            let (terms, blocks, packed): (Vec<String>, Vec<i32>, Vec<Vec<u8>>) = kept.collect();
+            sqlx::query(
+                "WITH kept AS (SELECT * FROM unnest($3::text[], $4::int[], $5::bytea[]) AS k(term, block, packed)),
+                 emptied AS (
+                     DELETE FROM postings p USING kept k
+                     WHERE bot_id = $1 AND corpus = $2 AND (p.term, p.block) = (k.term, k.block) AND k.packed = ''
+                 )
+                 UPDATE postings p SET packed = k.packed FROM kept k
+                 WHERE bot_id = $1 AND corpus = $2 AND (p.term, p.block) = (k.term, k.block) AND k.packed <> ''",
+            )
+            .bind(self.bot)
+            .bind(self.corpus)
+            .bind(terms)
+            .bind(blocks)
+            .bind(packed)
+            .execute(&mut **tx)
+            .await?;
+        }
+        self.grow(tx, batch.size, -1).await
+    }
+
+    async fn grow(&self, tx: &mut Tx, size: Size, sign: i64) -> Result<()> {
+        sqlx::query(
+            "UPDATE search_indexes SET documents = documents + $3, words = words + $4, added = added + greatest($3, 0)
+             WHERE bot_id = $1 AND corpus = $2",
+        )
+        .bind(self.bot)
+        .bind(self.corpus)
+        .bind(sign * size.documents)
+        .bind(sign * size.words)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+    }
+}
+
+pub async fn size(db: impl Executor<'_>, bot: Uuid, corpus: Corpus) -> Result<Size> {
+    let row = sqlx::query_as(
+        "SELECT documents, words FROM search_indexes WHERE bot_id = $1 AND corpus = $2",
+    )
+    .bind(bot)
+    .bind(corpus as i16)
+    .fetch_optional(db)
+    .await?;
+    Ok(row.map(|(documents, words)| Size { documents, words }).unwrap_or_default())
+}
+
+pub async fn postings(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    corpus: Corpus,
+    terms: Vec<&str>,
+) -> Result<Vec<(String, Vec<u8>)>> {
+    // One lookup for each term, whatever the planner believes of a table that has just been filled.
+    sqlx::query_as(
+        "SELECT t.term, p.packed FROM unnest($3::text[]) AS t(term),
+         LATERAL (SELECT packed FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term ORDER BY block) p",
+    )
+    .bind(bot)
+    .bind(corpus as i16)
+    .bind(terms)
+    .fetch_all(db)
+    .await
+}
