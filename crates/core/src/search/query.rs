@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 
 use super::dates::Period;
-use super::terms::{Shape, Token, tokens};
+use super::terms::{Shape, Token, is_unspaced_letter, tokens};
 use crate::quota;
 use crate::text::head;
 
@@ -15,7 +15,8 @@ will with would you your 的 了 是 我 你 他 她 它 在 吗 嗎 呢 吧 啊
 の は が を に で と か";
 
 const QUESTION_WORDS: usize = 4;
-const QUESTION_CHARACTERS: usize = 6;
+const QUESTION_SYLLABLES: usize = 6;
+const LETTERS_PER_SYLLABLE: usize = 3;
 /// Within a longer run, one character says much less than a pair.
 const CHARACTER_WEIGHT: f32 = 0.4;
 const SPEAKER_BOOST: f32 = 1.6;
@@ -34,8 +35,9 @@ impl Query {
         let text = head(text, quota::QUERY_CHARS);
         let tokens = tokens(text);
         let count = |shape: Shape| tokens.iter().filter(|token| token.shape == shape).count();
-        let is_question =
-            count(Shape::Word) >= QUESTION_WORDS || count(Shape::Character) >= QUESTION_CHARACTERS;
+        let letters = text.chars().filter(|c| is_unspaced_letter(*c)).count();
+let syllables = count(Shape::Character).saturating_sub(letters) + letters / LETTERS_PER_SYLLABLE;
+let is_question = count(Shape::Word) >= QUESTION_WORDS || syllables >= QUESTION_SYLLABLES;
 
         let is_pair = |at: Option<usize>| {
             at.and_then(|at| tokens.get(at)).is_some_and(|token| token.shape == Shape::Pair)

@@ -65,6 +65,11 @@ fn is_unspaced(c: char) -> bool {
         || matches!(c, '\u{2600}'..='\u{27bf}' | '\u{1f300}'..='\u{1faff}')
 }
 
+/// Thai, Lao, Burmese and Khmer, in which a character is only a part of a syllable.
+pub fn is_unspaced_letter(c: char) -> bool {
+    matches!(c, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}')
+}
+
 #[derive(Default)]
 struct Cutter {
     tokens: Vec<Token>,
