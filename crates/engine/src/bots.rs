@@ -16,6 +16,7 @@ use soulkeep_store::{self as store, StoreError, Tx, bots, origin, summaries};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use crate::dream::dream_alike;
 use crate::keys::{Caller, Need};
 use crate::page::{Page, Paging};
 use crate::{Engine, Error, Kind, Result};
@@ -233,9 +234,7 @@ impl Engine {
             bots::record_limit_change(&mut tx, &bot, before.limits, caller.key()).await?;
         }
         tx.commit().await?;
-        if (&bot.settings, &bot.model, bot.deleted_at)
-            != (&before.settings, &before.model, before.deleted_at)
-        {
+        if !dream_alike(&before, &bot) {
             summaries::reconsider(&self.db, bot.id).await?;
         }
         Ok(bot)

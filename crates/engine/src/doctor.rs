@@ -80,6 +80,7 @@ impl Engine {
                 format!("Changes that wait for review: {waiting}. Accept or reject them."),
             ));
         }
+        warnings.extend(self.examine_dreams(bot).await?);
         match self.models.of(bot) {
             Ok(model) if call_model => warnings.push(probe(model).await),
             Ok(_) => {}

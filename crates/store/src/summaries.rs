@@ -2,8 +2,10 @@
 
 use chrono::{DateTime, Utc};
 use soulkeep_core::access::Circle;
+use sqlx::types::Json;
 use uuid::Uuid;
 
+use crate::turns::Failure;
 use crate::{Db, Executor, Result, Tx};
 
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -251,10 +253,17 @@ pub async fn advance(tx: &mut Tx, cursor: &Cursor, upto: i64, read: &[Summary]) 
     Ok(left == read.len() as i64)
 }
 
-/// How many of the bot's circles had a last run that failed.
-pub async fn failing(db: impl Executor<'_>, bot: Uuid) -> Result<i64> {
-    sqlx::query_scalar("SELECT count(*) FROM dream_cursors WHERE bot_id = $1 AND failures > 0")
-        .bind(bot)
-        .fetch_one(db)
-        .await
+/// For each circle whose last run failed and whose history still waits: that failure, newest first.
+pub async fn failing(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Failure>> {
+    let errors: Vec<Json<Failure>> = sqlx::query_scalar(
+        "SELECT error FROM (SELECT DISTINCT ON (circle) id, circle, error FROM dreams WHERE bot_id = $1 ORDER BY circle, id DESC) last
+         WHERE error IS NOT NULL AND circle IN (
+             SELECT circle FROM dream_cursors WHERE bot_id = $1 AND failures > 0
+             UNION SELECT circle FROM sessions WHERE bot_id = $1 AND summary_due IS NOT NULL
+         ) ORDER BY id DESC",
+    )
+    .bind(bot)
+    .fetch_all(db)
+    .await?;
+    Ok(errors.into_iter().map(|error| error.0).collect())
 }

@@ -36,8 +36,9 @@ impl Query {
         let tokens = tokens(text);
         let count = |shape: Shape| tokens.iter().filter(|token| token.shape == shape).count();
         let letters = text.chars().filter(|c| is_unspaced_letter(*c)).count();
-let syllables = count(Shape::Character).saturating_sub(letters) + letters / LETTERS_PER_SYLLABLE;
-let is_question = count(Shape::Word) >= QUESTION_WORDS || syllables >= QUESTION_SYLLABLES;
+        let syllables =
+            count(Shape::Character).saturating_sub(letters) + letters / LETTERS_PER_SYLLABLE;
+        let is_question = count(Shape::Word) >= QUESTION_WORDS || syllables >= QUESTION_SYLLABLES;
 
         let is_pair = |at: Option<usize>| {
             at.and_then(|at| tokens.get(at)).is_some_and(|token| token.shape == Shape::Pair)

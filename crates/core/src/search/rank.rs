@@ -18,7 +18,7 @@ pub struct View<'a> {
     pub corpus: Corpus,
     /// `None` is every source.
     pub sources: Option<&'a HashSet<i64>>,
-    /// The documents in those sources. Others must not even sway the order.
+    /// The documents in those sources. A word's rarity is judged among these alone.
     pub documents: i64,
     pub whole: Size,
 }

@@ -1,11 +1,13 @@
 //! Dream: consolidating what was said into memory, one circle at a time.
 
 mod commands;
+mod health;
 mod run;
 mod schedule;
 mod summarise;
 mod workbench;
 
+pub(crate) use schedule::dream_alike;
 use serde::Serialize;
 use soulkeep_core::history::{Cause, ObjectId};
 use soulkeep_store::bots::Bot;

@@ -22,6 +22,11 @@ const YIELD_FOR: Duration = Duration::from_secs(30);
 /// One circle's backlog must not keep the others waiting.
 const RUNS_PER_CIRCLE: usize = 5;
 
+/// Whether what was put off for one state of a bot may stay so in the other.
+pub(crate) fn dream_alike(a: &Bot, b: &Bot) -> bool {
+    (&a.settings, &a.model, a.deleted_at) == (&b.settings, &b.model, b.deleted_at)
+}
+
 impl Engine {
     pub(crate) async fn schedule_dreams(self) -> Result<()> {
         let busy = jobs::dreaming(&self.db).await?;
@@ -103,6 +108,12 @@ impl Engine {
             match due {
                 Some(due) if due <= now => ripe.push(cursor),
                 due => summaries::put_off_cursor(&self.db, &cursor, due).await?,
+            }
+        }
+        // A change of settings since they were read found nothing put off yet, and so undid none of this.
+        for (id, before) in bots {
+            if !dream_alike(&before, &self.bot_by_id(id).await?) {
+                summaries::reconsider(&self.db, id).await?;
             }
         }
         Ok((idle, ripe))

@@ -35,6 +35,8 @@ async fn a_bot_with_every_layer() {
     bot.write("skills/greet/SKILL.md", skill("greet", "How to greet.", "always: true\n")).await;
     bot.write("MEMORY.md", "- 茶单在 menu.md\n").await;
     bot.write("private/ann/USER.md", "- Ann likes oolong.\n").await;
+    let earlier = bot.session_with("ann").await;
+    earlier.post("/compact", json!({"summary": "Ann asked about 龙井."})).await.expect(200);
     let setup = json!({"person": "ann", "project": "shop", "personality": "concise", "instructions": "Answer in English."});
     let session = bot.session(setup).await;
     let snapshot = session.get("/snapshot").await;
@@ -113,4 +115,27 @@ async fn a_cut_always_on_skill_gives_the_offset_in_its_file() {
     world.bot.write("skills/a/SKILL.md", format!("{front}{}\n", "茶".repeat(2000))).await;
     let system = text(&world.bot.get("/prompt").await["system"]);
     assert_holds(&system, &format!("with offset {} ", front.len() + 700));
+}
+
+#[tokio::test]
+async fn recent_history_is_bounded_kept_to_its_person_and_gone_once_dreamed() {
+    let world = World::start().await;
+    let (bot, earlier) = (&world.bot, world.bot.session_with("ann").await);
+    let running = bot.session_with("ann").await;
+    for n in 0..8 {
+        let summary = format!("Talk {n}: {}", "茶".repeat(500));
+        earlier.post("/compact", json!({"summary": summary})).await.expect(200);
+    }
+    let system = bot.session_with("ann").await.system().await;
+    assert_eq!(
+        (0..8).filter(|n| system.contains(&format!("Talk {n}"))).collect::<Vec<_>>(),
+        [4, 5, 6, 7]
+    );
+    assert_eq!(running.get("").await["stale"], json!([]));
+    assert_lacks(&earlier.system().await, "Talk");
+    for other in [json!({"person": "owner"}), json!({"kind": "group"}), json!({})] {
+        assert_lacks(&bot.session(other).await.system().await, "Talk");
+    }
+    bot.dream().await;
+    assert_lacks(&bot.session_with("ann").await.system().await, "Talk");
 }

@@ -112,7 +112,7 @@ pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
 }
 
 pub async fn texts(db: impl Executor<'_>, ids: &[Uuid]) -> Result<Vec<(Uuid, String)>> {
-    sqlx::query_as("SELECT id, text FROM messages WHERE id = ANY($1)").bind(ids).fetch_all(db).await
+    sqlx::query_as("SELECT m.* FROM unnest($1::uuid[]) AS p(id), LATERAL (SELECT id, text FROM messages WHERE id = p.id LIMIT 1) m").bind(ids).fetch_all(db).await
 }
 
 /// The session and ordinal of a message, if it was said in `circle`.

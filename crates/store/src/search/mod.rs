@@ -25,6 +25,12 @@ pub struct Index {
 
 impl Index {
     pub async fn lock(tx: &mut Tx, bot: Uuid, corpus: Corpus) -> Result<Self> {
+        // An index grows far faster than its statistics, and a scan planned while it was small would be kept.
+        sqlx::query(
+            "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)",
+        )
+        .execute(&mut **tx)
+        .await?;
         let added: i64 = sqlx::query_scalar(
             "INSERT INTO search_indexes AS i (bot_id, corpus) VALUES ($1, $2)
              ON CONFLICT (bot_id, corpus) DO UPDATE SET added = i.added RETURNING added",
@@ -61,8 +67,12 @@ impl Index {
     ) -> Result<()> {
         let terms: Vec<&str> = batch.postings.keys().map(String::as_str).collect();
         for terms in terms.chunks(TERMS_AT_A_TIME) {
+            // Rows are taken out and put back, because a join with them may be planned as a walk of the whole index.
             let rows: Vec<(String, i32, Vec<u8>)> = sqlx::query_as(
-                "SELECT term, block, packed FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = ANY($3) AND block = ANY($4)",
+                "DELETE FROM postings WHERE ctid = ANY(ARRAY(
+                     SELECT p.ctid FROM unnest($3::text[]) AS t(term),
+                     LATERAL (SELECT ctid FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term AND block = ANY($4) ORDER BY block) p
+                 )) RETURNING term, block, packed",
             )
             .bind(self.bot)
             .bind(self.corpus)
@@ -75,13 +85,8 @@ impl Index {
                 .map(|(term, block, packed)| (term, block, postings::without(&packed, sources)));
             let (terms, blocks, packed): (Vec<String>, Vec<i32>, Vec<Vec<u8>>) = kept.collect();
             sqlx::query(
-                "WITH kept AS (SELECT * FROM unnest($3::text[], $4::int[], $5::bytea[]) AS k(term, block, packed)),
-                 emptied AS (
-                     DELETE FROM postings p USING kept k
-                     WHERE bot_id = $1 AND corpus = $2 AND (p.term, p.block) = (k.term, k.block) AND k.packed = ''
-                 )
-                 UPDATE postings p SET packed = k.packed FROM kept k
-                 WHERE bot_id = $1 AND corpus = $2 AND (p.term, p.block) = (k.term, k.block) AND k.packed <> ''",
+                "INSERT INTO postings (bot_id, corpus, term, block, packed)
+                 SELECT $1, $2, * FROM unnest($3::text[], $4::int[], $5::bytea[]) AS k(term, block, packed) WHERE packed <> ''",
             )
             .bind(self.bot)
             .bind(self.corpus)
