@@ -2,7 +2,10 @@
 
 mod history;
 mod measure;
+mod recall;
+mod search;
 mod server;
+mod synthetic;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,6 +26,13 @@ struct Arguments {
 enum Benchmark {
     /// A file's history and blame, at 1,000 and at 10,000 commits.
     History,
+    /// How much of the evidence for LoCoMo's questions is among the first ten hits.
+    Recall {
+        /// A file in the format of LoCoMo's `locomo10.json`.
+        path: PathBuf,
+    },
+    /// The time of a search, at 10,000 and at 100,000 messages in one bot.
+    Search,
 }
 
 #[tokio::main]
@@ -37,6 +47,11 @@ async fn main() -> ExitCode {
     };
     let passed = match benchmark {
         Benchmark::History => history::run(&server).await,
+        Benchmark::Recall { path } => recall::run(&server, &path).await.unwrap_or_else(|error| {
+            eprintln!("error: {}: {error}", path.display());
+            false
+        }),
+        Benchmark::Search => search::run(&server).await,
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use soulkeep_testkit::Client;
 
 /// Enough for Postgres to settle on a plan on each connection.
-const WARM_UP: usize = 50;
+pub const WARM_UP: usize = 50;
 const SAMPLES: usize = 201;
 
 /// The median time of a GET on each server. They take turns, so that other load hits all alike.
