@@ -1,0 +1,162 @@
+//! Calls to platforms. URLs hold tokens, so none reaches an error.
+
+use std::error::Error;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use reqwest::header::HeaderMap;
+use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, redirect};
+use serde_json::Value;
+
+use crate::CallError;
+use crate::verify::header;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+/// For calls that a reply can do without, such as names and typing.
+pub const BRIEF_TIMEOUT: Duration = Duration::from_secs(5);
+/// Room for a full batch of Telegram updates.
+const LARGEST_BODY: usize = 16 << 20;
+const USUAL_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_WAIT_SECONDS: f64 = 86_400.0;
+
+#[derive(Clone)]
+pub struct Http {
+    remote: Client,
+    /// A proxy would reach its own loopback, not ours.
+    loopback: Client,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot set up calls to chat platforms: {0}")]
+pub struct HttpError(String);
+
+impl Http {
+    pub fn new() -> Result<Self, HttpError> {
+        // This fails only when a provider is installed already.
+        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let builder = || {
+            Client::builder()
+                .user_agent(concat!("soulkeep/", env!("CARGO_PKG_VERSION")))
+                .redirect(redirect::Policy::none())
+                .connect_timeout(CONNECT_TIMEOUT)
+                .timeout(CALL_TIMEOUT)
+        };
+        // A machine with no root certificates must still start; its HTTPS calls fail.
+        let remote = builder().build().or_else(|error| {
+            tracing::warn!("chat platforms cannot be reached over HTTPS: {}", causes(error));
+            builder().tls_certs_only([]).build()
+        });
+        let loopback = builder().no_proxy().tls_certs_only([]).build();
+        let failed = |error| HttpError(causes(error));
+        Ok(Self { remote: remote.map_err(failed)?, loopback: loopback.map_err(failed)? })
+    }
+
+    pub(crate) fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let client = if is_local && url.scheme() == "http" { &self.loopback } else { &self.remote };
+        client.request(method, url)
+    }
+}
+
+/// Escapes each segment, so that an id from a message cannot choose another route.
+pub fn below(base: &Url, segments: &[&str]) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+pub struct Reply {
+    platform: &'static str,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Null unless the body is JSON.
+    pub body: Value,
+}
+
+pub async fn call(platform: &'static str, request: RequestBuilder) -> Result<Reply, CallError> {
+    let failed = |error| CallError::Passing(format!("cannot reach {platform}: {}", causes(error)));
+    let mut response = request.send().await.map_err(failed)?;
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        if bytes.len() + chunk.len() > LARGEST_BODY {
+            // The status still counts: a send that succeeded must not be repeated.
+            bytes.clear();
+            break;
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(Reply {
+        platform,
+        status: response.status(),
+        headers: std::mem::take(response.headers_mut()),
+        body: serde_json::from_slice(&bytes).unwrap_or_default(),
+    })
+}
+
+impl Reply {
+    /// A header that gives a number of seconds.
+    pub fn wait_in(&self, name: &str) -> Option<Duration> {
+        seconds(header(&self.headers, name)?.parse().ok()?)
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.wait_in("retry-after").or_else(|| {
+            let date = DateTime::parse_from_rfc2822(header(&self.headers, "retry-after")?).ok()?;
+            seconds((date.timestamp() - Utc::now().timestamp()) as f64)
+        })
+    }
+
+    /// `stated` is the wait that the platform gave in its own way.
+    pub fn wait(&self, stated: Option<Duration>) -> Duration {
+        stated.or_else(|| self.retry_after()).unwrap_or(USUAL_WAIT)
+    }
+
+    /// Judges a failed call by its status.
+    pub fn failure(&self, detail: &str, secrets: &[&str]) -> CallError {
+        match self.status.as_u16() {
+            429 => CallError::SlowDown(self.wait(None)),
+            408 | 500.. => CallError::Passing(self.describe(detail, secrets)),
+            _ => CallError::Refused(self.describe(detail, secrets)),
+        }
+    }
+
+    pub fn describe(&self, detail: &str, secrets: &[&str]) -> String {
+        let secrets = secrets.iter().filter(|secret| !secret.is_empty());
+        let detail =
+            secrets.fold(detail.to_owned(), |text, secret| text.replace(secret, "[secret]"));
+        let detail: String = detail.chars().filter(|c| !c.is_control()).take(300).collect();
+        let answered = format!("{} answered HTTP {}", self.platform, self.status.as_u16());
+        match detail.trim() {
+            "" if self.status.is_success() => format!("{answered} with an unexpected body"),
+            "" => answered,
+            detail => format!("{answered}: {detail}"),
+        }
+    }
+}
+
+pub fn seconds(count: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(count.clamp(0.0, LONGEST_WAIT_SECONDS)).ok()
+}
+
+pub fn lacks(platform: &str, what: &str) -> CallError {
+    CallError::Refused(format!("{platform}'s answer lacks {what}"))
+}
+
+fn causes(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+impl crate::Part<'_> {
+    /// The idempotency key: the same on every attempt, with no dot, and under 50 characters.
+    pub(crate) fn id(&self) -> String {
+        format!("{}-{}", self.delivery.simple(), self.index)
+    }
+}

@@ -1,0 +1,48 @@
+//! Markdown as messages in a platform's dialect: parsed into styled runs of text, then packed
+//! into parts that each open and close their own markup.
+
+mod runs;
+mod split;
+
+/// Platforms refuse an empty message.
+pub const NOTHING: &str = "…";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Syntax {
+    Html,
+    Mrkdwn,
+    Markdown,
+}
+
+pub struct Dialect {
+    pub syntax: Syntax,
+    /// Markup counts too. At least 2,000, which leaves room for the deepest markup.
+    pub limit: usize,
+    /// How much of the limit a character takes.
+    pub cost: fn(char) -> usize,
+}
+
+impl Dialect {
+    pub fn render(&self, markdown: &str) -> Vec<String> {
+        let parts = split::pack(&runs::parse(markdown, self.syntax), self);
+        if parts.is_empty() { vec![NOTHING.into()] } else { parts }
+    }
+
+    fn size(&self, text: &str) -> usize {
+        text.chars().map(self.cost).sum()
+    }
+}
+
+impl Syntax {
+    fn escape(self, text: &str) -> String {
+        match self {
+            Self::Markdown => text.to_owned(),
+            _ => text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
+        }
+    }
+}
+
+/// Undoes the escapes that HTML and mrkdwn share.
+pub fn unescape(text: &str) -> String {
+    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}

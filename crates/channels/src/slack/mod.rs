@@ -1,0 +1,155 @@
+//! Slack's Events API and Web API.
+
+mod event;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use reqwest::{Method, RequestBuilder, Url};
+use ring::hmac;
+use serde_json::{Value, json};
+
+use crate::config::Config;
+use crate::http::{self, BRIEF_TIMEOUT};
+use crate::inbound::{self, Loose};
+use crate::markdown::{Dialect, Syntax};
+use crate::names::Names;
+use crate::platform::*;
+use crate::{Http, Opened, verify};
+
+const NAME: &str = "Slack";
+const DIALECT: Dialect = Dialect { syntax: Syntax::Mrkdwn, limit: 4000, cost: char::len_utf16 };
+/// Bounds the calls that one message can cause.
+const MOST_MENTIONS: usize = 20;
+
+struct Slack {
+    http: Http,
+    base: Url,
+    token: String,
+    signing_key: hmac::Key,
+    names: Names,
+}
+
+pub fn open(config: &Config<'_>, http: &Http) -> Opened {
+    config.allow(&["token", "signing_secret", "api_base"], &[])?;
+    Ok(Arc::new(Slack {
+        http: http.clone(),
+        base: config.api_base("https://slack.com", "/api")?,
+        token: config.token("token")?,
+        signing_key: hmac::Key::new(
+            hmac::HMAC_SHA256,
+            config.required("signing_secret")?.as_bytes(),
+        ),
+        names: Names::new(),
+    }))
+}
+
+impl Slack {
+    async fn post(&self, method: &str, body: &Value) -> Result<Value, CallError> {
+        let request = self.http.request(Method::POST, http::below(&self.base, &[method]));
+        self.call(request.header("content-type", "application/json; charset=utf-8").json(body))
+            .await
+    }
+
+    async fn call(&self, request: RequestBuilder) -> Result<Value, CallError> {
+        let reply = http::call(NAME, request.bearer_auth(&self.token)).await?;
+        if reply.body["ok"] == true {
+            return Ok(reply.body);
+        }
+        let error = reply.body["error"].text();
+        let detail = match reply.body["needed"].as_str() {
+            Some(scope) => format!("{error} (needs {scope})"),
+            None => error.to_owned(),
+        };
+        Err(match error {
+            "ratelimited" | "rate_limited" => CallError::SlowDown(reply.wait(None)),
+            "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => {
+                CallError::Passing(reply.describe(&detail, &[&self.token]))
+            }
+            _ => reply.failure(&detail, &[&self.token]),
+        })
+    }
+
+    async fn name(&self, id: &str) -> Option<String> {
+        let look_up = async {
+            let mut url = http::below(&self.base, &["users.info"]);
+            url.query_pairs_mut().append_pair("user", id);
+            let found =
+                self.call(self.http.request(Method::GET, url).timeout(BRIEF_TIMEOUT)).await?;
+            let (user, profile) = (&found["user"], &found["user"]["profile"]);
+            let names = [
+                &profile["display_name"],
+                &profile["real_name"],
+                &user["real_name"],
+                &user["name"],
+            ];
+            Ok(names.into_iter().find_map(Loose::filled))
+        };
+        self.names.get(id, look_up).await
+    }
+
+    async fn name_mentions(&self, text: &mut String) {
+        let is_user =
+            |id: &&str| inbound::is_id(id) && id.chars().all(|c| c.is_ascii_alphanumeric());
+        let ids = text.split("<@").skip(1).filter_map(|rest| Some(rest.split_once('>')?.0));
+        let ids: BTreeSet<String> = ids.filter(is_user).map(Into::into).collect();
+        for id in ids.iter().take(MOST_MENTIONS) {
+            if let Some(name) = self.name(id).await {
+                *text = text.replace(&format!("<@{id}>"), &format!("@{name}"));
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Platform for Slack {
+    fn hint(&self) -> &'static str {
+        "You are chatting on Slack. Write short messages in ordinary Markdown: bold, italics, \
+         code, links and quotes are shown, but tables and headings are not. You cannot ping anyone."
+    }
+
+    async fn connect(&self, _webhook_url: Option<&str>) -> Result<Identity, CallError> {
+        let me = self.post("auth.test", &json!({})).await?;
+        let id = me["user_id"].id().ok_or_else(|| http::lacks(NAME, "the bot's user id"))?;
+        let ids =
+            ["bot_id", "team_id"].into_iter().filter_map(|id| Some((id.into(), me[id].id()?)));
+        Ok(Identity { name: me["user"].id().unwrap_or_else(|| id.clone()), id, ids: ids.collect() })
+    }
+
+    fn receive(&self, me: &Identity, webhook: &Webhook<'_>) -> Result<Received, Refusal> {
+        let timestamp = webhook.timestamp("x-slack-request-timestamp", verify::FIVE_MINUTES)?;
+        let signature = webhook.hex_header("x-slack-signature", "v0=")?;
+        let signed = [b"v0:", timestamp.as_bytes(), b":", webhook.body].concat();
+        verify::require(hmac::verify(&self.signing_key, &signed, &signature).is_ok())?;
+        let body = inbound::object(webhook.body)?;
+        Ok(match body["type"].text() {
+            "url_verification" => {
+                Received { answer: json!({"challenge": body["challenge"]}), message: None }
+            }
+            "event_callback" => inbound::acknowledge(event::parse(me, &body["event"])),
+            _ => inbound::acknowledge(None),
+        })
+    }
+
+    async fn complete(&self, _me: &Identity, mut message: Incoming) -> Incoming {
+        message.sender.name = self.name(&message.sender.id).await.or(message.sender.name);
+        self.name_mentions(&mut message.text).await;
+        if let Some(quote) = &mut message.quote {
+            self.name_mentions(&mut quote.text).await;
+        }
+        message.tidy()
+    }
+
+    fn render(&self, markdown: &str) -> Vec<String> {
+        DIALECT.render(markdown)
+    }
+
+    async fn send(&self, to: &Address, part: &Part<'_>) -> Result<(), CallError> {
+        let mut body = json!({"channel": to.0["channel"], "text": part.text});
+        if let Some(thread) = to.0["thread"].as_str() {
+            body["thread_ts"] = thread.into();
+        }
+        self.post("chat.postMessage", &body).await.map(drop)
+    }
+}
