@@ -121,6 +121,7 @@ impl Reply {
     pub fn failure(&self, detail: &str, secrets: &[&str]) -> CallError {
         match self.status.as_u16() {
             429 => CallError::SlowDown(self.wait(None)),
+            401 => CallError::Unauthorized(self.describe(detail, secrets)),
             408 | 500.. => CallError::Passing(self.describe(detail, secrets)),
             _ => CallError::Refused(self.describe(detail, secrets)),
         }

@@ -38,7 +38,7 @@ impl Names {
                 let keep = match error {
                     CallError::SlowDown(wait) => wait,
                     CallError::Passing(_) => Duration::ZERO,
-                    CallError::Refused(_) => KEEP_REFUSAL,
+                    CallError::Refused(_) | CallError::Unauthorized(_) => KEEP_REFUSAL,
                 };
                 (known.and_then(|(name, _)| name), keep)
             }

@@ -157,4 +157,7 @@ pub enum CallError {
     Passing(String),
     #[error("{0}")]
     Refused(String),
+    /// The credentials are wrong.
+    #[error("{0}")]
+    Unauthorized(String),
 }

@@ -35,10 +35,9 @@ pub struct Diagnosis {
 /// The most serious first, each once.
 pub fn report(warnings: Vec<Warning>) -> Vec<Diagnosis> {
     let severity = |code: &str| match code {
-        "model_failed" | "not_text" | "project_unavailable" => Severity::Error,
-        "model_ok" | "stale_sessions" | "proposals_waiting" | "clone_rebuilt" | "lock_removed" => {
-            Severity::Info
-        }
+        "channel_down" | "model_failed" | "not_text" | "project_unavailable" => Severity::Error,
+        "model_ok" | "pairings_waiting" | "stale_sessions" | "proposals_waiting"
+        | "clone_rebuilt" | "lock_removed" => Severity::Info,
         _ => Severity::Warning,
     };
     let mut seen = std::collections::HashSet::new();

@@ -123,3 +123,45 @@ pub const DREAM_CONFLICTS: Phrase = Phrase([
     "之后的修改动了相同的行，因此没有撤销。请手动编辑文件。",
     "之後的修改動了相同的行，因此沒有撤銷。請手動編輯檔案。",
 ]);
+
+pub const PAIR_PERSON: Phrase = Phrase([
+    "I do not know you yet. Ask my admin to approve the pairing code {}, then write to me again.",
+    "我还不认识你。请让我的管理员批准配对码 {}，然后再给我发消息。",
+    "我還不認識你。請讓我的管理員批准配對碼 {}，然後再傳訊息給我。",
+]);
+
+pub const PAIR_GROUP: Phrase = Phrase([
+    "I may not talk in this group yet. Ask my admin to approve the pairing code {}.",
+    "我还不能在这个群里发言。请让我的管理员批准配对码 {}。",
+    "我還不能在這個群組裡發言。請讓我的管理員批准配對碼 {}。",
+]);
+
+pub const TOO_FAST: Phrase = Phrase([
+    "That is more messages than I can take right now. Please wait a minute and send it again.",
+    "消息太多，我处理不过来了。请稍等一分钟再发。",
+    "訊息太多，我處理不過來了。請稍等一分鐘再傳。",
+]);
+
+pub const TEXT_ONLY: Phrase = Phrase([
+    "I can only read text, so I cannot open images, voice notes or files.",
+    "我只能读文字，打不开图片、语音或文件。",
+    "我只能讀文字，打不開圖片、語音或檔案。",
+]);
+
+pub const TOO_LONG: Phrase = Phrase([
+    "That message is too long for me. Please send a shorter one.",
+    "这条消息太长了，请发短一些。",
+    "這則訊息太長了，請傳短一些。",
+]);
+
+pub const OUT_OF_BUDGET: Phrase = Phrase([
+    "I have used up today's budget. Please write again tomorrow.",
+    "我今天的额度用完了，请明天再来。",
+    "我今天的額度用完了，請明天再來。",
+]);
+
+pub const TURN_FAILED: Phrase = Phrase([
+    "Sorry, I could not answer that ({}). Please try again later.",
+    "抱歉，我没能回答这条消息（{}）。请稍后再试。",
+    "抱歉，我沒能回答這則訊息（{}）。請稍後再試。",
+]);

@@ -45,6 +45,8 @@ pub struct Settings {
     pub dream_max_steps: u32,
     /// The tokens, in and out, past which a Dream run makes no further call.
     pub dream_max_tokens: u32,
+    /// The tokens, in and out, past which the bot takes no more messages that day. Null is no bound.
+    pub daily_token_budget: Option<u32>,
 }
 
 impl Default for Settings {
@@ -66,6 +68,7 @@ impl Default for Settings {
             dream_model: None,
             dream_max_steps: 16,
             dream_max_tokens: 300_000,
+            daily_token_budget: None,
         }
     }
 }

@@ -81,6 +81,7 @@ impl Engine {
             ));
         }
         warnings.extend(self.examine_dreams(bot).await?);
+        warnings.extend(self.examine_channels(bot).await?);
         match self.models.of(bot) {
             Ok(model) if call_model => warnings.push(probe(model).await),
             Ok(_) => {}

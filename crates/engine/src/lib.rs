@@ -3,6 +3,7 @@
 //! Internal to the `soulkeep` binary: this crate offers no Rust API.
 
 pub mod bots;
+pub mod channels;
 mod compaction;
 pub mod doctor;
 pub mod dream;
@@ -16,9 +17,11 @@ pub mod people;
 pub mod projects;
 mod queue;
 pub mod search;
+mod secrets;
 pub mod sessions;
 pub mod tools;
 pub mod turns;
+pub mod usage;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -28,6 +31,7 @@ use std::time::Duration;
 
 pub use error::{Error, Kind, Result};
 pub use models::NO_MODEL_HELP;
+use secrets::WRONG_KEY;
 use soulkeep_core::personality;
 use soulkeep_core::text::digest;
 use soulkeep_core::tree::Capacity;
@@ -44,6 +48,10 @@ pub struct Options {
     /// Stable across restarts, so that a server takes its own work back at once.
     pub server_id: Uuid,
     pub admin_token: String,
+    pub secret_key: [u8; 32],
+    /// Where chat platforms reach this service, without a slash at the end.
+    pub public_url: Option<String>,
+    pub delivery_retry: Duration,
     pub default_model: Option<Model>,
     pub models: BTreeMap<String, Model>,
     pub lease: Duration,
@@ -66,6 +74,8 @@ pub struct Parts {
     roots: memory::Roots,
     models: models::Models,
     queue: queue::Queue,
+    vault: secrets::Vault,
+    platforms: channels::Platforms,
     project_roots: projects::ProjectRoots,
     personalities: personality::Custom,
     admin_digest: String,
@@ -96,13 +106,17 @@ impl Engine {
             ),
             models: models::Models { default: options.default_model, named: options.models },
             queue: queue::Queue::new(Holder { server_id: options.server_id, lease: options.lease }),
+            vault: secrets::Vault::new(&options.secret_key)?,
+            platforms: channels::Platforms::new(options.public_url, options.delivery_retry)?,
             project_roots: options.project_roots,
             personalities: options.personalities,
             admin_digest: digest(&options.admin_token),
             max_queued_turns: options.max_queued_turns,
             max_dreams: options.max_dreams,
         }));
+        engine.check_secret_key().await?;
         engine.register_admin_key().await?;
+        engine.follow_public_url().await?;
         engine.start_workers().await?;
         Ok(engine)
     }

@@ -25,6 +25,16 @@ pub enum Work {
     Dream {
         requested: bool,
     },
+    /// Connects a channel, then polls it for as long as it exists. Its lane is the channel's id.
+    Tend,
+    /// An acknowledged message, encrypted. Each chat has a lane in each direction.
+    Receive {
+        channel: Uuid,
+        sealed: String,
+    },
+    Deliver {
+        delivery: Uuid,
+    },
 }
 
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -137,13 +147,24 @@ pub async fn renew(
     let (ids, fences): (Vec<Uuid>, Vec<i32>) = held.iter().copied().unzip();
     sqlx::query_as(
         "UPDATE jobs SET lease_until = now() + $1 * interval '1 second'
-         WHERE (id, fence) IN (SELECT * FROM unnest($2::uuid[], $3::int[])) RETURNING id, fence",
+         WHERE (id, fence) IN (SELECT * FROM unnest($2::uuid[], $3::int[])) AND server_id IS NOT NULL RETURNING id, fence",
     )
     .bind(holder.lease.as_secs_f64())
     .bind(ids)
     .bind(fences)
     .fetch_all(db)
     .await
+}
+
+/// Hands a job back, to be claimed after `wait`. It keeps its place in its lane.
+pub async fn postpone(db: impl Executor<'_>, job: &Job, wait: Duration) -> Result<()> {
+    sqlx::query("UPDATE jobs SET server_id = NULL, lease_until = NULL, run_at = now() + $3 * interval '1 second' WHERE id = $1 AND fence = $2")
+        .bind(job.id)
+        .bind(job.fence)
+        .bind(wait.as_secs_f64())
+        .execute(db)
+        .await
+        .map(drop)
 }
 
 /// Hands back everything that a server holds, so that nobody waits for its leases to run out.

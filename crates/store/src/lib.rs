@@ -3,6 +3,7 @@
 //! Internal to the `soulkeep` binary: this crate offers no Rust API.
 
 pub mod bots;
+pub mod channels;
 pub mod cluster;
 mod columns;
 pub mod commits;
@@ -22,6 +23,7 @@ pub mod search;
 pub mod sessions;
 pub mod summaries;
 pub mod turns;
+pub mod usage;
 
 pub use connect::{OpenError, is_duplicate, is_orphan, is_transient, open, ping};
 pub use sqlx::{Error as StoreError, PgExecutor as Executor, PgPool as Db};

@@ -59,7 +59,10 @@ impl NewMessage {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Place {
     Transcript,
+    /// Until the running turn ends.
     Inbox,
+    /// Until the next turn starts.
+    Chatter,
 }
 
 /// The caller has locked the session.
@@ -79,8 +82,8 @@ pub async fn append(
                  said = said + $11, summary_due = coalesce(summary_due, now())
              WHERE id = $1 RETURNING length - cardinality($4::uuid[]) AS first, said - $11 AS said, epoch
          )
-         INSERT INTO messages (session_id, turn_id, seq, epoch, id, role, text, name, time, payload, ordinal)
-         SELECT $1, $2, CASE WHEN $3 THEN first + n - 1 END, epoch, id, role, text, name, time, payload, said + ordinal
+         INSERT INTO messages (session_id, turn_id, seq, epoch, id, role, text, name, time, payload, ordinal, chatter)
+         SELECT $1, $2, CASE WHEN $3 THEN first + n - 1 END, epoch, id, role, text, name, time, payload, said + ordinal, $12
          FROM session, unnest($4::uuid[], $5::text[], $6::text[], $7::text[], $8::timestamptz[], $9::text[], $10::int[])
              WITH ORDINALITY AS m(id, role, text, name, time, payload, ordinal, n)",
     )
@@ -92,7 +95,7 @@ pub async fn append(
     .bind(messages.iter().map(|message| message.text.as_str()).collect::<Vec<_>>())
     .bind(messages.iter().map(|message| message.name.as_deref()).collect::<Vec<_>>())
     .bind(messages.iter().map(|message| message.time).collect::<Vec<_>>())
-    .bind(messages.iter().map(|message| to_text(&message.payload)).collect::<Result<Vec<_>>>()?).bind(ordinals).bind(said.start)
+    .bind(messages.iter().map(|message| to_text(&message.payload)).collect::<Result<Vec<_>>>()?).bind(ordinals).bind(said.start).bind(place == Place::Chatter)
     .execute(&mut **tx)
     .await
     .map(drop)
@@ -101,7 +104,7 @@ pub async fn append(
 /// Moves the inbox to the end of the transcript. The caller has locked the session.
 pub async fn drain_inbox(tx: &mut Tx, session: Uuid) -> Result<()> {
     sqlx::query(
-        "WITH waiting AS (SELECT id, row_number() OVER (ORDER BY id) AS n FROM messages WHERE session_id = $1 AND seq IS NULL),
+        "WITH waiting AS (SELECT id, row_number() OVER (ORDER BY id) AS n FROM messages WHERE session_id = $1 AND seq IS NULL AND NOT chatter),
          joined AS (
              UPDATE messages m SET seq = s.length + w.n - 1, epoch = s.epoch FROM waiting w, sessions s WHERE m.id = w.id AND s.id = $1
          )
@@ -111,6 +114,35 @@ pub async fn drain_inbox(tx: &mut Tx, session: Uuid) -> Result<()> {
     .execute(&mut **tx)
     .await
     .map(drop)
+}
+
+/// Moves the last of the chatter that came `before` a message into the transcript, up to `most`
+/// messages and `bytes`, and returns how many were left out. The caller has locked the session.
+pub async fn admit_chatter(
+    tx: &mut Tx,
+    session: Uuid,
+    before: Uuid,
+    most: i64,
+    bytes: usize,
+) -> Result<i64> {
+    sqlx::query_scalar(
+        "WITH heard AS (
+             SELECT id, row_number() OVER later AS n, row_number() OVER later <= $3 AND sum(octet_length(payload)) OVER later <= $4 AS fits
+             FROM messages WHERE session_id = $1 AND seq IS NULL AND chatter AND id < $2 WINDOW later AS (ORDER BY id DESC)
+         ),
+         grown AS (UPDATE sessions SET length = length + (SELECT count(*) FROM heard WHERE fits) WHERE id = $1 RETURNING length, epoch),
+         placed AS (
+             UPDATE messages m SET seq = CASE WHEN fits THEN length - n ELSE -1 - ordinal END, epoch = grown.epoch
+             FROM heard, grown WHERE m.id = heard.id
+         )
+         SELECT count(*) FROM heard WHERE NOT fits",
+    )
+    .bind(session)
+    .bind(before)
+    .bind(most)
+    .bind(bytes as i64)
+    .fetch_one(&mut **tx)
+    .await
 }
 
 /// One message as the model gets it.

@@ -6,6 +6,7 @@ use soulkeep_core::names::{Label, PersonId, Slug};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use crate::columns::checked;
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
@@ -130,4 +131,37 @@ pub async fn unlink(
         .await?
         .rows_affected()
         == 1)
+}
+
+/// The person to whom an admin has linked the account.
+pub async fn linked(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    platform: &str,
+    account: &str,
+) -> Result<Option<PersonId>> {
+    let person: Option<String> = sqlx::query_scalar(
+        "SELECT person FROM accounts WHERE (bot_id, platform, account) = ($1, $2, $3)",
+    )
+    .bind(bot)
+    .bind(platform)
+    .bind(account)
+    .fetch_optional(db)
+    .await?;
+    person.map(checked).transpose()
+}
+
+/// As [`meet`], and gives the person `name` unless they have one. Returns the one that they have.
+pub async fn meet_as(
+    tx: &mut Tx,
+    bot: Uuid,
+    id: &PersonId,
+    name: Option<&str>,
+) -> Result<Option<String>> {
+    match meet(tx, bot, id).await?.1 {
+        None if name.is_some() => {
+            update(tx, bot, id, Some(name), None).await.map(|()| name.map(str::to_owned))
+        }
+        known => Ok(known),
+    }
 }

@@ -37,6 +37,10 @@ pub struct Setup {
     /// For a group: shared by all the sessions of its chat.
     #[serde(skip)]
     pub chat: Option<Uuid>,
+    /// The chat platform that it runs on, if any.
+    pub platform: Option<String>,
+    #[serde(skip)]
+    pub platform_hint: Option<String>,
 }
 
 impl Setup {
@@ -89,7 +93,7 @@ macro_rules! columns {
         concat!(
             $before,
             " id, bot_id, key_id, kind, person, instructions, project, personality, told_personality, epoch, length, context_tokens,
-              chat, said, circle,
+              chat, said, circle, platform, platform_hint,
               input_tokens, cached_tokens, output_tokens, compaction_error, created_at, active_at ",
             $after
         )
@@ -100,14 +104,14 @@ macro_rules! columns {
 pub async fn insert(tx: &mut Tx, bot: Uuid, key: Option<Uuid>, setup: &Setup) -> Result<Session> {
     let id = Uuid::now_v7();
     sqlx::query_as(columns!(
-        "INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions, project, personality, chat, circle)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING", ""))
+        "INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions, project, personality, chat, circle, platform, platform_hint)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING", ""))
         .bind(id)
         .bind(bot)
         .bind(key)
         .bind(setup.kind)
         .bind(setup.person.as_ref().map(PersonId::as_str))
-        .bind(&setup.instructions).bind(&setup.project).bind(&setup.personality).bind(setup.chat).bind(setup.circle().unwrap_or(Circle::Anonymous(id)).to_string())
+        .bind(&setup.instructions).bind(&setup.project).bind(&setup.personality).bind(setup.chat).bind(setup.circle().unwrap_or(Circle::Anonymous(id)).to_string()).bind(&setup.platform).bind(&setup.platform_hint)
         .fetch_one(&mut **tx)
         .await
 }

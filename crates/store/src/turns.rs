@@ -58,6 +58,21 @@ pub struct Turn {
     pub usage: Usage,
     pub created_at: DateTime<Utc>,
     pub finished_at: Option<DateTime<Utc>>,
+    #[serde(skip)]
+    #[sqlx(json(nullable))]
+    pub reply_to: Option<ReplyTo>,
+}
+
+/// Where on a chat platform a reply goes. Stored as serialised here.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReplyTo {
+    pub bot: Uuid,
+    pub channel: Uuid,
+    pub chat: String,
+    /// Encrypted.
+    pub address: String,
+    /// Said before the reply.
+    pub preface: Option<String>,
 }
 
 impl Turn {
@@ -71,21 +86,21 @@ macro_rules! select {
         concat!(
             "SELECT id, coalesce(next_session_id, session_id) AS session_id, session_id AS asked_in,
                  status, text, person, message_id, reply, tool_rounds, commits, error,
-                 input_tokens, cached_tokens, output_tokens, created_at, finished_at FROM turns ",
+                 input_tokens, cached_tokens, output_tokens, created_at, finished_at, reply_to FROM turns ",
             $rest
         )
     };
 }
 
 pub async fn insert(tx: &mut Tx, turn: &Turn) -> Result<()> {
-    sqlx::query("INSERT INTO turns (id, session_id, status, text, person, message_id, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)")
+    sqlx::query("INSERT INTO turns (id, session_id, status, text, person, message_id, created_at, reply_to) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)")
         .bind(turn.id)
         .bind(turn.session_id)
         .bind(turn.status)
         .bind(&turn.text)
         .bind(turn.person.as_ref().map(PersonId::as_str))
         .bind(turn.message_id)
-        .bind(turn.created_at)
+        .bind(turn.created_at).bind(turn.reply_to.as_ref().map(Json))
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -149,6 +164,14 @@ pub async fn list(
         .bind(session)
         .bind(after.unwrap_or_default())
         .bind(limit)
+        .fetch_all(db)
+        .await
+}
+
+/// The short texts among the session's turns that are not over, which is where its commands are.
+pub async fn short_unfinished(db: impl Executor<'_>, session: Uuid) -> Result<Vec<String>> {
+    sqlx::query_scalar("SELECT text FROM turns WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = $1)) AND octet_length(text) < 200")
+        .bind(session)
         .fetch_all(db)
         .await
 }

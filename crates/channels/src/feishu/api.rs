@@ -12,6 +12,8 @@ use crate::inbound::Loose;
 use crate::{CallError, Http};
 
 const RENEW_EARLY: Duration = Duration::from_secs(600);
+const BAD_APP_ID: i64 = 10003;
+const BAD_APP_SECRET: i64 = 10014;
 const TOKEN_INVALID: i64 = 99991663;
 const CHAT_THROTTLED: i64 = 230020;
 const APP_THROTTLED: i64 = 99991400;
@@ -93,6 +95,9 @@ impl Api {
             _ if reply.status == 429 || matches!(code, Some(CHAT_THROTTLED | APP_THROTTLED)) => {
                 CallError::SlowDown(reply.wait(reply.wait_in("x-ogw-ratelimit-reset")))
             }
+            Some(code @ (BAD_APP_ID | BAD_APP_SECRET)) => CallError::Unauthorized(
+                reply.describe(&format!("code {code}, wrong app_id or app_secret"), &[]),
+            ),
             Some(code) => {
                 let detail = format!("code {code}, {}", reply.body["msg"].text());
                 reply.failure(&detail, &[&self.app_secret, token])

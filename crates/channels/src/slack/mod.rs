@@ -64,6 +64,8 @@ impl Slack {
         };
         Err(match error {
             "ratelimited" | "rate_limited" => CallError::SlowDown(reply.wait(None)),
+            "invalid_auth" | "not_authed" | "account_inactive" | "token_revoked"
+            | "token_expired" => CallError::Unauthorized(reply.describe(&detail, &[&self.token])),
             "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => {
                 CallError::Passing(reply.describe(&detail, &[&self.token]))
             }

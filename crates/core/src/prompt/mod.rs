@@ -39,6 +39,7 @@ pub struct Ingredients<'a> {
     pub instruction_cap: usize,
     /// Summaries that this audience may see and that no Dream has read, newest first.
     pub recent_history: &'a [String],
+    pub platform_hint: Option<&'a str>,
     pub instructions: Option<&'a str>,
     /// The text of the session's personality.
     pub personality: Option<&'a str>,
@@ -94,6 +95,12 @@ pub fn assemble(from: &Ingredients<'_>) -> Snapshot {
         );
     }
     draft.recent_history();
+    draft.titled(
+        "platform",
+        Tier::Volatile,
+        "Where your replies are shown",
+        from.platform_hint.unwrap_or_default(),
+    );
     draft.given("instructions", "Instructions for this conversation", from.instructions);
     draft.given(
         "personality",

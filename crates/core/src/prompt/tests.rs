@@ -15,6 +15,7 @@ pub fn snapshot_for(tree: &Tree, rights: &Rights, settings: &Settings) -> Snapsh
         screening: &Screening::default(),
         instruction_cap: 20_000,
         recent_history: &[],
+        platform_hint: None,
         instructions: None,
         personality: None,
     })

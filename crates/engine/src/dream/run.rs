@@ -20,7 +20,7 @@ use uuid::Uuid;
 
 use super::workbench::{Work, Workbench};
 use crate::memory::retrying;
-use crate::{Engine, Error, Kind, Result};
+use crate::{Engine, Error, Kind, Result, usage};
 
 const NOTE_CHARS: usize = 1_000;
 const LOGGED_STEPS: usize = 30;
@@ -91,6 +91,7 @@ impl Run<'_> {
     async fn attempt(&mut self, waiting: &[Summary]) -> Result<i64> {
         let Self { engine, bot, cursor, .. } = *self;
         let model = engine.models.for_dreams(bot)?;
+        engine.check_budget(bot).await?;
         let mut room = dream::history_budget(model.window(), cursor.failures);
         let fitting = waiting.iter().map_while(|summary| {
             room = room.checked_sub(estimate_tokens(&summary.text))?;
@@ -157,6 +158,7 @@ impl Run<'_> {
             self.record.steps += 1;
             let completion = model.complete(&request, &mut |_| {}).await?;
             self.record.usage += completion.usage;
+            usage::charge(&self.engine.db, self.bot, completion.usage).await?;
             let calls = completion.reply.calls.clone();
             if completion.cut_short {
                 return Err(Error::new(

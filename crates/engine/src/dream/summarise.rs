@@ -14,7 +14,7 @@ use soulkeep_store::sessions;
 use soulkeep_store::summaries::{self, Uncovered};
 
 use super::run::new_run;
-use crate::{Engine, Error, Kind, Result};
+use crate::{Engine, Error, Kind, Result, usage};
 
 /// The rest of a longer backlog waits for the next job.
 const PIECES_PER_JOB: usize = 8;
@@ -75,6 +75,7 @@ impl Engine {
             })
             .collect();
         if estimate_tokens(&text) > dream::SHORT_TOKENS {
+            self.check_budget(bot).await?;
             self.yield_to_turns(job).await?;
             let (system, messages) = (
                 compaction::piecewise_system(),
@@ -89,6 +90,7 @@ impl Engine {
             };
             let completion = model.complete(&request, &mut |_| {}).await?;
             sessions::spend(&self.db, session.id, completion.usage, None).await?;
+            usage::charge(&self.db, bot, completion.usage).await?;
             if completion.cut_short || completion.reply.text.trim().is_empty() {
                 return Err(Error::new(
                     Kind::ModelFailed,

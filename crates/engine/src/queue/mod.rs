@@ -71,8 +71,7 @@ impl Drop for Running {
 impl Engine {
     /// Adds `job` to a locked session's queue. [`Self::launch`] follows once `tx` has committed.
     pub(crate) async fn enqueue(&self, tx: &mut Tx, job: &mut Job) -> Result<()> {
-        let holder = Some(self.queue.holder).filter(|_| !self.queue.stopped.is_cancelled());
-        let ahead = jobs::enqueue(tx, job, holder).await?;
+        let ahead = jobs::enqueue(tx, job, self.holder()).await?;
         if ahead > self.max_queued_turns {
             let detail = format!(
                 "{} requests are already waiting here; send again when some have finished",
@@ -111,10 +110,14 @@ impl Engine {
 
     async fn work_on(&self, job: &Job) -> Result<()> {
         let result = match &job.work {
+            // It lasts as long as its channel, and so outlives many servers.
+            Work::Tend => self.tend(job).await,
             _ if job.fence > MAX_CLAIMS => Err(Error::internal("a job was interrupted too often")),
             Work::Turn => self.run_turn(job).await,
             Work::Compact { .. } | Work::CompactIfFull => self.run_compaction(job).await,
             Work::Dream { requested } => self.run_dreams(job, *requested).await,
+            Work::Receive { channel, sealed } => self.take_in(job, *channel, sealed).await,
+            Work::Deliver { delivery } => self.deliver(job, *delivery).await,
         };
         match (result, &job.work) {
             (Err(error), _) if error.interrupts() => Err(error),
@@ -125,6 +128,9 @@ impl Engine {
             (Err(error), Work::Dream { .. }) => {
                 tracing::warn!("a Dream was given up: {error}");
                 self.close_job(job).await
+            }
+            (Err(error), Work::Tend | Work::Receive { .. } | Work::Deliver { .. }) => {
+                self.fail_channel_job(job, &error).await
             }
             (Ok(()), _) => Ok(()),
         }
@@ -155,11 +161,20 @@ impl Engine {
 
     /// Ends a job whose lane is no session's.
     pub(crate) async fn close_job(&self, job: &Job) -> Result<()> {
-        let mut tx = self.hold_alone(job).await?;
+        self.close_job_with(self.hold_alone(job).await?, job).await
+    }
+
+    /// `tx` holds the job, and has done its last work.
+    pub(crate) async fn close_job_with(&self, mut tx: Tx, job: &Job) -> Result<()> {
         jobs::lock_lane(&mut tx, job.lane).await?;
         self.queue.let_finish(job);
         jobs::finish(&mut tx, job.id, true).await?;
         Ok(tx.commit().await?)
+    }
+
+    /// This server, unless it has stopped taking work.
+    pub(crate) fn holder(&self) -> Option<Holder> {
+        Some(self.queue.holder).filter(|_| !self.queue.stopped.is_cancelled())
     }
 
     /// Finishes what is running or awaited here, within `patience`, and hands back the rest.

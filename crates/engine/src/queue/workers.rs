@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use soulkeep_store::idempotency;
 use soulkeep_store::jobs::{self, Listener};
+use soulkeep_store::{channels, idempotency};
 use tokio::time::{sleep, timeout};
 
 use super::Signal;
@@ -88,6 +88,7 @@ impl Engine {
 
     async fn prune(self) -> Result<()> {
         idempotency::prune(&self.db).await?;
+        channels::prune(&self.db).await?;
         sleep(PRUNE_EVERY).await;
         Ok(())
     }

@@ -137,7 +137,7 @@ pub fn user_message(
 ) -> NewMessage {
     let envelope = Envelope {
         time: conversation.bot.settings.time_zone.local(time),
-        channel: "api",
+        channel: conversation.session.setup.platform.as_deref().unwrap_or("api"),
         speaker: name,
         speaker_id: person.map(PersonId::as_str),
     };

@@ -89,6 +89,7 @@ impl Engine {
             project: new.project.map(|name| name.to_string()),
             personality,
             chat: (kind == SessionKind::Group).then(Uuid::now_v7),
+            ..Setup::default()
         })
     }
 

@@ -147,6 +147,7 @@ impl Engine {
                 screening: &screening,
                 instruction_cap,
                 recent_history: &recent_history,
+                platform_hint: setup.platform_hint.as_deref(),
                 instructions: setup.instructions.as_deref(),
                 personality: personality.as_deref(),
             })

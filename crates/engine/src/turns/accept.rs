@@ -4,10 +4,11 @@ use chrono::{SubsecRound, Utc};
 use serde::Deserialize;
 use soulkeep_core::access::Activity;
 use soulkeep_core::commands::Command;
+use soulkeep_core::metadata::notice;
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::{estimate_tokens, grouped};
 use soulkeep_core::transcript::{Message, Usage};
-use soulkeep_core::{compaction, prompt};
+use soulkeep_core::{compaction, prompt, quota};
 use soulkeep_store::jobs::{Job, Work};
 use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions::{Session, SessionKind};
@@ -45,15 +46,10 @@ impl Engine {
         let Conversation { bot, session } = conversation;
         check_size("a message", new.text.as_str())?;
         caller.check_speaker(new.person.as_ref())?;
-        let person = speaker(session, new.person)?;
-        let is_command = Command::parse(new.text.as_str()).is_some();
-        let fit =
-            if is_command { Ok(()) } else { self.check_fit(conversation, new.text.as_str()).await };
-        // So that this very message carries the notice of an edit saved a moment ago.
-        let rights = conversation.rights(Activity::Conversation);
-        self.pick_up(bot, prompt::frozen_files(&rights).collect()).await?;
-
         let id = operation_id.unwrap_or_else(Uuid::now_v7);
+        let mut turn = new_turn(id, session, new.text.to_string(), speaker(session, new.person)?);
+        let ready = self.prepare_turn(conversation, &turn.text).await;
+
         let watch = self.queue.watchers.watch(id, session.id);
         let (mut tx, session) = self.lock_session(session.id).await?;
         if operation_id.is_some()
@@ -62,34 +58,42 @@ impl Engine {
             return Ok(TurnWatch::new(self.clone(), watch, turn));
         }
         // Only now: a repeat gets its first result even if the model has changed since.
-        fit?;
-        let mut job = Job { id, ..Job::new(bot.id, session.id, Work::Turn) };
-        self.enqueue(&mut tx, &mut job).await?;
-        let mut turn = Turn {
-            id,
-            session_id: session.id,
-            asked_in: session.id,
-            status: TurnStatus::Queued,
-            text: new.text.to_string(),
-            person,
-            message_id: Uuid::now_v7(),
-            reply: None,
-            tool_rounds: 0,
-            commits: Vec::new(),
-            error: None,
-            usage: Usage::default(),
-            created_at: Utc::now().trunc_subsecs(6),
-            finished_at: None,
-        };
-        if job.fence > 0 && !is_command && !has_idled(bot, &session) {
-            self.start_turn(&mut tx, &Conversation { bot: bot.clone(), session }, &mut turn)
-                .await?;
-        }
-        turns::insert(&mut tx, &turn).await?;
+        ready?;
+        let job = self
+            .store_turn(&mut tx, &Conversation { bot: bot.clone(), session }, &mut turn)
+            .await?;
         tx.commit().await?;
         self.launch(job);
-        self.roots.recent.touch(bot);
         Ok(TurnWatch::new(self.clone(), watch, turn))
+    }
+
+    /// All that comes before a turn's transaction. It fails if the turn could not be answered.
+    pub(crate) async fn prepare_turn(&self, conversation: &Conversation, text: &str) -> Result<()> {
+        if Command::parse(text).is_none() {
+            self.check_fit(conversation, text).await?;
+            self.check_budget(&conversation.bot).await?;
+        }
+        // So that this very message carries the notice of an edit saved a moment ago.
+        let rights = conversation.rights(Activity::Conversation);
+        self.pick_up(&conversation.bot, prompt::frozen_files(&rights).collect()).await
+    }
+
+    /// `conversation` is as `tx` locked it. The caller commits, then launches the job.
+    pub(crate) async fn store_turn(
+        &self,
+        tx: &mut Tx,
+        conversation: &Conversation,
+        turn: &mut Turn,
+    ) -> Result<Job> {
+        let Conversation { bot, session } = conversation;
+        let mut job = Job { id: turn.id, ..Job::new(bot.id, session.id, Work::Turn) };
+        self.enqueue(tx, &mut job).await?;
+        if job.fence > 0 && Command::parse(&turn.text).is_none() && !has_idled(bot, session) {
+            self.start_turn(tx, conversation, turn).await?;
+        }
+        turns::insert(tx, turn).await?;
+        self.roots.recent.touch(bot);
+        Ok(job)
     }
 
     async fn check_fit(
@@ -127,6 +131,22 @@ impl Engine {
             lines.push(self.personalities(bot).switch_notice(session.setup.personality.as_deref()));
             sessions::tell_personality(tx, session.id).await?;
         }
+        if session.setup.platform.is_some() {
+            let bytes = quota::CHATTER_BYTES.min(self.models.window(bot) / 4);
+            let left_out = messages::admit_chatter(
+                tx,
+                session.id,
+                turn.message_id,
+                quota::CHATTER_MESSAGES,
+                bytes,
+            )
+            .await?;
+            if left_out > 0 {
+                lines.push(notice(&format!(
+                    "{left_out} earlier messages in this chat are left out. search finds them."
+                )));
+            }
+        }
         let name = match &turn.person {
             Some(person) => people::meet(tx, bot.id, person).await?.1,
             None => None,
@@ -142,6 +162,31 @@ impl Engine {
         let message =
             NewMessage { id: turn.message_id, payload: Message::user(lines.join("\n")), ..message };
         Ok(messages::append(tx, session.id, Some(turn.id), Place::Transcript, &[message]).await?)
+    }
+}
+
+pub(crate) fn new_turn(
+    id: Uuid,
+    session: &Session,
+    text: String,
+    person: Option<PersonId>,
+) -> Turn {
+    Turn {
+        id,
+        session_id: session.id,
+        asked_in: session.id,
+        status: TurnStatus::Queued,
+        text,
+        person,
+        message_id: Uuid::now_v7(),
+        reply: None,
+        tool_rounds: 0,
+        commits: Vec::new(),
+        error: None,
+        usage: Usage::default(),
+        created_at: Utc::now().trunc_subsecs(6),
+        finished_at: None,
+        reply_to: None,
     }
 }
 

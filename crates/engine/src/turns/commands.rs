@@ -6,6 +6,7 @@ use soulkeep_core::layout::{self, Pinned};
 use soulkeep_core::phrases;
 use soulkeep_core::pinned::PinnedText;
 use soulkeep_core::text::grouped;
+use soulkeep_store::channels::chats;
 use soulkeep_store::jobs::{self, Job};
 use soulkeep_store::sessions::{self, SessionKind, Setup};
 use soulkeep_store::turns::{Turn, TurnStatus};
@@ -87,6 +88,7 @@ impl Engine {
                 let (mut tx, _) = self.hold(job).await?;
                 turn.session_id =
                     found_session(&mut tx, bot, session.key_id, &setup, snapshot).await?.id;
+                chats::move_on(&mut tx, session.id, turn.session_id).await?;
                 self.conclude(tx, job, turn, phrases::NEW_SESSION.say(language).to_owned()).await
             }
         }

@@ -12,7 +12,7 @@ use soulkeep_store::turns::{self, Turn, TurnStatus};
 use uuid::Uuid;
 
 use super::no_turn;
-use crate::{Engine, Error, Kind, Result};
+use crate::{Engine, Error, Kind, Result, channels};
 
 const FAILED_STUB: &str = "[No reply: this turn failed.]";
 const CANCELLED_STUB: &str = "[No reply: this turn was cancelled.]";
@@ -73,5 +73,5 @@ pub(super) async fn record(tx: &mut Tx, turn: &mut Turn, last: Vec<Message>) -> 
         messages::append(tx, turn.session_id, Some(turn.id), Place::Transcript, &last).await?;
         messages::drain_inbox(tx, turn.session_id).await?;
     }
-    Ok(())
+    channels::queue_reply(tx, turn).await
 }

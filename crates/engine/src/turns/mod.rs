@@ -7,6 +7,7 @@ mod run;
 mod watch;
 
 pub use accept::NewTurn;
+pub(crate) use accept::new_turn;
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
 pub use soulkeep_store::turns::{Turn, TurnStatus};

@@ -19,7 +19,7 @@ use crate::memory::retrying;
 use crate::queue::Signal;
 use crate::sessions::{Context, Conversation};
 use crate::tools::ToolUser;
-use crate::{Engine, Error, Kind, Result};
+use crate::{Engine, Error, Kind, Result, usage};
 
 /// Between what the bot says before a tool call and after it.
 const BREAK: &str = "\n\n";
@@ -35,7 +35,15 @@ struct Runner<'a> {
 
 impl Engine {
     pub(crate) async fn run_turn(&self, job: &Job) -> Result<()> {
-        let mut turn = turns::get(&self.db, job.id).await?.ok_or_else(no_turn)?;
+        let turn = turns::get(&self.db, job.id).await?.ok_or_else(no_turn)?;
+        let Some(reply_to) = turn.reply_to.clone() else { return self.take_turn(job, turn).await };
+        tokio::select! {
+            result = self.take_turn(job, turn) => result,
+            never = self.keep_typing(&reply_to) => match never {},
+        }
+    }
+
+    async fn take_turn(&self, job: &Job, mut turn: Turn) -> Result<()> {
         let mut conversation = self.conversation_by_id(job.lane).await?;
         if let Some(command) =
             Command::parse(&turn.text).filter(|_| turn.status == TurnStatus::Queued)
@@ -88,6 +96,7 @@ impl Runner<'_> {
             )
             .await?;
             turns::update(&mut tx, &self.turn).await?;
+            usage::charge(&mut *tx, &self.conversation.bot, completion.usage).await?;
             tx.commit().await?;
             self.context.extend([reply.payload]);
         }
@@ -197,6 +206,7 @@ impl Runner<'_> {
         let (mut tx, mut session) = self.engine.hold(self.job).await?;
         sessions::spend(&mut *tx, session.id, usage, last.is_ok().then_some(context_tokens))
             .await?;
+        usage::charge(&mut *tx, &self.conversation.bot, usage).await?;
         let last = match last {
             Ok(last) => last,
             // An answer that is of no use was paid for all the same.

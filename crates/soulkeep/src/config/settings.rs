@@ -11,7 +11,8 @@ use soulkeep_engine::ModelSettings;
 use soulkeep_engine::memory::WatchMode;
 
 use super::values::{
-    Address, AdminToken, DatabaseUrl, Directories, LogFilter, Personalities, SecretKey, Within,
+    Address, AdminToken, DatabaseUrl, Directories, LogFilter, Personalities, PublicUrl, SecretKey,
+    Within,
 };
 
 /// Not `Debug`, because it holds secrets.
@@ -23,6 +24,8 @@ pub struct Settings {
     pub log: LogFilter,
     pub admin_token: Option<AdminToken>,
     pub secret_key: Option<SecretKey>,
+    pub public_url: Option<PublicUrl>,
+    pub delivery_retry_ms: Within<u64, 1, 600_000>,
     pub database_url: Option<DatabaseUrl>,
     pub database_connections: Within<u32, 2, 1_000>,
     pub download_postgres: bool,
@@ -48,6 +51,8 @@ impl Default for Settings {
             log: LogFilter::default(),
             admin_token: None,
             secret_key: None,
+            public_url: None,
+            delivery_retry_ms: Within(1_000),
             database_url: None,
             database_connections: Within(16),
             download_postgres: true,

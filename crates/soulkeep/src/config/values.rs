@@ -90,6 +90,29 @@ impl TryFrom<String> for DatabaseUrl {
     }
 }
 
+/// Without a slash at the end.
+#[derive(serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct PublicUrl(pub String);
+
+impl TryFrom<String> for PublicUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let plain = |url: &reqwest::Url| {
+            matches!(url.scheme(), "http" | "https")
+                && url.username().is_empty()
+                && url.query().is_none()
+                && url.fragment().is_none()
+        };
+        let url = reqwest::Url::parse(&text)
+            .ok()
+            .filter(plain)
+            .ok_or("must be a URL such as https://bots.example.com")?;
+        Ok(Self(url.as_str().trim_end_matches('/').to_owned()))
+    }
+}
+
 /// Invariant: it can be sent in an `Authorization` header.
 #[derive(Clone, serde::Deserialize)]
 #[serde(try_from = "String")]
@@ -117,7 +140,7 @@ impl TryFrom<String> for AdminToken {
 /// 32 bytes, written in base64.
 #[derive(Clone, serde::Deserialize)]
 #[serde(try_from = "String")]
-pub struct SecretKey(#[expect(dead_code, reason = "nothing is stored encrypted yet")] [u8; 32]);
+pub struct SecretKey(pub [u8; 32]);
 
 impl TryFrom<String> for SecretKey {
     type Error = &'static str;

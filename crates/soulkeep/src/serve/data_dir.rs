@@ -11,6 +11,7 @@ use uuid::Uuid;
 use crate::config::{AdminToken, SecretKey};
 
 const ADMIN_KEY: &str = "admin.key";
+const SECRET_KEY: &str = "secret.key";
 
 #[derive(Debug, thiserror::Error)]
 pub enum DataDirError {
@@ -73,8 +74,20 @@ impl DataDir {
         self.kept(ADMIN_KEY, generate, AdminToken::try_from)
     }
 
+    /// The stored key, or else a new one that is not stored yet.
     pub fn secret_key(&self) -> Result<SecretKey, DataDirError> {
-        self.kept("secret.key", || Ok(BASE64_STANDARD.encode(random()?)), SecretKey::try_from)
+        let path = self.root.join(SECRET_KEY);
+        match path.try_exists().map_err(at(&path))? {
+            true => {
+                self.kept(SECRET_KEY, || Err(io::ErrorKind::NotFound.into()), SecretKey::try_from)
+            }
+            false => random().map(SecretKey).map_err(at(&path)),
+        }
+    }
+
+    /// Once the database has shown that it holds no secrets under another key.
+    pub fn keep_secret_key(&self, key: &SecretKey) -> Result<(), DataDirError> {
+        self.kept(SECRET_KEY, || Ok(BASE64_STANDARD.encode(key.0)), SecretKey::try_from).map(drop)
     }
 
     /// Reads a one-line file, generating it first if it is missing. One that is there is never

@@ -20,7 +20,7 @@ use uuid::Uuid;
 use self::banner::{Banner, KeySource};
 use self::data_dir::{DataDir, DataDirError};
 use self::signals::StopSignals;
-use crate::config::{AdminToken, Config, ConfigError, Models};
+use crate::config::{AdminToken, Config, ConfigError, Models, SecretKey};
 
 /// Closing waits for borrowed connections, which a request that was cut off may still hold.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
@@ -48,6 +48,7 @@ struct Prepared {
     data_dir: DataDir,
     server_id: Uuid,
     admin_token: AdminToken,
+    secret_key: SecretKey,
 }
 
 pub async fn run(config: Config) -> Result<(), ServeError> {
@@ -77,11 +78,9 @@ impl Prepared {
         let server_id = data_dir.server_id()?;
         let given = config.settings.admin_token.clone();
         let admin_token = given.map_or_else(|| data_dir.admin_key(), Ok)?;
-        if config.settings.secret_key.is_none() {
-            // Made on the first start, so that every backup of the directory has it.
-            data_dir.secret_key()?;
-        }
-        Ok(Self { config, models, data_dir, server_id, admin_token })
+        let secret_key =
+            config.settings.secret_key.clone().map_or_else(|| data_dir.secret_key(), Ok)?;
+        Ok(Self { config, models, data_dir, server_id, admin_token, secret_key })
     }
 
     async fn bind(&self) -> Result<TcpListener, ConfigError> {
@@ -109,6 +108,9 @@ impl Prepared {
             memory_dir: self.data_dir.memory(),
             server_id: self.server_id,
             admin_token: self.admin_token.expose().to_owned(),
+            secret_key: self.secret_key.0,
+            public_url: settings.public_url.as_ref().map(|url| url.0.clone()),
+            delivery_retry: Duration::from_millis(settings.delivery_retry_ms.0),
             default_model: self.models.default.clone(),
             models: self.models.named.clone(),
             lease: Duration::from_secs(settings.lease_secs.0),
@@ -138,6 +140,10 @@ impl Prepared {
         };
         let Some(started) = signals.unless_stopped(start).await else { return Ok(()) };
         let (engine, starter_bot) = started.map_err(|error| self.engine_failed(error))?;
+        if self.config.settings.secret_key.is_none() {
+            // Stored on the first start, so that every backup of the directory has it.
+            block_in_place(|| self.data_dir.keep_secret_key(&self.secret_key))?;
+        }
         self.announce(&listener, starter_bot)?;
 
         let patience = Duration::from_secs(self.config.settings.drain_secs.0);

@@ -1,11 +1,13 @@
 //! The routes, one file for each kind of resource.
 
 mod bots;
+mod channels;
 mod doctor;
 mod dreams;
 mod files;
 mod health;
 mod history;
+mod hooks;
 mod keys;
 mod limits;
 mod people;
@@ -14,6 +16,7 @@ mod proposals;
 mod search;
 mod sessions;
 mod turns;
+mod usage;
 
 use soulkeep_engine::Engine;
 use utoipa_axum::router::OpenApiRouter;
@@ -21,7 +24,7 @@ use utoipa_axum::router::OpenApiRouter;
 type Routes = OpenApiRouter<Engine>;
 
 pub fn open() -> Routes {
-    health::routes()
+    health::routes().merge(hooks::routes())
 }
 
 /// The routes that need a key.
@@ -36,6 +39,8 @@ pub fn guarded() -> Routes {
         turns::routes,
         search::routes,
         dreams::routes,
+        channels::routes,
+        usage::routes,
         doctor::routes,
         people::routes,
         projects::routes,

@@ -1,0 +1,176 @@
+//! Making, changing and deleting channels.
+
+use chrono::{SubsecRound, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use soulkeep_channels::CallError;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::channels::{self, Access, Channel};
+use soulkeep_store::jobs::{self, Job, Work};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::keys::random_token;
+use crate::page::{Page, Paging};
+use crate::{Engine, Error, Kind, Result};
+
+const DEFAULT_RATE: i32 = 10;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewChannel {
+    /// `telegram`, `slack`, `discord`, `feishu` or `webhook`.
+    pub platform: String,
+    pub access: Option<Access>,
+    pub answer_all: Option<bool>,
+    #[schema(minimum = 1)]
+    pub rate_per_minute: Option<i32>,
+    /// The platform's credentials and options.
+    #[schema(value_type = Object)]
+    pub config: Map<String, Value>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ChannelPatch {
+    pub access: Option<Access>,
+    pub answer_all: Option<bool>,
+    #[schema(minimum = 1)]
+    pub rate_per_minute: Option<i32>,
+    /// Only the named fields change; null removes one. Even `{}` connects again.
+    #[schema(value_type = Option<Object>)]
+    pub config: Option<Map<String, Value>>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ChannelView {
+    #[serde(flatten)]
+    pub channel: Channel,
+    pub connected: bool,
+    pub webhook_path: String,
+    /// Null unless the server has a `public_url`.
+    pub webhook_url: Option<String>,
+}
+
+impl Engine {
+    pub async fn create_channel(&self, bot: &Bot, new: NewChannel) -> Result<ChannelView> {
+        let NewChannel { platform, access, answer_all, rate_per_minute, config } = new;
+        self.check_secret_key().await?;
+        let id = Uuid::now_v7();
+        let channel = Channel {
+            id,
+            bot_id: bot.id,
+            platform,
+            access: Access::default(),
+            answer_all: false,
+            rate_per_minute: DEFAULT_RATE,
+            sealed: self.vault.seal(id, &Map::new())?,
+            config: Value::Null,
+            identity: None,
+            connected_url: None,
+            error: None,
+            poll_cursor: None,
+            created_at: Utc::now().trunc_subsecs(6),
+        };
+        self.change_channel(
+            channel,
+            ChannelPatch { access, answer_all, rate_per_minute, config: Some(config) },
+        )
+        .await
+    }
+
+    pub async fn patch_channel(
+        &self,
+        bot: &Bot,
+        id: Uuid,
+        patch: ChannelPatch,
+    ) -> Result<ChannelView> {
+        self.change_channel(self.channel(bot, id).await?.channel, patch).await
+    }
+
+    pub async fn channel(&self, bot: &Bot, id: Uuid) -> Result<ChannelView> {
+        let channel = channels::get(&self.db, id).await?.filter(|channel| channel.bot_id == bot.id);
+        Ok(self.view_channel(channel.ok_or_else(|| Error::not_found("channel"))?))
+    }
+
+    pub async fn list_channels(&self, bot: &Bot, paging: &Paging) -> Result<Page<ChannelView>> {
+        let channels =
+            channels::list(&self.db, Some(bot.id), paging.position()?, paging.rows()?).await?;
+        Ok(paging.page(channels, |channel| channel.id)?.map(|channel| self.view_channel(channel)))
+    }
+
+    /// Erases its secrets, pairings and deliveries. Its sessions stay.
+    pub async fn delete_channel(&self, bot: &Bot, id: Uuid) -> Result<()> {
+        let channel = self.channel(bot, id).await?.channel;
+        let mut tx = self.db.begin().await?;
+        jobs::clear_lane(&mut tx, id).await?;
+        channels::delete(&mut tx, id).await?;
+        tx.commit().await?;
+        if let Ok(platform) = self.platform(&channel) {
+            platform.disconnect().await;
+        }
+        Ok(())
+    }
+
+    async fn change_channel(
+        &self,
+        mut channel: Channel,
+        patch: ChannelPatch,
+    ) -> Result<ChannelView> {
+        channel.access = patch.access.unwrap_or(channel.access);
+        channel.answer_all = patch.answer_all.unwrap_or(channel.answer_all);
+        channel.rate_per_minute = patch.rate_per_minute.unwrap_or(channel.rate_per_minute);
+        if channel.rate_per_minute < 1 {
+            return Err(Error::invalid("rate_per_minute must be at least 1"));
+        }
+        let reconnects = patch.config.is_some();
+        if let Some(changes) = patch.config {
+            self.configure(&mut channel, changes)?;
+            let platform = self.platform(&channel)?;
+            if let Err(CallError::Unauthorized(why)) = self.connect(&mut channel, &*platform).await
+            {
+                let detail = format!("{} refuses these credentials: {why}", channel.platform);
+                return Err(Error::new(Kind::Invalid, "credentials_refused", detail));
+            }
+        }
+        let mut tx = self.db.begin().await?;
+        if reconnects {
+            jobs::lock_lane(&mut tx, channel.id).await?;
+            jobs::clear_lane(&mut tx, channel.id).await?;
+            jobs::enqueue(&mut tx, &mut Job::new(channel.bot_id, channel.id, Work::Tend), None)
+                .await?;
+        }
+        channels::save(&mut tx, &channel).await?;
+        tx.commit().await?;
+        Ok(self.view_channel(channel))
+    }
+
+    fn configure(&self, channel: &mut Channel, changes: Map<String, Value>) -> Result<()> {
+        let mut config: Map<String, Value> = self.vault.open(channel.id, &channel.sealed)?;
+        config.extend(changes);
+        config.retain(|_, value| !value.is_null());
+        if config.values().filter_map(Value::as_str).any(|text| text.contains('\0')) {
+            return Err(Error::invalid("config must not hold a NUL character"));
+        }
+        // Soulkeep registers the webhook itself, so nobody else needs to know this secret.
+        if channel.platform == "telegram"
+            && self.platforms.public_url.is_some()
+            && !config.contains_key("secret_token")
+        {
+            config.insert("secret_token".into(), random_token()?.into());
+        }
+        channel.sealed = self.vault.seal(channel.id, &config)?;
+        channel.config = soulkeep_channels::public_config(&config).into();
+        channel.identity = None;
+        Ok(())
+    }
+
+    fn view_channel(&self, channel: Channel) -> ChannelView {
+        ChannelView {
+            connected: channel.identity.is_some() && channel.error.is_none(),
+            webhook_path: format!("/hooks/{}", channel.id),
+            webhook_url: self.platforms.webhook_url(channel.id),
+            channel,
+        }
+    }
+}

@@ -1,0 +1,24 @@
+use axum::Json;
+use axum::extract::State;
+use soulkeep_engine::Engine;
+use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::usage::DayOfUsage;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::api::extract::{InspectedBot, Query};
+use crate::api::problem::Answer;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_usage))
+}
+
+/// List the bot's tokens by day, newest first.
+#[utoipa::path(get, path = "/v1/bots/{bot}/usage", tag = "bots", params(Paging), responses((status = 200, body = Page<DayOfUsage>)))]
+async fn list_usage(
+    State(engine): State<Engine>,
+    InspectedBot(bot): InspectedBot,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<DayOfUsage>>> {
+    Ok(Json(engine.list_usage(&bot, &paging).await?))
+}

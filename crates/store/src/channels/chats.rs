@@ -1,0 +1,68 @@
+//! What has come in on a channel, and which session each chat is in.
+
+use uuid::Uuid;
+
+use crate::{Executor, Result, Tx};
+
+#[derive(Debug, Clone, Copy)]
+pub struct ChatKey<'a> {
+    pub channel: Uuid,
+    pub is_group: bool,
+    pub chat: &'a str,
+    /// Empty outside a thread.
+    pub thread: &'a str,
+}
+
+/// True for a message's first delivery.
+pub async fn receive(tx: &mut Tx, channel: Uuid, key: &str) -> Result<bool> {
+    let insert = sqlx::query(
+        "INSERT INTO received_messages (channel_id, key) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+    );
+    Ok(insert.bind(channel).bind(key).execute(&mut **tx).await?.rows_affected() == 1)
+}
+
+/// Counts a message, and returns how many the sender has sent in the minute that is running.
+pub async fn count(db: impl Executor<'_>, channel: Uuid, sender: &str) -> Result<i32> {
+    sqlx::query_scalar(
+        "INSERT INTO sender_rates AS r (channel_id, sender) VALUES ($1, $2) ON CONFLICT (channel_id, sender) DO UPDATE SET
+             messages = CASE WHEN r.since > now() - interval '1 minute' THEN r.messages + 1 ELSE 1 END,
+             since = CASE WHEN r.since > now() - interval '1 minute' THEN r.since ELSE now() END
+         RETURNING messages",
+    )
+    .bind(channel)
+    .bind(sender)
+    .fetch_one(db)
+    .await
+}
+
+pub async fn session(db: impl Executor<'_>, key: ChatKey<'_>) -> Result<Option<Uuid>> {
+    sqlx::query_scalar("SELECT session_id FROM chats WHERE (channel_id, is_group, chat, thread) = ($1, $2, $3, $4)")
+        .bind(key.channel)
+        .bind(key.is_group)
+        .bind(key.chat)
+        .bind(key.thread)
+        .fetch_optional(db)
+        .await
+}
+
+pub async fn assign(tx: &mut Tx, key: ChatKey<'_>, session: Uuid) -> Result<()> {
+    sqlx::query("INSERT INTO chats VALUES ($1, $2, $3, $4, $5) ON CONFLICT (channel_id, is_group, chat, thread) DO UPDATE SET session_id = $5")
+        .bind(key.channel)
+        .bind(key.is_group)
+        .bind(key.chat)
+        .bind(key.thread)
+        .bind(session)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+/// Moves whichever chat is in the session `from` to the session `to`.
+pub async fn move_on(tx: &mut Tx, from: Uuid, to: Uuid) -> Result<()> {
+    sqlx::query("UPDATE chats SET session_id = $2 WHERE session_id = $1")
+        .bind(from)
+        .bind(to)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}

@@ -1,0 +1,134 @@
+//! Channels: a bot's connections to chat platforms.
+
+pub mod chats;
+pub mod deliveries;
+pub mod pairings;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::{Db, Executor, Result, Tx};
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type,
+)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Access {
+    /// A stranger or a new group gets a pairing code, which an admin approves.
+    #[default]
+    Paired,
+    Open,
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+pub struct Channel {
+    pub id: Uuid,
+    pub bot_id: Uuid,
+    pub platform: String,
+    pub access: Access,
+    /// In groups, answer every message and not only those addressed to the bot.
+    pub answer_all: bool,
+    /// How many messages a minute an open channel takes from one stranger.
+    pub rate_per_minute: i32,
+    #[serde(skip)]
+    pub sealed: String,
+    /// Without its secrets.
+    #[schema(value_type = Object)]
+    pub config: Value,
+    /// Who the bot is on the platform.
+    #[schema(value_type = Option<Object>)]
+    pub identity: Option<Value>,
+    #[serde(skip)]
+    pub connected_url: Option<String>,
+    /// Why the last attempt to connect or poll failed.
+    pub error: Option<String>,
+    #[serde(skip)]
+    pub poll_cursor: Option<i64>,
+    pub created_at: DateTime<Utc>,
+}
+
+/// Inserts the channel, or replaces all of it that an admin can change.
+pub async fn save(tx: &mut Tx, channel: &Channel) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO channels AS c (id, bot_id, platform, access, answer_all, rate_per_minute, sealed, config, identity, connected_url, error, created_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+         ON CONFLICT (id) DO UPDATE SET access = $4, answer_all = $5, rate_per_minute = $6, sealed = $7, config = $8, identity = $9,
+             connected_url = $10, error = $11, poll_cursor = CASE WHEN c.identity->'id' = $9->'id' THEN c.poll_cursor END",
+    )
+    .bind(channel.id)
+    .bind(channel.bot_id)
+    .bind(&channel.platform)
+    .bind(channel.access)
+    .bind(channel.answer_all)
+    .bind(channel.rate_per_minute)
+    .bind(&channel.sealed)
+    .bind(&channel.config)
+    .bind(&channel.identity)
+    .bind(&channel.connected_url)
+    .bind(&channel.error)
+    .bind(channel.created_at)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+/// Stores how connecting and polling stand.
+pub async fn note_state(tx: &mut Tx, channel: &Channel) -> Result<()> {
+    sqlx::query("UPDATE channels SET identity = $2, connected_url = $3, error = $4, poll_cursor = $5 WHERE id = $1")
+        .bind(channel.id)
+        .bind(&channel.identity)
+        .bind(&channel.connected_url)
+        .bind(&channel.error)
+        .bind(channel.poll_cursor)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Channel>> {
+    sqlx::query_as("SELECT * FROM channels WHERE id = $1").bind(id).fetch_optional(db).await
+}
+
+/// Oldest first; of every bot, if none is given.
+pub async fn list(
+    db: impl Executor<'_>,
+    bot: Option<Uuid>,
+    after: Option<Uuid>,
+    limit: i64,
+) -> Result<Vec<Channel>> {
+    sqlx::query_as("SELECT * FROM channels WHERE ($1::uuid IS NULL OR bot_id = $1) AND id > $2 ORDER BY id LIMIT $3")
+        .bind(bot)
+        .bind(after.unwrap_or_default())
+        .bind(limit)
+        .fetch_all(db)
+        .await
+}
+
+/// The id and bot of each channel that did not connect with an address below `base`.
+pub async fn connected_elsewhere(db: impl Executor<'_>, base: &str) -> Result<Vec<(Uuid, Uuid)>> {
+    sqlx::query_as("SELECT id, bot_id FROM channels WHERE connected_url IS DISTINCT FROM $1 || id")
+        .bind(base)
+        .fetch_all(db)
+        .await
+}
+
+pub async fn delete(tx: &mut Tx, id: Uuid) -> Result<()> {
+    sqlx::query("DELETE FROM channels WHERE id = $1").bind(id).execute(&mut **tx).await.map(drop)
+}
+
+/// No platform redelivers after three days.
+pub async fn prune(db: &Db) -> Result<()> {
+    sqlx::raw_sql(
+        "DELETE FROM received_messages WHERE time < now() - interval '4 days';
+         DELETE FROM sender_rates WHERE since < now() - interval '1 hour';
+         DELETE FROM pairings WHERE status = 'pending' AND asked_at < now() - interval '7 days';
+         DELETE FROM deliveries WHERE status = 'sent' AND created_at < now() - interval '7 days'",
+    )
+    .execute(db)
+    .await
+    .map(drop)
+}

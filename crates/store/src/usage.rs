@@ -1,0 +1,66 @@
+//! Each bot's tokens by day.
+
+use chrono::NaiveDate;
+use serde::Serialize;
+use soulkeep_core::transcript::Usage;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::columns::UsageColumns;
+use crate::{Executor, Result};
+
+#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+pub struct DayOfUsage {
+    /// In the bot's time zone.
+    pub day: NaiveDate,
+    /// Calls of a model, for turns, summaries and Dreams.
+    pub calls: i64,
+    #[serde(flatten)]
+    #[sqlx(flatten, try_from = "UsageColumns")]
+    pub usage: Usage,
+}
+
+/// Adds one model call.
+pub async fn add(db: impl Executor<'_>, bot: Uuid, day: NaiveDate, usage: Usage) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO usage_days AS u VALUES ($1, $2, pg_backend_pid() % 64, 1, $3, $4, $5)
+         ON CONFLICT (bot_id, day, shard) DO UPDATE SET calls = u.calls + 1,
+             input_tokens = u.input_tokens + $3, cached_tokens = u.cached_tokens + $4, output_tokens = u.output_tokens + $5",
+    )
+    .bind(bot)
+    .bind(day)
+    .bind(usage.input_tokens)
+    .bind(usage.cached_tokens)
+    .bind(usage.output_tokens)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// Newest first, without the days on which nothing was used.
+pub async fn list(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    before: Option<NaiveDate>,
+    limit: i64,
+) -> Result<Vec<DayOfUsage>> {
+    sqlx::query_as(
+        "SELECT day, sum(calls)::bigint AS calls, sum(input_tokens)::bigint AS input_tokens,
+             sum(cached_tokens)::bigint AS cached_tokens, sum(output_tokens)::bigint AS output_tokens
+         FROM usage_days WHERE bot_id = $1 AND day < coalesce($2, 'infinity'::date) GROUP BY day ORDER BY day DESC LIMIT $3",
+    )
+    .bind(bot)
+    .bind(before)
+    .bind(limit)
+    .fetch_all(db)
+    .await
+}
+
+/// Tokens in and out.
+pub async fn spent(db: impl Executor<'_>, bot: Uuid, day: NaiveDate) -> Result<i64> {
+    sqlx::query_scalar("SELECT coalesce(sum(input_tokens + output_tokens), 0)::bigint FROM usage_days WHERE bot_id = $1 AND day = $2")
+        .bind(bot)
+        .bind(day)
+        .fetch_one(db)
+        .await
+}
