@@ -27,3 +27,4 @@ pub use server::{ADMIN_KEY, Exit, Server, ServerBuilder, Signal};
 pub use wait::{Outcome, PATIENCE, eventually};
 
 pub mod model;
+pub mod platforms;

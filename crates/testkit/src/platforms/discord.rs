@@ -1,0 +1,164 @@
+//! Discord's interactions endpoint and HTTP API.
+
+use ring::signature::{Ed25519KeyPair, KeyPair};
+use serde_json::{Value, json};
+
+use super::server::{Answer, Call, State};
+use super::signing::raw;
+use super::{BOT, Dialect, Fault, Hook, Said, Sent, Signer, User, number, utf16_len};
+
+const TOKEN: &str = "discord-s3cr3t";
+const APPLICATION: &str = "800";
+/// A thread is a channel, whose id here is its parent's times this, plus the thread's number.
+const THREADS: u64 = 1_000_000_000_000;
+
+pub struct Discord;
+
+impl Dialect for Discord {
+    fn config(&self, url: &str) -> Value {
+        json!({"token": TOKEN, "public_key": public_key(), "api_base": url})
+    }
+
+    fn event(&self, id: u64, said: &Said) -> Value {
+        let channel = said.thread.map_or(said.chat(), |thread| said.chat() * THREADS + thread);
+        let text = Said { mentions_bot: false, ..said.clone() };
+        let text = text.written(|user| format!("<@{}>", user.number));
+        let mut event = json!({
+            "type": 2, "id": id.to_string(), "application_id": APPLICATION,
+            "token": format!("interaction-s3cr3t-{id}"), "channel_id": channel.to_string(),
+            "channel": {"id": channel.to_string(), "type": 1},
+            "data": {"name": "chat", "type": 1, "options": [{"name": "text", "type": 3, "value": text}]},
+        });
+        if let Some(about) = said.about {
+            event["data"]["resolved"] = json!({"users": {about.number.to_string(): user(about)}});
+        }
+        if said.group.is_some() {
+            event["guild_id"] = json!("600");
+            event["member"] = json!({"user": user(said.from), "nick": null});
+            event["channel"]["name"] = json!("茶友会");
+            event["channel"]["type"] = json!(if said.thread.is_some() { 11 } else { 0 });
+            // An ordinary channel's parent is its category.
+            event["channel"]["parent_id"] = json!(said.thread.and(said.group).unwrap_or(601).to_string());
+        } else {
+            event["user"] = user(said.from);
+        }
+        event
+    }
+
+    fn sign(&self, _: u64, event: &Value, signer: Signer) -> Hook {
+        let (body, time) = (raw(event), signer.timestamp());
+        let signature = keys(signer).sign(format!("{time}{body}").as_bytes());
+        let headers = vec![
+            ("x-signature-timestamp", time.to_string()),
+            ("x-signature-ed25519", hex::encode(signature)),
+        ];
+        Hook { headers, body }
+    }
+
+    fn serve(&self, call: &Call, state: &mut State) -> Answer {
+        let (method, path) = call.route();
+        let ok = |body| Answer::new(200, body);
+        match (method, &path[..]) {
+            ("PATCH", ["webhooks", APPLICATION, token, "messages", "@original"])
+            | ("POST", ["webhooks", APPLICATION, token]) => self.follow_up(call, token, state),
+            _ if call.header("authorization") != format!("Bot {TOKEN}") => {
+                error(401, 0, "401: Unauthorized")
+            }
+            ("GET", ["users", "@me"]) => ok(user(BOT)),
+            ("GET", ["users", id]) => match number(id).and_then(User::numbered) {
+                Some(found) => ok(user(found)),
+                None => error(404, 10013, "Unknown User"),
+            },
+            ("GET", ["applications", "@me"] | ["oauth2", "applications", "@me"]) => ok(json!({
+                "id": APPLICATION, "name": BOT.name, "bot": user(BOT), "verify_key": public_key(),
+            })),
+            ("POST" | "PUT", ["applications", APPLICATION, "commands"]) => {
+                let command = if method == "PUT" { &call.args[0] } else { &call.args };
+                let named = |it: &Value| it["name"].is_string() && it["description"].is_string();
+                if named(command) && named(&command["options"][0]) {
+                    return ok(call.args.clone());
+                }
+                state.object(call, "a command needs names and descriptions", invalid())
+            }
+            ("POST", ["channels", _, "typing"]) => Answer::new(204, Value::Null),
+            ("POST", ["channels", id, "messages"]) => {
+                let id = number(id).unwrap_or_default();
+                let place = if id < THREADS { (id, None) } else { (id / THREADS, Some(id % THREADS)) };
+                let key = call.args["nonce"].as_str().filter(|_| call.args["enforce_nonce"] == true);
+                match message(call, place) {
+                    Ok(sent) => state.show(self, sent, key, json!({"id": "1"})),
+                    Err(rule) => state.object(call, rule, invalid()),
+                }
+            }
+            _ => state.object(call, "unknown route", error(404, 0, "404: Not Found")),
+        }
+    }
+
+    fn fail(&self, fault: Fault) -> Answer {
+        match fault {
+            Fault::SlowDown => {
+                let body = json!({"message": "You are being rate limited.", "retry_after": 1.05, "global": false});
+                Answer::new(429, body).with("retry-after", "2")
+            }
+            Fault::Refused => error(403, 50013, "Missing Permissions"),
+            _ => error(500, 0, "500: Internal Server Error"),
+        }
+    }
+}
+
+impl Discord {
+    fn follow_up(&self, call: &Call, token: &str, state: &mut State) -> Answer {
+        let id = number(token).unwrap_or_default();
+        let Some(said) = state.heard.get(&id).filter(|_| id >= state.tokens_from) else {
+            return error(401, 50027, "Invalid Webhook Token");
+        };
+        let sent = match message(call, (said.chat(), said.thread)) {
+            Ok(sent) => sent,
+            Err(rule) => return state.object(call, rule, invalid()),
+        };
+        let before = state.sent.len();
+        let answer = state.show(self, sent, None, json!({"id": "1"}));
+        if call.method == "PATCH" && state.sent.len() > before {
+            // A second edit replaces the first.
+            let original = *state.originals.entry(id).or_insert(before);
+            if original != before {
+                state.sent.swap_remove(original);
+            }
+        }
+        answer
+    }
+}
+
+fn message(call: &Call, (chat, thread): (u64, Option<u64>)) -> Result<Sent, &'static str> {
+    let text = call.arg("content");
+    let rules = [
+        (text.trim().is_empty(), "no content"),
+        (utf16_len(text) > 2000, "over 2,000 characters"),
+        (call.args["allowed_mentions"]["parse"] != json!([]), "it may ping"),
+        (call.arg("nonce").len() > 25, "a nonce has at most 25 characters"),
+    ];
+    let broken = rules.into_iter().find(|(broken, _)| *broken);
+    broken.map_or(Ok(Sent { chat, thread, text: text.to_owned() }), |(_, rule)| Err(rule))
+}
+
+fn keys(signer: Signer) -> Ed25519KeyPair {
+    let seed = [if signer == Signer::Stranger { 2 } else { 1 }; 32];
+    Ed25519KeyPair::from_seed_unchecked(&seed).expect("a seed of 32 bytes")
+}
+
+fn public_key() -> String {
+    hex::encode(keys(Signer::Platform).public_key())
+}
+
+fn user(user: User) -> Value {
+    let handle = if user.is_bot { user.name } else { "handle" };
+    json!({"id": user.number.to_string(), "username": handle, "global_name": user.name, "bot": user.is_bot})
+}
+
+fn invalid() -> Answer {
+    error(400, 50035, "Invalid Form Body")
+}
+
+fn error(status: u16, code: u32, message: &str) -> Answer {
+    Answer::new(status, json!({"code": code, "message": message}))
+}

@@ -1,0 +1,179 @@
+//! Feishu's encrypted events and its open API.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cbc::cipher::block_padding::Pkcs7;
+use cbc::cipher::{BlockModeEncrypt, KeyIvInit};
+use ring::digest::{SHA256, digest};
+use serde_json::{Value, json};
+
+use super::server::{Answer, Call, State};
+use super::signing::raw;
+use super::{BOT, Dialect, Fault, Hook, Said, Sent, Signer, User, number, string};
+
+const APP_ID: &str = "cli_tea";
+const APP_SECRET: &str = "app-s3cr3t";
+const VERIFICATION_TOKEN: &str = "verification-s3cr3t";
+const ENCRYPT_KEY: &str = "encrypt-s3cr3t";
+
+pub struct Feishu;
+
+impl Dialect for Feishu {
+    fn config(&self, url: &str) -> Value {
+        json!({
+            "app_id": APP_ID, "app_secret": APP_SECRET, "verification_token": VERIFICATION_TOKEN,
+            "encrypt_key": ENCRYPT_KEY, "api_base": url,
+        })
+    }
+
+    fn account(&self, user: User) -> String {
+        format!("ou_{}", user.number)
+    }
+
+    fn event(&self, id: u64, said: &Said) -> Value {
+        let key = |user: User| format!("@_user_{}", if user == BOT { 1 } else { 10 });
+        let mention = |user: User| json!({"key": key(user), "id": {"open_id": self.account(user)}, "name": user.name});
+        let mentions = [said.mentions_bot.then_some(BOT), said.about].into_iter().flatten();
+        let (kind, content) = if said.image {
+            let at = mentions.clone().map(|user| json!({"tag": "at", "user_id": key(user), "user_name": user.name}));
+            let line: Vec<_> = at.chain([json!({"tag": "text", "text": said.text})]).collect();
+            ("post", json!({"title": "", "content": [line, [{"tag": "img", "image_key": "img_1"}]]}))
+        } else {
+            ("text", json!({"text": said.written(key)}))
+        };
+        let mut message = json!({
+            "message_id": format!("om_{id}"), "chat_id": format!("oc_{}", said.chat()),
+            "chat_type": if said.group.is_some() { "group" } else { "p2p" },
+            "message_type": kind, "content": content.to_string(),
+            "mentions": mentions.map(mention).collect::<Vec<_>>(),
+        });
+        if let Some(thread) = said.thread {
+            message["thread_id"] = json!(format!("omt_{thread}"));
+        }
+        if said.quote.is_some() {
+            message["parent_id"] = json!(format!("om_before_{id}"));
+            message["root_id"] = message["parent_id"].clone();
+        }
+        let sender = json!({
+            "sender_id": {"open_id": self.account(said.from)},
+            "sender_type": if said.from.is_bot { "bot" } else { "user" },
+        });
+        let header = json!({
+            "event_id": format!("ev{id}"), "event_type": "im.message.receive_v1",
+            "token": VERIFICATION_TOKEN, "app_id": APP_ID,
+        });
+        json!({"schema": "2.0", "header": header, "event": {"sender": sender, "message": message}})
+    }
+
+    fn sign(&self, id: u64, event: &Value, signer: Signer) -> Hook {
+        let body = raw(&json!({"encrypt": encrypt(&event.to_string(), [id as u8; 16])}));
+        let (time, key) = (signer.timestamp(), signer.key(ENCRYPT_KEY));
+        let signature = digest(&SHA256, format!("{time}{id}{key}{body}").as_bytes());
+        let headers = vec![
+            ("x-lark-request-timestamp", time.to_string()),
+            ("x-lark-request-nonce", id.to_string()),
+            ("x-lark-signature", hex::encode(signature)),
+        ];
+        Hook { headers, body }
+    }
+
+    fn serve(&self, call: &Call, state: &mut State) -> Answer {
+        let (method, path) = call.route();
+        let Some((&"open-apis", path)) = path.split_first() else {
+            return state.object(call, "unknown route", error(404, 404, "not found"));
+        };
+        let token = call.header("authorization").strip_prefix("Bearer t-s3cr3t-").and_then(number);
+        let data = |data| Answer::new(200, json!({"code": 0, "msg": "success", "data": data}));
+        match (method, path) {
+            ("POST", ["auth", "v3", "tenant_access_token", "internal"]) => {
+                if [call.arg("app_id"), call.arg("app_secret")] != [APP_ID, APP_SECRET] {
+                    return error(200, 10014, "app secret invalid");
+                }
+                let token = format!("t-s3cr3t-{}", state.next_id());
+                Answer::new(200, json!({"code": 0, "tenant_access_token": token, "expire": 7200}))
+            }
+            _ if token < Some(state.tokens_from) => error(400, 99_991_663, "Invalid access token"),
+            ("GET", ["bot", "v3", "info"]) => {
+                let bot = json!({"open_id": self.account(BOT), "app_name": BOT.name});
+                Answer::new(200, json!({"code": 0, "bot": bot}))
+            }
+            ("GET", ["contact", "v3", "users", id]) => match number(id).and_then(User::numbered) {
+                Some(user) => data(json!({"user": {"name": user.name}})),
+                None => error(400, 41050, "no user authority"),
+            },
+            ("GET", ["im", "v1", "chats", _]) => data(json!({"name": "茶友会"})),
+            ("GET", ["im", "v1", "messages", id]) => {
+                match number(id).and_then(|id| state.heard.get(&id)?.quote.as_ref()) {
+                    Some((author, text)) => data(json!({"items": [self.stored(*author, text)]})),
+                    None => error(400, 230_011, "The message was withdrawn"),
+                }
+            }
+            ("POST", ["im", "v1", "messages"]) if call.arg("receive_id_type") == "chat_id" => {
+                self.send(call, number(call.arg("receive_id")).map(|chat| (chat, None)), state)
+            }
+            ("POST", ["im", "v1", "messages", id, "reply"]) => {
+                let said = number(id).and_then(|id| state.heard.get(&id));
+                self.send(call, said.map(|said| (said.chat(), said.thread)), state)
+            }
+            _ => state.object(call, "unknown route", error(404, 404, "not found")),
+        }
+    }
+
+    fn fail(&self, fault: Fault) -> Answer {
+        match fault {
+            Fault::SlowDown => error(400, 99_991_400, "request trigger frequency limit")
+                .with("x-ogw-ratelimit-reset", "1"),
+            Fault::Refused => error(200, 230_002, "The bot can not be outside the group"),
+            _ => error(400, 230_020, "This operation triggers the frequency limit"),
+        }
+    }
+}
+
+impl Feishu {
+    fn send(&self, call: &Call, place: Option<(u64, Option<u64>)>, state: &mut State) -> Answer {
+        match (place.ok_or("no such chat"), text(call)) {
+            (Ok((chat, thread)), Ok(text)) => {
+                let success = json!({"code": 0, "data": {"message_id": "om_1"}});
+                state.show(self, Sent { chat, thread, text }, call.args["uuid"].as_str(), success)
+            }
+            (Err(rule), _) | (_, Err(rule)) => state.object(call, rule, error(400, 230_001, rule)),
+        }
+    }
+
+    fn stored(&self, author: User, text: &str) -> Value {
+        let sender = match author {
+            BOT => json!({"id": APP_ID, "id_type": "app_id", "sender_type": "app"}),
+            _ => json!({"id": self.account(author), "id_type": "open_id", "sender_type": "user"}),
+        };
+        let body = json!({"content": json!({"text": text}).to_string()});
+        json!({"msg_type": "text", "sender": sender, "body": body})
+    }
+}
+
+fn text(call: &Call) -> Result<String, &'static str> {
+    let content: Value =
+        serde_json::from_str(call.arg("content")).map_err(|_| "content is JSON in a string")?;
+    let (text, limit) = match call.arg("msg_type") {
+        "text" => (string(&content["text"]), 150_000),
+        "post" => (string(&content["zh_cn"]["content"][0][0]["text"]), 30_000),
+        _ => return Err("unknown msg_type"),
+    };
+    let rules = [
+        (text.trim().is_empty(), "no text"),
+        (call.body.len() > limit, "the body has too many bytes"),
+        (text.to_lowercase().contains("<at"), "it pings"),
+        (call.arg("uuid").len() > 50, "a uuid has at most 50 characters"),
+    ];
+    rules.into_iter().find(|(broken, _)| *broken).map_or(Ok(text.to_owned()), |(_, rule)| Err(rule))
+}
+
+fn encrypt(text: &str, iv: [u8; 16]) -> String {
+    let key = digest(&SHA256, ENCRYPT_KEY.as_bytes());
+    let cipher = cbc::Encryptor::<aes::Aes256>::new_from_slices(key.as_ref(), &iv).expect("a key");
+    let mut buffer = [text.as_bytes(), &[0; 16]].concat();
+    let sealed = cipher.encrypt_padded::<Pkcs7>(&mut buffer, text.len()).expect("room to pad");
+    BASE64_STANDARD.encode([&iv, sealed].concat())
+}
+
+fn error(status: u16, code: u32, message: &str) -> Answer {
+    Answer::new(status, json!({"code": code, "msg": message}))
+}

@@ -1,0 +1,119 @@
+//! Slack's Events API and Web API, which sends most errors with HTTP 200.
+
+use serde_json::{Value, json};
+
+use super::server::{Answer, Call, State};
+use super::signing::{hmac_sha256, raw};
+use super::{BOT, Dialect, Fault, Hook, Said, Sent, Signer, User, number, utf16_len};
+
+const TOKEN: &str = "xoxb-slack-s3cr3t";
+const SIGNING_SECRET: &str = "signing-s3cr3t";
+
+pub struct Slack;
+
+impl Dialect for Slack {
+    fn config(&self, url: &str) -> Value {
+        json!({"token": TOKEN, "signing_secret": SIGNING_SECRET, "api_base": url})
+    }
+
+    fn account(&self, user: User) -> String {
+        format!("U{}", user.number)
+    }
+
+    fn event(&self, id: u64, said: &Said) -> Value {
+        let (letter, kind) = if said.group.is_some() { ('C', "channel") } else { ('D', "im") };
+        let text = said.text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let mut event = json!({
+            "type": "message", "channel": format!("{letter}{}", said.chat()), "channel_type": kind,
+            "user": self.account(said.from), "ts": ts(id),
+            "text": Said { text, ..said.clone() }.written(|it| format!("<@{}>", self.account(it))),
+        });
+        if let Some(thread) = said.thread {
+            event["thread_ts"] = json!(ts(thread));
+        }
+        if said.from.is_bot {
+            event["bot_id"] = json!(format!("B{}", said.from.number));
+        }
+        if said.image {
+            event["subtype"] = json!("file_share");
+            event["files"] = json!([{"id": "F1", "name": "tea.png", "mimetype": "image/png"}]);
+        }
+        json!({"type": "event_callback", "team_id": "T1", "event_id": format!("Ev{id}"), "event": event})
+    }
+
+    fn sign(&self, _: u64, event: &Value, signer: Signer) -> Hook {
+        let (body, time) = (raw(event), signer.timestamp());
+        let tag = hmac_sha256(signer.key(SIGNING_SECRET).as_bytes(), &format!("v0:{time}:{body}"));
+        let headers = vec![
+            ("x-slack-request-timestamp", time.to_string()),
+            ("x-slack-signature", format!("v0={}", hex::encode(tag))),
+        ];
+        Hook { headers, body }
+    }
+
+    fn serve(&self, call: &Call, state: &mut State) -> Answer {
+        if call.header("authorization") != format!("Bearer {TOKEN}") {
+            return error("invalid_auth");
+        }
+        let ok = |body| Answer::new(200, body);
+        let is_json = call.header("content-type").starts_with("application/json");
+        match call.path.as_str() {
+            "/auth.test" => ok(json!({
+                "ok": true, "user": BOT.name, "user_id": self.account(BOT), "team_id": "T1",
+                "bot_id": format!("B{}", BOT.number),
+            })),
+            "/users.info" | "/conversations.info" | "/conversations.replies" if is_json => {
+                state.object(call, "methods that read take no JSON", error("invalid_arguments"))
+            }
+            "/users.info" => match number(call.arg("user")).and_then(User::numbered) {
+                Some(user) => ok(json!({"ok": true, "user": {
+                    "id": self.account(user), "name": "handle", "real_name": user.name,
+                    "profile": {"display_name": "", "real_name": user.name},
+                }})),
+                None => error("user_not_found"),
+            },
+            "/conversations.info" => ok(json!({"ok": true, "channel": {"name": "茶友会"}})),
+            "/conversations.replies" => error("thread_not_found"),
+            "/chat.postMessage" => match message(call) {
+                Ok(sent) => {
+                    let success = json!({"ok": true, "ts": ts(state.next_id())});
+                    state.show(self, sent, None, success)
+                }
+                Err(rule) => state.object(call, rule, error("invalid_arguments")),
+            },
+            _ => state.object(call, "unknown method", error("unknown_method")),
+        }
+    }
+
+    fn fail(&self, fault: Fault) -> Answer {
+        match fault {
+            Fault::SlowDown => Answer { status: 429, ..error("ratelimited") }.with("retry-after", "1"),
+            Fault::Refused => error("not_in_channel"),
+            _ => error("internal_error"),
+        }
+    }
+}
+
+fn message(call: &Call) -> Result<Sent, &'static str> {
+    let text = call.arg("text");
+    let rules = [
+        (text.trim().is_empty(), "no text"),
+        (utf16_len(text) > 4000, "over 4,000 characters"),
+        (text.contains("<!") || text.contains("<@"), "it pings"),
+        (call.args["link_names"] == true || call.args["parse"] == "full", "names would ping"),
+        (call.args["thread_ts"].is_number(), "a ts is a string"),
+    ];
+    if let Some((_, rule)) = rules.into_iter().find(|(broken, _)| *broken) {
+        return Err(rule);
+    }
+    let chat = number(call.arg("channel")).ok_or("no such channel")?;
+    Ok(Sent { chat, thread: number(call.arg("thread_ts")), text: text.to_owned() })
+}
+
+fn ts(id: u64) -> String {
+    format!("1700000000.{id:06}")
+}
+
+fn error(code: &str) -> Answer {
+    Answer::new(200, json!({"ok": false, "error": code}))
+}

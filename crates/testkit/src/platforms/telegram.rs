@@ -1,0 +1,151 @@
+//! Telegram's Bot API.
+
+use serde_json::{Value, json};
+
+use super::server::{Answer, Call, State};
+use super::signing::raw;
+use super::telegram_html::shown_text;
+use super::{BOT, Dialect, Fault, Hook, Said, Sent, Signer, User, number, utf16_len};
+
+const TOKEN: &str = "900:telegram-s3cr3t";
+const SECRET_TOKEN: &str = "hook-s3cr3t";
+
+pub struct Telegram;
+
+impl Dialect for Telegram {
+    fn config(&self, url: &str) -> Value {
+        json!({"token": TOKEN, "secret_token": SECRET_TOKEN, "api_base": url})
+    }
+
+    fn event(&self, id: u64, said: &Said) -> Value {
+        let chat = match said.group {
+            Some(group) => json!({"id": -(group as i64), "type": "supergroup", "title": "茶友会"}),
+            None => json!({"id": said.from.number, "type": "private"}),
+        };
+        let mut message =
+            json!({"message_id": id, "date": 1_700_000_000, "chat": chat, "from": user(said.from)});
+        let text =
+            said.written(|it| if it.is_bot { format!("@{}", it.name) } else { it.name.into() });
+        let (words, marks) =
+            if said.image { ("caption", "caption_entities") } else { ("text", "entities") };
+        message[marks] = entities(said, &text);
+        message[words] = json!(text);
+        if said.image {
+            message["photo"] = json!([{"file_id": "f1", "width": 90, "height": 90}]);
+        }
+        if let Some(thread) = said.thread {
+            message["message_thread_id"] = json!(thread);
+            message["is_topic_message"] = json!(true);
+        }
+        if let Some((author, text)) = &said.quote {
+            message["reply_to_message"] =
+                json!({"message_id": 99, "chat": chat, "from": user(*author), "text": text});
+            // A plain reply has a thread id too, which names no topic.
+            message["message_thread_id"] = json!(said.thread.unwrap_or(99));
+        }
+        json!({"update_id": id, "message": message})
+    }
+
+    fn sign(&self, _: u64, event: &Value, signer: Signer) -> Hook {
+        let headers = vec![("x-telegram-bot-api-secret-token", signer.key(SECRET_TOKEN))];
+        Hook { headers, body: raw(event) }
+    }
+
+    fn serve(&self, call: &Call, state: &mut State) -> Answer {
+        let Some(method) = call.path.strip_prefix(&format!("/bot{TOKEN}/")) else {
+            return error(401, "Unauthorized");
+        };
+        match method {
+            "getMe" => ok(user(BOT)),
+            "setWebhook" if !call.arg("url").starts_with("https://") => {
+                error(400, "Bad Request: bad webhook: An HTTPS URL must be provided for webhook")
+            }
+            "setWebhook" | "deleteWebhook" => {
+                state.has_webhook = method == "setWebhook";
+                ok(json!(true))
+            }
+            "getUpdates" if state.has_webhook => {
+                error(409, "Conflict: can't use getUpdates method while webhook is active")
+            }
+            "getUpdates" => {
+                let offset = call.args["offset"].as_i64();
+                state.updates.retain(|update| update["update_id"].as_i64() >= offset);
+                let waits = call.args["timeout"].as_u64() > Some(0);
+                Answer { idle: waits && state.updates.is_empty(), ..ok(json!(state.updates)) }
+            }
+            "sendChatAction" | "setMyCommands" => ok(json!(true)),
+            "sendMessage" => match message(call) {
+                Ok(sent) => {
+                    let success = json!({"ok": true, "result": {"message_id": state.next_id()}});
+                    state.show(self, sent, None, success)
+                }
+                Err(rule) => state.object(call, &rule, error(400, &format!("Bad Request: {rule}"))),
+            },
+            _ => state.object(call, "unknown method", error(404, "Not Found")),
+        }
+    }
+
+    fn fail(&self, fault: Fault) -> Answer {
+        match fault {
+            Fault::SlowDown => {
+                let mut answer = error(429, "Too Many Requests: retry after 1");
+                answer.body["parameters"] = json!({"retry_after": 1});
+                answer
+            }
+            Fault::Refused => error(403, "Forbidden: bot was blocked by the user"),
+            _ => error(500, "Internal Server Error"),
+        }
+    }
+}
+
+fn message(call: &Call) -> Result<Sent, String> {
+    let text = call.arg("text");
+    let shown = match call.arg("parse_mode") {
+        "" => text.to_owned(),
+        "HTML" => shown_text(text).map_err(|why| format!("can't parse entities: {why}"))?,
+        other => return Err(format!("unsupported parse_mode {other}")),
+    };
+    if shown.trim().is_empty() {
+        return Err("message text is empty".into());
+    }
+    if utf16_len(&shown) > 4096 {
+        return Err("message is too long".into());
+    }
+    let id = |name: &str| number(call.args[name].to_string().trim_matches('"'));
+    let chat = id("chat_id").ok_or("chat not found")?;
+    Ok(Sent { chat, thread: id("message_thread_id"), text: text.to_owned() })
+}
+
+fn entities(said: &Said, text: &str) -> Value {
+    let first_word = utf16_len(text.split(' ').next().unwrap_or_default());
+    let mut entities = Vec::new();
+    if said.mentions_bot || text.starts_with('/') {
+        let kind = if said.mentions_bot { "mention" } else { "bot_command" };
+        entities.push(json!({"type": kind, "offset": 0, "length": first_word}));
+    }
+    if let Some(about) = said.about {
+        let length = utf16_len(about.name) + usize::from(about.is_bot);
+        let offset = utf16_len(text) - length;
+        entities.push(match about.is_bot {
+            true => json!({"type": "mention", "offset": offset, "length": length}),
+            false => json!({"type": "text_mention", "offset": offset, "length": length, "user": user(about)}),
+        });
+    }
+    json!(entities)
+}
+
+fn user(user: User) -> Value {
+    let mut json = json!({"id": user.number, "is_bot": user.is_bot, "first_name": user.name});
+    if user.is_bot {
+        json["username"] = json!(user.name);
+    }
+    json
+}
+
+fn ok(result: Value) -> Answer {
+    Answer::new(200, json!({"ok": true, "result": result}))
+}
+
+fn error(code: u16, description: &str) -> Answer {
+    Answer::new(code, json!({"ok": false, "error_code": code, "description": description}))
+}
