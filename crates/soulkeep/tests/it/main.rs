@@ -4,6 +4,7 @@
 
 mod bad_input;
 mod bots;
+mod channels;
 mod commands;
 mod compaction;
 mod disk;

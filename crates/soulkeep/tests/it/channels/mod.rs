@@ -1,0 +1,115 @@
+//! Bots on chat platforms, from a signed webhook to the send call.
+//!
+//! A chat is served in order, so a test proves that a message got no answer by awaiting the answer
+//! to a later one.
+
+/// Makes a test of an `async fn(Kind)` for each of the named platforms, or for all.
+macro_rules! on_platforms {
+    ($test:ident) => {
+        on_platforms!($test: Telegram, Slack, Discord, Feishu, Webhook);
+    };
+    ($test:ident: $($kind:ident),+) => {
+        mod $test {$(
+            #[tokio::test]
+            #[allow(non_snake_case)]
+            async fn $kind() {
+                super::$test(super::Kind::$kind).await;
+            }
+        )+}
+    };
+}
+
+mod access;
+mod connecting;
+mod conversations;
+mod delivery;
+mod receiving;
+mod secrets;
+
+use serde_json::{Value, json};
+use soulkeep_testkit::model::{FakeModel, Step};
+use soulkeep_testkit::platforms::{FakePlatform, Hook, Kind, Said, Sent};
+use soulkeep_testkit::{Client, Reply, Server, ServerBuilder, eventually};
+
+use crate::world::{Bot, World, items, text};
+
+const GROUP: u64 = 5001;
+
+/// A [`World`] whose bot has one channel, and whose model answers `x` with `re: x`.
+struct Stage {
+    server: Server,
+    model: FakeModel,
+    api: Client,
+    bot: Bot,
+    fake: FakePlatform,
+    channel: Value,
+}
+
+impl Stage {
+    async fn open(kind: Kind) -> Self {
+        Self::new(kind, json!({"access": "open", "rate_per_minute": 100})).await
+    }
+
+    async fn new(kind: Kind, fields: Value) -> Self {
+        Self::with(kind, fields, |server| server).await
+    }
+
+    async fn with(
+        kind: Kind,
+        mut fields: Value,
+        configure: impl FnOnce(ServerBuilder) -> ServerBuilder,
+    ) -> Self {
+        let settings =
+            [("SOULKEEP_PUBLIC_URL", "https://bots.example"), ("SOULKEEP_DELIVERY_RETRY_MS", "1")];
+        let World { server, model, api, bot } =
+            World::with(|server| configure(server.envs(settings))).await;
+        model.respond_with(|request| {
+            Step::text(format!("re: {}", request.last_user_text().lines().last().unwrap()))
+        });
+        let fake = FakePlatform::start(kind).await;
+        (fields["platform"], fields["config"]) = (json!(kind.name()), fake.config());
+        let channel = bot.post("/channels", fields).await.expect(201);
+        assert_eq!(channel["connected"], true, "{channel}");
+        Self { server, model, api, bot, fake, channel }
+    }
+
+    fn channel_url(&self) -> String {
+        format!("{}/channels/{}", self.bot.url, text(&self.channel["id"]))
+    }
+
+    async fn post(&self, hook: &Hook) -> Reply {
+        hook.post(&self.api, &text(&self.channel["webhook_path"])).await
+    }
+
+    /// Returns once the message is acknowledged.
+    async fn tell(&self, said: Said) {
+        self.post(&self.fake.hook(&said)).await.expect(200);
+    }
+
+    /// Returns the next message that the bot sends.
+    async fn ask(&self, said: Said) -> Sent {
+        let before = self.fake.sent().len();
+        self.tell(said).await;
+        self.fake.wait_for(before + 1).await.remove(before)
+    }
+
+    /// Waits until `count` deliveries have `status`.
+    async fn deliveries(&self, status: &str, count: usize) -> Vec<Value> {
+        let route = format!("/deliveries?status={status}");
+        let listed = async || {
+            self.fake.assert_all_valid();
+            Some(items(&self.bot.get(&route).await)).filter(|all| all.len() == count)
+        };
+        eventually(listed).await
+    }
+
+    /// Every row of every table as text, with bytes in hex.
+    async fn dump(&self) -> String {
+        let tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1";
+        let tables = self.server.database().rows(tables).await.concat();
+        let query = |table| format!("SELECT '{table} ' || row::text FROM {table} row ORDER BY 1;");
+        let queries: String = tables.into_iter().flatten().map(query).collect();
+        let rows = self.server.database().rows(&queries).await.concat();
+        rows.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    }
+}
