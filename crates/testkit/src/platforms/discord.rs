@@ -58,7 +58,7 @@ impl Dialect for Discord {
     fn serve(&self, call: &Call, state: &mut State) -> Answer {
         let (method, path) = call.route();
         let ok = |body| Answer::new(200, body);
-        match (method, &path[..]) {
+        match (method, path.strip_prefix(&["api", "v10"]).unwrap_or_default()) {
             ("PATCH", ["webhooks", APPLICATION, token, "messages", "@original"])
             | ("POST", ["webhooks", APPLICATION, token]) => self.follow_up(call, token, state),
             _ if call.header("authorization") != format!("Bot {TOKEN}") => {

@@ -57,7 +57,7 @@ impl Dialect for Slack {
         }
         let ok = |body| Answer::new(200, body);
         let is_json = call.header("content-type").starts_with("application/json");
-        match call.path.as_str() {
+        match call.path.strip_prefix("/api").unwrap_or_default() {
             "/auth.test" => ok(json!({
                 "ok": true, "user": BOT.name, "user_id": self.account(BOT), "team_id": "T1",
                 "bot_id": format!("B{}", BOT.number),
