@@ -1,7 +1,8 @@
 //! Who may talk, how often, and at what cost.
 
 use serde_json::{Value, json};
-use soulkeep_testkit::model::Step;
+use soulkeep_testkit::eventually;
+use soulkeep_testkit::model::{Gate, Step};
 use soulkeep_testkit::platforms::{ANN, Kind, MING};
 
 use super::{GROUP, Stage};
@@ -123,14 +124,19 @@ async fn doctor_warns_of_unreviewed_edits_on_an_open_channel() {
 async fn a_spent_budget_stops_the_model_and_usage_is_kept_by_day() {
     let stage = Stage::open(Kind::Telegram).await;
     stage.bot.set(json!({"daily_token_budget": 5000})).await;
-    stage.model.push(Step::text("dear").usage(4990, 1000, 20));
-    stage.ask(ANN.says("one")).await;
+    let gate = Gate::new();
+    stage.model.push(Step::text("dear").usage(4990, 1000, 20).held(&gate));
+    stage.tell(ANN.says("one")).await;
+    stage.tell(ANN.says("queued")).await;
+    eventually(async || stage.server.database().value("SELECT count(*) FROM turns").await == "2").await;
+    gate.release();
+    let queued = stage.fake.wait_for(2).await.remove(1);
     let days = items(&stage.bot.get("/usage").await);
     let tokens = ["input_tokens", "cached_tokens", "output_tokens"].map(|name| &days[0][name]);
     assert_eq!(tokens, [4990, 1000, 20], "{days:?}");
 
     let told = stage.ask(ANN.says("two")).await;
-    assert!(told.text.contains("today"), "{told:?}");
+    assert!(told.text.contains("today") && told == queued, "{told:?} {queued:?}");
     assert!(stage.ask(ANN.says("/help")).await.text.contains("/compact"));
     stage.bot.session(json!({})).await.send("over the API").await.expect(429);
     assert_eq!(stage.model.request_count(), 1);

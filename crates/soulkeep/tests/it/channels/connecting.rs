@@ -56,14 +56,23 @@ async fn telegrams_webhook_follows_the_public_url_and_goes_with_its_channel() {
     assert_eq!(registered["url"], stage.channel["webhook_url"]);
     assert_eq!(registered["secret_token"], stage.fake.config()["secret_token"]);
 
-    stage.server.set_env("SOULKEEP_PUBLIC_URL", "");
-    stage.server.restart().await;
-    stage.fake.offer(&ANN.says("polled"));
-    assert_eq!(stage.fake.wait_for(1).await[0].text, "re: polled");
+    
     stage.server.set_env("SOULKEEP_PUBLIC_URL", "https://moved.example/bots/");
     stage.server.restart().await;
     let moved = eventually(async || stage.fake.calls("setWebhook").get(1).cloned()).await;
     assert_eq!(moved["url"], format!("https://moved.example/bots{path}"));
+
+    stage.api.patch(&stage.channel_url(), json!({"config": {"mode": "poll"}})).await.expect(200);
+    stage.fake.offer(&ANN.says("polled"));
+    assert_eq!(stage.fake.wait_for(1).await[0].text, "re: polled");
+    let config = json!({"config": {"mode": null, "secret_token": null}});
+    stage.api.patch(&stage.channel_url(), config).await.expect(200);
+    let generated = text(&stage.fake.calls("setWebhook")[2]["secret_token"]);
+    let mut hook = stage.fake.hook(&ANN.says("posted"));
+    stage.post(&hook).await.expect(401);
+    hook.headers[0].1 = generated;
+    stage.post(&hook).await.expect(200);
+    assert_eq!(stage.fake.wait_for(2).await[1].text, "re: posted");
 
     let removals = stage.fake.calls("deleteWebhook").len();
     stage.api.delete(&stage.channel_url()).await.expect(204);
@@ -74,7 +83,8 @@ async fn telegrams_webhook_follows_the_public_url_and_goes_with_its_channel() {
 #[tokio::test]
 async fn telegram_is_polled_across_an_outage_and_a_crash() {
     let private = |server: soulkeep_testkit::ServerBuilder| server.env("SOULKEEP_PUBLIC_URL", "");
-    let mut stage = Stage::with(Kind::Telegram, json!({"access": "open"}), private).await;
+    let token_only = json!({"access": "open", "config": {"secret_token": null}});
+    let mut stage = Stage::with(Kind::Telegram, token_only, private).await;
     stage.fake.offer(&ANN.says("1"));
     stage.fake.offer(&ANN.says("2"));
     stage.deliveries("sent", 2).await;
@@ -110,6 +120,21 @@ async fn a_changed_config_reaches_every_replica() {
     stage.fake.hook(&ANN.says("2")).post(&replica.api(), &path).await.expect(200);
     moved.wait_for(1).await;
     assert_eq!([stage.fake.texts(), moved.texts()], [["re: 1"], ["re: 2"]]);
+}
+
+#[tokio::test]
+async fn changes_at_the_same_time_all_hold_and_revive_no_channel() {
+    let stage = Stage::open(Kind::Slack).await;
+    let url = stage.channel_url();
+    let patch = async |body| stage.api.patch(&url, body).await;
+    for rate in 1..=5 {
+        let (a, b) = tokio::join!(patch(json!({"config": {}})), patch(json!({"rate_per_minute": rate})));
+        assert_eq!([a.status, b.status], [200; 2]);
+        assert_eq!(stage.api.get(&url).await.json["rate_per_minute"], rate);
+    }
+    let (_, deleted) = tokio::join!(patch(json!({"config": {}})), stage.api.delete(&url));
+    deleted.expect(204);
+    stage.api.get(&url).await.expect(404);
 }
 
 #[tokio::test]

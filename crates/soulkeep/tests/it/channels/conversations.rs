@@ -45,6 +45,24 @@ async fn a_group_is_heard_and_answered_when_it_calls(kind: Kind) {
     stage.model.assert_all_valid();
 }
 
+#[tokio::test]
+async fn a_busy_group_gives_its_newest_talk_and_says_what_is_left_out() {
+    let stage = Stage::open(Kind::Webhook).await;
+    for n in 0..53 {
+        stage.tell(MING.says(&format!("remark {n}.")).in_group(GROUP)).await;
+    }
+    for text in ["one", "two"] {
+        stage.ask(ANN.says(text).in_group(GROUP).to_bot()).await;
+    }
+    let seen = stage.model.last_request().texts().concat();
+    let remarks = seen.split("remark ").skip(1).map(|it| it.split('.').next().unwrap());
+    assert_eq!(Vec::from_iter(remarks), Vec::from_iter((3..53).map(|n| n.to_string())));
+    assert!(seen.contains("3 earlier messages"), "{seen}");
+    crate::talk::assert_one_prefix(&stage.model);
+    let found = stage.bot.get("/search?q=remark+1").await;
+    assert!(found.to_string().contains("remark 1."), "{found}");
+}
+
 on_platforms!(a_reply_to_the_bot_calls_it_and_quotes_are_read: Telegram, Feishu);
 async fn a_reply_to_the_bot_calls_it_and_quotes_are_read(kind: Kind) {
     let stage = Stage::open(kind).await;
@@ -84,11 +102,12 @@ async fn telegrams_commands_may_name_their_bot() {
 on_platforms!(an_attachment_gets_an_honest_reply_and_its_caption_is_kept: Telegram, Slack, Feishu);
 async fn an_attachment_gets_an_honest_reply_and_its_caption_is_kept(kind: Kind) {
     let stage = Stage::open(kind).await;
-    let honest = stage.ask(ANN.says("我的新茶壶").with_image()).await;
-    assert!(honest.text.contains("text"), "{honest:?}");
+    let honest = stage.ask(ANN.says("").with_image()).await;
+    assert!(honest.text.starts_with("I can only read text"), "{honest:?}");
     assert_eq!(stage.model.request_count(), 0);
-    stage.ask(ANN.says("well")).await;
-    assert!(stage.model.last_request().mentions("我的新茶壶"));
+    let captioned = stage.ask(ANN.says("我的新茶壶").with_image()).await;
+    assert_eq!(captioned.text, format!("{}\n\nre: 我的新茶壶", honest.text));
+    assert!(stage.model.last_request().last_user_text().contains("which you cannot see"));
 
     stage.tell(ANN.says("for the group").in_group(GROUP).with_image()).await;
     assert_eq!(stage.ask(ANN.says("hi").in_group(GROUP).to_bot()).await.text, "re: hi");

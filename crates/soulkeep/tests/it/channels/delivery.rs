@@ -97,6 +97,16 @@ async fn a_platform_that_stays_down_is_given_up_on() {
 }
 
 #[tokio::test]
+async fn a_reply_that_makes_progress_is_never_given_up() {
+    let stage = Stage::open(Kind::Discord).await;
+    stage.fake.script([Fault::Passing, Fault::None].repeat(12));
+    stage.model.push(long_reply());
+    stage.tell(ANN.says("go")).await;
+    stage.deliveries("sent", 1).await;
+    assert!(stage.fake.sent().len() > 12);
+}
+
+#[tokio::test]
 async fn a_chat_that_must_wait_holds_up_no_other() {
     let slow = |server: soulkeep_testkit::ServerBuilder| server.env("SOULKEEP_DELIVERY_RETRY_MS", "60000");
     let stage = Stage::with(Kind::Webhook, json!({"access": "open"}), slow).await;
@@ -114,7 +124,7 @@ async fn a_send_whose_answer_is_lost_is_shown_once(kind: Kind) {
     let stage = Stage::open(kind).await;
     stage.fake.script([Fault::AnswerLost]);
     stage.tell(ANN.says("1")).await;
-    assert_eq!(stage.deliveries("sent", 1).await[0]["attempts"], 2);
+    assert_eq!(stage.deliveries("sent", 1).await[0]["attempts"], 1);
     assert_eq!(stage.fake.texts(), ["re: 1"]);
 }
 
@@ -128,6 +138,6 @@ async fn a_reply_outlives_an_expired_token(kind: Kind) {
     stage.post(&hook).await.expect(200);
     stage.deliveries("sent", 2).await;
     assert_eq!(stage.fake.texts(), ["re: 1", "re: 2"]);
-    let (call, count) = if kind == Kind::Feishu { ("tenant_access_token", 3) } else { ("/channels/7000000001/messages", 2) };
-    assert!((2..=count).contains(&stage.fake.calls(call).len()), "{:?}", stage.fake.calls(call));
+    let call = if kind == Kind::Feishu { "tenant_access_token" } else { "/channels/" };
+    assert_eq!(stage.fake.calls(call).len(), 2, "{:?}", stage.fake.calls(call));
 }

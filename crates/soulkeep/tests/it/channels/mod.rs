@@ -67,7 +67,9 @@ impl Stage {
             Step::text(format!("re: {}", request.last_user_text().lines().last().unwrap()))
         });
         let fake = FakePlatform::start(kind).await;
-        (fields["platform"], fields["config"]) = (json!(kind.name()), fake.config());
+        let mut config = fake.config();
+        config.as_object_mut().unwrap().extend(fields["config"].as_object().cloned().unwrap_or_default());
+        (fields["platform"], fields["config"]) = (json!(kind.name()), config);
         let channel = bot.post("/channels", fields).await.expect(201);
         assert_eq!(channel["connected"], true, "{channel}");
         Self { server, model, api, bot, fake, channel }

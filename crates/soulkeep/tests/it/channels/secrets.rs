@@ -11,7 +11,7 @@ use crate::world::text;
 
 on_platforms!(no_secret_is_returned_logged_or_stored_in_the_clear);
 async fn no_secret_is_returned_logged_or_stored_in_the_clear(kind: Kind) {
-    let verbose = |server: soulkeep_testkit::ServerBuilder| server.env("SOULKEEP_LOG", "debug");
+    let verbose = |server: soulkeep_testkit::ServerBuilder| server.env("SOULKEEP_LOG", "trace");
     let stage = Stage::with(kind, json!({"access": "open"}), verbose).await;
     stage.fake.script([Fault::Refused]);
     stage.tell(ANN.says("1")).await;
