@@ -31,6 +31,7 @@ const GLOBAL: &str = "global";
 const PING: u64 = 1;
 const COMMAND: u64 = 2;
 const STRING_OPTION: u64 = 3;
+const THREAD_KINDS: [u64; 3] = [10, 11, 12];
 const EPHEMERAL: u64 = 64;
 const TOO_MANY_FOLLOW_UPS: u64 = 40094;
 const INVALID_WEBHOOK_TOKEN: u64 = 50027;
@@ -135,7 +136,7 @@ impl Platform for Discord {
         let id = app["id"].id().ok_or_else(|| http::lacks(NAME, "the application's id"))?;
         if app["verify_key"].filled().is_some_and(|key| key != hex::encode(self.public_key)) {
             let reason = "config.public_key is not the key of the application that has this token";
-            return Err(CallError::Refused(reason.into()));
+            return Err(CallError::Unauthorized(reason.into()));
         }
         let command = json!({
             "name": "chat",
@@ -226,6 +227,9 @@ fn parse(me: &Identity, interaction: &Value, now: i64) -> Option<Incoming> {
     }
     let channel_id = channel["id"].id().or_else(|| interaction["channel_id"].id())?;
     let is_group_dm = channel["type"] == 3;
+    // A thread shares its channel's approval. Any other channel's parent is only a category.
+    let is_thread = channel["type"].as_u64().is_some_and(|kind| THREAD_KINDS.contains(&kind));
+    let parent = channel["parent_id"].id().filter(|_| is_thread);
     let incoming = Incoming {
         key: interaction["id"].id()?,
         reply_to: Address(json!({
@@ -235,8 +239,7 @@ fn parse(me: &Identity, interaction: &Value, now: i64) -> Option<Incoming> {
             "at": now,
         })),
         chat: Chat {
-            id: channel_id,
-            thread: None,
+            thread: parent.is_some().then(|| channel_id.clone()), id: parent.unwrap_or(channel_id),
             is_group: is_group_dm || member.is_object() || interaction["guild_id"].is_string(),
             title: channel["name"].filled(),
         },

@@ -44,7 +44,9 @@ pub fn open(config: &Config<'_>, http: &Http) -> Opened {
     }
     let secret_token = match config.optional("mode")? {
         Some("poll") => None,
-        _ => Some(config.required("secret_token")?),
+        Some(_) => Some(config.required("secret_token")?),
+        // With no secret, no webhook could be verified.
+        None => config.optional("secret_token")?,
     };
     if secret_token.is_some_and(|secret| secret.len() > 256 || !secret.chars().all(is_plain)) {
         return Err(must("secret_token", "1 to 256 letters, digits, `_` and `-`"));

@@ -19,7 +19,7 @@ const DEFAULT_RATE: i32 = 10;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewChannel {
-    /// `telegram`, `slack`, `discord`, `feishu` or `webhook`.
+    /// `telegram`, `slack`, `discord`, `feishu`, `lark` or `webhook`.
     pub platform: String,
     pub access: Option<Access>,
     pub answer_all: Option<bool>,
@@ -72,20 +72,12 @@ impl Engine {
             poll_cursor: None,
             created_at: Utc::now().trunc_subsecs(6),
         };
-        self.change_channel(
-            channel,
-            ChannelPatch { access, answer_all, rate_per_minute, config: Some(config) },
-        )
-        .await
+        let patch = ChannelPatch { access, answer_all, rate_per_minute, config: Some(config) };
+        self.change_channel(channel, patch, true).await
     }
 
-    pub async fn patch_channel(
-        &self,
-        bot: &Bot,
-        id: Uuid,
-        patch: ChannelPatch,
-    ) -> Result<ChannelView> {
-        self.change_channel(self.channel(bot, id).await?.channel, patch).await
+    pub async fn patch_channel(&self, bot: &Bot, id: Uuid, patch: ChannelPatch) -> Result<ChannelView> {
+        self.change_channel(self.channel(bot, id).await?.channel, patch, false).await
     }
 
     pub async fn channel(&self, bot: &Bot, id: Uuid) -> Result<ChannelView> {
@@ -103,7 +95,8 @@ impl Engine {
     pub async fn delete_channel(&self, bot: &Bot, id: Uuid) -> Result<()> {
         let channel = self.channel(bot, id).await?.channel;
         let mut tx = self.db.begin().await?;
-        jobs::clear_lane(&mut tx, id).await?;
+        jobs::lock_lane(&mut tx, id).await?;
+jobs::clear_lane(&mut tx, id).await?;
         channels::delete(&mut tx, id).await?;
         tx.commit().await?;
         if let Ok(platform) = self.platform(&channel) {
@@ -115,13 +108,9 @@ impl Engine {
     async fn change_channel(
         &self,
         mut channel: Channel,
-        patch: ChannelPatch,
-    ) -> Result<ChannelView> {
-        channel.access = patch.access.unwrap_or(channel.access);
-        channel.answer_all = patch.answer_all.unwrap_or(channel.answer_all);
-        channel.rate_per_minute = patch.rate_per_minute.unwrap_or(channel.rate_per_minute);
-        if channel.rate_per_minute < 1 {
-            return Err(Error::invalid("rate_per_minute must be at least 1"));
+        patch: ChannelPatch, is_new: bool) -> Result<ChannelView> {
+        if patch.rate_per_minute.is_some_and(|rate| rate < 1) {
+return Err(Error::invalid("rate_per_minute must be at least 1"));
         }
         let reconnects = patch.config.is_some();
         if let Some(changes) = patch.config {
@@ -134,13 +123,25 @@ impl Engine {
             }
         }
         let mut tx = self.db.begin().await?;
-        if reconnects {
-            jobs::lock_lane(&mut tx, channel.id).await?;
+        jobs::lock_lane(&mut tx, channel.id).await?;
+if reconnects {
             jobs::clear_lane(&mut tx, channel.id).await?;
             jobs::enqueue(&mut tx, &mut Job::new(channel.bot_id, channel.id, Work::Tend), None)
                 .await?;
         }
-        channels::save(&mut tx, &channel).await?;
+        // Connecting takes a while, in which the channel may have been changed or deleted.
+        let now = match channels::lock(&mut tx, channel.id).await? {
+            Some(stored) => stored,
+            None if is_new => channel.clone(),
+            None => return Err(Error::not_found("channel")),
+        };
+        let channel = Channel {
+            access: patch.access.unwrap_or(now.access),
+            answer_all: patch.answer_all.unwrap_or(now.answer_all),
+            rate_per_minute: patch.rate_per_minute.unwrap_or(now.rate_per_minute),
+            ..if reconnects { channel } else { now }
+        };
+channels::save(&mut tx, &channel).await?;
         tx.commit().await?;
         Ok(self.view_channel(channel))
     }

@@ -21,7 +21,7 @@ use soulkeep_store::{Tx, people};
 use uuid::Uuid;
 
 use super::admission::{Admission, display_name, new_code};
-use super::outbound::queue_delivery;
+use super::outbound::{excuse, queue_delivery};
 use super::{chat_id, identity};
 use crate::sessions::{Conversation, check_size, found_session, user_message};
 use crate::turns::new_turn;
@@ -75,20 +75,12 @@ impl Engine {
             Err(error) if error.interrupts() => return Err(error),
             _ => return self.close_job(job).await,
         };
-        let phrase = match error.kind {
-            Kind::Busy if error.code == OUT_OF_BUDGET => phrases::OUT_OF_BUDGET,
-            Kind::Busy => phrases::TOO_FAST,
-            Kind::TooLarge => phrases::TOO_LONG,
-            _ => {
-                return intake
-                    .say(
-                        &phrases::TURN_FAILED
-                            .fill(intake.bot.settings.language, std::slice::from_ref(&error.code)),
-                    )
-                    .await;
-            }
-        };
-        intake.say(phrase.say(intake.bot.settings.language)).await
+        let language = intake.bot.settings.language;
+        match error.kind {
+            Kind::Busy if error.code != OUT_OF_BUDGET => intake.say(phrases::TOO_FAST.say(language)).await,
+            Kind::TooLarge => intake.say(phrases::TOO_LONG.say(language)).await,
+            _ => intake.say(&excuse(&error.code, language)).await,
+        }
     }
 
     async fn intake<'a>(&'a self, job: &'a Job, channel: Uuid, sealed: &str) -> Result<Intake<'a>> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use soulkeep_channels::{Address, CallError, Part};
 use soulkeep_core::phrases;
+use soulkeep_core::settings::Language;
 use soulkeep_store::Tx;
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::channels::deliveries::{self, Delivery, DeliveryStatus};
@@ -16,6 +17,7 @@ use uuid::Uuid;
 use super::chat_id;
 use crate::memory::blocking;
 use crate::page::{Page, Paging};
+use crate::usage::OUT_OF_BUDGET;
 use crate::{Engine, Error, Kind, Result};
 
 const MAX_ATTEMPTS: i32 = 10;
@@ -35,11 +37,19 @@ pub(crate) async fn queue_reply(tx: &mut Tx, turn: &Turn) -> Result<()> {
                 .language;
             // The detail may quote a provider, and is for admins.
             let cause = turn.error.as_ref().map_or("cancelled", |error| &error.code);
-            phrases::TURN_FAILED.fill(language, &[cause.to_owned()])
+            excuse(cause, language)
         }
     };
     let text = to.preface.as_ref().map(|preface| format!("{preface}\n\n{text}")).unwrap_or(text);
     queue_delivery(tx, to, Some(turn), &text).await
+}
+
+/// Why a message got no answer, from the error's code.
+pub(super) fn excuse(code: &str, language: Language) -> String {
+    match code {
+        OUT_OF_BUDGET => phrases::OUT_OF_BUDGET.say(language).to_owned(),
+        _ => phrases::TURN_FAILED.fill(language, &[code.to_owned()]),
+    }
 }
 
 pub(super) async fn queue_delivery(
@@ -109,7 +119,7 @@ impl Engine {
                 None => Ok(()),
             };
             match sent {
-                Ok(()) if index + 1 < parts.len() => delivery.sent_parts += 1,
+                Ok(()) if index + 1 < parts.len() => (delivery.sent_parts, delivery.attempts) = (delivery.sent_parts + 1, 0),
                 Ok(()) => {
                     (delivery.status, delivery.sent_parts, delivery.error) =
                         (DeliveryStatus::Sent, parts.len() as i32, None)

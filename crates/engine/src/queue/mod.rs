@@ -112,12 +112,14 @@ impl Engine {
         let result = match &job.work {
             // It lasts as long as its channel, and so outlives many servers.
             Work::Tend => self.tend(job).await,
+// Each long pause costs it a claim, and it counts its own failures.
+Work::Deliver { delivery } => self.deliver(job, *delivery).await,
             _ if job.fence > MAX_CLAIMS => Err(Error::internal("a job was interrupted too often")),
             Work::Turn => self.run_turn(job).await,
             Work::Compact { .. } | Work::CompactIfFull => self.run_compaction(job).await,
             Work::Dream { requested } => self.run_dreams(job, *requested).await,
             Work::Receive { channel, sealed } => self.take_in(job, *channel, sealed).await,
-            Work::Deliver { delivery } => self.deliver(job, *delivery).await,
+            
         };
         match (result, &job.work) {
             (Err(error), _) if error.interrupts() => Err(error),
@@ -161,7 +163,13 @@ impl Engine {
 
     /// Ends a job whose lane is no session's.
     pub(crate) async fn close_job(&self, job: &Job) -> Result<()> {
-        self.close_job_with(self.hold_alone(job).await?, job).await
+        let mut tx = self.db.begin().await?;
+        // The lane before the job, which is the order of whoever clears a lane.
+        jobs::lock_lane(&mut tx, job.lane).await?;
+        if !jobs::hold(&mut tx, job).await? {
+            return Err(Error::lease_lost());
+        }
+        self.close_job_with(tx, job).await
     }
 
     /// `tx` holds the job, and has done its last work.

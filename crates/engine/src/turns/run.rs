@@ -51,7 +51,9 @@ impl Engine {
             return self.run_command(job, &conversation, turn, command).await;
         }
         if turn.status == TurnStatus::Queued {
-            self.compact_if_idle_and_stale(job, &conversation).await?;
+            // The turns ahead of it may have spent what was left when it was accepted.
+self.check_budget(&conversation.bot).await?;
+self.compact_if_idle_and_stale(job, &conversation).await?;
             let (mut tx, session) = self.hold(job).await?;
             conversation.session = session;
             self.start_turn(&mut tx, &conversation, &mut turn).await?;

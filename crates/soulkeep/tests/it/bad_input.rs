@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use soulkeep_testkit::model::{Gate, Step};
+use soulkeep_testkit::platforms::{FakePlatform, Kind};
 use soulkeep_testkit::{Database, Reply, eventually};
 
 use crate::openapi::{address, operations};
@@ -69,7 +70,7 @@ async fn no_route_fails_on_a_malformed_url_or_body() {
         for bad in ["%00", "%FF", "%", "-99999999999999999999"] {
             let segments = route.split('/').filter(|segment| segment.starts_with('{'));
             targets.extend(segments.map(|name| address(&route.replace(name, bad), &session)));
-            let names = ["cursor", "limit", "path", "message", "person", "instructions", "epoch"];
+            let names = ["cursor", "limit", "path", "message", "person", "instructions", "epoch", "status"];
             targets.extend(names.map(|name| format!("{url}?{name}={bad}")));
         }
         for target in targets {
@@ -108,7 +109,8 @@ async fn no_field_fails_on_a_nul() {
     let World { api, bot, .. } = &World::start().await;
     let session = bot.session_with("owner").await;
     let of_session = |route| format!("{}/{route}", session.url);
-    let settings = json!({"language": "en"});
+    let receiver = FakePlatform::start(Kind::Webhook).await;
+let settings = json!({"language": "en"});
     for (method, url, body) in [
         (
             "POST",
@@ -118,7 +120,8 @@ async fn no_field_fails_on_a_nul() {
         ("PATCH", bot.url.clone(), json!({"name": "A", "model": "default", "settings": settings})),
         ("POST", "/v1/keys".into(), json!({"role": "read", "name": "k", "bots": ["ada"]})),
         ("POST", format!("{}/sessions", bot.url), json!({"person": "p", "instructions": "x"})),
-        ("POST", of_session("turns"), json!({"text": "x", "person": "owner"})),
+        ("POST", format!("{}/channels", bot.url), json!({"platform": "webhook", "access": "open", "config": receiver.config()})),
+("POST", of_session("turns"), json!({"text": "x", "person": "owner"})),
         (
             "POST",
             of_session("messages"),

@@ -26,7 +26,12 @@ async fn every_route_checks_the_key_its_role_and_its_bots() {
         let status = async |api: &soulkeep_testkit::Client| {
             api.send(&method, &url, body.clone()).await.status
         };
-        if !route.starts_with("/v1") {
+        if route.starts_with("/hooks") {
+            // It takes a platform's signature, for which not even the admin key stands in.
+            assert_eq!(status(&world.api).await, 404, "{route}");
+            continue;
+        }
+if !route.starts_with("/v1") {
             assert_eq!(status(&world.api.anonymous()).await, 200, "{route}");
             continue;
         }

@@ -32,7 +32,7 @@ pub struct Delivery {
     pub status: DeliveryStatus,
     /// How many of the messages into which it was split have arrived.
     pub sent_parts: i32,
-    /// The failed attempts since it was queued or retried.
+    /// The failed attempts at its latest part.
     pub attempts: i32,
     /// Why the last of them failed.
     pub error: Option<String>,

@@ -93,6 +93,10 @@ pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Channel>> {
     sqlx::query_as("SELECT * FROM channels WHERE id = $1").bind(id).fetch_optional(db).await
 }
 
+pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Channel>> {
+    sqlx::query_as("SELECT * FROM channels WHERE id = $1 FOR NO KEY UPDATE").bind(id).fetch_optional(&mut **tx).await
+}
+
 /// Oldest first; of every bot, if none is given.
 pub async fn list(
     db: impl Executor<'_>,
