@@ -92,12 +92,12 @@ fn first_part(atoms: &[Atom<'_>], dialect: &Dialect) -> (String, usize) {
 /// What to write for an atom when `open` is the markup so far.
 fn step(open: &[Span], atom: &Atom<'_>, is_first: bool, syntax: Syntax) -> String {
     let mut kept = open.iter().zip(atom.spans).take_while(|(old, new)| old == new).count();
-    if syntax != Syntax::Html && atom.gap.contains('\n') {
-        // These dialects mark a quote on each line, and mrkdwn styles end with the line.
+    if atom.gap.contains('\n') {
+        // Only HTML carries a quote or a style over a line's end, and no style outlasts a paragraph.
         let ends = |span: &Span| match span.kind {
-            Kind::Quote => true,
+            Kind::Quote => syntax != Syntax::Html,
             Kind::Block(_) => false,
-            _ => syntax == Syntax::Mrkdwn,
+            _ => syntax != Syntax::Html || atom.gap.contains("\n\n"),
         };
         kept = open[..kept].iter().position(ends).unwrap_or(kept);
     }
