@@ -239,7 +239,8 @@ fn parse(me: &Identity, interaction: &Value, now: i64) -> Option<Incoming> {
             "at": now,
         })),
         chat: Chat {
-            thread: parent.is_some().then(|| channel_id.clone()), id: parent.unwrap_or(channel_id),
+            thread: parent.is_some().then(|| channel_id.clone()),
+            id: parent.unwrap_or(channel_id),
             is_group: is_group_dm || member.is_object() || interaction["guild_id"].is_string(),
             title: channel["name"].filled(),
         },

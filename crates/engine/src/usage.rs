@@ -10,7 +10,7 @@ use soulkeep_store::{Executor, usage};
 use crate::page::{Page, Paging};
 use crate::{Engine, Error, Kind, Result};
 
-pub(crate) const OUT_OF_BUDGET: &str = "budget_exhausted";
+pub const OUT_OF_BUDGET: &str = "budget_exhausted";
 
 impl Engine {
     pub async fn list_usage(&self, bot: &Bot, paging: &Paging) -> Result<Page<DayOfUsage>> {

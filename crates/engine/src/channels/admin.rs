@@ -76,7 +76,12 @@ impl Engine {
         self.change_channel(channel, patch, true).await
     }
 
-    pub async fn patch_channel(&self, bot: &Bot, id: Uuid, patch: ChannelPatch) -> Result<ChannelView> {
+    pub async fn patch_channel(
+        &self,
+        bot: &Bot,
+        id: Uuid,
+        patch: ChannelPatch,
+    ) -> Result<ChannelView> {
         self.change_channel(self.channel(bot, id).await?.channel, patch, false).await
     }
 
@@ -96,7 +101,7 @@ impl Engine {
         let channel = self.channel(bot, id).await?.channel;
         let mut tx = self.db.begin().await?;
         jobs::lock_lane(&mut tx, id).await?;
-jobs::clear_lane(&mut tx, id).await?;
+        jobs::clear_lane(&mut tx, id).await?;
         channels::delete(&mut tx, id).await?;
         tx.commit().await?;
         if let Ok(platform) = self.platform(&channel) {
@@ -108,9 +113,11 @@ jobs::clear_lane(&mut tx, id).await?;
     async fn change_channel(
         &self,
         mut channel: Channel,
-        patch: ChannelPatch, is_new: bool) -> Result<ChannelView> {
+        patch: ChannelPatch,
+        is_new: bool,
+    ) -> Result<ChannelView> {
         if patch.rate_per_minute.is_some_and(|rate| rate < 1) {
-return Err(Error::invalid("rate_per_minute must be at least 1"));
+            return Err(Error::invalid("rate_per_minute must be at least 1"));
         }
         let reconnects = patch.config.is_some();
         if let Some(changes) = patch.config {
@@ -124,7 +131,7 @@ return Err(Error::invalid("rate_per_minute must be at least 1"));
         }
         let mut tx = self.db.begin().await?;
         jobs::lock_lane(&mut tx, channel.id).await?;
-if reconnects {
+        if reconnects {
             jobs::clear_lane(&mut tx, channel.id).await?;
             jobs::enqueue(&mut tx, &mut Job::new(channel.bot_id, channel.id, Work::Tend), None)
                 .await?;
@@ -141,7 +148,7 @@ if reconnects {
             rate_per_minute: patch.rate_per_minute.unwrap_or(now.rate_per_minute),
             ..if reconnects { channel } else { now }
         };
-channels::save(&mut tx, &channel).await?;
+        channels::save(&mut tx, &channel).await?;
         tx.commit().await?;
         Ok(self.view_channel(channel))
     }

@@ -77,7 +77,9 @@ impl Engine {
         };
         let language = intake.bot.settings.language;
         match error.kind {
-            Kind::Busy if error.code != OUT_OF_BUDGET => intake.say(phrases::TOO_FAST.say(language)).await,
+            Kind::Busy if error.code != OUT_OF_BUDGET => {
+                intake.say(phrases::TOO_FAST.say(language)).await
+            }
             Kind::TooLarge => intake.say(phrases::TOO_LONG.say(language)).await,
             _ => intake.say(&excuse(&error.code, language)).await,
         }

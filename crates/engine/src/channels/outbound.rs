@@ -119,7 +119,9 @@ impl Engine {
                 None => Ok(()),
             };
             match sent {
-                Ok(()) if index + 1 < parts.len() => (delivery.sent_parts, delivery.attempts) = (delivery.sent_parts + 1, 0),
+                Ok(()) if index + 1 < parts.len() => {
+                    (delivery.sent_parts, delivery.attempts) = (delivery.sent_parts + 1, 0)
+                }
                 Ok(()) => {
                     (delivery.status, delivery.sent_parts, delivery.error) =
                         (DeliveryStatus::Sent, parts.len() as i32, None)

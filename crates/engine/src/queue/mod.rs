@@ -112,14 +112,13 @@ impl Engine {
         let result = match &job.work {
             // It lasts as long as its channel, and so outlives many servers.
             Work::Tend => self.tend(job).await,
-// Each long pause costs it a claim, and it counts its own failures.
-Work::Deliver { delivery } => self.deliver(job, *delivery).await,
+            // Each long pause costs it a claim, and it counts its own failures.
+            Work::Deliver { delivery } => self.deliver(job, *delivery).await,
             _ if job.fence > MAX_CLAIMS => Err(Error::internal("a job was interrupted too often")),
             Work::Turn => self.run_turn(job).await,
             Work::Compact { .. } | Work::CompactIfFull => self.run_compaction(job).await,
             Work::Dream { requested } => self.run_dreams(job, *requested).await,
             Work::Receive { channel, sealed } => self.take_in(job, *channel, sealed).await,
-            
         };
         match (result, &job.work) {
             (Err(error), _) if error.interrupts() => Err(error),

@@ -52,8 +52,8 @@ impl Engine {
         }
         if turn.status == TurnStatus::Queued {
             // The turns ahead of it may have spent what was left when it was accepted.
-self.check_budget(&conversation.bot).await?;
-self.compact_if_idle_and_stale(job, &conversation).await?;
+            self.check_budget(&conversation.bot).await?;
+            self.compact_if_idle_and_stale(job, &conversation).await?;
             let (mut tx, session) = self.hold(job).await?;
             conversation.session = session;
             self.start_turn(&mut tx, &conversation, &mut turn).await?;

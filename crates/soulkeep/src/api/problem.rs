@@ -7,6 +7,7 @@ use serde::Serialize;
 use soulkeep_core::Invalid;
 use soulkeep_core::text::head;
 use soulkeep_engine::memory::Conflict;
+use soulkeep_engine::usage::OUT_OF_BUDGET;
 use soulkeep_engine::{Error, Kind};
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -81,6 +82,8 @@ impl From<Invalid> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        // A spent budget does not come back in seconds.
+        let soon_over = self.code != OUT_OF_BUDGET;
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(self))
                 .into_response();
@@ -88,7 +91,7 @@ impl IntoResponse for Problem {
             StatusCode::UNAUTHORIZED => response
                 .headers_mut()
                 .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
-            StatusCode::TOO_MANY_REQUESTS => {
+            StatusCode::TOO_MANY_REQUESTS if soon_over => {
                 response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("2"))
             }
             _ => None,

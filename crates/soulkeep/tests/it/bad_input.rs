@@ -70,7 +70,8 @@ async fn no_route_fails_on_a_malformed_url_or_body() {
         for bad in ["%00", "%FF", "%", "-99999999999999999999"] {
             let segments = route.split('/').filter(|segment| segment.starts_with('{'));
             targets.extend(segments.map(|name| address(&route.replace(name, bad), &session)));
-            let names = ["cursor", "limit", "path", "message", "person", "instructions", "epoch", "status"];
+            let names =
+                ["cursor", "limit", "path", "message", "person", "instructions", "epoch", "status"];
             targets.extend(names.map(|name| format!("{url}?{name}={bad}")));
         }
         for target in targets {
@@ -110,7 +111,7 @@ async fn no_field_fails_on_a_nul() {
     let session = bot.session_with("owner").await;
     let of_session = |route| format!("{}/{route}", session.url);
     let receiver = FakePlatform::start(Kind::Webhook).await;
-let settings = json!({"language": "en"});
+    let settings = json!({"language": "en"});
     for (method, url, body) in [
         (
             "POST",
@@ -120,8 +121,12 @@ let settings = json!({"language": "en"});
         ("PATCH", bot.url.clone(), json!({"name": "A", "model": "default", "settings": settings})),
         ("POST", "/v1/keys".into(), json!({"role": "read", "name": "k", "bots": ["ada"]})),
         ("POST", format!("{}/sessions", bot.url), json!({"person": "p", "instructions": "x"})),
-        ("POST", format!("{}/channels", bot.url), json!({"platform": "webhook", "access": "open", "config": receiver.config()})),
-("POST", of_session("turns"), json!({"text": "x", "person": "owner"})),
+        (
+            "POST",
+            format!("{}/channels", bot.url),
+            json!({"platform": "webhook", "access": "open", "config": receiver.config()}),
+        ),
+        ("POST", of_session("turns"), json!({"text": "x", "person": "owner"})),
         (
             "POST",
             of_session("messages"),

@@ -31,7 +31,7 @@ async fn every_route_checks_the_key_its_role_and_its_bots() {
             assert_eq!(status(&world.api).await, 404, "{route}");
             continue;
         }
-if !route.starts_with("/v1") {
+        if !route.starts_with("/v1") {
             assert_eq!(status(&world.api.anonymous()).await, 200, "{route}");
             continue;
         }

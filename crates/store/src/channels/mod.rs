@@ -94,7 +94,10 @@ pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Channel>> {
 }
 
 pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Channel>> {
-    sqlx::query_as("SELECT * FROM channels WHERE id = $1 FOR NO KEY UPDATE").bind(id).fetch_optional(&mut **tx).await
+    sqlx::query_as("SELECT * FROM channels WHERE id = $1 FOR NO KEY UPDATE")
+        .bind(id)
+        .fetch_optional(&mut **tx)
+        .await
 }
 
 /// Oldest first; of every bot, if none is given.

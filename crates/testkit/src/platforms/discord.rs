@@ -38,7 +38,8 @@ impl Dialect for Discord {
             event["channel"]["name"] = json!("茶友会");
             event["channel"]["type"] = json!(if said.thread.is_some() { 11 } else { 0 });
             // An ordinary channel's parent is its category.
-            event["channel"]["parent_id"] = json!(said.thread.and(said.group).unwrap_or(601).to_string());
+            event["channel"]["parent_id"] =
+                json!(said.thread.and(said.group).unwrap_or(601).to_string());
         } else {
             event["user"] = user(said.from);
         }
@@ -83,8 +84,10 @@ impl Dialect for Discord {
             ("POST", ["channels", _, "typing"]) => Answer::new(204, Value::Null),
             ("POST", ["channels", id, "messages"]) => {
                 let id = number(id).unwrap_or_default();
-                let place = if id < THREADS { (id, None) } else { (id / THREADS, Some(id % THREADS)) };
-                let key = call.args["nonce"].as_str().filter(|_| call.args["enforce_nonce"] == true);
+                let place =
+                    if id < THREADS { (id, None) } else { (id / THREADS, Some(id % THREADS)) };
+                let key =
+                    call.args["nonce"].as_str().filter(|_| call.args["enforce_nonce"] == true);
                 match message(call, place) {
                     Ok(sent) => state.show(self, sent, key, json!({"id": "1"})),
                     Err(rule) => state.object(call, rule, invalid()),

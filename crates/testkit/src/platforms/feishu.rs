@@ -34,9 +34,14 @@ impl Dialect for Feishu {
         let mention = |user: User| json!({"key": key(user), "id": {"open_id": self.account(user)}, "name": user.name});
         let mentions = [said.mentions_bot.then_some(BOT), said.about].into_iter().flatten();
         let (kind, content) = if said.image {
-            let at = mentions.clone().map(|user| json!({"tag": "at", "user_id": key(user), "user_name": user.name}));
+            let at = mentions
+                .clone()
+                .map(|user| json!({"tag": "at", "user_id": key(user), "user_name": user.name}));
             let line: Vec<_> = at.chain([json!({"tag": "text", "text": said.text})]).collect();
-            ("post", json!({"title": "", "content": [line, [{"tag": "img", "image_key": "img_1"}]]}))
+            (
+                "post",
+                json!({"title": "", "content": [line, [{"tag": "img", "image_key": "img_1"}]]}),
+            )
         } else {
             ("text", json!({"text": said.written(key)}))
         };

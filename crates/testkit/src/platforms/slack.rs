@@ -87,7 +87,9 @@ impl Dialect for Slack {
 
     fn fail(&self, fault: Fault) -> Answer {
         match fault {
-            Fault::SlowDown => Answer { status: 429, ..error("ratelimited") }.with("retry-after", "1"),
+            Fault::SlowDown => {
+                Answer { status: 429, ..error("ratelimited") }.with("retry-after", "1")
+            }
             Fault::Refused => error("not_in_channel"),
             _ => error("internal_error"),
         }

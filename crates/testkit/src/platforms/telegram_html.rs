@@ -1,8 +1,7 @@
 //! Telegram's dialect of HTML.
 
-const TAGS: [&str; 13] = [
-    "a", "b", "blockquote", "code", "del", "em", "i", "ins", "pre", "s", "strike", "strong", "u",
-];
+const TAGS: [&str; 13] =
+    ["a", "b", "blockquote", "code", "del", "em", "i", "ins", "pre", "s", "strike", "strong", "u"];
 const ENTITIES: [(&str, char); 4] = [("&amp;", '&'), ("&lt;", '<'), ("&gt;", '>'), ("&quot;", '"')];
 
 /// The text without its markup, or why Telegram would refuse it.

@@ -51,7 +51,10 @@ async fn a_group_is_approved_as_a_whole(kind: Kind) {
     stage.decide(&pairing, "approve", json!({})).await;
 
     assert_eq!(stage.ask(MING.says("hi").in_group(GROUP).to_bot()).await.text, "re: hi");
-    assert_eq!(stage.ask(MING.says("in").in_group(GROUP).in_thread(1).to_bot()).await.text, "re: in");
+    assert_eq!(
+        stage.ask(MING.says("in").in_group(GROUP).in_thread(1).to_bot()).await.text,
+        "re: in"
+    );
     // Being in the group opens no direct chat.
     let told = stage.ask(MING.says("psst")).await;
     assert!(told.text.contains(&text(&stage.pending().await["code"])), "{told:?}");
@@ -108,7 +111,8 @@ async fn an_open_channel_limits_each_sender() {
 #[tokio::test]
 async fn doctor_warns_of_unreviewed_edits_on_an_open_channel() {
     let stage = Stage::open(Kind::Webhook).await;
-    let warned = async || column(&stage.bot.get("/doctor").await, "code").join(" ").contains("open");
+    let warned =
+        async || column(&stage.bot.get("/doctor").await, "code").join(" ").contains("open");
     for (soul, shared, warning) in
         [("propose", "allow", true), ("allow", "deny", true), ("deny", "propose", false)]
     {
@@ -128,7 +132,8 @@ async fn a_spent_budget_stops_the_model_and_usage_is_kept_by_day() {
     stage.model.push(Step::text("dear").usage(4990, 1000, 20).held(&gate));
     stage.tell(ANN.says("one")).await;
     stage.tell(ANN.says("queued")).await;
-    eventually(async || stage.server.database().value("SELECT count(*) FROM turns").await == "2").await;
+    eventually(async || stage.server.database().value("SELECT count(*) FROM turns").await == "2")
+        .await;
     gate.release();
     let queued = stage.fake.wait_for(2).await.remove(1);
     let days = items(&stage.bot.get("/usage").await);
@@ -138,7 +143,8 @@ async fn a_spent_budget_stops_the_model_and_usage_is_kept_by_day() {
     let told = stage.ask(ANN.says("two")).await;
     assert!(told.text.contains("today") && told == queued, "{told:?} {queued:?}");
     assert!(stage.ask(ANN.says("/help")).await.text.contains("/compact"));
-    stage.bot.session(json!({})).await.send("over the API").await.expect(429);
+    let refused = stage.bot.session(json!({})).await.send("over the API").await;
+    assert_eq!((refused.status, refused.header("retry-after")), (429, None));
     assert_eq!(stage.model.request_count(), 1);
 
     stage.bot.set(json!({"daily_token_budget": null})).await;

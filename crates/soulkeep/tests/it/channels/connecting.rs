@@ -1,24 +1,28 @@
 //! Creating, changing and deleting channels, and Telegram's two ways of listening.
 
 use serde_json::json;
-use soulkeep_testkit::eventually;
 use soulkeep_testkit::platforms::{ANN, FakePlatform, Kind};
+use soulkeep_testkit::{ServerBuilder, eventually};
 
 use super::Stage;
 use crate::world::{Bot, World, items, text};
 
 on_platforms!(wrong_credentials_are_refused_and_store_nothing);
 async fn wrong_credentials_are_refused_and_store_nothing(kind: Kind) {
-    let (World { bot, server: _server, .. }, fake) = (World::start().await, FakePlatform::start(kind).await);
+    let (World { bot, server: _server, .. }, fake) =
+        (World::start().await, FakePlatform::start(kind).await);
     let field = match kind {
         Kind::Feishu => "app_secret",
         Kind::Webhook => "secret",
         _ => "token",
     };
-    for (name, value) in [(field, json!("900:wrong-s3cr3t")), (field, json!(null)), ("colour", json!("red"))] {
+    for (name, value) in
+        [(field, json!("900:wrong-s3cr3t")), (field, json!(null)), ("colour", json!("red"))]
+    {
         let mut config = fake.config();
         config[name] = value;
-        let refused = bot.post("/channels", json!({"platform": kind.name(), "config": config})).await;
+        let refused =
+            bot.post("/channels", json!({"platform": kind.name(), "config": config})).await;
         assert!(!refused.expect(422).to_string().contains("s3cr3t"), "{refused:?}");
     }
     assert!(items(&bot.get("/channels").await).is_empty());
@@ -56,7 +60,6 @@ async fn telegrams_webhook_follows_the_public_url_and_goes_with_its_channel() {
     assert_eq!(registered["url"], stage.channel["webhook_url"]);
     assert_eq!(registered["secret_token"], stage.fake.config()["secret_token"]);
 
-    
     stage.server.set_env("SOULKEEP_PUBLIC_URL", "https://moved.example/bots/");
     stage.server.restart().await;
     let moved = eventually(async || stage.fake.calls("setWebhook").get(1).cloned()).await;
@@ -82,7 +85,7 @@ async fn telegrams_webhook_follows_the_public_url_and_goes_with_its_channel() {
 
 #[tokio::test]
 async fn telegram_is_polled_across_an_outage_and_a_crash() {
-    let private = |server: soulkeep_testkit::ServerBuilder| server.env("SOULKEEP_PUBLIC_URL", "");
+    let private = |server: ServerBuilder| server.env("SOULKEEP_PUBLIC_URL", "");
     let token_only = json!({"access": "open", "config": {"secret_token": null}});
     let mut stage = Stage::with(Kind::Telegram, token_only, private).await;
     stage.fake.offer(&ANN.says("1"));
@@ -107,7 +110,9 @@ async fn telegram_is_polled_across_an_outage_and_a_crash() {
 
 #[tokio::test]
 async fn a_changed_config_reaches_every_replica() {
-    let stage = Stage::open(Kind::Webhook).await;
+    let shared_key =
+        |server: ServerBuilder| server.env("SOULKEEP_SECRET_KEY", format!("{}=", "A".repeat(43)));
+    let stage = Stage::with(Kind::Webhook, json!({"access": "open"}), shared_key).await;
     let (replica, moved) = (stage.server.replica().await, FakePlatform::start(Kind::Webhook).await);
     let path = text(&stage.channel["webhook_path"]);
     let hook = stage.fake.hook(&ANN.says("1"));
@@ -128,7 +133,8 @@ async fn changes_at_the_same_time_all_hold_and_revive_no_channel() {
     let url = stage.channel_url();
     let patch = async |body| stage.api.patch(&url, body).await;
     for rate in 1..=5 {
-        let (a, b) = tokio::join!(patch(json!({"config": {}})), patch(json!({"rate_per_minute": rate})));
+        let (a, b) =
+            tokio::join!(patch(json!({"config": {}})), patch(json!({"rate_per_minute": rate})));
         assert_eq!([a.status, b.status], [200; 2]);
         assert_eq!(stage.api.get(&url).await.json["rate_per_minute"], rate);
     }

@@ -35,7 +35,10 @@ async fn a_group_is_heard_and_answered_when_it_calls(kind: Kind) {
     stage.tell(MING.says("周五喝茶").in_group(GROUP)).await;
     stage.tell(MING.says("ping").in_group(GROUP).about(OTHER_BOT)).await;
     let sent = stage.ask(ANN.says("🍵 when, asks").in_group(GROUP).to_bot().about(MING)).await;
-    assert!(sent.text.starts_with("re: 🍵 when, asks") && sent.text.ends_with("王小明"), "{sent:?}");
+    assert!(
+        sent.text.starts_with("re: 🍵 when, asks") && sent.text.ends_with("王小明"),
+        "{sent:?}"
+    );
     let request = stage.model.last_request();
     assert!(request.mentions("speaker=\"王小明\"") && request.mentions("周五喝茶"), "{request:?}");
     assert_eq!(stage.model.request_count(), 1);

@@ -1,15 +1,19 @@
 //! Replies reach the platform whole, in order and in its dialect, or are listed as failed.
 
 use serde_json::json;
-use soulkeep_testkit::eventually;
 use soulkeep_testkit::platforms::{ANN, Fault, Kind, MING};
+use soulkeep_testkit::{ServerBuilder, eventually};
 
 use super::Stage;
 use crate::world::text;
 
 /// Several messages long on every chat platform.
 fn long_reply() -> String {
-    format!("**{}**\n\n```rust\n{}```\n\nend", "茶𠮷".repeat(3000), "if a < b { \"码\" }\n".repeat(1200))
+    format!(
+        "**{}**\n\n```rust\n{}```\n\nend",
+        "茶𠮷".repeat(3000),
+        "if a < b { \"码\" }\n".repeat(1200)
+    )
 }
 
 on_platforms!(a_long_reply_is_split_within_the_limit_and_resumes_after_a_fault);
@@ -108,7 +112,7 @@ async fn a_reply_that_makes_progress_is_never_given_up() {
 
 #[tokio::test]
 async fn a_chat_that_must_wait_holds_up_no_other() {
-    let slow = |server: soulkeep_testkit::ServerBuilder| server.env("SOULKEEP_DELIVERY_RETRY_MS", "60000");
+    let slow = |server: ServerBuilder| server.env("SOULKEEP_DELIVERY_RETRY_MS", "60000");
     let stage = Stage::with(Kind::Webhook, json!({"access": "open"}), slow).await;
     stage.fake.script([Fault::Passing]);
     stage.tell(ANN.says("1")).await;

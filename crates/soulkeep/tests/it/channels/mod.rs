@@ -68,7 +68,10 @@ impl Stage {
         });
         let fake = FakePlatform::start(kind).await;
         let mut config = fake.config();
-        config.as_object_mut().unwrap().extend(fields["config"].as_object().cloned().unwrap_or_default());
+        config
+            .as_object_mut()
+            .unwrap()
+            .extend(fields["config"].as_object().cloned().unwrap_or_default());
         (fields["platform"], fields["config"]) = (json!(kind.name()), config);
         let channel = bot.post("/channels", fields).await.expect(201);
         assert_eq!(channel["connected"], true, "{channel}");

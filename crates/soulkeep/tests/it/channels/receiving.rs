@@ -42,6 +42,9 @@ async fn forged_and_stale_webhooks_are_refused_with_nothing_stored(kind: Kind) {
         bad.push(Hook { body: format!("{} ", good.body), ..good.clone() });
         bad.push(Hook { body: "not JSON".into(), ..good.clone() });
     }
+    // Connecting leaves a job behind for a moment.
+    eventually(async || stage.server.database().value("SELECT count(*) FROM jobs").await == "0")
+        .await;
     let before = stage.dump().await;
     for hook in bad {
         assert_eq!(stage.post(&hook).await.status, 401, "{hook:?}");
@@ -81,11 +84,9 @@ async fn a_webhook_repeated_during_a_long_turn_is_answered_once_and_in_order(kin
     let (a, b) = tokio::join!(stage.post(&second), stage.post(&second));
     assert_eq!([a.status, b.status, stage.post(&second).await.status], [200; 3]);
     stage.tell(ANN.says("three")).await;
-    let typing = match kind {
-        Kind::Telegram => "sendChatAction",
-        _ => "",
-    };
-    eventually(async || typing.is_empty() || !stage.fake.calls(typing).is_empty()).await;
+    if kind == Kind::Telegram {
+        eventually(async || !stage.fake.calls("sendChatAction").is_empty()).await;
+    }
     assert_eq!(stage.fake.sent(), []);
 
     gate.release();
@@ -147,7 +148,8 @@ async fn the_bot_ignores_itself_and_other_bots(kind: Kind) {
 on_platforms!(signed_nonsense_harms_nothing);
 async fn signed_nonsense_harms_nothing(kind: Kind) {
     let stage = Stage::open(kind).await;
-    for event in [json!(null), json!([1]), json!({}), json!({"type": 7, "message": 1, "event": []})] {
+    for event in [json!(null), json!([1]), json!({}), json!({"type": 7, "message": 1, "event": []})]
+    {
         let reply = stage.post(&stage.fake.sign(&event, Signer::Platform)).await;
         assert!(reply.status < 500, "{event}: {reply:?}");
     }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::json;
+use soulkeep_testkit::ServerBuilder;
 use soulkeep_testkit::platforms::{ANN, FakePlatform, Fault, Kind};
 use tokio::net::TcpListener;
 
@@ -11,7 +12,7 @@ use crate::world::text;
 
 on_platforms!(no_secret_is_returned_logged_or_stored_in_the_clear);
 async fn no_secret_is_returned_logged_or_stored_in_the_clear(kind: Kind) {
-    let verbose = |server: soulkeep_testkit::ServerBuilder| server.env("SOULKEEP_LOG", "trace");
+    let verbose = |server: ServerBuilder| server.env("SOULKEEP_LOG", "trace");
     let stage = Stage::with(kind, json!({"access": "open"}), verbose).await;
     stage.fake.script([Fault::Refused]);
     stage.tell(ANN.says("1")).await;
@@ -32,7 +33,11 @@ async fn no_secret_is_returned_logged_or_stored_in_the_clear(kind: Kind) {
     for route in ["/channels", "/deliveries", "/pairings", "/sessions", "/doctor"] {
         seen.push(stage.bot.get(route).await.to_string());
     }
-    seen.extend([stage.dump().await, stage.server.logs(), stage.model.last_request().body().into()]);
+    seen.extend([
+        stage.dump().await,
+        stage.server.logs(),
+        stage.model.last_request().body().into(),
+    ]);
     for secret in stage.fake.secrets() {
         let hex: String = secret.bytes().map(|byte| format!("{byte:02x}")).collect();
         let lines = seen.iter().flat_map(|text| text.lines());
@@ -50,8 +55,9 @@ async fn a_wrong_or_missing_secret_key_stops_the_start_and_is_never_replaced() {
     fs::remove_file(&file).unwrap();
     for wrong in ["", "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="] {
         stage.server.set_env("SOULKEEP_SECRET_KEY", wrong);
+        let logged = stage.server.logs().len();
         let exit = stage.server.try_restart().await.unwrap_err();
-        let error = exit.stderr.rsplit("rror").next().unwrap();
+        let error = &exit.stderr[logged..];
         assert!(!exit.status.success() && error.contains("SOULKEEP_SECRET_KEY"), "{exit:#?}");
         assert!(!file.exists());
     }
