@@ -26,3 +26,6 @@ pub const CHATTER_BYTES: usize = 12_000;
 pub const WAITING_IN_CHAT: i64 = 1_000;
 pub const PENDING_PAIRINGS: i64 = 500;
 pub const WEBHOOK_BYTES: usize = 1 << 20;
+pub const MCP_SERVERS: usize = 16;
+pub const MCP_TOOLS: usize = 64;
+pub const MCP_DEFINITION_BYTES: usize = 64 << 10;

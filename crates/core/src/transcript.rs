@@ -128,7 +128,7 @@ pub fn open_calls(messages: &[Arc<Message>]) -> &[ToolCall] {
 pub fn closing(open: &[ToolCall], reply: &str) -> Vec<Message> {
     let result = |call: &ToolCall| ToolResult {
         call_id: call.id.clone(),
-        text: "Not run: the turn ended first.".into(),
+        text: "The turn ended before this call had a result.".into(),
         is_error: true,
     };
     open.iter().map(result).map(Message::Tool).chain([Message::assistant(reply)]).collect()

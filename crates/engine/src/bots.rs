@@ -115,6 +115,11 @@ impl Engine {
         )
     }
 
+    /// Every bot that `caller` reaches, whatever its role.
+    pub async fn reached_bots(&self, caller: &Caller) -> Result<Vec<Bot>> {
+        Ok(bots::list(&self.db, caller.bots(), false, None, i64::MAX).await?)
+    }
+
     pub async fn create_bot(&self, caller: &Caller, new: NewBot) -> Result<Bot> {
         caller.require_unlimited_admin()?;
         self.found_bot(self.db.begin().await?, new, Some(caller)).await

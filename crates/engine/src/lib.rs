@@ -10,6 +10,7 @@ pub mod dream;
 mod error;
 pub mod idempotency;
 pub mod keys;
+pub mod mcp;
 pub mod memory;
 mod models;
 pub mod page;

@@ -1,14 +1,14 @@
 //! Encryption of what must not be readable in a copy of the database.
 //!
 //! The stored form is base64 of a random 12-byte nonce, then AES-256-GCM of the value's JSON. The
-//! id of the owning channel is authenticated with it, so a value cannot be moved to another.
+//! id of its channel or MCP server is authenticated with it, so a value cannot be moved to another.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use soulkeep_store::channels;
+use soulkeep_store::{channels, mcp_servers};
 use uuid::Uuid;
 
 use crate::{Engine, Error, Kind, Result};
@@ -42,7 +42,7 @@ impl Vault {
             self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), rest).ok()
         });
         let wrong = || {
-            let detail = "the database holds channel secrets that were encrypted with another key; \
+            let detail = "the database holds secrets that were encrypted with another key; \
                 give every server that key, in SOULKEEP_SECRET_KEY or as secret.key in its data directory";
             Error::new(Kind::Unavailable, WRONG_KEY, detail)
         };
@@ -56,6 +56,9 @@ impl Engine {
     pub(crate) async fn check_secret_key(&self) -> Result<()> {
         for channel in channels::list(&self.db, None, None, 1).await? {
             self.vault.open::<IgnoredAny>(channel.id, &channel.sealed)?;
+        }
+        if let Some(server) = mcp_servers::any(&self.db).await? {
+            self.vault.open::<IgnoredAny>(server.id, &server.sealed)?;
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::keys::Caller;
+use crate::mcp::is_outside;
 use crate::memory::{Desk, Proposed, Staged, blocking, retrying};
 use crate::search::Seeker;
 use crate::sessions::Conversation;
@@ -79,13 +80,24 @@ impl Engine {
         arguments: &str,
     ) -> Result<ToolAnswer> {
         let call = Request::parse(name, arguments);
+        let Conversation { bot, session } = conversation;
         if let Err(unknown @ BadCall::UnknownTool(_)) = &call {
+            // An MCP server that is attached to its own bot must not call itself for ever.
+            if !session.is_mcp()
+                && is_outside(&self.epoch(session, session.epoch).await?.snapshot, name)
+            {
+                let Outcome { ok, text, .. } = self.call_outside(bot, name, arguments).await?;
+                return Ok(ToolAnswer { ok, result: text, commit: None, proposal: None });
+            }
             return Err(Error::new(Kind::NotFound, "tool_not_found", unknown.to_string()));
         }
         let session = conversation.session.id;
         let message_id = messages::last_from_user(&self.db, session).await?;
         let mut cause = Cause { message_id, ..conversation.bot_cause() };
-        cause.actor.name = format!("{} via {}", cause.actor.name, caller.key().name);
+        match conversation.session.is_mcp() {
+            true => cause.actor = caller.cause().actor,
+            false => cause.actor.name = format!("{} via {}", cause.actor.name, caller.key().name),
+        }
         let user = ToolUser {
             conversation,
             activity: Activity::Conversation,
@@ -117,14 +129,9 @@ impl Engine {
             Ok(Request::Search(arguments)) => {
                 let seeker =
                     Seeker { rights: &rights, circle: &session.circle, turn: user.cause.turn_id };
-                return Ok(Decided {
-                    outcome: self.search_tool(bot, &seeker, arguments).await?,
-                    effect: Effect::None,
-                });
+                return self.search_tool(bot, &seeker, arguments).await.map(Decided::from);
             }
-            Err(bad) => {
-                return Ok(Decided { outcome: Outcome::refusal(bad), effect: Effect::None });
-            }
+            Err(bad) => return Ok(Outcome::refusal(bad).into()),
         };
         let mut reads = sessions::reads(&self.db, session.id).await?;
         reads.extend(user.reads.clone());
@@ -139,7 +146,7 @@ impl Engine {
             outcome
                 .text
                 .extend(files.warnings.iter().map(|warning| format!("\n[{}]", warning.detail)));
-            return Ok(Decided { outcome, effect: Effect::None });
+            return Ok(outcome.into());
         }
         let mut desk = self.desk(bot).await?;
         desk.load(&needs).await?;
@@ -224,6 +231,12 @@ impl Toolbox {
                 project: self.project.as_deref(),
             })
         }
+    }
+}
+
+impl From<Outcome> for Decided {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, effect: Effect::None }
     }
 }
 

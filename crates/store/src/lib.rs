@@ -13,6 +13,7 @@ pub mod epochs;
 pub mod idempotency;
 pub mod jobs;
 pub mod keys;
+pub mod mcp_servers;
 pub mod messages;
 pub mod origin;
 pub mod people;

@@ -88,6 +88,15 @@ pub struct Session {
     pub active_at: DateTime<Utc>,
 }
 
+pub const MCP: &str = "mcp";
+
+impl Session {
+    /// Whether it exists only to give an MCP client its rights.
+    pub fn is_mcp(&self) -> bool {
+        self.setup.platform.as_deref() == Some(MCP)
+    }
+}
+
 macro_rules! columns {
     ($before:literal, $after:literal) => {
         concat!(
@@ -119,6 +128,21 @@ pub async fn insert(tx: &mut Tx, bot: Uuid, key: Option<Uuid>, setup: &Setup) ->
 pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Session>> {
     sqlx::query_as(columns!("SELECT", "FROM sessions WHERE id = $1"))
         .bind(id)
+        .fetch_optional(db)
+        .await
+}
+
+/// The session whose rights this key's MCP requests have for `person`.
+pub async fn of_mcp(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    key: Uuid,
+    person: Option<&PersonId>,
+) -> Result<Option<Session>> {
+    sqlx::query_as(columns!("SELECT", "FROM sessions WHERE platform = 'mcp' AND bot_id = $1 AND key_id = $2 AND person IS NOT DISTINCT FROM $3 ORDER BY id LIMIT 1"))
+        .bind(bot)
+        .bind(key)
+        .bind(person.map(PersonId::as_str))
         .fetch_optional(db)
         .await
 }

@@ -61,6 +61,8 @@ pub struct Turn {
     #[serde(skip)]
     #[sqlx(json(nullable))]
     pub reply_to: Option<ReplyTo>,
+    #[serde(skip)]
+    pub history: Option<String>,
 }
 
 /// Where on a chat platform a reply goes. Stored as serialised here.
@@ -86,21 +88,21 @@ macro_rules! select {
         concat!(
             "SELECT id, coalesce(next_session_id, session_id) AS session_id, session_id AS asked_in,
                  status, text, person, message_id, reply, tool_rounds, commits, error,
-                 input_tokens, cached_tokens, output_tokens, created_at, finished_at, reply_to FROM turns ",
+                 input_tokens, cached_tokens, output_tokens, created_at, finished_at, reply_to, history FROM turns ",
             $rest
         )
     };
 }
 
 pub async fn insert(tx: &mut Tx, turn: &Turn) -> Result<()> {
-    sqlx::query("INSERT INTO turns (id, session_id, status, text, person, message_id, created_at, reply_to) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)")
+    sqlx::query("INSERT INTO turns (id, session_id, status, text, person, message_id, created_at, reply_to, history) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)")
         .bind(turn.id)
         .bind(turn.session_id)
         .bind(turn.status)
         .bind(&turn.text)
         .bind(turn.person.as_ref().map(PersonId::as_str))
         .bind(turn.message_id)
-        .bind(turn.created_at).bind(turn.reply_to.as_ref().map(Json))
+        .bind(turn.created_at).bind(turn.reply_to.as_ref().map(Json)).bind(&turn.history)
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -174,4 +176,32 @@ pub async fn short_unfinished(db: impl Executor<'_>, session: Uuid) -> Result<Ve
         .bind(session)
         .fetch_all(db)
         .await
+}
+
+/// The session and the reply of each done turn that had this `history` and after which nothing has
+/// happened in its session; with `only`, in that session alone. Newest first.
+pub async fn standing(
+    db: impl Executor<'_>,
+    history: &str,
+    only: Option<Uuid>,
+) -> Result<Vec<(Uuid, String)>> {
+    sqlx::query_as(
+        "SELECT s.id, reply FROM turns t, LATERAL (SELECT coalesce(next_session_id, session_id) AS id) s
+         WHERE history = $1 AND status = 'done' AND coalesce(s.id = $2, true)
+           AND NOT EXISTS (SELECT FROM turns WHERE session_id = s.id AND id > t.id)
+           AND coalesce((SELECT turn_id IS NOT NULL OR id < t.id FROM messages WHERE session_id = s.id ORDER BY seq DESC LIMIT 1), true)
+         ORDER BY t.id DESC LIMIT 200",
+    )
+    .bind(history)
+    .bind(only)
+    .fetch_all(db)
+    .await
+}
+
+/// Notes that `call` is about to be sent to an MCP server. False if it has been sent before.
+pub async fn note_sending(tx: &mut Tx, turn: Uuid, call: &str) -> Result<bool> {
+    let update = sqlx::query(
+        "UPDATE turns SET sent_call = $2 WHERE id = $1 AND sent_call IS DISTINCT FROM $2",
+    );
+    Ok(update.bind(turn).bind(call).execute(&mut **tx).await?.rows_affected() == 1)
 }

@@ -22,6 +22,7 @@ use crate::path::MemoryPath;
 use crate::scan::{Screening, scan};
 use crate::settings::Settings;
 use crate::text::excerpt;
+use crate::transcript::ToolDefinition;
 use crate::tree::Tree;
 use crate::warning::Warning;
 use crate::{defaults, findings, quota, skills};
@@ -40,6 +41,8 @@ pub struct Ingredients<'a> {
     /// Summaries that this audience may see and that no Dream has read, newest first.
     pub recent_history: &'a [String],
     pub platform_hint: Option<&'a str>,
+    /// The tools of attached MCP servers.
+    pub outside_tools: &'a [ToolDefinition],
     pub instructions: Option<&'a str>,
     /// The text of the session's personality.
     pub personality: Option<&'a str>,
@@ -155,6 +158,13 @@ impl Draft<'_> {
         let tools = serde_json::to_string(&self.snapshot.tools).unwrap_or_default();
         self.snapshot.sources.record("guidance", format!("{guidance}{tools}"));
         self.push("guidance", Tier::Stable, &guidance);
+        if !self.from.outside_tools.is_empty() {
+            self.snapshot.sources.record(
+                "tools",
+                serde_json::to_string(self.from.outside_tools).unwrap_or_default(),
+            );
+            self.snapshot.tools.extend_from_slice(self.from.outside_tools);
+        }
     }
 
     fn project(&mut self) {

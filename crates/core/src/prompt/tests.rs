@@ -16,6 +16,7 @@ pub fn snapshot_for(tree: &Tree, rights: &Rights, settings: &Settings) -> Snapsh
         instruction_cap: 20_000,
         recent_history: &[],
         platform_hint: None,
+        outside_tools: &[],
         instructions: None,
         personality: None,
     })

@@ -103,7 +103,7 @@ impl Engine {
 }
 
 impl AppendedMessage {
-    fn checked(self, conversation: &Conversation) -> Result<NewMessage> {
+    pub(crate) fn checked(self, conversation: &Conversation) -> Result<NewMessage> {
         check_size("a message", self.text.as_str())?;
         let time = self.time.unwrap_or_else(Utc::now);
         if !(1..=9998).contains(&time.year()) {

@@ -6,7 +6,7 @@ mod snapshots;
 
 use chrono::Utc;
 pub(crate) use context::Context;
-pub use messages::{Appended, AppendedMessage, StoredMessage};
+pub use messages::{Appended, AppendedMessage, AppendedRole, StoredMessage};
 pub(crate) use messages::{check_size, user_message};
 use serde::{Deserialize, Serialize};
 pub use snapshots::SnapshotView;
@@ -45,7 +45,7 @@ pub struct NewSession {
 pub struct SessionView {
     #[serde(flatten)]
     pub session: Session,
-    /// What a compaction would refresh: paths, `limits`, `personality`, or `guidance` for the bot's name and settings.
+    /// What a compaction would refresh: paths, `limits`, `personality`, `tools`, or `guidance` for the bot's name and settings.
     pub stale: Vec<String>,
 }
 
@@ -57,7 +57,7 @@ pub struct Conversation {
 }
 
 impl Engine {
-    async fn checked_setup(&self, bot: &Bot, new: NewSession) -> Result<Setup> {
+    pub(crate) async fn checked_setup(&self, bot: &Bot, new: NewSession) -> Result<Setup> {
         let kind = new.kind.unwrap_or_default();
         if kind == SessionKind::Group && new.person.is_some() {
             return Err(Error::invalid(

@@ -128,6 +128,7 @@ impl Engine {
             None => None,
         };
         let screening = screening::load(&self.db, bot.id).await?;
+        let outside_tools = self.outside_tools(bot).await?;
         let personality = setup
             .personality
             .as_deref()
@@ -148,6 +149,7 @@ impl Engine {
                 instruction_cap,
                 recent_history: &recent_history,
                 platform_hint: setup.platform_hint.as_deref(),
+                outside_tools: &outside_tools,
                 instructions: setup.instructions.as_deref(),
                 personality: personality.as_deref(),
             })

@@ -9,6 +9,7 @@ use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::{estimate_tokens, grouped};
 use soulkeep_core::transcript::{Message, Usage};
 use soulkeep_core::{compaction, prompt, quota};
+use soulkeep_store::bots::Bot;
 use soulkeep_store::jobs::{Job, Work};
 use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions::{Session, SessionKind};
@@ -47,21 +48,33 @@ impl Engine {
         check_size("a message", new.text.as_str())?;
         caller.check_speaker(new.person.as_ref())?;
         let id = operation_id.unwrap_or_else(Uuid::now_v7);
-        let mut turn = new_turn(id, session, new.text.to_string(), speaker(session, new.person)?);
+        let turn = new_turn(id, session, new.text.to_string(), speaker(session, new.person)?);
         let ready = self.prepare_turn(conversation, &turn.text).await;
 
-        let watch = self.queue.watchers.watch(id, session.id);
         let (mut tx, session) = self.lock_session(session.id).await?;
         if operation_id.is_some()
             && let Some(turn) = turns::get(&mut *tx, id).await?
         {
-            return Ok(TurnWatch::new(self.clone(), watch, turn));
+            return Ok(TurnWatch::new(
+                self.clone(),
+                self.queue.watchers.watch(id, session.id),
+                turn,
+            ));
         }
         // Only now: a repeat gets its first result even if the model has changed since.
         ready?;
-        let job = self
-            .store_turn(&mut tx, &Conversation { bot: bot.clone(), session }, &mut turn)
-            .await?;
+        self.begin_turn(tx, &Conversation { bot: bot.clone(), session }, turn).await
+    }
+
+    /// `conversation` is as `tx` locked it.
+    pub(super) async fn begin_turn(
+        &self,
+        mut tx: Tx,
+        conversation: &Conversation,
+        mut turn: Turn,
+    ) -> Result<TurnWatch> {
+        let watch = self.queue.watchers.watch(turn.id, conversation.session.id);
+        let job = self.store_turn(&mut tx, conversation, &mut turn).await?;
         tx.commit().await?;
         self.launch(job);
         Ok(TurnWatch::new(self.clone(), watch, turn))
@@ -70,8 +83,13 @@ impl Engine {
     /// All that comes before a turn's transaction. It fails if the turn could not be answered.
     pub(crate) async fn prepare_turn(&self, conversation: &Conversation, text: &str) -> Result<()> {
         if Command::parse(text).is_none() {
-            self.check_fit(conversation, text).await?;
-            self.check_budget(&conversation.bot).await?;
+            let Conversation { bot, session } = conversation;
+            self.check_room(
+                bot,
+                self.epoch(session, session.epoch).await?.snapshot.estimate_tokens(),
+                text,
+            )?;
+            self.check_budget(bot).await?;
         }
         // So that this very message carries the notice of an edit saved a moment ago.
         let rights = conversation.rights(Activity::Conversation);
@@ -96,13 +114,9 @@ impl Engine {
         Ok(job)
     }
 
-    async fn check_fit(
-        &self,
-        Conversation { bot, session }: &Conversation,
-        text: &str,
-    ) -> Result<()> {
+    /// `prompt` is the snapshot's size in tokens.
+    pub(super) fn check_room(&self, bot: &Bot, prompt: usize, text: &str) -> Result<()> {
         let window = self.models.of(bot)?.window();
-        let prompt = self.epoch(session, session.epoch).await?.snapshot.estimate_tokens();
         if compaction::could_fit(text, prompt, window) {
             return Ok(());
         }
@@ -187,6 +201,7 @@ pub(crate) fn new_turn(
         created_at: Utc::now().trunc_subsecs(6),
         finished_at: None,
         reply_to: None,
+        history: None,
     }
 }
 

@@ -3,11 +3,13 @@
 mod accept;
 mod commands;
 mod end;
+mod resent;
 mod run;
 mod watch;
 
 pub use accept::NewTurn;
 pub(crate) use accept::new_turn;
+pub use resent::Resent;
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
 pub use soulkeep_store::turns::{Turn, TurnStatus};

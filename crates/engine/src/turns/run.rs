@@ -5,7 +5,7 @@ use soulkeep_core::commands::Command;
 use soulkeep_core::history::Cause;
 use soulkeep_core::metadata::notice;
 use soulkeep_core::phrases;
-use soulkeep_core::tools::{Reads, Request};
+use soulkeep_core::tools::{Outcome, Reads, Request};
 use soulkeep_core::transcript::{Message, Reply, ToolCall, ToolResult, closing, open_calls};
 use soulkeep_models::{Completion, Model, ModelError, Progress};
 use soulkeep_store::jobs::{self, Job, Work};
@@ -15,10 +15,11 @@ use soulkeep_store::turns::{self, Turn, TurnStatus};
 
 use super::{ToolEvent, TurnEvent, end, no_turn};
 use crate::compaction::{Reason, is_full};
+use crate::mcp::{self, is_outside};
 use crate::memory::retrying;
 use crate::queue::Signal;
 use crate::sessions::{Context, Conversation};
-use crate::tools::ToolUser;
+use crate::tools::{Decided, ToolUser};
 use crate::{Engine, Error, Kind, Result, usage};
 
 /// Between what the bot says before a tool call and after it.
@@ -149,6 +150,7 @@ impl Runner<'_> {
     /// The tool's commit and its result in the transcript are one transaction.
     async fn use_tool(&mut self, call: &ToolCall, last_of_round: bool) -> Result<()> {
         let parsed = Request::parse(&call.name, &call.arguments);
+        let outside = self.call_outside(call).await?;
         let cause = Cause {
             turn_id: Some(self.turn.id),
             message_id: Some(self.turn.message_id),
@@ -161,7 +163,10 @@ impl Runner<'_> {
             reads: &Reads::default(),
         };
         let (turn, result, commit) = retrying(|| async {
-            let decided = self.engine.decide(&user, &parsed).await?;
+            let decided = match &outside {
+                Some(outcome) => Decided::from(outcome.clone()),
+                None => self.engine.decide(&user, &parsed).await?,
+            };
             let mut result = ToolResult {
                 call_id: call.id.clone(),
                 text: decided.outcome.text.clone(),
@@ -200,6 +205,28 @@ impl Runner<'_> {
         self.turn = turn;
         self.context.extend([Message::Tool(result)]);
         Ok(())
+    }
+
+    /// `None` unless it is a tool of an MCP server. Such a call may have effects, so it is sent at most once.
+    async fn call_outside(&self, call: &ToolCall) -> Result<Option<Outcome>> {
+        if !is_outside(&self.context.epoch.snapshot, &call.name) {
+            return Ok(None);
+        }
+        let (mut tx, _) = self.engine.hold(self.job).await?;
+        let first = turns::note_sending(
+            &mut tx,
+            self.turn.id,
+            &format!("{} {}", self.turn.tool_rounds, call.id),
+        )
+        .await?;
+        tx.commit().await?;
+        if !first {
+            return Ok(Some(mcp::cut_off()));
+        }
+        self.engine
+            .call_outside(&self.conversation.bot, &call.name, &call.arguments)
+            .await
+            .map(Some)
     }
 
     async fn finish(mut self, completion: Completion) -> Result<()> {

@@ -49,6 +49,18 @@ impl FromRequestParts<Engine> for Operator {
     }
 }
 
+/// A key that may talk to bots.
+pub struct Talker(pub Caller);
+
+impl FromRequestParts<Engine> for Talker {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Answer<Self> {
+        let Authenticated(caller) = Authenticated::from_request_parts(parts, engine).await?;
+        Ok(caller.require(Need::Talk).map(|()| Self(caller))?)
+    }
+}
+
 /// The named parts of the route.
 pub struct Segments(RawPathParams);
 

@@ -80,8 +80,9 @@ async fn once(
     let session =
         route.strip_prefix("/v1/sessions/").and_then(|rest| rest.split('/').next()?.parse().ok());
     // A turn is its own record: a repeat follows it, whole or streamed, even after a crash.
-    let joins =
-        parts.extensions.get::<MatchedPath>().is_some_and(|path| path.as_str().ends_with("/turns"));
+    let joins = parts.extensions.get::<MatchedPath>().is_some_and(|path| {
+        ["/turns", "/completions"].iter().any(|end| path.as_str().ends_with(end))
+    });
     let ticket =
         match engine.admit(caller, Attempt { route, token, body: &body, session, joins }).await? {
             Admission::Run(ticket) => ticket,

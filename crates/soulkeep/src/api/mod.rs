@@ -3,13 +3,15 @@
 mod extract;
 mod gate;
 mod linger;
+mod mcp;
+mod openai;
 mod openapi;
 mod problem;
 mod routes;
 
 use axum::http::{HeaderValue, Request, StatusCode, header};
 use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Router, middleware};
 use soulkeep_engine::{Engine, Error, Kind};
 use tower_http::catch_panic::CatchPanicLayer;
@@ -19,8 +21,10 @@ use tower_http::trace::TraceLayer;
 use problem::Problem;
 
 pub fn router(engine: Engine) -> Router {
-    let guarded =
-        routes::guarded().route_layer(middleware::from_fn_with_state(engine.clone(), gate::guard));
+    let guarded = routes::guarded()
+        .merge(openai::routes())
+        .route("/v1/bots/{bot}/mcp", post(mcp::serve))
+        .route_layer(middleware::from_fn_with_state(engine.clone(), gate::guard));
     let (router, spec) = routes::open().merge(guarded).split_for_parts();
     let spec = bytes::Bytes::from(openapi::document(&spec));
     // The query is left out of the log, as it may hold what a person wrote.
@@ -44,6 +48,7 @@ pub fn router(engine: Engine) -> Router {
                 "this route does not take that method; see the Allow header",
             )
         })
+        .layer(middleware::from_fn(openai::reword_problems))
         .layer(middleware::map_request(linger::wrap))
         .layer(CatchPanicLayer::custom(|_| {
             Problem::from(Error::internal("a handler panicked")).into_response()

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use utoipa::PartialSchema;
 use utoipa::openapi::OpenApi;
 
+use super::openai;
 use super::problem::Problem;
 
 pub fn document(declared: &OpenApi) -> String {
@@ -16,6 +17,7 @@ pub fn document(declared: &OpenApi) -> String {
         "license": {"name": env!("CARGO_PKG_LICENSE"), "identifier": env!("CARGO_PKG_LICENSE")},
     });
     spec["components"]["schemas"]["Problem"] = json!(Problem::schema());
+    spec["components"]["schemas"]["OpenAiFailure"] = json!(openai::Failure::schema());
     spec["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
 
     let mut paths = Map::new();
@@ -56,8 +58,13 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
             response["description"] = status.canonical_reason().unwrap_or_default().into();
         }
     }
+    let (media, schema) = if openai::owns(path) {
+        ("application/json", "OpenAiFailure")
+    } else {
+        ("application/problem+json", "Problem")
+    };
     operation["responses"]["default"] = json!({
         "description": "A refusal or failure",
-        "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
+        "content": {media: {"schema": {"$ref": format!("#/components/schemas/{schema}")}}},
     });
 }

@@ -17,15 +17,15 @@ pub type Answer<T> = Result<T, Problem>;
 /// A detail may quote the input, which may be huge.
 const DETAIL_CHARS: usize = 1500;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Problem {
     r#type: &'static str,
     title: &'static str,
-    status: u16,
+    pub status: u16,
     /// Stable, in snake case.
-    code: String,
+    pub code: String,
     /// The cause and the cure.
-    detail: String,
+    pub detail: String,
     /// The turn, if it was stored before this went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     turn_id: Option<Uuid>,
@@ -85,8 +85,9 @@ impl IntoResponse for Problem {
         // A spent budget does not come back in seconds.
         let soon_over = self.code != OUT_OF_BUDGET;
         let mut response =
-            (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(self))
+            (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(&self))
                 .into_response();
+        response.extensions_mut().insert(self);
         match status {
             StatusCode::UNAUTHORIZED => response
                 .headers_mut()

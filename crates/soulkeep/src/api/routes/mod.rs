@@ -10,6 +10,7 @@ mod history;
 mod hooks;
 mod keys;
 mod limits;
+mod mcp_servers;
 mod people;
 mod projects;
 mod proposals;
@@ -40,6 +41,7 @@ pub fn guarded() -> Routes {
         search::routes,
         dreams::routes,
         channels::routes,
+        mcp_servers::routes,
         usage::routes,
         doctor::routes,
         people::routes,

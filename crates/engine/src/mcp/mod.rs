@@ -1,0 +1,83 @@
+//! MCP in both directions: servers that a bot calls, and a bot's memory for other agents.
+
+mod attached;
+mod client;
+mod shared;
+
+pub use attached::{McpServer, McpServerPatch, NewMcpServer};
+pub use shared::PinnedFile;
+use soulkeep_core::metadata::disarm;
+use soulkeep_core::prompt::Snapshot;
+use soulkeep_core::text::{grouped, head};
+use soulkeep_core::tools::Outcome;
+use soulkeep_core::transcript::ToolDefinition;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::mcp_servers;
+
+use crate::{Engine, Result};
+
+/// Between a server's name and its tool's. No built-in tool has it in its name.
+const SEPARATOR: &str = "__";
+
+/// Whether the snapshot holds `name` as a tool of an MCP server.
+pub(crate) fn is_outside(snapshot: &Snapshot, name: &str) -> bool {
+    name.contains(SEPARATOR) && snapshot.tools.iter().any(|tool| tool.name == name)
+}
+
+pub(crate) fn cut_off() -> Outcome {
+    failed("this call was sent, but Soulkeep was interrupted before its result came")
+}
+
+fn failed(why: &str) -> Outcome {
+    Outcome {
+        text: format!("Failed: {why}. It may or may not have taken effect, and was not repeated."),
+        ..Outcome::default()
+    }
+}
+
+impl Engine {
+    pub(crate) async fn outside_tools(&self, bot: &Bot) -> Result<Vec<ToolDefinition>> {
+        let servers = mcp_servers::list(&self.db, bot.id).await?;
+        Ok(servers
+            .into_iter()
+            .flat_map(|server| server.tools.0)
+            .map(|tool| tool.definition)
+            .collect())
+    }
+
+    /// A tool that an admin has taken away is refused at once, though snapshots still list it.
+    pub(crate) async fn call_outside(
+        &self,
+        bot: &Bot,
+        name: &str,
+        arguments: &str,
+    ) -> Result<Outcome> {
+        let servers = mcp_servers::list(&self.db, bot.id).await?;
+        let found = servers.iter().find_map(|server| {
+            Some((server, server.tools.0.iter().find(|tool| tool.definition.name == name)?))
+        });
+        let Some((server, tool)) = found else {
+            return Ok(Outcome::refusal("an admin has removed this tool."));
+        };
+        let Ok(arguments) =
+            serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments })
+        else {
+            return Ok(Outcome::refusal("the arguments are not a JSON object."));
+        };
+        let endpoint: client::Endpoint = self.vault.open(server.id, &server.sealed)?;
+        let mut outcome =
+            match endpoint.call(&tool.remote_name, arguments, server.timeout_secs).await {
+                Ok((ok, text)) => Outcome { ok, text, ..Outcome::default() },
+                Err(why) => failed(&why),
+            };
+        let kept = head(&outcome.text, self.models.page_chars(bot));
+        let cut = (kept.len() < outcome.text.len()).then(|| {
+            format!(
+                "\n[Cut here. The result had {} characters.]",
+                grouped(outcome.text.chars().count())
+            )
+        });
+        outcome.text = disarm(kept).replace('\0', "\u{fffd}") + &cut.unwrap_or_default();
+        Ok(outcome)
+    }
+}

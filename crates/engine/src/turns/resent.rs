@@ -1,0 +1,133 @@
+//! Turns from clients that send the whole history every time, as OpenAI's do.
+
+use soulkeep_core::commands::Command;
+use soulkeep_core::names::{PersonId, Prose};
+use soulkeep_core::text::digest;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::messages::{self, Place};
+use soulkeep_store::turns::{self, Turn};
+use uuid::Uuid;
+
+use super::{NewTurn, TurnWatch, new_turn};
+use crate::keys::{Caller, Need};
+use crate::sessions::{
+    AppendedMessage, AppendedRole, Conversation, NewSession, check_size, found_session,
+};
+use crate::{Engine, Error, Result};
+
+pub struct Resent {
+    pub person: Option<PersonId>,
+    pub instructions: Option<String>,
+    /// All that came before `text`, oldest first.
+    pub history: Vec<(AppendedRole, Prose)>,
+    pub text: Prose,
+    /// A session that is named outright takes `text`, whatever the history.
+    pub session: Option<Uuid>,
+}
+
+impl Resent {
+    /// Equal for two requests only if the same caller had the same first `count` messages.
+    /// Stored turns depend on this form.
+    fn digest(&self, caller: &Caller, bot: &Bot, count: usize) -> String {
+        let history =
+            self.history.iter().map(|(role, text)| (matches!(role, AppendedRole::User), text));
+        let said: Vec<_> = history
+            .chain([(true, &self.text)])
+            .take(count)
+            .map(|(by_user, text)| (by_user, text.as_str().trim()))
+            .collect();
+        digest(
+            serde_json::json!([caller.key().id, bot.id, self.person, self.instructions, said])
+                .to_string(),
+        )
+    }
+}
+
+impl Engine {
+    /// Continues the session that stands exactly at the history, or else opens one seeded with it.
+    pub async fn accept_resent(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        resent: Resent,
+        operation_id: Option<Uuid>,
+    ) -> Result<TurnWatch> {
+        if let Some(id) = resent.session {
+            let conversation = self.conversation(caller, id, Need::Talk).await?;
+            if conversation.bot.id != bot.id {
+                return Err(Error::not_found("session"));
+            }
+            let new = NewTurn { text: resent.text, person: resent.person, stream: None };
+            return self.accept_turn(caller, &conversation, new, operation_id).await;
+        }
+        check_size("a message", resent.text.as_str())?;
+        caller.check_speaker(resent.person.as_ref())?;
+        if let Some(id) = operation_id
+            && let Some(turn) = turns::get(&self.db, id).await?
+        {
+            let watch = self.queue.watchers.watch(id, turn.asked_in);
+            return Ok(TurnWatch::new(self.clone(), watch, turn));
+        }
+        let id = operation_id.unwrap_or_else(Uuid::now_v7);
+        let history = Some(resent.digest(caller, bot, resent.history.len() + 1));
+        let turn_in = |conversation: &Conversation| Turn {
+            history: history.clone(),
+            ..new_turn(id, &conversation.session, resent.text.to_string(), resent.person.clone())
+        };
+
+        if let Some((AppendedRole::Assistant, reply)) = resent.history.last() {
+            let before = resent.digest(caller, bot, resent.history.len() - 1);
+            let same = |(_, stored): &(Uuid, String)| stored.trim() == reply.as_str().trim();
+            for (session, _) in
+                turns::standing(&self.db, &before, None).await?.into_iter().filter(same)
+            {
+                let mut conversation = self.conversation_by_id(session).await?;
+                self.prepare_turn(&conversation, resent.text.as_str()).await?;
+                let mut tx;
+                (tx, conversation.session) = self.lock_session(session).await?;
+                // Another client with the same history may have taken this session meanwhile.
+                if turns::standing(&mut *tx, &before, Some(session)).await?.iter().any(same) {
+                    return self.begin_turn(tx, &conversation, turn_in(&conversation)).await;
+                }
+            }
+        }
+        let conversation = self.seeded_session(caller, bot, &resent).await?;
+        let (tx, session) = self.lock_session(conversation.session.id).await?;
+        let conversation = Conversation { session, ..conversation };
+        self.begin_turn(tx, &conversation, turn_in(&conversation)).await
+    }
+
+    /// Nothing is stored for a request that could not be answered.
+    async fn seeded_session(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        resent: &Resent,
+    ) -> Result<Conversation> {
+        let new = NewSession {
+            person: resent.person.clone(),
+            instructions: resent.instructions.clone(),
+            ..NewSession::default()
+        };
+        let setup = self.checked_setup(bot, new).await?;
+        let snapshot = self.fresh_snapshot(bot, &setup).await?;
+        if Command::parse(resent.text.as_str()).is_none() {
+            self.check_room(bot, snapshot.estimate_tokens(), resent.text.as_str())?;
+            self.check_budget(bot).await?;
+        }
+        let mut tx = self.db.begin().await?;
+        let session = found_session(&mut tx, bot, Some(caller.key().id), &setup, snapshot).await?;
+        let conversation = Conversation { bot: bot.clone(), session };
+        let seed = |(role, text): &(AppendedRole, Prose)| {
+            AppendedMessage { role: *role, text: text.clone(), name: None, time: None }
+                .checked(&conversation)
+        };
+        let seeds = resent.history.iter().map(seed).collect::<Result<Vec<_>>>()?;
+        if !seeds.is_empty() {
+            messages::append(&mut tx, conversation.session.id, None, Place::Transcript, &seeds)
+                .await?;
+        }
+        tx.commit().await?;
+        Ok(conversation)
+    }
+}

@@ -1,0 +1,58 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use soulkeep_engine::Engine;
+use soulkeep_engine::mcp::{McpServer, McpServerPatch, NewMcpServer};
+use soulkeep_engine::page::Page;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::api::extract::{AdministeredBot, Input, InspectedBot, Segments};
+use crate::api::problem::Answer;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(attach_mcp_server, list_mcp_servers))
+        .routes(routes!(patch_mcp_server, detach_mcp_server))
+}
+
+/// Let the bot use some tools of an HTTP MCP server. They join each session's next snapshot.
+#[utoipa::path(post, path = "/v1/bots/{bot}/mcp-servers", tag = "mcp", request_body = NewMcpServer, responses((status = 201, body = McpServer)))]
+async fn attach_mcp_server(
+    State(engine): State<Engine>,
+    AdministeredBot(bot): AdministeredBot,
+    Input(new): Input<NewMcpServer>,
+) -> Answer<(StatusCode, Json<McpServer>)> {
+    Ok((StatusCode::CREATED, Json(engine.attach_mcp_server(&bot, new).await?)))
+}
+
+/// List the bot's MCP servers with their tools.
+#[utoipa::path(get, path = "/v1/bots/{bot}/mcp-servers", tag = "mcp", responses((status = 200, body = Page<McpServer>)))]
+async fn list_mcp_servers(
+    State(engine): State<Engine>,
+    InspectedBot(bot): InspectedBot,
+) -> Answer<Json<Page<McpServer>>> {
+    Ok(Json(Page::whole(engine.list_mcp_servers(&bot).await?)))
+}
+
+/// Change an MCP server, and read its tools anew.
+#[utoipa::path(patch, path = "/v1/bots/{bot}/mcp-servers/{server}", tag = "mcp", request_body = McpServerPatch, responses((status = 200, body = McpServer)))]
+async fn patch_mcp_server(
+    State(engine): State<Engine>,
+    AdministeredBot(bot): AdministeredBot,
+    segments: Segments,
+    Input(patch): Input<McpServerPatch>,
+) -> Answer<Json<McpServer>> {
+    Ok(Json(engine.patch_mcp_server(&bot, segments.text("server"), patch).await?))
+}
+
+/// Detach an MCP server. Its tools are refused from now on, in every session.
+#[utoipa::path(delete, path = "/v1/bots/{bot}/mcp-servers/{server}", tag = "mcp", responses((status = 204)))]
+async fn detach_mcp_server(
+    State(engine): State<Engine>,
+    AdministeredBot(bot): AdministeredBot,
+    segments: Segments,
+) -> Answer<StatusCode> {
+    engine.detach_mcp_server(&bot, segments.text("server")).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
