@@ -3,7 +3,6 @@ use super::*;
 #[test]
 fn a_bad_config_names_its_field_and_no_value() {
     for (platform, field, value) in [
-        ("telegram", "secret_token", Value::Null),
         ("telegram", "secret_token", json!("hush!")),
         ("telegram", "token", json!("1:hush/../x")),
         ("slack", "mode", json!("poll")),
@@ -19,6 +18,8 @@ fn a_bad_config_names_its_field_and_no_value() {
         assert!(error.contains(field) && !error.contains("hush"), "{error}");
     }
     assert!(open_with("irc", json!({})).err().unwrap().0.contains("telegram, slack"));
+    assert!(open_with("telegram", json!({"secret_token": null})).unwrap().polls());
+    assert!(open_with("telegram", json!({"secret_token": null, "mode": "webhook"})).is_err());
 }
 
 #[test]
