@@ -178,24 +178,37 @@ pub async fn short_unfinished(db: impl Executor<'_>, session: Uuid) -> Result<Ve
         .await
 }
 
-/// The session and the reply of each done turn that had this `history` and after which nothing has
-/// happened in its session; with `only`, in that session alone. Newest first.
+/// The session and the reply of each done turn that had this `history`, whose reply holds `said`,
+/// and after which nothing has happened in its session; with `only`, in that session alone.
+/// Newest first.
 pub async fn standing(
     db: impl Executor<'_>,
     history: &str,
+    said: &str,
     only: Option<Uuid>,
 ) -> Result<Vec<(Uuid, String)>> {
     sqlx::query_as(
-        "SELECT s.id, reply FROM turns t, LATERAL (SELECT coalesce(next_session_id, session_id) AS id) s
-         WHERE history = $1 AND status = 'done' AND coalesce(s.id = $2, true)
+        "SELECT s.id, reply FROM turns t JOIN sessions s ON s.id = coalesce(next_session_id, session_id)
+         WHERE history = $1 AND status = 'done' AND strpos(reply, $2) > 0 AND coalesce(s.id = $3, true)
            AND NOT EXISTS (SELECT FROM turns WHERE session_id = s.id AND id > t.id)
-           AND coalesce((SELECT turn_id IS NOT NULL OR id < t.id FROM messages WHERE session_id = s.id ORDER BY seq DESC LIMIT 1), true)
+           AND coalesce((SELECT turn_id IS NOT NULL OR id < t.message_id FROM messages
+                         WHERE session_id = s.id ORDER BY seq DESC LIMIT 1), true)
          ORDER BY t.id DESC LIMIT 200",
     )
     .bind(history)
+    .bind(said)
     .bind(only)
     .fetch_all(db)
     .await
+}
+
+/// The turn `id`, if it exists. If not, no other transaction can claim the id until `tx` ends.
+pub async fn claim(tx: &mut Tx, id: Uuid) -> Result<Option<Turn>> {
+    sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended($1::text, 0))")
+        .bind(id)
+        .execute(&mut **tx)
+        .await?;
+    get(&mut **tx, id).await
 }
 
 /// Notes that `call` is about to be sent to an MCP server. False if it has been sent before.

@@ -1,5 +1,6 @@
 //! Talking to an MCP server over streamable HTTP. Each use has a connection of its own.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::LazyLock;
@@ -15,8 +16,14 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::{RoleClient, ServiceExt};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::text::excerpt;
+use tokio::time::{Instant, timeout_at};
 
 const LARGEST_ANSWER: usize = 4 << 20;
+
+/// The shortest part of an endpoint that is hidden in an error, and in a tool's result, where a
+/// short one is more likely an ordinary word.
+const SECRET_IN_ERROR: usize = 7;
+const SECRET_IN_RESULT: usize = 16;
 
 /// A redirect would carry the headers to a host that no admin named.
 static HTTP: LazyLock<Result<Client, String>> = LazyLock::new(|| {
@@ -38,6 +45,12 @@ pub struct Endpoint {
     pub headers: BTreeMap<String, String>,
 }
 
+pub enum CallError {
+    NotSent(String),
+    /// The server may have run the tool.
+    NoResult(String),
+}
+
 impl Endpoint {
     /// Its scheme, host and port.
     pub fn origin(&self) -> Result<String, String> {
@@ -45,10 +58,11 @@ impl Endpoint {
     }
 
     pub async fn tools(&self, timeout_secs: i32) -> Result<Vec<Tool>, String> {
-        within(timeout_secs, async {
-            self.connect().await?.list_all_tools().await.map_err(|error| self.describe(error))
-        })
-        .await
+        let patience = Patience::new(timeout_secs);
+        let server = patience.wait(self.connect()).await?;
+        patience
+            .wait(async { server.list_all_tools().await.map_err(|error| self.describe(&error)) })
+            .await
     }
 
     /// Whether the tool succeeded, and its result as text.
@@ -57,13 +71,13 @@ impl Endpoint {
         tool: &str,
         arguments: JsonObject,
         timeout_secs: i32,
-    ) -> Result<(bool, String), String> {
+    ) -> Result<(bool, String), CallError> {
         let mut request = CallToolRequestParams::new(tool.to_owned());
         request.arguments = Some(arguments);
-        let result = within(timeout_secs, async {
-            self.connect().await?.call_tool(request).await.map_err(|error| self.describe(error))
-        })
-        .await?;
+        let patience = Patience::new(timeout_secs);
+        let server = patience.wait(self.connect()).await.map_err(CallError::NotSent)?;
+        let call = async { server.call_tool(request).await.map_err(|error| self.describe(&error)) };
+        let result = patience.wait(call).await.map_err(CallError::NoResult)?;
         let text = |block: &ContentBlock| match (
             block.as_text(),
             block.as_resource().map(|resource| resource.get_text()),
@@ -81,7 +95,8 @@ impl Endpoint {
                 .structured_content
                 .map_or_else(|| "[No output.]".to_owned(), |content| content.to_string());
         }
-        Ok((result.is_error != Some(true), text))
+        let ok = result.is_error != Some(true);
+        Ok((ok, self.hide_secrets(text, if ok { SECRET_IN_RESULT } else { SECRET_IN_ERROR })))
     }
 
     async fn connect(&self) -> Result<RunningService<RoleClient, ()>, String> {
@@ -107,33 +122,57 @@ impl Endpoint {
         let http = http.await.map_err(|error| error.to_string())??;
         ().serve(StreamableHttpClientTransport::with_client(http, config))
             .await
-            .map_err(|error| self.describe(error))
+            .map_err(|error| self.describe(&error))
     }
 
     fn parsed_url(&self) -> Result<Url, String> {
+        if self.url.contains(char::is_control) {
+            return Err("the URL must not hold a control character".to_owned());
+        }
         let url = Url::parse(&self.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         url.ok_or_else(|| "the URL must start with http:// or https://".to_owned())
     }
 
-    fn describe(&self, error: impl Display) -> String {
+    fn describe(&self, error: &dyn Display) -> String {
+        let text = error.to_string();
+        // rmcp names its transport's Rust type before the cause, at a length that would crowd it out.
+        let cause = text.split_once("] error: ").map_or(&*text, |(_, cause)| cause);
+        excerpt(&self.hide_secrets(cause.to_owned(), SECRET_IN_ERROR), 400)
+    }
+
+    /// A server may echo any header, or any part of its URL.
+    fn hide_secrets(&self, text: String, shortest: usize) -> String {
         let url = self.parsed_url().ok();
         let in_url = url.iter().flat_map(|url| {
-            [url.path(), url.query().unwrap_or_default(), url.password().unwrap_or_default()]
+            let values = url.query().unwrap_or_default().split('&');
+            let values = values.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+            let login = [url.username(), url.password().unwrap_or_default()];
+            url.path().split('/').chain(values).chain(login).map(str::to_owned)
         });
-        let secrets = self
-            .headers
-            .values()
-            .flat_map(|value| value.split(' '))
-            .chain(in_url)
-            .filter(|secret| secret.len() > 6);
-        excerpt(
-            &secrets.fold(error.to_string(), |text, secret| text.replace(secret, "[hidden]")),
-            400,
-        )
+        let decoded = url.iter().flat_map(Url::query_pairs).map(|(_, value)| value.into_owned());
+        let in_headers =
+            self.headers.values().flat_map(|value| value.split(' ')).map(str::to_owned);
+        let mut secrets: Vec<String> = in_headers.chain(in_url).chain(decoded).collect();
+        secrets.retain(|secret| secret.len() >= shortest);
+        // One that lies inside another would otherwise leave the rest of that one in sight.
+        secrets.sort_by_key(|secret| Reverse(secret.len()));
+        secrets.iter().fold(text, |text, secret| text.replace(secret, "[hidden]"))
     }
 }
 
-async fn within<T>(secs: i32, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    let limited = tokio::time::timeout(Duration::from_secs(secs.unsigned_abs().into()), work);
-    limited.await.map_err(|_| format!("the MCP server did not answer within {secs} s"))?
+/// One time limit for all the steps of a use.
+struct Patience {
+    secs: i32,
+    deadline: Instant,
+}
+
+impl Patience {
+    fn new(secs: i32) -> Self {
+        Self { secs, deadline: Instant::now() + Duration::from_secs(secs.unsigned_abs().into()) }
+    }
+
+    async fn wait<T>(&self, step: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+        let late = |_| format!("the MCP server did not answer within {} s", self.secs);
+        timeout_at(self.deadline, step).await.map_err(late)?
+    }
 }

@@ -14,6 +14,7 @@ use soulkeep_core::transcript::ToolDefinition;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::mcp_servers;
 
+use self::client::{CallError, Endpoint};
 use crate::{Engine, Result};
 
 /// Between a server's name and its tool's. No built-in tool has it in its name.
@@ -64,11 +65,14 @@ impl Engine {
         else {
             return Ok(Outcome::refusal("the arguments are not a JSON object."));
         };
-        let endpoint: client::Endpoint = self.vault.open(server.id, &server.sealed)?;
+        let endpoint: Endpoint = self.vault.open(server.id, &server.sealed)?;
         let mut outcome =
             match endpoint.call(&tool.remote_name, arguments, server.timeout_secs).await {
                 Ok((ok, text)) => Outcome { ok, text, ..Outcome::default() },
-                Err(why) => failed(&why),
+                Err(CallError::NotSent(why)) => Outcome::refusal(format!(
+                    "the MCP server could not be reached, so the call was not sent: {why}"
+                )),
+                Err(CallError::NoResult(why)) => failed(&why),
             };
         let kept = head(&outcome.text, self.models.page_chars(bot));
         let cut = (kept.len() < outcome.text.len()).then(|| {

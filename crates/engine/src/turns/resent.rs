@@ -3,6 +3,7 @@
 use soulkeep_core::commands::Command;
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::digest;
+use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::messages::{self, Place};
 use soulkeep_store::turns::{self, Turn};
@@ -63,47 +64,69 @@ impl Engine {
         check_size("a message", resent.text.as_str())?;
         caller.check_speaker(resent.person.as_ref())?;
         if let Some(id) = operation_id
-            && let Some(turn) = turns::get(&self.db, id).await?
+            && let Some(first) = turns::get(&self.db, id).await?
         {
-            let watch = self.queue.watchers.watch(id, turn.asked_in);
-            return Ok(TurnWatch::new(self.clone(), watch, turn));
+            return self.rejoin(first).await;
+        }
+        let (mut tx, conversation) = match self.standing_session(caller, bot, &resent).await? {
+            Some(standing) => standing,
+            None => self.seeded_session(caller, bot, &resent).await?,
+        };
+        // Repeats that arrive together each have a session in hand, and only one may keep it.
+        if let Some(id) = operation_id
+            && let Some(first) = turns::claim(&mut tx, id).await?
+        {
+            tx.rollback().await?;
+            return self.rejoin(first).await;
         }
         let id = operation_id.unwrap_or_else(Uuid::now_v7);
-        let history = Some(resent.digest(caller, bot, resent.history.len() + 1));
-        let turn_in = |conversation: &Conversation| Turn {
-            history: history.clone(),
+        let turn = Turn {
+            history: Some(resent.digest(caller, bot, resent.history.len() + 1)),
             ..new_turn(id, &conversation.session, resent.text.to_string(), resent.person.clone())
         };
-
-        if let Some((AppendedRole::Assistant, reply)) = resent.history.last() {
-            let before = resent.digest(caller, bot, resent.history.len() - 1);
-            let same = |(_, stored): &(Uuid, String)| stored.trim() == reply.as_str().trim();
-            for (session, _) in
-                turns::standing(&self.db, &before, None).await?.into_iter().filter(same)
-            {
-                let mut conversation = self.conversation_by_id(session).await?;
-                self.prepare_turn(&conversation, resent.text.as_str()).await?;
-                let mut tx;
-                (tx, conversation.session) = self.lock_session(session).await?;
-                // Another client with the same history may have taken this session meanwhile.
-                if turns::standing(&mut *tx, &before, Some(session)).await?.iter().any(same) {
-                    return self.begin_turn(tx, &conversation, turn_in(&conversation)).await;
-                }
-            }
-        }
-        let conversation = self.seeded_session(caller, bot, &resent).await?;
-        let (tx, session) = self.lock_session(conversation.session.id).await?;
-        let conversation = Conversation { session, ..conversation };
-        self.begin_turn(tx, &conversation, turn_in(&conversation)).await
+        self.begin_turn(tx, &conversation, turn).await
     }
 
-    /// Nothing is stored for a request that could not be answered.
+    /// Waits for the end, because a stream that began in mid-reply could not take that back.
+    async fn rejoin(&self, turn: Turn) -> Result<TurnWatch> {
+        let follow = |turn: Turn| {
+            TurnWatch::new(self.clone(), self.queue.watchers.watch(turn.id, turn.asked_in), turn)
+        };
+        Ok(follow(follow(turn).outcome().await?))
+    }
+
+    /// A session that stands exactly at the history, locked.
+    async fn standing_session(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        resent: &Resent,
+    ) -> Result<Option<(Tx, Conversation)>> {
+        let Some((AppendedRole::Assistant, reply)) = resent.history.last() else { return Ok(None) };
+        let before = resent.digest(caller, bot, resent.history.len() - 1);
+        let reply = reply.as_str().trim();
+        let same = |(_, stored): &(Uuid, String)| stored.trim() == reply;
+        for (id, _) in
+            turns::standing(&self.db, &before, reply, None).await?.into_iter().filter(same)
+        {
+            let conversation = self.conversation_by_id(id).await?;
+            self.prepare_turn(&conversation, resent.text.as_str()).await?;
+            let (mut tx, session) = self.lock_session(id).await?;
+            // Another client with the same history may have taken this session meanwhile.
+            if turns::standing(&mut *tx, &before, reply, Some(id)).await?.iter().any(same) {
+                return Ok(Some((tx, Conversation { session, ..conversation })));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Not yet committed, so a request that gets no turn leaves no session.
     async fn seeded_session(
         &self,
         caller: &Caller,
         bot: &Bot,
         resent: &Resent,
-    ) -> Result<Conversation> {
+    ) -> Result<(Tx, Conversation)> {
         let new = NewSession {
             person: resent.person.clone(),
             instructions: resent.instructions.clone(),
@@ -127,7 +150,6 @@ impl Engine {
             messages::append(&mut tx, conversation.session.id, None, Place::Transcript, &seeds)
                 .await?;
         }
-        tx.commit().await?;
-        Ok(conversation)
+        Ok((tx, conversation))
     }
 }

@@ -132,15 +132,16 @@ impl Runner<'_> {
 
     async fn stream(&self) -> Result<Completion, ModelError> {
         let said = self.turn.reply.as_deref().unwrap_or_default();
-        let mut begun = false;
+        // Held back until there is more than white space, as a blank answer is no part of the reply.
+        let gap = || Some(if said.is_empty() { "" } else { BREAK }.to_owned());
+        let mut held = gap();
         let mut relay = |progress: Progress<'_>| match progress {
-            Progress::Delta(text) => {
-                let gap =
-                    if std::mem::replace(&mut begun, true) || said.is_empty() { "" } else { BREAK };
-                self.emit(TurnEvent::Delta { text: format!("{gap}{text}") });
-            }
+            Progress::Delta(text) => match &mut held {
+                Some(held) if text.trim().is_empty() => held.push_str(text),
+                _ => self.emit(TurnEvent::Delta { text: held.take().unwrap_or_default() + text }),
+            },
             Progress::Reset => {
-                begun = false;
+                held = gap();
                 self.emit(TurnEvent::Reset { text: said.to_owned() });
             }
         };
