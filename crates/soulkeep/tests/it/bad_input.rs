@@ -5,6 +5,7 @@ use soulkeep_testkit::model::{Gate, Step};
 use soulkeep_testkit::platforms::{FakePlatform, Kind};
 use soulkeep_testkit::{Database, Reply, eventually};
 
+use crate::mcp::ToolServer;
 use crate::openapi::{address, operations};
 use crate::world::{World, items, text};
 
@@ -18,7 +19,9 @@ fn assert_problem(reply: &Reply, status: u16, code: &str) {
 
 #[track_caller]
 fn assert_handled(reply: &Reply, request: &str) {
-    let refused = (400..500).contains(&reply.status) && reply.json["code"].is_string();
+    // The OpenAI-compatible routes wrap their errors.
+    let error = reply.json.get("error").unwrap_or(&reply.json);
+    let refused = (400..500).contains(&reply.status) && error["code"].is_string();
     assert!(reply.status < 300 || refused, "{request}: {reply:?}");
 }
 
@@ -112,6 +115,7 @@ async fn no_field_fails_on_a_nul() {
     let of_session = |route| format!("{}/{route}", session.url);
     let receiver = FakePlatform::start(Kind::Webhook).await;
     let settings = json!({"language": "en"});
+    let tools = ToolServer::start().await;
     for (method, url, body) in [
         (
             "POST",
@@ -125,6 +129,12 @@ async fn no_field_fails_on_a_nul() {
             "POST",
             format!("{}/channels", bot.url),
             json!({"platform": "webhook", "access": "open", "config": receiver.config()}),
+        ),
+        ("POST", format!("{}/mcp-servers", bot.url), tools.attachment(&["echo"])),
+        (
+            "POST",
+            "/v1/chat/completions".into(),
+            json!({"model": "ada", "user": "p", "messages": [{"role": "user", "content": [{"type": "text", "text": "x"}]}]}),
         ),
         ("POST", of_session("turns"), json!({"text": "x", "person": "owner"})),
         (

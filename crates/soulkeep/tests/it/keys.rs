@@ -21,6 +21,9 @@ async fn every_route_checks_the_key_its_role_and_its_bots() {
         let body = match route.as_str() {
             "/v1/bots" => json!({"slug": "bob"}),
             "/v1/keys" => json!({"role": "read"}),
+            "/v1/chat/completions" => {
+                json!({"model": "ada", "messages": [{"role": "user", "content": "hi"}]})
+            }
             _ => json!({}),
         };
         let status = async |api: &soulkeep_testkit::Client| {
@@ -42,13 +45,14 @@ async fn every_route_checks_the_key_its_role_and_its_bots() {
         let expected = if reads { status(&world.api).await } else { 403 };
         assert_eq!(status(&read).await, expected, "read: {method} {route}");
         let expected = match (method.as_str(), route.as_str()) {
-            ("GET", "/v1/bots/{bot}/sessions") => 200,
+            ("GET", "/v1/bots/{bot}/sessions" | "/v1/models" | "/v1/models/{bot}") => 200,
+            ("POST", "/v1/chat/completions") => 200,
             ("POST", "/v1/bots/{bot}/sessions") => 201,
             _ if route.contains("{session}") => 404,
             _ => 403,
         };
         assert_eq!(status(&chat).await, expected, "chat: {method} {route}");
-        if route.contains('{') {
+        if route.contains('{') || route == "/v1/chat/completions" {
             // Projects belong to the whole server, so the refusal is the same for every name.
             let expected = if route.starts_with("/v1/projects") { 403 } else { 404 };
             assert_eq!(status(&outsider).await, expected, "outsider: {method} {route}");

@@ -5,6 +5,7 @@
 mod bad_input;
 mod bots;
 mod channels;
+mod clients;
 mod commands;
 mod compaction;
 mod disk;
@@ -19,7 +20,9 @@ mod interleaving;
 mod keys;
 mod layers;
 mod limits;
+mod mcp;
 mod notices;
+mod openai;
 mod openapi;
 mod people;
 mod prefix;

@@ -1,0 +1,7 @@
+//! MCP in both directions.
+
+mod attached;
+mod memory;
+mod tool_server;
+
+pub use tool_server::ToolServer;
