@@ -1,32 +1,42 @@
 //! `soulkeep health`, for container images that have no curl.
 
-use std::io::Write;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Outcome, block_on};
+use serde_json::json;
+
+use super::client::http_for;
+use super::target::parse_url;
+use super::{Outcome, Output, Whereabouts, block_on};
 use crate::config::{Config, local_url};
+use crate::serve::data_dir;
 
 const PATIENCE: Duration = Duration::from_secs(4);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The server's TOML file of settings [env: SOULKEEP_CONFIG]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Where the server listens, if its settings do not say
+    /// Where the server listens, if neither its data directory nor its settings say
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<String>,
 }
 
-pub fn run(args: Args) -> Outcome {
-    let config = Config::load(args.config, [("--listen", args.listen)])?;
-    let url = format!("{}/readyz", local_url(config.settings.listen.0));
-    let client =
-        reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build()?;
+pub fn run(args: Args, place: &Whereabouts, out: Output) -> Outcome {
+    let given = place.given_url().filter(|_| args.listen.is_none());
+    let is_local = given.is_none();
+    let base = parse_url(given.map_or_else(|| local_base(args, place), Ok)?)?;
+    let url = format!("{}/readyz", base.as_str().trim_end_matches('/'));
+    let client = http_for(&base, is_local).timeout(PATIENCE).build()?;
     match block_on(async { client.get(&url).send().await.map(|answer| answer.status()) })? {
-        Ok(status) if status.is_success() => Ok(writeln!(std::io::stdout(), "ready")?),
+        Ok(status) if status.is_success() => out.done(&json!({"status": "ready"}), "ready"),
         Ok(status) => Err(format!("{url} answered {status}").into()),
         Err(_) => Err(format!("{url} does not answer. Is `soulkeep serve` running?").into()),
     }
+}
+
+fn local_base(args: Args, place: &Whereabouts) -> Outcome<String> {
+    let is_told = args.listen.is_some();
+    let flags = [("--listen", args.listen), ("--data-dir", place.data_dir.clone())];
+    let config = Config::load(place.config.clone(), flags)?;
+    let dir = config.data_dir().ok().filter(|_| !is_told);
+    let running = dir.and_then(|dir| data_dir::running_at(&dir).ok()?);
+    Ok(running.unwrap_or_else(|| local_url(config.settings.listen.0)))
 }

@@ -1,38 +1,62 @@
-//! The command line: one file per command.
+//! The command line: one file per command, over a shared client and output.
 
+mod choice;
+mod client;
+mod failure;
 mod health;
+mod output;
+mod progress;
 mod serve;
+mod target;
 
-use std::error::Error;
+use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// A command's error is one message for a person, so it needs no finer type.
-type Outcome = Result<(), Box<dyn Error>>;
+use self::client::Client;
+use self::failure::Outcome;
+use self::output::Output;
+use self::target::Whereabouts;
 
 #[derive(Parser)]
 #[command(name = "soulkeep", version, about)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Print JSON, for scripts
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    #[command(flatten)]
+    whereabouts: Whereabouts,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
     Serve(serve::Args),
-    /// Exit with 0 if the server on this machine is ready, and 1 if not
+    /// Exit with 0 if the server is ready, and 1 if not
     Health(health::Args),
 }
 
 impl Cli {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> ExitCode {
         // Fails only if one is installed already.
         #[allow(deprecated, reason = "ring builds with a C compiler alone")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        match self.command {
-            Command::Serve(args) => serve::run(args),
-            Command::Health(args) => health::run(args),
+        let out = Output { json: self.json };
+        match self.command.run(&self.whereabouts, out) {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => failure::report(out, &*error).into(),
+        }
+    }
+}
+
+impl Command {
+    fn run(self, place: &Whereabouts, out: Output) -> Outcome {
+        let client = || Client::new(place.target()?);
+        match self {
+            Self::Serve(args) => serve::run(args, place, out),
+            Self::Health(args) => health::run(args, place, out),
         }
     }
 }

@@ -1,23 +1,15 @@
 //! `soulkeep serve`.
 
-use std::path::PathBuf;
-
-use super::{Outcome, block_on};
+use super::{Outcome, Output, Whereabouts, block_on};
 use crate::config::Config;
 
 #[derive(clap::Args)]
 #[command(after_help = "Flags beat the environment, which beats the TOML file. Every setting is \
     in config/soulkeep.example.toml, and is also a variable: `drain_secs` is SOULKEEP_DRAIN_SECS.")]
 pub struct Args {
-    /// A TOML file of settings [env: SOULKEEP_CONFIG]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
     /// Where to listen; port 0 takes a free one [default: 127.0.0.1:8420]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<String>,
-    /// The folder for memory roots, generated keys and the private Postgres
-    #[arg(long, value_name = "DIR")]
-    data_dir: Option<String>,
     /// Postgres 15 or later, in place of the private one
     #[arg(long, value_name = "URL")]
     database_url: Option<String>,
@@ -35,16 +27,17 @@ pub struct Args {
     log: Option<String>,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args, place: &Whereabouts, out: Output) -> Outcome {
+    place.refuse_remote("serve")?;
     let flags = [
         ("--listen", args.listen),
-        ("--data-dir", args.data_dir),
+        ("--data-dir", place.data_dir.clone()),
         ("--database-url", args.database_url),
         ("--model-preset", args.model_preset),
         ("--model-url", args.model_url),
         ("--model", args.model),
         ("--log", args.log),
     ];
-    let config = Config::load(args.config, flags)?;
-    Ok(block_on(crate::serve::run(config))??)
+    let config = Config::load(place.config.clone(), flags)?;
+    Ok(block_on(crate::serve::run(config, out.json))??)
 }

@@ -13,6 +13,11 @@ use super::ConfigError;
 
 const PREFIX: &str = "SOULKEEP_";
 pub const FILE_VARIABLE: &str = "SOULKEEP_CONFIG";
+pub const URL_VARIABLE: &str = "SOULKEEP_URL";
+pub const KEY_VARIABLE: &str = "SOULKEEP_KEY";
+pub const BOT_VARIABLE: &str = "SOULKEEP_BOT";
+/// One shell may run both the server and its client.
+const NOT_SETTINGS: [&str; 4] = [FILE_VARIABLE, URL_VARIABLE, KEY_VARIABLE, BOT_VARIABLE];
 
 /// Later additions win. A setting's key is its dotted TOML path, such as `model.url`.
 #[derive(Default)]
@@ -43,7 +48,7 @@ impl Sources {
         for (name, value) in variables {
             let name = name.to_string_lossy();
             let words = match name.strip_prefix(PREFIX) {
-                _ if name == FILE_VARIABLE || value.is_empty() => continue,
+                _ if NOT_SETTINGS.contains(&&*name) || value.is_empty() => continue,
                 Some(words) => words,
                 None if name == "DATABASE_URL" => &name,
                 None => continue,

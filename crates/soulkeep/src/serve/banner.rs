@@ -23,6 +23,18 @@ pub enum KeySource {
     Setting(String),
 }
 
+impl Banner {
+    pub fn json_line(&self) -> String {
+        let facts = serde_json::json!({
+            "url": local_url(self.address),
+            "data_dir": self.data_dir.to_string_lossy(),
+            "starter_bot": self.starter_bot,
+            "has_model": self.has_model,
+        });
+        format!("{facts}\n")
+    }
+}
+
 impl fmt::Display for Banner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Soulkeep is listening on http://{}\n", self.address)?;

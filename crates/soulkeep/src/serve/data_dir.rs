@@ -1,7 +1,7 @@
 //! The data directory: one server's lock, identity, generated keys and clones.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -10,8 +10,10 @@ use uuid::Uuid;
 
 use crate::config::{AdminToken, SecretKey};
 
-const ADMIN_KEY: &str = "admin.key";
-const SECRET_KEY: &str = "secret.key";
+pub const ADMIN_KEY: &str = "admin.key";
+pub const SECRET_KEY: &str = "secret.key";
+pub const CLUSTER: &str = "postgres";
+const ADDRESS: &str = "server.url";
 
 #[derive(Debug, thiserror::Error)]
 pub enum DataDirError {
@@ -57,7 +59,7 @@ impl DataDir {
     }
 
     pub fn cluster(&self) -> PathBuf {
-        self.root.join("postgres")
+        self.root.join(CLUSTER)
     }
 
     pub fn admin_key_path(&self) -> PathBuf {
@@ -90,6 +92,14 @@ impl DataDir {
         self.kept(SECRET_KEY, || Ok(BASE64_STANDARD.encode(key.0)), SecretKey::try_from).map(drop)
     }
 
+    /// Tells clients on this machine where the server listens, until the result is dropped.
+    pub fn publish_address(&self, url: &str) -> Result<Published, DataDirError> {
+        let path = self.root.join(ADDRESS);
+        let file = self.write_atomically(&path, url).map_err(at(&path))?;
+        file.lock().map_err(at(&path))?;
+        Ok(Published { path, _lock: file })
+    }
+
     /// Reads a one-line file, generating it first if it is missing. One that is there is never
     /// replaced, as it may be the only copy of a key.
     fn kept<T>(
@@ -101,20 +111,52 @@ impl DataDir {
         let path = self.root.join(name);
         let text = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                generate().and_then(|line| self.write_atomically(&path, &line).map(|()| line))
+                generate().and_then(|line| self.write_atomically(&path, &line).map(|_| line))
             }
             read => read.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
         };
         parse(text.map_err(at(&path))?).map_err(|detail| DataDirError::Damaged { path, detail })
     }
 
-    fn write_atomically(&self, path: &Path, line: &str) -> io::Result<()> {
+    fn write_atomically(&self, path: &Path, line: &str) -> io::Result<File> {
         let unfinished = path.with_added_extension("new");
         let mut file = private_file(&unfinished)?;
         writeln!(file, "{line}")?;
         file.sync_all()?;
         fs::rename(unfinished, path)?;
-        File::open(&self.root)?.sync_all()
+        File::open(&self.root)?.sync_all()?;
+        Ok(file)
+    }
+}
+
+/// The address file, locked. One that a crash left is unlocked, which tells clients not to send
+/// the key to whatever has that port now.
+pub struct Published {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Drop for Published {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// The URL of the server that is running on a data directory, if one is.
+pub fn running_at(root: &Path) -> Result<Option<String>, DataDirError> {
+    let path = root.join(ADDRESS);
+    let mut file = match File::open(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        opened => opened.map_err(at(&path))?,
+    };
+    match file.try_lock_shared() {
+        Ok(()) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(at(&path)(error)),
+        Err(TryLockError::WouldBlock) => {
+            let mut url = String::new();
+            file.read_to_string(&mut url).map_err(at(&path))?;
+            Ok(Some(url.trim().to_owned()))
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 //! them in the reverse order.
 
 mod banner;
-mod data_dir;
+pub mod data_dir;
 mod http;
 mod logging;
 mod signals;
@@ -20,7 +20,7 @@ use uuid::Uuid;
 use self::banner::{Banner, KeySource};
 use self::data_dir::{DataDir, DataDirError};
 use self::signals::StopSignals;
-use crate::config::{AdminToken, Config, ConfigError, Models, SecretKey};
+use crate::config::{AdminToken, Config, ConfigError, Models, SecretKey, local_url};
 
 /// Closing waits for borrowed connections, which a request that was cut off may still hold.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
@@ -49,12 +49,13 @@ struct Prepared {
     server_id: Uuid,
     admin_token: AdminToken,
     secret_key: SecretKey,
+    json_banner: bool,
 }
 
-pub async fn run(config: Config) -> Result<(), ServeError> {
+pub async fn run(config: Config, json_banner: bool) -> Result<(), ServeError> {
     logging::init(config.settings.log.0.clone());
     let mut signals = StopSignals::listen()?;
-    let prepared = block_in_place(|| Prepared::new(config))?;
+    let prepared = block_in_place(|| Prepared::new(config, json_banner))?;
     let listener = prepared.bind().await?;
 
     if let Some(url) = &prepared.config.settings.database_url {
@@ -72,7 +73,7 @@ pub async fn run(config: Config) -> Result<(), ServeError> {
 }
 
 impl Prepared {
-    fn new(config: Config) -> Result<Self, ServeError> {
+    fn new(config: Config, json_banner: bool) -> Result<Self, ServeError> {
         let models = config.models()?;
         let data_dir = DataDir::open(config.data_dir()?)?;
         let server_id = data_dir.server_id()?;
@@ -80,7 +81,7 @@ impl Prepared {
         let admin_token = given.map_or_else(|| data_dir.admin_key(), Ok)?;
         let secret_key =
             config.settings.secret_key.clone().map_or_else(|| data_dir.secret_key(), Ok)?;
-        Ok(Self { config, models, data_dir, server_id, admin_token, secret_key })
+        Ok(Self { config, models, data_dir, server_id, admin_token, secret_key, json_banner })
     }
 
     async fn bind(&self) -> Result<TcpListener, ConfigError> {
@@ -144,10 +145,13 @@ impl Prepared {
             // Stored on the first start, so that every backup of the directory has it.
             block_in_place(|| self.data_dir.keep_secret_key(&self.secret_key))?;
         }
+        let url = local_url(listener.local_addr()?);
+        let published = block_in_place(|| self.data_dir.publish_address(&url))?;
         self.announce(&listener, starter_bot)?;
 
         let patience = Duration::from_secs(self.config.settings.drain_secs.0);
         http::serve(listener, &engine, signals, patience).await?;
+        drop(published);
         let _ = tokio::time::timeout(CLOSE_PATIENCE, engine.close()).await;
         tracing::info!("stopped");
         Ok(())
@@ -172,8 +176,9 @@ impl Prepared {
             starter_bot,
             has_model: self.models.default.is_some(),
         };
+        let text = if self.json_banner { banner.json_line() } else { banner.to_string() };
         // One write, so that a reader sees all of it or none. Having no reader is no fault.
-        let _ = block_in_place(|| io::stdout().write_all(banner.to_string().as_bytes()));
+        let _ = block_in_place(|| io::stdout().write_all(text.as_bytes()));
         Ok(())
     }
 }
