@@ -7,6 +7,7 @@ mod mcp;
 mod openai;
 mod openapi;
 mod problem;
+mod reference;
 mod routes;
 
 use axum::http::{HeaderValue, Request, StatusCode, header};
@@ -30,6 +31,7 @@ pub fn router(engine: Engine) -> Router {
     // The query is left out of the log, as it may hold what a person wrote.
     let span = |request: &Request<_>| tracing::info_span!("request", method = %request.method(), path = request.uri().path());
     router
+        .route("/docs", reference::route(&spec))
         .route(
             "/openapi.json",
             get(async move || ([(header::CONTENT_TYPE, "application/json")], spec)),
@@ -38,7 +40,7 @@ pub fn router(engine: Engine) -> Router {
             Problem::from(Error::new(
                 Kind::NotFound,
                 "route_not_found",
-                "there is no such route; /openapi.json lists them",
+                "there is no such route; /docs and /openapi.json list them",
             ))
         })
         .method_not_allowed_fallback(async || {

@@ -150,8 +150,11 @@ impl Client {
 
     /// Gives a successful response, with its body still to be read.
     pub fn send(&self, request: RequestBuilder) -> Outcome<Response> {
-        let response = self.wait(async { request.send().await });
-        let response = response.map_err(|error| self.lost(&error))?;
+        self.successful(self.wait(async { request.send().await }))
+    }
+
+    pub fn successful(&self, sent: reqwest::Result<Response>) -> Outcome<Response> {
+        let response = sent.map_err(|error| self.lost(&error))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -177,7 +180,7 @@ impl Client {
         self.runtime.block_on(work)
     }
 
-    pub fn lost(&self, error: &reqwest::Error) -> Box<dyn Error> {
+    fn lost(&self, error: &reqwest::Error) -> Box<dyn Error> {
         let mut cause: &dyn Error = error;
         while let Some(deeper) = cause.source() {
             cause = deeper;

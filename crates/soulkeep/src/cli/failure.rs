@@ -4,7 +4,7 @@ use std::error::Error;
 
 use serde_json::{Value, json};
 
-use super::output::{Output, Tone};
+use super::output::{Output, Tone, each, text};
 
 /// Mostly one message for a person. The types below are those that a caller may tell apart.
 pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -49,6 +49,11 @@ pub fn report(out: Output, error: &(dyn Error + 'static)) -> u8 {
     };
     if !out.json {
         out.note(Tone::Bad, &format!("error: {error}"));
+        let conflicts = error.downcast_ref().map(|Refusal(problem)| each(&problem["conflicts"]));
+        for conflict in conflicts.unwrap_or_default() {
+            let [path, wanted, since] = ["path", "wanted", "since"].map(|it| text(&conflict[it]));
+            out.note(Tone::Plain, &format!("\n{path} needs:\n{wanted}\nbut has changed:\n{since}"));
+        }
     } else if let Some(Refusal(problem)) = error.downcast_ref() {
         out.json_note(problem);
     } else {

@@ -33,10 +33,11 @@ pub fn run(args: Args, place: &Whereabouts, out: Output) -> Outcome {
 }
 
 fn local_base(args: Args, place: &Whereabouts) -> Outcome<String> {
-    let is_told = args.listen.is_some();
     let flags = [("--listen", args.listen), ("--data-dir", place.data_dir.clone())];
     let config = Config::load(place.config.clone(), flags)?;
+    let listen = config.settings.listen.0;
+    let is_told = listen.port() != 0 && config.is_set("listen");
     let dir = config.data_dir().ok().filter(|_| !is_told);
     let running = dir.and_then(|dir| data_dir::running_at(&dir).ok()?);
-    Ok(running.unwrap_or_else(|| local_url(config.settings.listen.0)))
+    Ok(running.unwrap_or_else(|| local_url(listen)))
 }

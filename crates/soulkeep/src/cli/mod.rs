@@ -1,11 +1,23 @@
 //! The command line: one file per command, over a shared client and output.
 
+mod backup;
+mod bot;
+mod channel;
+mod chat;
 mod choice;
 mod client;
+mod completions;
+mod doctor;
+mod dream;
 mod failure;
 mod health;
+mod input;
+mod key;
+mod limits;
+mod memory;
 mod output;
 mod progress;
+mod prompt_size;
 mod serve;
 mod target;
 
@@ -36,6 +48,32 @@ enum Command {
     Serve(serve::Args),
     /// Exit with 0 if the server is ready, and 1 if not
     Health(health::Args),
+    /// List, make, change and delete bots
+    #[command(subcommand)]
+    Bot(bot::Command),
+    /// Talk to a bot
+    Chat(chat::Args),
+    /// Read, edit and search a bot's memory, and go through its history
+    Memory(memory::Args),
+    /// Show or change how much of each pinned file reaches the prompt
+    Limits(limits::Args),
+    /// Show the size of each layer of a new session's prompt
+    PromptSize(prompt_size::Args),
+    /// List what is amiss with a bot, and exit with 1 if any of it is an error
+    Doctor(doctor::Args),
+    /// File recent conversations into memory; list and undo such runs
+    Dream(dream::Args),
+    /// List, make and revoke API keys
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Connect chat platforms, approve who may talk, and retry deliveries
+    Channel(channel::Args),
+    /// Copy the private Postgres and the generated keys into one file
+    Backup(backup::save::Args),
+    /// Fill a new data directory from a backup
+    Restore(backup::restore::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
 }
 
 impl Cli {
@@ -57,6 +95,18 @@ impl Command {
         match self {
             Self::Serve(args) => serve::run(args, place, out),
             Self::Health(args) => health::run(args, place, out),
+            Self::Bot(command) => bot::run(command, &client()?, out),
+            Self::Chat(args) => chat::run(args, &client()?, out),
+            Self::Memory(args) => memory::run(args, &client()?, out),
+            Self::Limits(args) => limits::run(args, &client()?, out),
+            Self::PromptSize(args) => prompt_size::run(args, &client()?, out),
+            Self::Doctor(args) => doctor::run(args, &client()?, out),
+            Self::Dream(args) => dream::run(args, &client()?, out),
+            Self::Key(command) => key::run(command, &client()?, out),
+            Self::Channel(args) => channel::run(args, &client()?, out),
+            Self::Backup(args) => backup::save::run(args, place, out),
+            Self::Restore(args) => backup::restore::run(args, place, out),
+            Self::Completions(args) => completions::run(args, out),
         }
     }
 }

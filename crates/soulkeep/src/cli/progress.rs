@@ -21,6 +21,11 @@ impl Progress {
         progress
     }
 
+    pub fn during<T>(out: Output, doing: &str, work: impl FnOnce() -> T) -> T {
+        let _progress = Self::start(out, doing);
+        work()
+    }
+
     pub fn step(&self, doing: &str) {
         self.0.set_prefix(harmless(doing));
         self.0.set_message("");

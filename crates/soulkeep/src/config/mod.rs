@@ -82,6 +82,10 @@ impl Config {
         self.sources.spelling(key)
     }
 
+    pub fn is_set(&self, key: &str) -> bool {
+        self.sources.contains(key)
+    }
+
     /// Blames a setting for a fault that only shows once it is used.
     pub fn blame(&self, key: &str, detail: impl Into<String>) -> ConfigError {
         ConfigError::new(self.spelling(key), detail)

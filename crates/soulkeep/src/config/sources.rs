@@ -77,6 +77,10 @@ impl Sources {
         })
     }
 
+    pub fn contains(&self, key: &str) -> bool {
+        self.merged.contains(key)
+    }
+
     /// The name by which the user set `key`, or could.
     pub fn spelling(&self, key: &str) -> String {
         if let Some(spelling) = self.spellings.get(key) {

@@ -2,15 +2,19 @@
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use soulkeep_engine::NO_MODEL_HELP;
 
 use crate::config::local_url;
+use crate::shell;
 
 pub struct Banner {
     pub address: SocketAddr,
     pub data_dir: PathBuf,
+    pub is_default_dir: bool,
+    /// How another terminal runs this program.
+    pub program: String,
     pub admin_key: KeySource,
     /// The starter bot's slug, on a first start.
     pub starter_bot: Option<String>,
@@ -39,28 +43,30 @@ impl fmt::Display for Banner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Soulkeep is listening on http://{}\n", self.address)?;
         writeln!(f, "  Data directory  {}", self.data_dir.display())?;
-        let (place, key) = match &self.admin_key {
-            KeySource::File(path) => {
-                (format!("in {}", path.display()), format!("$(cat {})", quoted(path)))
-            }
-            KeySource::Setting(name) => {
-                (format!("the value of {name}"), "$SOULKEEP_ADMIN_TOKEN".to_owned())
-            }
-        };
-        writeln!(f, "  Admin key       {place}")?;
+        match &self.admin_key {
+            KeySource::File(path) => writeln!(f, "  Admin key       in {}", path.display())?,
+            KeySource::Setting(name) => writeln!(f, "  Admin key       the value of {name}")?,
+        }
+        writeln!(f, "  API reference   {}/docs", local_url(self.address))?;
         if let Some(slug) = &self.starter_bot {
             writeln!(f, "  Starter bot     {slug}")?;
         }
 
-        match self.admin_key {
-            KeySource::File(_) => writeln!(f, "\nTry this next:\n")?,
-            KeySource::Setting(_) => writeln!(f, "\nWith that key in {key}, try this next:\n")?,
+        let key = match self.admin_key {
+            KeySource::File(_) => "",
+            KeySource::Setting(_) => ", with that key in $SOULKEEP_ADMIN_TOKEN",
+        };
+        writeln!(f, "\nTry this next, in another terminal{key}:\n")?;
+        let mut soulkeep = shell::word(&self.program);
+        if !self.is_default_dir {
+            soulkeep += &format!(" --data-dir {}", shell::word(&self.data_dir.to_string_lossy()));
         }
-        let url = local_url(self.address);
-        let curl = format!("  curl -H \"Authorization: Bearer {key}\" {url}/v1/bots");
-        writeln!(f, "{curl}")?;
+        writeln!(f, "  {soulkeep} bot list")?;
         if let Some(slug) = &self.starter_bot {
-            writeln!(f, "{curl}/{slug}/files/SOUL.md")?;
+            writeln!(f, "  {soulkeep} memory cat SOUL.md -b {slug}")?;
+            if self.has_model {
+                writeln!(f, "  {soulkeep} chat {slug}")?;
+            }
         }
         if !self.has_model {
             writeln!(f, "\n{}", NO_MODEL_HELP.trim_end())?;
@@ -69,6 +75,10 @@ impl fmt::Display for Banner {
     }
 }
 
-fn quoted(path: &Path) -> String {
-    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
+/// The bare name if `PATH` found it, and else a path that works from any directory.
+pub fn program() -> String {
+    let called = PathBuf::from(std::env::args_os().next().unwrap_or_else(|| "soulkeep".into()));
+    let is_path = called.components().count() > 1;
+    let full = std::path::absolute(&called).ok().filter(|_| is_path);
+    full.unwrap_or(called).to_string_lossy().into_owned()
 }

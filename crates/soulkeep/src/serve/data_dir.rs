@@ -13,6 +13,9 @@ use crate::config::{AdminToken, SecretKey};
 pub const ADMIN_KEY: &str = "admin.key";
 pub const SECRET_KEY: &str = "secret.key";
 pub const CLUSTER: &str = "postgres";
+pub const MEMORY: &str = "memory";
+/// Where `soulkeep restore` builds what it has yet to move into place.
+pub const RESTORING: &str = "restore.unfinished";
 const ADDRESS: &str = "server.url";
 
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +25,10 @@ pub enum DataDirError {
          own with --data-dir"
     )]
     InUse(PathBuf),
+    #[error(
+        "a restore into {0} did not finish. Run `soulkeep restore` again, or delete that directory"
+    )]
+    HalfRestored(PathBuf),
     #[error("{path} {detail}. Restore it, or delete it to have a new one made")]
     Damaged { path: PathBuf, detail: &'static str },
     #[error("cannot use {path} for the data directory: {error}")]
@@ -37,6 +44,16 @@ pub struct DataDir {
 
 impl DataDir {
     pub fn open(root: PathBuf) -> Result<Self, DataDirError> {
+        let dir = Self::lock(root)?;
+        if dir.root.join(RESTORING).exists() {
+            return Err(DataDirError::HalfRestored(dir.root));
+        }
+        create_private(&dir.memory()).map_err(at(&dir.memory()))?;
+        Ok(dir)
+    }
+
+    /// Claims the directory, whatever state it is in.
+    pub fn lock(root: PathBuf) -> Result<Self, DataDirError> {
         create_private(&root).map_err(at(&root))?;
         let path = root.join("server.lock");
         let lock = private_file(&path).map_err(at(&path))?;
@@ -45,9 +62,7 @@ impl DataDir {
             Err(TryLockError::WouldBlock) => return Err(DataDirError::InUse(root)),
             Err(TryLockError::Error(error)) => return Err(at(&path)(error)),
         }
-        let dir = Self { root, _lock: lock };
-        create_private(&dir.memory()).map_err(at(&dir.memory()))?;
-        Ok(dir)
+        Ok(Self { root, _lock: lock })
     }
 
     pub fn root(&self) -> &Path {
@@ -55,7 +70,7 @@ impl DataDir {
     }
 
     pub fn memory(&self) -> PathBuf {
-        self.root.join("memory")
+        self.root.join(MEMORY)
     }
 
     pub fn cluster(&self) -> PathBuf {

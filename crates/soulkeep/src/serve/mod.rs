@@ -5,7 +5,7 @@ mod banner;
 pub mod data_dir;
 mod http;
 mod logging;
-mod signals;
+pub mod signals;
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -169,6 +169,8 @@ impl Prepared {
         let banner = Banner {
             address: listener.local_addr()?,
             data_dir: self.data_dir.root().to_owned(),
+            program: banner::program(),
+            is_default_dir: !self.config.is_set("data_dir"),
             admin_key: match self.config.settings.admin_token {
                 Some(_) => KeySource::Setting(self.config.spelling("admin_token")),
                 None => KeySource::File(self.data_dir.admin_key_path()),

@@ -5,6 +5,7 @@
 mod bad_input;
 mod bots;
 mod channels;
+mod cli;
 mod clients;
 mod commands;
 mod compaction;

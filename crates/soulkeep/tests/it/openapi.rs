@@ -69,3 +69,24 @@ async fn the_document_is_valid_and_lists_the_routes() {
     }
     insta::assert_snapshot!("routes", listing);
 }
+
+#[tokio::test]
+async fn the_reference_shows_every_route_and_links_only_to_itself() {
+    let server = crate::soulkeep().start().await;
+    let api = server.api().anonymous();
+    let (spec, reply) = (api.get("/openapi.json").await.expect(200), api.get("/docs").await);
+    assert_eq!(reply.status, 200);
+    let page = reply.text();
+    for (method, route) in operations(&api).await {
+        let id = text(&spec["paths"][&route][method.to_lowercase()]["operationId"]);
+        let heading = format!(r##"{method}</span> <a href="#{id}"><code>{route}</code>"##);
+        assert!(page.contains(&heading), "{method} {route}");
+    }
+    for link in page.split(" href=\"").skip(1).filter_map(|rest| rest.split('"').next()) {
+        match link.strip_prefix('#') {
+            Some(id) => assert_eq!(page.matches(&format!(" id=\"{id}\"")).count(), 1, "{link}"),
+            None => assert!(["openapi.json", "data:,"].contains(&link), "{link}"),
+        }
+    }
+    assert!(!["<script", " src=", "url(", "@import"].iter().any(|load| page.contains(load)));
+}

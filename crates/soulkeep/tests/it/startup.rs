@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use soulkeep_engine::NO_MODEL_HELP;
 use soulkeep_testkit::{Server, Signal, eventually};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -21,14 +21,17 @@ fn address(server: &Server) -> String {
     server.url().replace("http://", "")
 }
 
-/// Runs each `curl` line of the banner in a shell, and gives what they printed.
+/// Runs each command of the banner, short of a chat, in a shell, and gives what they printed.
 async fn follow_banner(server: &Server) -> Vec<String> {
     let mut answers = Vec::new();
-    for line in server.stdout().lines().filter(|line| line.starts_with("  curl -H")) {
+    let is_command = |line: &&str| line.contains(BINARY) && !line.contains(" chat ");
+    for line in server.stdout().lines().filter(is_command) {
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("{line} --fail --noproxy '*'")]);
-        let output = shell.env("SOULKEEP_ADMIN_TOKEN", server.admin_key()).output().await;
-        let output = output.expect("a shell");
+        shell.args(["-c", line]).env_clear();
+        if server.stdout().contains("$SOULKEEP_ADMIN_TOKEN") {
+            shell.env("SOULKEEP_ADMIN_TOKEN", server.admin_key());
+        }
+        let output = shell.output().await.expect("a shell");
         assert!(output.status.success(), "{line}: {output:?}");
         answers.push(String::from_utf8_lossy(&output.stdout).into_owned());
     }
@@ -47,7 +50,8 @@ async fn a_first_start_makes_a_key_and_a_bot_and_says_what_to_try() {
     assert_eq!([mode(dir.join("admin.key")), mode(dir.join("secret.key"))], [0o600; 2]);
 
     let [bots, soul] = &follow_banner(&server).await[..] else { panic!("{banner}") };
-    let bots: Value = serde_json::from_str(bots).unwrap();
+    assert!(bots.contains("\nstarter "), "{bots}");
+    let bots = server.api().get("/v1/bots").await.expect(200);
     assert_eq!(bots["items"].as_array().unwrap().len(), 1);
     let root = Path::new(bots["items"][0]["memory_path"].as_str().unwrap());
     assert!(root.starts_with(dir.join("memory")));

@@ -32,6 +32,20 @@ pub enum ClusterError {
     Start { log: PathBuf, tail: String },
     #[error("the private Postgres started but cannot be used: {0}")]
     Sql(sqlx::Error),
+    #[error(
+        "a server is using the data directory, but the private Postgres in {0} is not running. If \
+         that server is starting or stopping, try again; if it has a DATABASE_URL, use pg_dump"
+    )]
+    Down(PathBuf),
+    #[error("{program} failed ({status}):\n{said}")]
+    Program { program: &'static str, status: std::process::ExitStatus, said: String },
+    #[error(
+        "the backup is from Postgres {dump}, and this machine's is {found}. Install {dump} or \
+         later, and put it first on PATH"
+    )]
+    NewerDump { dump: u32, found: u32 },
+    #[error(transparent)]
+    Unusable(crate::OpenError),
     #[error("cannot {action} {path}: {error}")]
     Io { action: &'static str, path: PathBuf, error: io::Error },
     #[error("starting the private Postgres was interrupted: {0}")]

@@ -39,6 +39,15 @@ pub(super) fn clear(layout: &Layout) -> Result<Claim, ClusterError> {
     Ok(claim)
 }
 
+/// The folder of the socket on which this very cluster answers, if it does.
+pub(super) fn live_socket_dir(layout: &Layout) -> Option<PathBuf> {
+    let socket = PidFile::read(layout)?.socket;
+    UnixStream::connect(&socket).ok()?;
+    // A copied cluster has its original's pid file, but nothing holds its folder.
+    let is_held = File::open(layout.dir()).ok()?.try_lock_shared().is_err();
+    socket.parent().filter(|_| is_held).map(Path::to_owned)
+}
+
 fn claim(layout: &Layout) -> Result<Claim, ClusterError> {
     let dir = File::open(layout.dir()).map_err(cannot("open", layout.dir()))?;
     let began = Instant::now();

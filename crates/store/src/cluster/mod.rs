@@ -9,6 +9,7 @@
 
 mod binaries;
 mod download;
+mod dump;
 mod error;
 mod init;
 mod layout;
@@ -17,7 +18,7 @@ mod postmaster;
 mod runner;
 mod socket;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +27,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use self::binaries::Binaries;
+pub use self::dump::Access;
 pub use self::error::ClusterError;
 use self::layout::Layout;
 use self::postmaster::Postmaster;
@@ -101,6 +103,17 @@ impl Cluster {
             tracing::error!(%error, "the private Postgres may still be running");
         }
     }
+}
+
+/// Whether a cluster has been made in `dir`. Asking creates nothing.
+pub fn exists(dir: &Path) -> Result<bool, ClusterError> {
+    let found = dir.try_exists().map_err(error::cannot("read", dir))?;
+    Ok(found && init::existing_major(&Layout::create(dir)?)?.is_some())
+}
+
+/// Ends whatever an earlier start left running in `dir`, so that the folder can be removed.
+pub fn stop_leftovers(dir: &Path) -> Result<(), ClusterError> {
+    leftovers::clear(&Layout::create(dir)?).map(drop)
 }
 
 impl Setup {

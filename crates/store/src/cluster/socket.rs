@@ -41,11 +41,15 @@ impl SocketDir {
         &self.0
     }
 
-    /// Spells out every part, so that no `PG*` variable of the user's can redirect it.
     pub fn url(&self, database: &str) -> String {
-        let dir = self.0.display();
-        format!("postgres://{ROLE}@localhost:{PORT}/{database}?host={dir}&sslmode=disable")
+        url(&self.0, database)
     }
+}
+
+/// Spells out every part, so that no `PG*` variable of the user's can redirect it.
+pub(super) fn url(dir: &Path, database: &str) -> String {
+    let dir = dir.display();
+    format!("postgres://{ROLE}@localhost:{PORT}/{database}?host={dir}&sslmode=disable")
 }
 
 impl Drop for SocketDir {

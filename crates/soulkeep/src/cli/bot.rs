@@ -1,0 +1,144 @@
+//! `soulkeep bot`.
+
+use std::path::PathBuf;
+
+use serde_json::{Map, Value, json};
+
+use super::choice::BotArgument;
+use super::client::{Client, Route};
+use super::failure::{Outcome, usage};
+use super::input::{self, assignment, given};
+use super::output::{Output, Tone, text, time};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the bots
+    #[command(visible_alias = "ls")]
+    List {
+        /// List the deleted ones instead
+        #[arg(long)]
+        deleted: bool,
+    },
+    /// Make a bot
+    Create {
+        /// Its name in commands and URLs
+        slug: String,
+        /// The text of its SOUL.md, in place of the default
+        #[arg(long, value_name = "TEXT")]
+        soul: Option<String>,
+        /// The same from a file, or from standard input for `-`
+        #[arg(long, value_name = "FILE", conflicts_with = "soul")]
+        soul_file: Option<PathBuf>,
+        #[command(flatten)]
+        fields: Fields,
+    },
+    /// Show a bot and its settings
+    Show(BotArgument),
+    /// Change a bot
+    Set {
+        #[command(flatten)]
+        bot: BotArgument,
+        /// A new slug
+        #[arg(long)]
+        slug: Option<String>,
+        /// Return to the server's default model
+        #[arg(long, conflicts_with = "model")]
+        default_model: bool,
+        #[command(flatten)]
+        fields: Fields,
+    },
+    /// Hide a bot until it is undeleted
+    Delete {
+        bot: String,
+        /// Erase it, its history and its sessions for good
+        #[arg(long)]
+        purge: bool,
+    },
+    /// Bring back a deleted bot
+    Undelete { bot: String },
+}
+
+#[derive(clap::Args)]
+pub struct Fields {
+    /// The name that people see
+    #[arg(long)]
+    name: Option<String>,
+    /// The name of one of the server's models
+    #[arg(long)]
+    model: Option<String>,
+    /// A setting, such as time_zone=Asia/Shanghai; null restores its default
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
+    settings: Vec<(String, String)>,
+}
+
+impl Fields {
+    fn body(self) -> Value {
+        let typed = |value: String| serde_json::from_str(&value).unwrap_or(Value::String(value));
+        let settings: Map<_, _> =
+            self.settings.into_iter().map(|(name, value)| (name, typed(value))).collect();
+        let settings = (!settings.is_empty()).then_some(settings);
+        given(json!({"name": self.name, "model": self.model, "settings": settings}))
+    }
+}
+
+pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
+    match command {
+        Command::List { deleted } => {
+            let page = client.all(&Route::new("bots").with("deleted", Some(deleted)))?;
+            out.list(&page, ["SLUG", "NAME", "MODEL", "CREATED"], "No bots.", |bot| {
+                let created = time(&bot["created_at"]);
+                (Tone::Plain, [text(&bot["slug"]), text(&bot["name"]), model(bot), created])
+            })
+        }
+        Command::Create { slug, soul, soul_file, fields } => {
+            let mut body = fields.body();
+            body["slug"] = slug.into();
+            body["soul"] = soul_file.as_deref().map(input::utf8).transpose()?.or(soul).into();
+            let bot = client.post(&Route::new("bots"), &given(body))?;
+            let (slug, root) = (text(&bot["slug"]), text(&bot["memory_path"]));
+            out.done(&bot, &format!("Created {slug}, with its memory in {root}"))
+        }
+        Command::Show(bot) => describe(&client.get(&bot.route(client)?)?, out),
+        Command::Set { bot, slug, default_model, fields } => {
+            let mut body = fields.body();
+            if let Some(slug) = slug {
+                body["slug"] = slug.into();
+            }
+            if default_model {
+                body["model"] = Value::Null;
+            }
+            if input::is_empty(&body) {
+                return Err(usage("say what to change: --name, --slug, --model or --set"));
+            }
+            describe(&client.patch(&bot.route(client)?, &body)?, out)
+        }
+        Command::Delete { bot, purge } => {
+            client.delete(&Route::bot(&bot).with("purge", Some(purge)))?;
+            let sentence = match purge {
+                true => format!("Erased {bot} for good."),
+                false => format!("Deleted {bot}. `soulkeep bot undelete {bot}` brings it back."),
+            };
+            out.done(&json!({"deleted": bot, "purged": purge}), &sentence)
+        }
+        Command::Undelete { bot } => {
+            let bot = client.post(&Route::bot(&bot).at("undelete"), &json!({}))?;
+            out.done(&bot, &format!("Brought back {}.", text(&bot["slug"])))
+        }
+    }
+}
+
+fn model(bot: &Value) -> String {
+    bot["model"].as_str().unwrap_or("(default)").to_owned()
+}
+
+fn describe(bot: &Value, out: Output) -> Outcome {
+    let own = ["slug", "name", "id", "memory_path"].map(|name| [name.to_owned(), text(&bot[name])]);
+    let nested = |field: &str, prefix: &str| -> Vec<[String; 2]> {
+        let fields = bot[field].as_object().into_iter().flatten();
+        fields.map(|(name, value)| [format!("{prefix}{name}"), text(value)]).collect()
+    };
+    let rows = (own.into_iter().chain([["model".to_owned(), model(bot)]]))
+        .chain(nested("limits", "limits."))
+        .chain(nested("settings", ""));
+    out.show(bot, || out.columns(rows.map(|row| (Tone::Plain, row))))
+}

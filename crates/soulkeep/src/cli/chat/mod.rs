@@ -1,0 +1,116 @@
+//! `soulkeep chat`.
+
+mod events;
+mod reply;
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use rustyline::error::ReadlineError;
+use rustyline::{Behavior, Config, DefaultEditor};
+use serde_json::{Value, json};
+
+use super::choice::BotArgument;
+use super::client::{Client, Route};
+use super::failure::{self, Outcome, Stop};
+use super::input::{self, given};
+use super::output::{Output, Tone, each, text};
+
+/// How far back `--continue` looks.
+const RECENT_SESSIONS: usize = 1000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    bot: BotArgument,
+    /// Send one message and print the reply. Piped input is one message too
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: Option<String>,
+    /// Go on in this person's most recently used session that is on no chat platform
+    #[arg(short = 'c', long = "continue", conflicts_with_all = ["project", "personality"])]
+    resume: bool,
+    /// Go on in this session
+    #[arg(long, value_name = "ID")]
+    #[arg(conflicts_with_all = ["resume", "person", "project", "personality", "bot", "named_bot"])]
+    session: Option<String>,
+    /// Who you are to the bot
+    #[arg(long, default_value = "owner")]
+    person: String,
+    /// A registered project for the new session
+    #[arg(long)]
+    project: Option<String>,
+    /// A personality for the new session
+    #[arg(long)]
+    personality: Option<String>,
+}
+
+pub fn run(mut args: Args, client: &Client, out: Output) -> Outcome {
+    let message = match args.message.take() {
+        None if !io::stdin().is_terminal() => Some(input::utf8(Path::new("-"))?),
+        message => message,
+    };
+    if message.as_ref().is_some_and(|message| message.trim().is_empty()) {
+        return Err(failure::usage("the message is empty; give one with -m or on standard input"));
+    }
+    let session = text(&open(args, client)?["id"]);
+    let Some(message) = message else { return converse(session, client, out) };
+    let ended = reply::ask(client, out, &session, message.trim_end())?;
+    match ended.turn["status"].as_str() {
+        Some("cancelled") if ended.was_interrupted => Err(Stop::Interrupted.into()),
+        Some("cancelled") => Err("the turn was cancelled".into()),
+        _ => Ok(()),
+    }
+}
+
+fn open(args: Args, client: &Client) -> Outcome<Value> {
+    if let Some(id) = &args.session {
+        return client.get(&Route::new("sessions").at(id));
+    }
+    let sessions = args.bot.route(client)?.at("sessions");
+    if args.resume {
+        let page = client.first(&sessions, RECENT_SESSIONS)?;
+        let is_ours = |it: &&Value| it["person"] == *args.person && it["platform"].is_null();
+        let used = |it: &&Value| chrono::DateTime::parse_from_rfc3339(&text(&it["active_at"])).ok();
+        if let Some(latest) = each(&page["items"]).iter().filter(is_ours).max_by_key(used) {
+            return Ok(latest.clone());
+        }
+    }
+    let Args { person, project, personality, .. } = args;
+    let new = json!({"person": person, "project": project, "personality": personality});
+    client.post(&sessions, &given(new))
+}
+
+fn converse(mut session: String, client: &Client, out: Output) -> Outcome {
+    // The prompt goes to the terminal even when replies go to a pipe.
+    let config = Config::builder().auto_add_history(true).behavior(Behavior::PreferTerm).build();
+    let mut editor = DefaultEditor::with_config(config)?;
+    out.note(Tone::Faint, "/help lists commands, Ctrl-C stops a reply, and Ctrl-D leaves.");
+    loop {
+        let line = match editor.readline("> ") {
+            Ok(line) => line,
+            Err(ReadlineError::Interrupted) => continue,
+            Err(ReadlineError::Eof) => break,
+            Err(error) => return Err(error.into()),
+        };
+        match line.trim() {
+            "" => continue,
+            "/exit" | "/quit" => break,
+            _ => {}
+        }
+        match reply::ask(client, out, &session, &line) {
+            Ok(ended) => {
+                // `/new` goes on in another session.
+                session = text(&ended.turn["session_id"]);
+                if ended.turn["status"] == "cancelled" {
+                    out.note(Tone::Faint, "(stopped)");
+                }
+            }
+            Err(error) if matches!(error.downcast_ref(), Some(Stop::ClosedPipe)) => {
+                return Err(error);
+            }
+            Err(error) => _ = failure::report(out, &*error),
+        }
+    }
+    out.note(Tone::Faint, &format!("To go on: soulkeep chat --session {session}"));
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! One turn: sends a message and shows the reply as it comes.
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use soulkeep_core::text::excerpt;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::events::Events;
+use crate::cli::client::{Client, Route};
+use crate::cli::failure::{Outcome, Refusal, Stop};
+use crate::cli::output::{Output, Tone, text};
+use crate::cli::progress::Progress;
+
+const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Ended {
+    pub turn: Value,
+    pub was_interrupted: bool,
+}
+
+pub fn ask(client: &Client, out: Output, session: &str, message: &str) -> Outcome<Ended> {
+    let mut screen = Screen::new(out);
+    let ended = follow(client, session, message, &mut screen);
+    screen.end_line()?;
+    let ended = ended?;
+    screen.finish(&ended.turn)?;
+    Ok(ended)
+}
+
+/// A first Ctrl-C cancels the turn, and a second stops waiting for that.
+fn follow(client: &Client, session: &str, message: &str, screen: &mut Screen) -> Outcome<Ended> {
+    let turns = Route::new("sessions").at(session).at("turns");
+    let mut ctrl_c = client.wait(async { signal(SignalKind::interrupt()) })?;
+    let request =
+        client.request(Method::POST, &turns)?.json(&json!({"text": message, "stream": true}));
+    let sent = client.wait(unless(&mut ctrl_c, async { request.send().await }));
+    let mut response = client.successful(sent.ok_or(Stop::Interrupted)?)?;
+
+    let (mut events, mut id, mut was_interrupted) = (Events::default(), None::<String>, false);
+    loop {
+        while let Some((name, data)) = events.pop() {
+            match name.as_str() {
+                "accepted" => id = Some(text(&data["id"])),
+                "delta" => screen.add(&text(&data["text"]))?,
+                "reset" => screen.reset(&text(&data["text"]))?,
+                "tool" => screen.tool(&data)?,
+                "done" => return Ok(Ended { turn: data, was_interrupted }),
+                "error" => return Err(Refusal(data).into()),
+                _ => {}
+            }
+        }
+        match (client.wait(unless(&mut ctrl_c, response.chunk())), &id) {
+            (Some(Ok(Some(bytes))), _) => events.feed(&bytes),
+            (Some(_), _) => {
+                let detail = format!(
+                    "the connection ended before the reply did. The server finishes the turn \
+                     in session {session}"
+                );
+                return Err(Stop::Unreachable(detail).into());
+            }
+            (None, Some(id)) if !was_interrupted => {
+                was_interrupted = true;
+                let cancel = client.request(Method::POST, &turns.at(id).at("cancel"))?;
+                client.answer(cancel.timeout(CANCEL_PATIENCE))?;
+            }
+            (None, _) => return Err(Stop::Interrupted.into()),
+        }
+    }
+}
+
+async fn unless<T>(signal: &mut Signal, work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        output = work => Some(output),
+        _ = signal.recv() => None,
+    }
+}
+
+struct Screen {
+    out: Output,
+    /// A pipe gets only the finished reply, since a retry can void what was streamed.
+    is_live: bool,
+    shown: String,
+    is_mid_line: bool,
+    waiting: Option<Progress>,
+}
+
+impl Screen {
+    fn new(out: Output) -> Self {
+        let is_live = !out.json && io::stdout().is_terminal();
+        let waiting = Some(Progress::start(out, "Thinking"));
+        Self { out, is_live, shown: String::new(), is_mid_line: false, waiting }
+    }
+
+    fn add(&mut self, piece: &str) -> Outcome {
+        if self.is_live { self.print(piece) } else { Ok(()) }
+    }
+
+    fn print(&mut self, piece: &str) -> Outcome {
+        if piece.is_empty() {
+            return Ok(());
+        }
+        self.waiting = None;
+        self.shown.push_str(piece);
+        self.is_mid_line = !piece.ends_with('\n');
+        self.out.piece(piece)
+    }
+
+    fn reset(&mut self, standing: &str) -> Outcome {
+        if self.is_live && self.shown != standing {
+            self.end_line()?;
+            self.out.note(Tone::Warning, "(that was cut off; the model starts it again)");
+            standing.clone_into(&mut self.shown);
+        }
+        Ok(())
+    }
+
+    fn tool(&mut self, call: &Value) -> Outcome {
+        self.end_line()?;
+        let name = text(&call["name"]);
+        let result = excerpt(text(&call["result"]).lines().next().unwrap_or_default(), 100);
+        let tone = if call["ok"] == true { Tone::Faint } else { Tone::Warning };
+        self.out.note(tone, &format!("[{name}] {result}"));
+        self.waiting = Some(Progress::start(self.out, "Thinking"));
+        Ok(())
+    }
+
+    fn end_line(&mut self) -> Outcome {
+        self.waiting = None;
+        if std::mem::take(&mut self.is_mid_line) { self.out.piece("\n") } else { Ok(()) }
+    }
+
+    fn finish(&mut self, turn: &Value) -> Outcome {
+        let reply = text(&turn["reply"]);
+        let rest = reply.strip_prefix(&self.shown).unwrap_or_default();
+        let out = self.out;
+        out.show(turn, || self.print(rest).and_then(|()| self.end_line()))
+    }
+}

@@ -1,0 +1,82 @@
+//! `soulkeep dream`.
+
+use serde_json::{Value, json};
+
+use super::choice::BotFlag;
+use super::client::Client;
+use super::failure::Outcome;
+use super::output::{Output, Tone, each, short, text, time};
+use super::progress::Progress;
+
+const HEADER: [&str; 6] = ["RUN", "TIME", "SCOPE", "STATUS", "COMMIT", "NOTE"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    bot: BotFlag,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Dream now, and wait for it (the default)
+    Run,
+    /// List runs, newest first
+    #[command(visible_alias = "ls")]
+    List {
+        /// The most runs to list
+        #[arg(short = 'n', long, default_value = "20")]
+        limit: std::num::NonZeroUsize,
+    },
+    /// Show a run with its diff
+    Show { run: String },
+    /// Take back a run's changes, and keep later edits
+    Undo { run: String },
+}
+
+pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
+    let dreams = args.bot.route(client)?.at("dreams");
+    match args.command.unwrap_or(Command::Run) {
+        Command::Run => {
+            let dreamt = Progress::during(out, "Dreaming", || client.post(&dreams, &json!({})))?;
+            let runs = each(&dreamt["runs"]);
+            out.show(&dreamt, || match runs {
+                [] => out.line(Tone::Plain, "Nothing new to dream about."),
+                _ => out.table(HEADER, runs.iter().map(row)),
+            })?;
+            let proposals: usize = runs.iter().map(|run| each(&run["proposals"]).len()).sum();
+            if proposals > 0 {
+                out.note(Tone::Warning, &format!("Changes that wait for review: {proposals}"));
+            }
+            match dreamt["status"] == "failed" {
+                true => Err("a run failed; the next Dream tries its history again".into()),
+                false => Ok(()),
+            }
+        }
+        Command::List { limit } => {
+            out.list(&client.first(&dreams, limit.get())?, HEADER, "No Dreams yet.", row)
+        }
+        Command::Show { run } => {
+            let run = client.get(&dreams.at(&run))?;
+            out.show(&run, || out.table(HEADER, [row(&run)]).and_then(|()| out.diff(&run)))
+        }
+        Command::Undo { run } => {
+            let undone = client.post(&dreams.at(&run).at("undo"), &json!({}))?;
+            let sentence = match &undone["commit"] {
+                Value::Null => "Undone. None of its changes were left to take back.".to_owned(),
+                commit => format!("Undone in {}.", short(commit)),
+            };
+            out.done(&undone, &sentence)
+        }
+    }
+}
+
+fn row(run: &Value) -> (Tone, [String; 6]) {
+    let (tone, note) = match &run["error"] {
+        Value::Null => (Tone::Plain, &run["note"]),
+        error => (Tone::Bad, &error["detail"]),
+    };
+    let [id, scope, status] = ["id", "scope", "status"].map(|field| text(&run[field]));
+    (tone, [id, time(&run["started_at"]), scope, status, short(&run["commit"]), text(note)])
+}

@@ -1,0 +1,50 @@
+//! What commands read besides their flags.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde_json::{Map, Value};
+use soulkeep_core::quota;
+
+use super::failure::Outcome;
+
+/// A file, or standard input for `-`. Nothing that a command sends may be larger than a memory
+/// file, so an endless input is refused and not hoarded.
+pub fn bytes(path: &Path) -> Outcome<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let most = quota::FILE_BYTES as u64;
+    let read = match path == Path::new("-") {
+        true => io::stdin().take(most + 1).read_to_end(&mut bytes),
+        false => std::fs::File::open(path).and_then(|f| f.take(most + 1).read_to_end(&mut bytes)),
+    };
+    if read.map_err(|error| format!("cannot read {}: {error}", name(path)))? as u64 > most {
+        return Err(format!("{} is larger than {most} bytes", name(path)).into());
+    }
+    Ok(bytes)
+}
+
+pub fn utf8(path: &Path) -> Outcome<String> {
+    Ok(String::from_utf8(bytes(path)?).map_err(|_| format!("{} is not UTF-8", name(path)))?)
+}
+
+fn name(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
+}
+
+/// For clap: `NAME=VALUE`.
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+/// An object without its null fields, which stand for flags that were not given.
+pub fn given(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+pub fn is_empty(object: &Value) -> bool {
+    object.as_object().is_none_or(Map::is_empty)
+}

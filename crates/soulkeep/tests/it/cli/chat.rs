@@ -1,0 +1,56 @@
+//! `chat`, away from a terminal.
+
+use rustix::process::{Pid, Signal, kill_process};
+use soulkeep_testkit::eventually;
+use soulkeep_testkit::model::Step;
+
+use super::{Ran, assert_has};
+use crate::talk::remember;
+use crate::world::{World, column, items, text};
+
+#[tokio::test]
+async fn one_message_gets_one_reply_as_the_owner() {
+    let world = World::start().await;
+    let shell = world.shell();
+    world.model.script([remember("喜欢乌龙茶"), Step::text("记住了。")]);
+    let ran = shell.run(&["chat", "-m", "我喜欢乌龙茶"]).await;
+    assert_has(&ran.stderr, "[memory]");
+    assert_eq!(ran.ok(), "记住了。\n");
+
+    shell.feed(&["chat", "--continue"], "第一行\n第二行\n".as_bytes()).await.ok();
+    assert!(world.model.last_request().last_user_text().ends_with("第一行\n第二行"));
+    assert_eq!(column(&world.bot.get("/sessions").await, "person"), ["owner"]);
+
+    let turn = shell.json(&["chat", "ada", "--person", "ann", "-c", "-m", "hello"]).await;
+    let session = text(&turn["session_id"]);
+    shell.ok(&["chat", "--session", &session, "-m", "again"]).await;
+    assert!(world.model.last_request().mentions("hello"));
+    assert_has(&shell.ok(&["chat", "-c", "-m", "/help"]).await, "/compact");
+    shell.run(&["chat"]).await.fails(2, "the message is empty");
+    assert_eq!(column(&world.bot.get("/sessions").await, "person"), ["ann", "owner"]);
+}
+
+#[tokio::test]
+async fn a_pipe_gets_no_voided_text_and_a_failed_turn_fails() {
+    let world = World::start().await;
+    world.model.script([Step::text("false start").then_cut(), Step::text("the answer")]);
+    assert_eq!(world.shell().ok(&["chat", "-m", "hi"]).await, "the answer\n");
+    world.model.push(Step::error(400, "no such model"));
+    let ran = world.shell().run(&["chat", "-m", "hi"]).await.fails(1, "no such model");
+    assert_eq!(ran.text(), "");
+}
+
+#[tokio::test]
+async fn ctrl_c_cancels_the_turn() {
+    let world = World::start().await;
+    world.model.push(Step::stall());
+    let child = world.shell().command(&["chat", "-m", "hi"]).spawn().unwrap();
+    eventually(async || (world.model.request_count() == 1).then_some(())).await;
+    let pid = Pid::from_raw(child.id().unwrap().try_into().unwrap()).unwrap();
+    kill_process(pid, Signal::INT).unwrap();
+    Ran::of(child).await.fails(130, "interrupted");
+
+    let session = text(&items(&world.bot.get("/sessions").await)[0]["id"]);
+    let turns = world.api.get(&format!("/v1/sessions/{session}/turns")).await.expect(200);
+    assert_eq!(column(&turns, "status"), ["cancelled"]);
+}
