@@ -28,6 +28,7 @@ pub mod skills;
 pub mod text;
 pub mod tools;
 pub mod transcript;
+pub mod transfer;
 pub mod tree;
 pub mod warning;
 

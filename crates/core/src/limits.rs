@@ -20,6 +20,11 @@ impl CharLimit {
         self.0.into()
     }
 
+    /// The limit in range that is nearest to `chars`.
+    pub fn nearest(chars: usize) -> Self {
+        Self(u16::try_from(chars).unwrap_or(u16::MAX).clamp(Self::MIN, Self::MAX))
+    }
+
     /// As in `[67% — 2,010/3,000 chars]`.
     pub fn usage(self, chars: usize) -> String {
         format!(

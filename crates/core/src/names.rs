@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use unicode_normalization::is_nfkc;
+use unicode_normalization::{UnicodeNormalization, is_nfkc};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -123,6 +123,16 @@ fn check_prose(raw: &str) -> Result<(), Invalid> {
 impl From<&Slug> for Label {
     fn from(slug: &Slug) -> Self {
         Self(slug.0.clone())
+    }
+}
+
+impl Slug {
+    /// The nearest slug to a name that was chosen under other rules.
+    pub fn near(name: &str) -> Option<Self> {
+        let folded = fold(&name.nfkc().collect::<String>());
+        let words = folded.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+        Self::parse(text::head(words.join("-").trim_start_matches('_'), 64)).ok()
     }
 }
 

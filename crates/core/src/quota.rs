@@ -29,3 +29,12 @@ pub const WEBHOOK_BYTES: usize = 1 << 20;
 pub const MCP_SERVERS: usize = 16;
 pub const MCP_TOOLS: usize = 64;
 pub const MCP_DEFINITION_BYTES: usize = 64 << 10;
+/// An archive as it is sent, and again as it is unpacked.
+pub const ARCHIVE_BYTES: usize = 256 << 20;
+pub const ARCHIVE_ENTRIES: usize = 100_000;
+/// Every version of every file, uncompressed.
+pub const HISTORY_BYTES: u64 = 256 << 20;
+pub const HISTORY_COMMITS: usize = 100_000;
+pub const HISTORY_CHANGES: usize = 1_000_000;
+pub const IMPORTED_BOTS: usize = 50;
+pub const IMPORTED_SUMMARIES: usize = 1_000;

@@ -17,6 +17,7 @@ mod watch;
 
 pub use error::MemoryError;
 pub use git::blob_id;
+pub use git::history::{History, HistoryError, head_of};
 pub use git::text::merge_bytes;
 pub use lines::{Blame, FileDiff, merge_lines, unified_diff};
 pub use project::{ProjectDir, ProjectFile};

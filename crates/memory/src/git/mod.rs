@@ -1,6 +1,7 @@
 //! The `.git` folder. Bytes go in and out as they are: no filter, hook or configuration applies.
 
 pub mod commit;
+pub mod history;
 pub mod index;
 pub mod layout;
 pub mod lock;

@@ -71,7 +71,7 @@ pub struct FileChanges {
     pub refused: Vec<(String, Skip)>,
 }
 
-type Entries = BTreeMap<Vec<u8>, Leaf>;
+pub(super) type Entries = BTreeMap<Vec<u8>, Leaf>;
 
 impl Repo {
     pub(super) fn entries(&self, tree: Option<ObjectId>) -> Result<Entries> {
@@ -210,21 +210,25 @@ impl Repo {
     }
 
     fn write_tree(&self, entries: &Entries) -> Result<ObjectId> {
-        fn key<'a>(name: &'a [u8], leaf: &Leaf) -> impl Iterator<Item = &'a u8> + use<'a> {
-            name.iter().chain(leaf.is_folder().then_some(&b'/'))
-        }
-        // Git sorts a folder as if its name ended in a slash.
-        let mut sorted: Vec<_> = entries.iter().collect();
-        sorted.sort_by(|a, b| key(a.0, a.1).cmp(key(b.0, b.1)));
-        let mut data = Vec::new();
-        for (name, leaf) in sorted {
-            data.extend(format!("{:o} ", leaf.mode).bytes());
-            data.extend(name);
-            data.push(0);
-            data.extend(leaf.id.0);
-        }
-        self.write(ObjectKind::Tree, &data)
+        self.write(ObjectKind::Tree, &tree_bytes(entries))
     }
+}
+
+pub(super) fn tree_bytes(entries: &Entries) -> Vec<u8> {
+    fn key<'a>(name: &'a [u8], leaf: &Leaf) -> impl Iterator<Item = &'a u8> + use<'a> {
+        name.iter().chain(leaf.is_folder().then_some(&b'/'))
+    }
+    // Git sorts a folder as if its name ended in a slash.
+    let mut sorted: Vec<_> = entries.iter().collect();
+    sorted.sort_by(|a, b| key(a.0, a.1).cmp(key(b.0, b.1)));
+    let mut data = Vec::new();
+    for (name, leaf) in sorted {
+        data.extend(format!("{:o} ", leaf.mode).bytes());
+        data.extend(name);
+        data.push(0);
+        data.extend(leaf.id.0);
+    }
+    data
 }
 
 /// The memory path for a name found on disk or in a tree.

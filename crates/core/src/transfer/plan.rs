@@ -1,0 +1,192 @@
+//! The bot that a source becomes.
+
+use std::collections::BTreeSet;
+
+use super::{Files, ImportReport, LEFT_BEHIND, Layout, Source, Summary, file, nanobot};
+use crate::layout::{self, Pinned};
+use crate::limits::{CharLimit, Limits};
+use crate::names::{Label, Slug};
+use crate::pinned::{PinnedText, readable};
+use crate::scan::{Clearance, fingerprint, scan};
+use crate::settings::Settings;
+use crate::skills::{Skill, is_skill};
+use crate::text::grouped;
+use crate::warning::Warning;
+use crate::{Invalid, defaults};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Terms {
+    /// The files are the owner's own.
+    pub trust: bool,
+    /// The cap on instruction files of a bot that sets none.
+    pub instruction_cap: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// What the source suggests.
+    pub slug: Option<Slug>,
+    pub name: Option<Label>,
+    pub model: Option<String>,
+    pub limits: Limits,
+    pub settings: Settings,
+    pub files: Files,
+    pub summaries: Vec<Summary>,
+    /// The fingerprints of flagged texts.
+    pub flagged: BTreeSet<String>,
+    pub report: ImportReport,
+    pub(super) pins_profile: bool,
+}
+
+impl Plan {
+    /// `files` are those that `source` wants.
+    pub fn new(source: &Source, files: Files, terms: Terms) -> Result<Self, Invalid> {
+        let left_behind =
+            file(&files, LEFT_BEHIND).and_then(|json| serde_json::from_slice(json).ok());
+        let mut skipped: Vec<Warning> = left_behind.unwrap_or_default();
+        skipped.extend_from_slice(&source.skipped);
+        let summaries = match source.layout {
+            Layout::Nanobot => nanobot::unconsolidated(&files, terms.trust, &mut skipped),
+            _ => Vec::new(),
+        };
+        let report = ImportReport {
+            layout: source.layout,
+            taken: Vec::new(),
+            moved: Vec::new(),
+            flagged: Vec::new(),
+            skipped,
+            adjusted: Vec::new(),
+            commits: 0,
+            summaries: summaries.len(),
+        };
+        let mut plan = Self {
+            slug: None,
+            name: None,
+            model: None,
+            limits: Limits::default(),
+            settings: Settings::default(),
+            files: Files::new(),
+            summaries,
+            flagged: BTreeSet::new(),
+            report,
+            pins_profile: true,
+        };
+        plan.carry_settings(&files, terms.trust)?;
+        plan.place(files);
+        if source.layout != Layout::Soulkeep {
+            plan.suggest_slug(&source.root);
+            plan.seed_soul();
+            plan.raise_limits();
+            plan.raise_instruction_cap(terms.instruction_cap);
+        }
+        plan.inspect(terms.trust);
+        Ok(plan)
+    }
+
+    /// Marks a file's old version, which a restore would otherwise bring back as the owner's text.
+    pub fn screen_old_version(&mut self, bytes: &[u8]) {
+        let text = readable(&layout::soul(), bytes).0;
+        if !scan(&text).is_empty() {
+            self.flagged.insert(fingerprint(&text));
+        }
+    }
+
+    fn suggest_slug(&mut self, root: &str) {
+        let folders = root.rsplit('/').filter(|folder| *folder != "workspace");
+        self.slug = self.name.iter().map(Label::as_str).chain(folders).find_map(Slug::near);
+    }
+
+    fn seed_soul(&mut self) {
+        if !self.files.keys().any(|path| path.folded().split('/').next() == Some("soul.md")) {
+            self.files.insert(layout::soul(), defaults::soul(self.settings.language).into());
+            self.report.adjusted.push(Warning::new(
+                "default_soul",
+                "There is no SOUL.md, so the bot has the default Soul.",
+            ));
+        }
+    }
+
+    fn raise_limits(&mut self) {
+        for (path, bytes) in &self.files {
+            let (name, limit) = match Pinned::at(path) {
+                Some(Pinned::Soul) => ("soul", &mut self.limits.soul),
+                Some(Pinned::Memory) => ("memory", &mut self.limits.memory),
+                Some(Pinned::Profile) => ("user", &mut self.limits.user),
+                None => continue,
+            };
+            let chars = PinnedText::read(path, bytes, *limit).chars;
+            let raised = CharLimit::nearest(with_room(chars));
+            if chars > limit.get() && raised != *limit {
+                let detail = format!(
+                    "The {name} limit is raised from {} to {}, as {path} has {} characters.",
+                    grouped(limit.get()),
+                    grouped(raised.get()),
+                    grouped(chars)
+                );
+                self.report.adjusted.push(Warning::about("limit_raised", path, detail));
+                *limit = raised;
+            }
+        }
+    }
+
+    fn raise_instruction_cap(&mut self, usual: usize) {
+        let agents = self.spelling(layout::agents());
+        let rules =
+            self.files.get(&agents).map_or(0, |bytes| readable(&agents, bytes).0.chars().count());
+        let skills = self.files.iter().filter(|(path, _)| is_skill(path));
+        let skills = skills.filter_map(|(path, bytes)| Skill::parse(&readable(path, bytes).0).ok());
+        let bodies = skills
+            .filter(|skill| skill.always)
+            .map(|skill| skill.body.chars().count() + skill.name.as_str().len() + 5);
+        let chars = rules.max(bodies.sum());
+        if chars > usual {
+            let cap = with_room(chars).min(1_000_000);
+            self.settings.instruction_cap = u32::try_from(cap).ok();
+            let detail = format!(
+                "instruction_cap is raised to {}, so that AGENTS.md and always-on skills stay whole.",
+                grouped(cap)
+            );
+            self.report.adjusted.push(Warning::new("limit_raised", detail));
+        }
+    }
+
+    fn inspect(&mut self, trust: bool) {
+        let notes = &mut self.report.flagged;
+        for (path, bytes) in &self.files {
+            let text = readable(path, bytes).0;
+            if let Some(finding) = scan(&text).into_iter().next() {
+                self.flagged.insert(fingerprint(&text));
+                notes.extend(match trust {
+                    true => Some(Warning::about(
+                        "trusted",
+                        path,
+                        format!("{path} holds {finding}, and is trusted."),
+                    )),
+                    false => Clearance::Withheld(finding).warning(path),
+                });
+            }
+            if let Some(kind) = Pinned::at(path) {
+                notes.extend(PinnedText::read(path, bytes, self.limits.of(kind)).warnings);
+            } else if is_skill(path)
+                && let Err(why) = Skill::parse(&text)
+            {
+                notes.push(Warning::about(
+                    "broken_skill",
+                    path,
+                    format!("{path} is not offered as a skill: {why}. Correct it."),
+                ));
+            } else if path.as_str() == "HEARTBEAT.md" && self.report.layout != Layout::Soulkeep {
+                notes.push(Warning::about(
+                    "not_in_prompt",
+                    path,
+                    "HEARTBEAT.md is an ordinary file here: nothing runs its tasks.",
+                ));
+            }
+        }
+    }
+}
+
+/// A tenth more, so that the bot's first note is not refused.
+fn with_room(chars: usize) -> usize {
+    (chars + chars / 10).next_multiple_of(100)
+}

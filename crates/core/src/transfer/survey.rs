@@ -1,0 +1,215 @@
+//! Finds the bots in a folder or an archive, and the files that each needs. Only names are read.
+
+use super::fate::is_packaging;
+use super::{Fate, Layout, Reason, nanobot};
+use crate::path::MemoryPath;
+use crate::text::{excerpt, grouped};
+use crate::warning::Warning;
+use crate::{Invalid, quota};
+
+/// How many folders may be wrapped around a bot.
+const WRAPPERS: usize = 6;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Entry {
+    File {
+        bytes: u64,
+    },
+    Folder,
+    /// A link, a device or the like.
+    Other,
+}
+
+/// A folder or an archive.
+pub trait Shelf {
+    /// What lies directly in `folder`, which is empty or ends in a slash.
+    fn list(&self, folder: &str) -> Result<Vec<(String, Entry)>, Invalid>;
+}
+
+/// One bot on a shelf.
+#[derive(Debug, Clone)]
+pub struct Source {
+    pub layout: Layout,
+    /// Empty, or ends in a slash.
+    pub root: String,
+    /// Its name among the profiles of a Hermes home.
+    pub profile: Option<String>,
+    /// Each file to be read: its path from `root`, its name on the shelf, and its size.
+    pub wanted: Vec<(MemoryPath, String, u64)>,
+    pub has_git_folder: bool,
+    pub skipped: Vec<Warning>,
+}
+
+/// An archive's name for an entry, with `/` between its parts and none at either end.
+pub fn entry_name(raw: &[u8]) -> Result<String, Invalid> {
+    // Windows writes names in its own code page, and does not say which.
+    let name = str::from_utf8(raw)
+        .map_or_else(|_| encoding_rs::GB18030.decode_without_bom_handling(raw).0, Into::into);
+    let name = name.replace('\\', "/");
+    let parts: Vec<_> = name.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let has_drive =
+        matches!(name.as_bytes(), [letter, b':', b'/', ..] if letter.is_ascii_alphabetic());
+    if name.starts_with('/') || has_drive || parts.contains(&"..") {
+        return Err(Invalid(format!(
+            "the archive's entry {:?} leads out of its folder, so nothing of the archive is used",
+            excerpt(&name, 80)
+        )));
+    }
+    Ok(parts.join("/"))
+}
+
+/// The main bot first.
+pub fn survey(shelf: &dyn Shelf) -> Result<Vec<Source>, Invalid> {
+    let (mut sources, mut outside) = (Vec::new(), Vec::new());
+    if let Some((layout, root)) = find_root(shelf, &mut outside)? {
+        sources.push(Source::walk(shelf, layout, root.clone(), None)?);
+        sources[0].skipped.extend(outside);
+        let profiles = format!("{root}profiles/");
+        if layout == Layout::Hermes
+            && shelf.list(&root)?.contains(&("profiles".into(), Entry::Folder))
+        {
+            for (name, entry) in shelf.list(&profiles)? {
+                if entry == Entry::Other {
+                    sources[0].skipped.push(Reason::LINK.about(&format!("profiles/{name}")));
+                } else if entry == Entry::Folder && !name.starts_with('.') {
+                    sources.push(Source::walk(
+                        shelf,
+                        layout,
+                        format!("{profiles}{name}/"),
+                        Some(name),
+                    )?);
+                }
+                if sources.len() > quota::IMPORTED_BOTS {
+                    return Err(Invalid(format!(
+                        "an import makes at most {} bots; import the profiles one by one",
+                        quota::IMPORTED_BOTS
+                    )));
+                }
+            }
+        }
+    }
+    sources.retain(Source::holds_a_bot);
+    if sources.is_empty() {
+        return Err(Invalid("no bot was found: expected a Soulkeep or DeepSeekBot export, a Hermes home, a nanobot or OpenClaw workspace, or a folder with SOUL.md or MEMORY.md. Links are not followed".into()));
+    }
+    Ok(sources)
+}
+
+fn find_root(
+    shelf: &dyn Shelf,
+    outside: &mut Vec<Warning>,
+) -> Result<Option<(Layout, String)>, Invalid> {
+    let mut root = String::new();
+    for _ in 0..=WRAPPERS {
+        if let Some(layout) = recognise(shelf, &root)? {
+            return Ok(Some((layout, root)));
+        }
+        let mut entries = shelf.list(&root)?;
+        entries.retain(|(name, _)| !is_packaging(name));
+        // nanobot and OpenClaw keep their workspace beside their credentials.
+        let inner = entries.iter().find(|(name, entry)| {
+            *entry == Entry::Folder && (entries.len() == 1 || name == "workspace")
+        });
+        let Some((name, _)) = inner else { break };
+        let beside = entries.iter().filter(|(other, _)| other != name);
+        outside.extend(beside.map(|(other, _)| Reason::OUTSIDE.about(&format!("../{other}"))));
+        root = format!("{root}{name}/");
+    }
+    Ok(None)
+}
+
+fn recognise(shelf: &dyn Shelf, root: &str) -> Result<Option<Layout>, Invalid> {
+    let mut names = Vec::new();
+    for (name, entry) in shelf.list(root)? {
+        if entry == Entry::Folder && [".soulkeep", "memory", "memories"].contains(&name.as_str()) {
+            let inner = shelf.list(&format!("{root}{name}/"))?;
+            names.extend(inner.into_iter().map(|(inner, _)| format!("{name}/{inner}")));
+        }
+        names.push(name.to_ascii_lowercase());
+    }
+    let any = |marks: &[&str]| names.iter().any(|name| marks.contains(&name.as_str()));
+    // The other systems' marks are ordinary names in a root whose MEMORY.md is already in place.
+    let in_place = any(&["memory.md"]);
+    let marks = [
+        (Layout::Soulkeep, any(&[super::MANIFEST])),
+        (Layout::DeepSeekBot, any(&[".botharness"])),
+        (
+            Layout::Nanobot,
+            any(&[nanobot::HISTORY, nanobot::CURSOR]) || (!in_place && any(&["memory/MEMORY.md"])),
+        ),
+        // Before the looser marks, as a home taken for anything else would give up its tokens.
+        (Layout::Hermes, any(&["memories"]) && any(&["config.yaml", "state.db"])),
+        (Layout::Hermes, !in_place && any(&["memories/MEMORY.md", "memories/USER.md"])),
+        (Layout::OpenClaw, any(&["identity.md", "tools.md"])),
+        (
+            Layout::Hermes,
+            !any(&["memory.md", "user.md", "workspace"])
+                && any(&["config.yaml", "state.db", "profiles"]),
+        ),
+        (Layout::Plain, any(&["soul.md", "persona.md", "memory.md"])),
+    ];
+    Ok(marks.into_iter().find(|(_, found)| *found).map(|(layout, _)| layout))
+}
+
+impl Source {
+    fn walk(
+        shelf: &dyn Shelf,
+        layout: Layout,
+        root: String,
+        profile: Option<String>,
+    ) -> Result<Self, Invalid> {
+        let (wanted, skipped) = (Vec::new(), Vec::new());
+        let mut source = Self { layout, root, profile, wanted, has_git_folder: false, skipped };
+        let (mut folders, mut seen) = (vec![String::new()], 0);
+        while let Some(folder) = folders.pop() {
+            for (name, entry) in shelf.list(&format!("{}{folder}", source.root))? {
+                seen += 1;
+                folders.extend(source.sort(format!("{folder}{name}"), entry));
+            }
+            if seen > quota::ARCHIVE_ENTRIES {
+                return Err(Invalid(format!(
+                    "there are more than {} files and folders; remove what is not the bot's",
+                    grouped(quota::ARCHIVE_ENTRIES)
+                )));
+            }
+        }
+        Ok(source)
+    }
+
+    /// Returns the folder to look into next, if `name` is one.
+    fn sort(&mut self, name: String, entry: Entry) -> Option<String> {
+        let is_folder = entry == Entry::Folder;
+        let shown = if is_folder { format!("{name}/") } else { name.clone() };
+        self.has_git_folder |= shown == ".git/";
+        let is_home = self.layout == Layout::Hermes && self.profile.is_none();
+        if shown == ".git/" || (is_home && shown == "profiles/") {
+            return None;
+        }
+        let Ok(path) = MemoryPath::parse(&name) else {
+            let reason = if name == ".git" { Reason::LINK } else { Reason::BAD_NAME };
+            self.skipped.push(reason.about(&shown));
+            return None;
+        };
+        let reason = match (self.layout.fate(&path, is_folder), entry) {
+            (Fate::Leave(reason) | Fate::Bar(reason), _) => reason,
+            (_, Entry::Other) => Reason::LINK,
+            (_, Entry::Folder) => return Some(shown),
+            (Fate::Take | Fate::Move(_), Entry::File { bytes })
+                if bytes > quota::FILE_BYTES as u64 =>
+            {
+                Reason::TOO_LARGE
+            }
+            (_, Entry::File { bytes }) => {
+                self.wanted.push((path, format!("{}{name}", self.root), bytes));
+                return None;
+            }
+        };
+        self.skipped.push(reason.about(&shown));
+        None
+    }
+
+    fn holds_a_bot(&self) -> bool {
+        self.layout == Layout::Soulkeep
+            || self.wanted.iter().any(|(path, ..)| self.layout.fate(path, false) != Fate::Consult)
+    }
+}
