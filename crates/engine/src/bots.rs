@@ -6,12 +6,13 @@ use chrono::{SubsecRound, Utc};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use soulkeep_core::defaults;
-use soulkeep_core::history::Cause;
+use soulkeep_core::history::{Cause, Origin};
 use soulkeep_core::limits::{Limits, LimitsPatch};
 use soulkeep_core::names::{Label, Slug};
 use soulkeep_core::settings::Settings;
 use soulkeep_core::tree::Tree;
 pub use soulkeep_store::bots::{Bot, LimitChange};
+use soulkeep_store::origin::Delivery;
 use soulkeep_store::{self as store, StoreError, Tx, bots, origin, summaries};
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -140,18 +141,11 @@ impl Engine {
         if new.soul.as_deref().is_some_and(|soul| soul.contains('\0')) {
             return Err(Error::invalid("soul must not hold a NUL character"));
         }
-        let id = Uuid::now_v7();
         let bot = Bot {
-            id,
-            name: new.name.unwrap_or_else(|| Label::from(&new.slug)),
-            // The id keeps a purged bot's clone from passing for that of its successor.
-            folder: format!("{}-{}", new.slug, &id.simple().to_string()[24..]),
-            slug: new.slug,
             model: new.model,
             limits: Limits::default().patched(new.limits.unwrap_or_default()),
             settings: Settings::default().patched(&new.settings.unwrap_or_default())?,
-            created_at: Utc::now().trunc_subsecs(6),
-            deleted_at: None,
+            ..blank_bot(new.slug, new.name)
         };
         self.models.check_name(bot.settings.dream_model.as_deref())?;
         let files = defaults::first_files(new.soul.as_deref(), bot.settings.language);
@@ -161,15 +155,7 @@ impl Engine {
         let stored = async {
             let delivery =
                 clone.first_commit(files, by.map_or_else(Cause::system, Caller::cause)).await?;
-            bots::insert(&mut tx, &bot, delivery.push.head)
-                .await
-                .map_err(|error| slug_taken(error, &bot.slug))?;
-            if let Some(caller) = by.filter(|_| bot.limits != Limits::default()) {
-                bots::record_limit_change(&mut tx, &bot, Limits::default(), caller.key()).await?;
-            }
-            let origin = origin::push(&mut tx, bot.id, 0, &delivery)
-                .await?
-                .ok_or_else(|| Error::internal("a new bot had a head"))?;
+            let origin = store_new_bot(&mut tx, &bot, &delivery, by).await?;
             tx.commit().await?;
             Ok(origin)
         };
@@ -234,7 +220,7 @@ impl Engine {
         if bot.settings.dream_model != before.settings.dream_model {
             self.models.check_name(bot.settings.dream_model.as_deref())?;
         }
-        bots::update(&mut tx, &bot).await.map_err(|error| slug_taken(error, &bot.slug))?;
+        bots::update(&mut tx, &bot).await.map_err(|error| or_slug_taken(error, &bot.slug))?;
         if bot.limits != before.limits {
             bots::record_limit_change(&mut tx, &bot, before.limits, caller.key()).await?;
         }
@@ -246,10 +232,45 @@ impl Engine {
     }
 }
 
-fn slug_taken(error: StoreError, slug: &Slug) -> Error {
-    if !store::is_duplicate(&error) {
-        return error.into();
+/// A bot with a new id and every default, yet to be stored.
+pub(crate) fn blank_bot(slug: Slug, name: Option<Label>) -> Bot {
+    let id = Uuid::now_v7();
+    Bot {
+        id,
+        name: name.unwrap_or_else(|| Label::from(&slug)),
+        // The id keeps a purged bot's clone from passing for that of its successor.
+        folder: format!("{slug}-{}", &id.simple().to_string()[24..]),
+        slug,
+        model: None,
+        limits: Limits::default(),
+        settings: Settings::default(),
+        created_at: Utc::now().trunc_subsecs(6),
+        deleted_at: None,
     }
+}
+
+pub(crate) async fn store_new_bot(
+    tx: &mut Tx,
+    bot: &Bot,
+    delivery: &Delivery,
+    by: Option<&Caller>,
+) -> Result<Origin> {
+    bots::insert(tx, bot, delivery.push.head)
+        .await
+        .map_err(|error| or_slug_taken(error, &bot.slug))?;
+    if let Some(caller) = by.filter(|_| bot.limits != Limits::default()) {
+        bots::record_limit_change(tx, bot, Limits::default(), caller.key()).await?;
+    }
+    origin::push(tx, bot.id, 0, delivery)
+        .await?
+        .ok_or_else(|| Error::internal("a new bot had a head"))
+}
+
+fn or_slug_taken(error: StoreError, slug: &Slug) -> Error {
+    if store::is_duplicate(&error) { slug_taken(slug) } else { error.into() }
+}
+
+pub(crate) fn slug_taken(slug: &Slug) -> Error {
     let detail = format!(
         "the slug {slug} is taken, perhaps by a deleted bot that has not been purged; choose another"
     );

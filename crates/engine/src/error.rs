@@ -2,7 +2,7 @@
 
 use soulkeep_core::Invalid;
 use soulkeep_core::tree::Misfit;
-use soulkeep_memory::MemoryError;
+use soulkeep_memory::{HistoryError, MemoryError};
 use soulkeep_models::ModelError;
 use soulkeep_store::turns::Failure;
 use soulkeep_store::{self as store, StoreError};
@@ -172,6 +172,20 @@ impl From<MemoryError> for Error {
         tracing::error!("a memory root cannot be used: {error}");
         let detail = "the bot's memory folder cannot be used on this server; check the disk and its permissions, and see the server's log";
         Self::new(Kind::Unavailable, "memory_unavailable", detail)
+    }
+}
+
+impl From<HistoryError> for Error {
+    fn from(error: HistoryError) -> Self {
+        match error {
+            HistoryError::Unreadable(_) => {
+                Self::new(Kind::Invalid, "bad_history", error.to_string())
+            }
+            HistoryError::TooLarge(_) => {
+                Self::new(Kind::TooLarge, "history_too_large", error.to_string())
+            }
+            HistoryError::Failed(cause) => Self::internal(cause),
+        }
     }
 }
 

@@ -21,6 +21,7 @@ pub mod search;
 mod secrets;
 pub mod sessions;
 pub mod tools;
+pub mod transfer;
 pub mod turns;
 pub mod usage;
 
@@ -80,6 +81,8 @@ pub struct Parts {
     project_roots: projects::ProjectRoots,
     personalities: personality::Custom,
     admin_digest: String,
+    /// Imports and exports each hold an archive in memory.
+    transfers: tokio::sync::Semaphore,
     max_queued_turns: i64,
     max_dreams: usize,
 }
@@ -112,6 +115,7 @@ impl Engine {
             project_roots: options.project_roots,
             personalities: options.personalities,
             admin_digest: digest(&options.admin_token),
+            transfers: tokio::sync::Semaphore::new(transfer::AT_ONCE),
             max_queued_turns: options.max_queued_turns,
             max_dreams: options.max_dreams,
         }));

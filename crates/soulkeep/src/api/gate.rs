@@ -6,6 +6,7 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use soulkeep_core::quota;
+use soulkeep_core::text::digest;
 use soulkeep_engine::idempotency::{Admission, Attempt};
 use soulkeep_engine::keys::Caller;
 use soulkeep_engine::{Engine, Error, Kind};
@@ -75,7 +76,14 @@ async fn once(
         return Err(Error::invalid("Idempotency-Key must have 1 to 255 bytes").into());
     }
     let (mut parts, body) = request.into_parts();
-    let body = read_body(body, quota::JSON_BODY_BYTES, "a body under an Idempotency-Key").await?;
+    let is_archive = parts.uri.path() == "/v1/imports" && caller.require_unlimited_admin().is_ok();
+    let limit = if is_archive { quota::ARCHIVE_BYTES } else { quota::JSON_BODY_BYTES };
+    let body = read_body(body, limit, "a body under an Idempotency-Key").await?;
+    // An archive is too long to hash on this thread, so its digest stands in for it.
+    let mut mark = body.clone();
+    if is_archive {
+        mark = tokio::task::spawn_blocking(|| digest(mark)).await.map_err(Error::internal)?.into();
+    }
     let route = parts.uri.path_and_query().map_or("", |route| route.as_str());
     let session =
         route.strip_prefix("/v1/sessions/").and_then(|rest| rest.split('/').next()?.parse().ok());
@@ -84,7 +92,7 @@ async fn once(
         ["/turns", "/completions"].iter().any(|end| path.as_str().ends_with(end))
     });
     let ticket =
-        match engine.admit(caller, Attempt { route, token, body: &body, session, joins }).await? {
+        match engine.admit(caller, Attempt { route, token, body: &mark, session, joins }).await? {
             Admission::Run(ticket) => ticket,
             Admission::Replay { status, body } => {
                 let headers =

@@ -9,8 +9,10 @@ mod client;
 mod completions;
 mod doctor;
 mod dream;
+mod export;
 mod failure;
 mod health;
+mod import;
 mod input;
 mod key;
 mod limits;
@@ -74,6 +76,10 @@ enum Command {
     Restore(backup::restore::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
+    /// Make new bots from an export, or from the files of Hermes, nanobot, DeepSeekBot or OpenClaw
+    Import(import::Args),
+    /// Save a bot as a zip, to share it or to move it
+    Export(export::Args),
 }
 
 impl Cli {
@@ -107,6 +113,8 @@ impl Command {
             Self::Backup(args) => backup::save::run(args, place, out),
             Self::Restore(args) => backup::restore::run(args, place, out),
             Self::Completions(args) => completions::run(args, out),
+            Self::Import(args) => import::run(args, &client()?, out),
+            Self::Export(args) => export::run(args, &client()?, out),
         }
     }
 }

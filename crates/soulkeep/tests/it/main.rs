@@ -40,6 +40,7 @@ mod sessions;
 mod startup;
 mod talk;
 mod tools;
+mod transfer;
 mod turns;
 mod undo;
 mod watching;

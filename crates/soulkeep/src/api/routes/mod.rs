@@ -16,6 +16,7 @@ mod projects;
 mod proposals;
 mod search;
 mod sessions;
+mod transfer;
 mod turns;
 mod usage;
 
@@ -35,6 +36,7 @@ pub fn guarded() -> Routes {
         limits::routes,
         files::routes,
         history::routes,
+        transfer::routes,
         proposals::routes,
         sessions::routes,
         turns::routes,

@@ -1,0 +1,195 @@
+//! New bots from an archive. Everything is worked out first, then stored in one transaction.
+
+use std::collections::HashSet;
+
+use chrono::Utc;
+use serde::Deserialize;
+use soulkeep_core::access::Circle;
+use soulkeep_core::history::{Cause, ObjectKind};
+use soulkeep_core::names::{PersonId, Slug};
+use soulkeep_core::quota;
+use soulkeep_core::text::{Document, excerpt, head};
+use soulkeep_core::transfer::{ImportReport, Plan, Source, Terms, survey};
+use soulkeep_core::tree::{Capacity, Misfit};
+use soulkeep_core::warning::Warning;
+use soulkeep_store::bots::{self, Bot};
+use soulkeep_store::origin::Delivery;
+use soulkeep_store::{screening, summaries};
+use utoipa::IntoParams;
+
+use super::archive::Archive;
+use super::supply::{Load, load};
+use crate::bots::{blank_bot, slug_taken, store_new_bot};
+use crate::keys::Caller;
+use crate::memory::blocking;
+use crate::{Engine, Error, Result};
+
+#[derive(Debug, Clone, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ImportOptions {
+    /// The new bot's. Without it, the archive suggests one.
+    #[param(value_type = Option<String>)]
+    pub slug: Option<Slug>,
+    /// Report what would happen, and make nothing.
+    #[serde(default)]
+    pub dry_run: bool,
+    /// The files are the owner's own, so flagged text is not withheld.
+    #[serde(default)]
+    pub trust: bool,
+}
+
+pub struct Arrival {
+    pub bot: Bot,
+    pub report: ImportReport,
+}
+
+struct Prepared {
+    profile: Option<String>,
+    plan: Plan,
+    delivery: Delivery,
+}
+
+impl Engine {
+    /// The main bot comes first, then those that Hermes profiles became.
+    pub async fn import(
+        &self,
+        caller: &Caller,
+        archive: impl AsRef<[u8]> + Send + 'static,
+        options: ImportOptions,
+    ) -> Result<Vec<Arrival>> {
+        caller.require_unlimited_admin()?;
+        let _turn = self.transfers.acquire().await.map_err(Error::internal)?;
+        let unnamed = blank_bot(Slug::parse("imported")?, None);
+        let terms =
+            Terms { trust: options.trust, instruction_cap: self.models.instruction_cap(&unnamed) };
+        let (cause, capacity) = (caller.cause(), self.roots.capacity);
+        let mut prepared = blocking(move || {
+            let archive = Archive::unpack(archive.as_ref())?;
+            let mut room = quota::HISTORY_BYTES;
+            let prepare = |source| prepare(&archive, source, terms, capacity, &cause, &mut room);
+            survey(&archive)?.into_iter().map(prepare).collect::<Result<Vec<_>>>()
+        })
+        .await??;
+
+        let suggested = prepared.first().and_then(|first| first.plan.slug.clone());
+        let main = options.slug.or(suggested).unwrap_or(unnamed.slug);
+        let mut made: Vec<Bot> = Vec::new();
+        for Prepared { profile, plan, .. } in &mut prepared {
+            let slug = profile
+                .as_deref()
+                .map_or(Ok(main.clone()), |profile| slug_of_profile(&main, profile, &made))?;
+            if bots::by_slug(&self.db, &slug).await?.is_some() {
+                return Err(slug_taken(&slug));
+            }
+            self.drop_unknown_models(plan);
+            let (model, settings) = (plan.model.clone(), plan.settings.clone());
+            made.push(Bot {
+                model,
+                limits: plan.limits,
+                settings,
+                ..blank_bot(slug, plan.name.clone())
+            });
+        }
+        if !options.dry_run {
+            self.store_arrivals(caller, &made, &prepared, options.trust).await?;
+        }
+        let arrivals = made.into_iter().zip(prepared);
+        Ok(arrivals.map(|(bot, prepared)| Arrival { bot, report: prepared.plan.report }).collect())
+    }
+
+    fn drop_unknown_models(&self, plan: &mut Plan) {
+        for (setting, model) in
+            [("model", &mut plan.model), ("dream_model", &mut plan.settings.dream_model)]
+        {
+            if let Some(name) = model.take_if(|name| self.models.check_name(Some(name)).is_err()) {
+                let detail = format!(
+                    "The {setting} {:?} is skipped: this server has no model of that name.",
+                    excerpt(&name, 64)
+                );
+                plan.report.skipped.push(Warning::new("unknown_model", detail));
+            }
+        }
+    }
+
+    async fn store_arrivals(
+        &self,
+        caller: &Caller,
+        bots: &[Bot],
+        prepared: &[Prepared],
+        trust: bool,
+    ) -> Result<()> {
+        let (owner, trusted_by) =
+            (Circle::Person(PersonId::owner()), trust.then_some(caller.key().name.as_str()));
+        let mut tx = self.db.begin().await?;
+        for (bot, Prepared { plan, delivery, .. }) in bots.iter().zip(prepared) {
+            store_new_bot(&mut tx, bot, delivery, Some(caller)).await?;
+            for fingerprint in &plan.flagged {
+                screening::record(&mut *tx, bot.id, fingerprint, trusted_by).await?;
+            }
+            for summary in &plan.summaries {
+                let time = summary.time.unwrap_or(bot.created_at);
+                summaries::append(&mut tx, bot.id, &owner, None, time, &summary.text).await?;
+            }
+        }
+        tx.commit().await?;
+        // The folders are clones like any replica's, so a failed import leaves none behind.
+        for bot in bots {
+            if let Err(error) = self.desk(bot).await {
+                tracing::warn!("the folder of {} is made at its next use: {error}", bot.slug);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn prepare(
+    archive: &Archive,
+    source: Source,
+    terms: Terms,
+    capacity: Capacity,
+    cause: &Cause,
+    history_room: &mut u64,
+) -> Result<Prepared> {
+    let Load { files, history, notes } = load(archive, &source, *history_room)?;
+    *history_room = history.room();
+    let mut plan = Plan::new(&source, files, terms)?;
+    if plan.files.len() > capacity.files {
+        return Err(Misfit::TooManyFiles(capacity.files).into());
+    }
+    if plan.files.values().map(|bytes| bytes.len() as u64).sum::<u64>() > capacity.bytes {
+        return Err(Misfit::TooManyBytes(capacity.bytes).into());
+    }
+    plan.report.skipped.extend(notes);
+    plan.report.commits = history.commit_count();
+
+    let files = std::mem::take(&mut plan.files);
+    let push = history.into_push(&files, cause, Utc::now())?;
+    let present: HashSet<_> = push.written.iter().map(|file| file.blob).collect();
+    let old = push
+        .objects
+        .iter()
+        .filter(|object| object.kind == ObjectKind::Blob && !present.contains(&object.id));
+    if !terms.trust {
+        old.for_each(|blob| plan.screen_old_version(&blob.data));
+    }
+    let warnings = push
+        .written
+        .iter()
+        .map(|file| Document::decode(files.get(&file.path)?)?.warning(&file.path))
+        .collect();
+    Ok(Prepared { profile: source.profile, plan, delivery: Delivery { push, warnings } })
+}
+
+/// A home that holds nothing but profiles gives its own slug to the first.
+fn slug_of_profile(main: &Slug, profile: &str, made: &[Bot]) -> Result<Slug> {
+    if made.is_empty() {
+        return Ok(main.clone());
+    }
+    let slug = Slug::near(&format!("{}-{profile}", head(main.as_str(), 32)));
+    slug.filter(|slug| made.iter().all(|bot| bot.slug != *slug)).ok_or_else(|| {
+        Error::invalid(format!(
+            "the profile {:?} gives no slug of its own; rename it",
+            excerpt(profile, 64)
+        ))
+    })
+}

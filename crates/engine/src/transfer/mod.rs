@@ -1,0 +1,15 @@
+//! Sharing a bot, and moving one in.
+
+mod archive;
+mod export;
+mod folder;
+mod import;
+mod parcel;
+mod supply;
+
+pub use export::{Contents, left_out};
+pub use import::{Arrival, ImportOptions};
+pub use parcel::parcel;
+
+/// How many imports and exports one server works on. Others wait.
+pub(crate) const AT_ONCE: usize = 2;

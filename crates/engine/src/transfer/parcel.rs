@@ -1,0 +1,58 @@
+//! What a client sends for an import: only what the bots need, and so no credentials.
+
+use std::fs;
+use std::path::Path;
+
+use soulkeep_core::path::MemoryPath;
+use soulkeep_core::quota;
+use soulkeep_core::transfer::{BUNDLE, LEFT_BEHIND, Layout, hermes, survey};
+use soulkeep_core::warning::Warning;
+
+use super::archive::{Archive, Packer, too_large};
+use super::folder::{Folder, cannot_read};
+use super::supply::{Load, Supply, load};
+use crate::{Error, Result};
+
+/// A zip of the bots in a folder, a repository or an archive. Blocks.
+pub fn parcel(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = |error| cannot_read(path, &error);
+    let real = path.canonicalize().map_err(unreadable)?;
+    let facts = real.metadata().map_err(unreadable)?;
+    if facts.is_dir() {
+        // The folder's name goes along, to suggest a slug.
+        let mut names = real.iter().rev().filter_map(|name| MemoryPath::parse(name.to_str()?).ok());
+        let name = names.find(|name| name.as_str() != "workspace");
+        return repack(&Folder(real), &name.map(|name| format!("{name}/")).unwrap_or_default());
+    }
+    if !facts.is_file() {
+        return Err(Error::invalid(format!("{} is neither a folder nor a file", path.display())));
+    }
+    if facts.len() > quota::ARCHIVE_BYTES as u64 {
+        return Err(too_large());
+    }
+    repack(&Archive::unpack(&fs::read(&real).map_err(unreadable)?)?, "")
+}
+
+fn repack(supply: &dyn Supply, wrapper: &str) -> Result<Vec<u8>> {
+    let mut zip = Packer::new();
+    for source in survey(supply)? {
+        let Load { mut files, history, mut notes } = load(supply, &source, quota::HISTORY_BYTES)?;
+        let mut add = |name: &str, content: &[u8]| {
+            zip.add(&format!("{wrapper}{}{name}", source.root), content)
+        };
+        if source.layout == Layout::Hermes {
+            // Sent even if the source has none, as it also marks the layout.
+            let config = files.remove(&MemoryPath::parse(hermes::CONFIG)?).unwrap_or_default();
+            add(hermes::CONFIG, hermes::essentials(&config)?.to_string().as_bytes())?;
+        }
+        let earlier = files.remove(&MemoryPath::parse(LEFT_BEHIND)?).unwrap_or_default();
+        notes.extend(serde_json::from_slice::<Vec<Warning>>(&earlier).unwrap_or_default());
+        notes.extend_from_slice(&source.skipped);
+        add(LEFT_BEHIND, &serde_json::to_vec(&notes).map_err(Error::internal)?)?;
+        files.iter().try_for_each(|(path, content)| add(path.as_str(), content))?;
+        if history.commit_count() > 0 {
+            add(BUNDLE, &history.into_bundle()?)?;
+        }
+    }
+    zip.finish()
+}

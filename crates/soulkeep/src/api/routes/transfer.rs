@@ -1,0 +1,78 @@
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use soulkeep_core::quota;
+use soulkeep_core::transfer::ImportReport;
+use soulkeep_engine::transfer::{Arrival, Contents, ImportOptions};
+use soulkeep_engine::{Engine, Error};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::Routes;
+use super::bots::BotView;
+use super::files::Binary;
+use crate::api::extract::{InspectedBot, Operator, Query, read_body};
+use crate::api::problem::Answer;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(export_bot)).routes(routes!(import_bots))
+}
+
+#[derive(Serialize, ToSchema)]
+struct ImportedBot {
+    #[serde(flatten)]
+    bot: BotView,
+    report: ImportReport,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Imported {
+    #[serde(flatten)]
+    main: ImportedBot,
+    /// The bots that the profiles of a Hermes home became.
+    further_bots: Vec<ImportedBot>,
+    /// If true, no bot was made, and the ids and folders name nothing.
+    dry_run: bool,
+}
+
+/// Export a bot as a zip.
+#[utoipa::path(get, path = "/v1/bots/{bot}/export", tag = "bots", params(Contents),
+    responses((status = 200, content((Binary = "application/zip")))),
+)]
+async fn export_bot(
+    State(engine): State<Engine>,
+    InspectedBot(bot): InspectedBot,
+    Query(contents): Query<Contents>,
+) -> Answer<impl IntoResponse> {
+    let name = utf8_percent_encode(bot.slug.as_str(), NON_ALPHANUMERIC);
+    let headers = [
+        (header::CONTENT_TYPE, "application/zip".to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}.zip")),
+    ];
+    Ok((headers, engine.export(&bot, contents).await?))
+}
+
+/// Make new bots from a zip or a tar.gz, whole or not at all.
+#[utoipa::path(post, path = "/v1/imports", tag = "bots", params(ImportOptions),
+    request_body(content = Binary, content_type = "application/octet-stream"),
+    responses((status = 201, body = Imported), (status = 200, description = "A dry run", body = Imported)),
+)]
+async fn import_bots(
+    State(engine): State<Engine>,
+    Operator(caller): Operator,
+    Query(options): Query<ImportOptions>,
+    body: Body,
+) -> Answer<(StatusCode, Json<Imported>)> {
+    let (archive, dry_run) =
+        (read_body(body, quota::ARCHIVE_BYTES, "an archive").await?, options.dry_run);
+    let arrivals = engine.import(&caller, archive, options).await?.into_iter();
+    let mut bots = arrivals
+        .map(|Arrival { bot, report }| ImportedBot { bot: BotView::of(&engine, bot), report });
+    let main = bots.next().ok_or_else(|| Error::internal("an import made no bot"))?;
+    let status = if dry_run { StatusCode::OK } else { StatusCode::CREATED };
+    Ok((status, Json(Imported { main, further_bots: bots.collect(), dry_run })))
+}
