@@ -3,6 +3,7 @@
 //! Internal to the `soulkeep` binary: this crate offers no Rust API.
 
 pub mod bots;
+mod cache;
 pub mod channels;
 mod compaction;
 pub mod doctor;
@@ -12,6 +13,7 @@ pub mod idempotency;
 pub mod keys;
 pub mod mcp;
 pub mod memory;
+mod metrics;
 mod models;
 pub mod page;
 pub mod people;
@@ -31,9 +33,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cache::Cache;
 pub use error::{Error, Kind, Result};
 pub use models::NO_MODEL_HELP;
 use secrets::WRONG_KEY;
+use soulkeep_core::history::ObjectId;
 use soulkeep_core::personality;
 use soulkeep_core::text::digest;
 use soulkeep_core::tree::Capacity;
@@ -42,6 +46,9 @@ pub use soulkeep_store::cluster;
 use soulkeep_store::jobs::Holder;
 use soulkeep_store::{self as store, Db};
 use uuid::Uuid;
+
+const CONTEXT_CACHE_BYTES: usize = 24 << 20;
+const BLOB_CACHE_BYTES: usize = 8 << 20;
 
 pub struct Options {
     pub database_url: String,
@@ -61,6 +68,7 @@ pub struct Options {
     pub max_root_bytes: u64,
     pub max_queued_turns: i64,
     pub max_dreams: usize,
+    pub max_turns: usize,
     pub watch: memory::WatchMode,
     pub watched_bots: usize,
     pub project_roots: projects::ProjectRoots,
@@ -76,6 +84,12 @@ pub struct Parts {
     roots: memory::Roots,
     models: models::Models,
     queue: queue::Queue,
+    capacity: queue::Capacity,
+    metrics: metrics::Metrics,
+    /// By session.
+    contexts: Cache<Uuid, sessions::Context>,
+    /// By bot and id.
+    blob_cache: Cache<(Uuid, ObjectId), Arc<[u8]>>,
     vault: secrets::Vault,
     platforms: channels::Platforms,
     project_roots: projects::ProjectRoots,
@@ -110,6 +124,10 @@ impl Engine {
             ),
             models: models::Models { default: options.default_model, named: options.models },
             queue: queue::Queue::new(Holder { server_id: options.server_id, lease: options.lease }),
+            capacity: queue::Capacity::new(options.max_turns),
+            metrics: metrics::Metrics::new(),
+            contexts: Cache::new(CONTEXT_CACHE_BYTES),
+            blob_cache: Cache::new(BLOB_CACHE_BYTES),
             vault: secrets::Vault::new(&options.secret_key)?,
             platforms: channels::Platforms::new(options.public_url, options.delivery_retry)?,
             project_roots: options.project_roots,

@@ -252,6 +252,13 @@ impl Decided {
         }
     }
 
+    pub fn commit(&self) -> Option<ObjectId> {
+        match &self.effect {
+            Effect::Commit(commit) => commit.1.commit(),
+            _ => None,
+        }
+    }
+
     pub fn proposal(&self) -> Option<Uuid> {
         match &self.effect {
             Effect::Propose(proposal) => Some(proposal.id),

@@ -4,8 +4,8 @@ use chrono::{NaiveDate, Utc};
 use soulkeep_core::text::grouped;
 use soulkeep_core::transcript::Usage;
 use soulkeep_store::bots::Bot;
+use soulkeep_store::usage;
 pub use soulkeep_store::usage::DayOfUsage;
-use soulkeep_store::{Executor, usage};
 
 use crate::page::{Page, Paging};
 use crate::{Engine, Error, Kind, Result};
@@ -33,11 +33,12 @@ impl Engine {
             _ => Ok(()),
         }
     }
-}
 
-/// Adds one model call to the bot's day.
-pub(crate) async fn charge(db: impl Executor<'_>, bot: &Bot, spent: Usage) -> Result<()> {
-    Ok(usage::add(db, bot.id, today(bot), spent).await?)
+    /// Adds a model call that is no step of a turn to the bot's day.
+    pub(crate) async fn charge(&self, bot: &Bot, spent: Usage) -> Result<()> {
+        self.metrics.spent(spent);
+        Ok(usage::add(&self.db, bot.id, today(bot), spent).await?)
+    }
 }
 
 pub(crate) fn today(bot: &Bot) -> NaiveDate {

@@ -102,7 +102,8 @@ pub async fn update(tx: &mut Tx, bot: &Bot) -> Result<()> {
 }
 
 pub async fn purge(db: impl Executor<'_>, id: Uuid) -> Result<()> {
-    let purge = "WITH gone AS (DELETE FROM bots WHERE id = $1 RETURNING id, folder) INSERT INTO purged_bots (bot_id, folder) SELECT * FROM gone";
+    let purge = "WITH gone AS (DELETE FROM bots WHERE id = $1 RETURNING id, folder), stopped AS (DELETE FROM jobs WHERE bot_id = $1)
+         INSERT INTO purged_bots (bot_id, folder) SELECT * FROM gone";
     sqlx::query(purge).bind(id).execute(db).await.map(drop)
 }
 

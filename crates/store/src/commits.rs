@@ -38,34 +38,16 @@ macro_rules! select {
     };
 }
 
-pub(crate) async fn index(
-    tx: &mut Tx,
-    bot: Uuid,
-    first_seq: i64,
-    commits: &[NewCommit],
-) -> Result<()> {
+/// The rows of `commits` and of `commit_paths`, each with its commit's number `n` from 1.
+pub(crate) fn index_rows(commits: &[NewCommit]) -> (Value, Value) {
     let (mut rows, mut paths) = (Vec::new(), Vec::new());
-    for (seq, commit) in (first_seq..).zip(commits) {
-        rows.push(json!({"seq": seq, "id": commit.id, "time": commit.time.timestamp(), "message": commit.message, "cause": commit.cause}));
+    for (n, commit) in (1..).zip(commits) {
+        rows.push(json!({"n": n, "id": commit.id, "time": commit.time.timestamp(), "message": commit.message, "cause": commit.cause}));
         paths.extend(commit.changes.iter().map(|change| {
-            json!({"seq": seq, "path": change.path, "renamed_from": change.renamed_from, "blob": change.blob, "bytes": change.bytes, "earlier": change.earlier})
+            json!({"n": n, "path": change.path, "renamed_from": change.renamed_from, "blob": change.blob, "bytes": change.bytes, "earlier": change.earlier})
         }));
     }
-    sqlx::query(
-        "WITH paths AS (
-             INSERT INTO commit_paths (bot_id, seq, path, renamed_from, blob, bytes, earlier)
-             SELECT $1, * FROM jsonb_to_recordset($3) AS p(seq bigint, path text, renamed_from text, blob text, bytes bigint, earlier text[])
-         )
-         INSERT INTO commits (bot_id, seq, id, time, message, cause)
-         SELECT $1, seq, id, to_timestamp(time), message, cause
-         FROM jsonb_to_recordset($2) AS c(seq bigint, id text, time bigint, message text, cause jsonb)",
-    )
-    .bind(bot)
-    .bind(Value::from(rows))
-    .bind(Value::from(paths))
-    .execute(&mut **tx)
-    .await
-    .map(drop)
+    (rows.into(), paths.into())
 }
 
 /// Every field that is set must match.

@@ -53,6 +53,13 @@ pub async fn open(url: &str, connections: u32) -> Result<Db, OpenError> {
     // A paused server must give up its row locks before its leases run out.
     let options =
         options.options([("lock_timeout", "10s"), ("idle_in_transaction_session_timeout", "8s")]);
+    // Planning costs more than running these statements, so each is planned once. Such a plan must
+    // not assume that a table stays as empty as the queue mostly is.
+    let options = options.options([
+        ("plan_cache_mode", "force_generic_plan"),
+        ("enable_seqscan", "off"),
+        ("jit", "off"),
+    ]);
     Ok(PgPoolOptions::new()
         .max_connections(connections)
         .acquire_timeout(Duration::from_secs(5))

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use crate::{Db, Executor, Result, Tx};
 
-const CHANNEL: &str = "soulkeep_jobs";
+pub(crate) const CHANNEL: &str = "soulkeep_jobs";
 
 /// Stored as serialised here. For session work, the lane is the session's id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,17 +113,20 @@ pub async fn should_yield(db: impl Executor<'_>, job: &Job) -> Result<bool> {
     .await
 }
 
-/// Claims jobs that are first in their lane and that nobody holds, optionally only in some lanes.
+/// Claims jobs that are first in their lane and that nobody holds, optionally only in some `lanes`,
+/// and turns only in some `turn_lanes`.
 pub async fn claim(
     db: impl Executor<'_>,
     holder: Holder,
     lanes: Option<&[Uuid]>,
+    turn_lanes: Option<&[Uuid]>,
     limit: i64,
 ) -> Result<Vec<Job>> {
     sqlx::query_as(
         "WITH due AS (
              SELECT id FROM jobs j
              WHERE run_at <= now() AND (lease_until IS NULL OR lease_until < now()) AND ($3::uuid[] IS NULL OR lane = ANY($3))
+               AND ($5::uuid[] IS NULL OR work->>'kind' <> 'turn' OR lane = ANY($5))
                AND NOT EXISTS (SELECT FROM jobs e WHERE e.lane = j.lane AND e.position < j.position)
              ORDER BY position LIMIT $4 FOR UPDATE SKIP LOCKED
          )
@@ -132,8 +135,7 @@ pub async fn claim(
     )
     .bind(holder.server_id)
     .bind(holder.lease.as_secs_f64())
-    .bind(lanes)
-    .bind(limit)
+    .bind(lanes).bind(limit).bind(turn_lanes)
     .fetch_all(db)
     .await
 }
@@ -206,6 +208,11 @@ pub async fn clear_lane(tx: &mut Tx, lane: Uuid) -> Result<()> {
         .execute(&mut **tx)
         .await
         .map(drop)
+}
+
+/// How many jobs there are of each kind, and whether a server holds them.
+pub async fn depth(db: impl Executor<'_>) -> Result<Vec<(String, bool, i64)>> {
+    sqlx::query_as("SELECT work->>'kind', coalesce(lease_until > now(), false), count(*) FROM jobs GROUP BY 1, 2").fetch_all(db).await
 }
 
 pub async fn exists(db: impl Executor<'_>, id: Uuid) -> Result<bool> {

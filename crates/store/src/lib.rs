@@ -22,6 +22,7 @@ pub mod proposals;
 pub mod screening;
 pub mod search;
 pub mod sessions;
+pub mod steps;
 pub mod summaries;
 pub mod turns;
 pub mod usage;

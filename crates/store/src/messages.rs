@@ -3,6 +3,9 @@
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use soulkeep_core::transcript::{Message, ToolCall};
+use sqlx::Postgres;
+use sqlx::postgres::PgArguments;
+use sqlx::query::Query;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -65,6 +68,46 @@ pub enum Place {
     Chatter,
 }
 
+/// Binds `messages` as `$1` to `$8`, for the two fragments below.
+pub(crate) fn with_messages<'q>(
+    sql: &'static str,
+    messages: &[NewMessage],
+) -> Result<Query<'q, Postgres, PgArguments>> {
+    let mut said = 0..;
+    let ordinals: Vec<Option<i32>> =
+        messages.iter().map(|message| if message.is_said() { said.next() } else { None }).collect();
+    Ok(sqlx::query(sql)
+        .bind(messages.iter().map(|message| message.id).collect::<Vec<_>>())
+        .bind(messages.iter().map(|message| message.role).collect::<Vec<_>>())
+        .bind(messages.iter().map(|message| message.text.as_str()).collect::<Vec<_>>())
+        .bind(messages.iter().map(|message| message.name.as_deref()).collect::<Vec<_>>())
+        .bind(messages.iter().map(|message| message.time).collect::<Vec<_>>())
+        .bind(messages.iter().map(|message| to_text(&message.payload)).collect::<Result<Vec<_>>>()?)
+        .bind(ordinals)
+        .bind(said.start))
+}
+
+/// What new messages change in their session, besides its length.
+macro_rules! count_messages {
+    () => {
+        " active_at = now(), said = said + $8, summary_due = coalesce(summary_due, now()) "
+    };
+}
+
+/// Follows an update of the session `$9` that is named `session`. The turn is `$10`.
+macro_rules! insert_messages {
+    ($in_transcript:literal, $chatter:literal) => {
+        concat!(
+            " INSERT INTO messages (session_id, turn_id, seq, chatter, epoch, id, role, text, name, time, payload, ordinal)
+              SELECT $9, $10, CASE WHEN ", $in_transcript, " THEN length - cardinality($1::uuid[]) + n - 1 END, ", $chatter, ",
+                  epoch, id, role, text, name, time, payload, said - $8 + ordinal
+              FROM session, unnest($1::uuid[], $2::text[], $3::text[], $4::text[], $5::timestamptz[], $6::text[], $7::int[])
+                  WITH ORDINALITY AS m(id, role, text, name, time, payload, ordinal, n) "
+        )
+    };
+}
+pub(crate) use {count_messages, insert_messages};
+
 /// The caller has locked the session.
 pub async fn append(
     tx: &mut Tx,
@@ -73,32 +116,19 @@ pub async fn append(
     place: Place,
     messages: &[NewMessage],
 ) -> Result<()> {
-    let mut said = 0..;
-    let ordinals: Vec<Option<i32>> =
-        messages.iter().map(|message| if message.is_said() { said.next() } else { None }).collect();
-    sqlx::query(
-        "WITH session AS (
-             UPDATE sessions SET length = length + CASE WHEN $3 THEN cardinality($4::uuid[]) ELSE 0 END, active_at = now(),
-                 said = said + $11, summary_due = coalesce(summary_due, now())
-             WHERE id = $1 RETURNING length - cardinality($4::uuid[]) AS first, said - $11 AS said, epoch
-         )
-         INSERT INTO messages (session_id, turn_id, seq, epoch, id, role, text, name, time, payload, ordinal, chatter)
-         SELECT $1, $2, CASE WHEN $3 THEN first + n - 1 END, epoch, id, role, text, name, time, payload, said + ordinal, $12
-         FROM session, unnest($4::uuid[], $5::text[], $6::text[], $7::text[], $8::timestamptz[], $9::text[], $10::int[])
-             WITH ORDINALITY AS m(id, role, text, name, time, payload, ordinal, n)",
-    )
-    .bind(session)
-    .bind(turn)
-    .bind(place == Place::Transcript)
-    .bind(messages.iter().map(|message| message.id).collect::<Vec<_>>())
-    .bind(messages.iter().map(|message| message.role).collect::<Vec<_>>())
-    .bind(messages.iter().map(|message| message.text.as_str()).collect::<Vec<_>>())
-    .bind(messages.iter().map(|message| message.name.as_deref()).collect::<Vec<_>>())
-    .bind(messages.iter().map(|message| message.time).collect::<Vec<_>>())
-    .bind(messages.iter().map(|message| to_text(&message.payload)).collect::<Result<Vec<_>>>()?).bind(ordinals).bind(said.start).bind(place == Place::Chatter)
-    .execute(&mut **tx)
-    .await
-    .map(drop)
+    let sql = concat!(
+        "WITH session AS (UPDATE sessions SET length = length + CASE WHEN $11 THEN cardinality($1::uuid[]) ELSE 0 END,",
+        count_messages!(),
+        "WHERE id = $9 RETURNING length, said, epoch)",
+        insert_messages!("$11", "$12")
+    );
+    let query = with_messages(sql, messages)?.bind(session).bind(turn);
+    query
+        .bind(place == Place::Transcript)
+        .bind(place == Place::Chatter)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
 }
 
 /// Moves the inbox to the end of the transcript. The caller has locked the session.

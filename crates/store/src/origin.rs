@@ -2,6 +2,9 @@
 
 use soulkeep_core::history::{FileEntry, GitObject, ObjectId, ObjectKind, Origin, Push};
 use soulkeep_core::warning::Warning;
+use sqlx::Postgres;
+use sqlx::postgres::PgArguments;
+use sqlx::query::Query;
 use sqlx::types::Json;
 use uuid::Uuid;
 
@@ -87,6 +90,19 @@ pub struct Delivery {
     pub warnings: Vec<Option<Warning>>,
 }
 
+const OBJECTS_AT_A_TIME: usize = 200;
+
+macro_rules! insert_objects {
+    ($condition:literal) => {
+        concat!(
+            "INSERT INTO git_objects (bot_id, version, id, kind, data)
+             SELECT $1, $2, * FROM unnest($3::text[], $4::smallint[], $5::bytea[])",
+            $condition,
+            " ON CONFLICT DO NOTHING"
+        )
+    };
+}
+
 /// Moves the head if the origin is still at `version`. `None` if another write came first.
 pub async fn push(
     tx: &mut Tx,
@@ -94,48 +110,63 @@ pub async fn push(
     version: i64,
     Delivery { push, warnings }: &Delivery,
 ) -> Result<Option<Origin>> {
-    let commits_before: Option<i64> = sqlx::query_scalar(
-        "UPDATE bots SET head = $3, version = $2 + 1, commit_count = commit_count + $4
-         WHERE id = $1 AND version = $2 RETURNING commit_count - $4",
-    )
-    .bind(bot)
-    .bind(version)
-    .bind(push.head.to_string())
-    .bind(push.commits.len() as i64)
-    .fetch_optional(&mut **tx)
-    .await?;
-    let Some(commits_before) = commits_before else { return Ok(None) };
+    let (commits, paths) = commits::index_rows(&push.commits);
+    let (first, rest) = push.objects.split_at(push.objects.len().min(OBJECTS_AT_A_TIME));
+    let sql = concat!(
+        "WITH moved AS (
+             UPDATE bots SET head = $6, version = $2, commit_count = commit_count + jsonb_array_length($7)
+             WHERE id = $1 AND version = $2 - 1 RETURNING commit_count - jsonb_array_length($7) AS before
+         ), objects AS (",
+        insert_objects!(" WHERE EXISTS (SELECT FROM moved)"),
+        "), removed AS (DELETE FROM files WHERE bot_id = $1 AND path = ANY($9) AND EXISTS (SELECT FROM moved)),
+         written AS (
+             INSERT INTO files (bot_id, path, blob, bytes, warning)
+             SELECT $1, f.* FROM moved, unnest($10::text[], $11::text[], $12::bigint[], $13::jsonb[]) f
+             ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, bytes = excluded.bytes, warning = excluded.warning
+         ), paths AS (
+             INSERT INTO commit_paths (bot_id, seq, path, renamed_from, blob, bytes, earlier)
+             SELECT $1, before + n, path, renamed_from, blob, bytes, earlier
+             FROM moved, jsonb_to_recordset($8) AS p(n bigint, path text, renamed_from text, blob text, bytes bigint, earlier text[])
+         ), listed AS (
+             INSERT INTO commits (bot_id, seq, id, time, message, cause)
+             SELECT $1, before + n, id, to_timestamp(time), message, cause
+             FROM moved, jsonb_to_recordset($7) AS c(n bigint, id text, time bigint, message text, cause jsonb)
+         ) SELECT FROM moved"
+    );
     let origin = Origin { head: push.head, version: version + 1 };
+    let moved = with_objects(sql, bot, origin.version, first)
+        .bind(push.head.to_string())
+        .bind(commits)
+        .bind(paths)
+        .bind(push.removed.iter().map(|path| path.as_str()).collect::<Vec<_>>())
+        .bind(push.written.iter().map(|file| file.path.as_str()).collect::<Vec<_>>())
+        .bind(push.written.iter().map(|file| file.blob.to_string()).collect::<Vec<_>>())
+        .bind(push.written.iter().map(|file| file.bytes as i64).collect::<Vec<_>>())
+        .bind(warnings.iter().map(|warning| warning.as_ref().map(Json)).collect::<Vec<_>>())
+        .execute(&mut **tx)
+        .await?;
+    if moved.rows_affected() == 0 {
+        return Ok(None);
+    }
+    for objects in rest.chunks(OBJECTS_AT_A_TIME) {
+        with_objects(insert_objects!(""), bot, origin.version, objects).execute(&mut **tx).await?;
+    }
+    Ok(Some(origin))
+}
 
-    for objects in push.objects.chunks(200) {
-        sqlx::query(
-            "INSERT INTO git_objects (bot_id, version, id, kind, data)
-             SELECT $1, $2, * FROM unnest($3::text[], $4::smallint[], $5::bytea[]) ON CONFLICT DO NOTHING",
-        )
+/// Binds `$1` to `$5`.
+fn with_objects<'q>(
+    sql: &'static str,
+    bot: Uuid,
+    version: i64,
+    objects: &[GitObject],
+) -> Query<'q, Postgres, PgArguments> {
+    sqlx::query(sql)
         .bind(bot)
-        .bind(origin.version)
+        .bind(version)
         .bind(objects.iter().map(|object| object.id.to_string()).collect::<Vec<_>>())
         .bind(objects.iter().map(|object| object.kind as i16).collect::<Vec<_>>())
         .bind(objects.iter().map(|object| object.data.as_slice()).collect::<Vec<_>>())
-        .execute(&mut **tx)
-        .await?;
-    }
-    sqlx::query(
-        "WITH removed AS (DELETE FROM files WHERE bot_id = $1 AND path = ANY($2))
-         INSERT INTO files (bot_id, path, blob, bytes, warning)
-         SELECT $1, * FROM unnest($3::text[], $4::text[], $5::bigint[], $6::jsonb[])
-         ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, bytes = excluded.bytes, warning = excluded.warning",
-    )
-    .bind(bot)
-    .bind(push.removed.iter().map(|path| path.as_str()).collect::<Vec<_>>())
-    .bind(push.written.iter().map(|file| file.path.as_str()).collect::<Vec<_>>())
-    .bind(push.written.iter().map(|file| file.blob.to_string()).collect::<Vec<_>>())
-    .bind(push.written.iter().map(|file| file.bytes as i64).collect::<Vec<_>>())
-    .bind(warnings.iter().map(|warning| warning.as_ref().map(Json)).collect::<Vec<_>>())
-    .execute(&mut **tx)
-    .await?;
-    commits::index(tx, bot, commits_before + 1, &push.commits).await?;
-    Ok(Some(origin))
 }
 
 /// About the files of the head whose text rests on a guess.

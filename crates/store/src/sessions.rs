@@ -7,10 +7,12 @@ use soulkeep_core::names::PersonId;
 use soulkeep_core::tools::Reads;
 use soulkeep_core::transcript::Usage;
 use sqlx::types::Json;
+use sqlx::{FromRow, Row};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{Nullable, UsageColumns};
+use crate::bots::Bot;
+use crate::columns::{Nullable, UsageColumns, checked};
 use crate::turns::Failure;
 use crate::{Executor, Result, Tx};
 
@@ -73,6 +75,10 @@ pub struct Session {
     #[serde(skip)]
     pub length: i64,
     #[serde(skip)]
+    pub revision: i64,
+    /// The display name of its person.
+    pub person_name: Option<String>,
+    #[serde(skip)]
     pub said: i32,
     #[serde(skip)]
     #[sqlx(try_from = "String")]
@@ -102,7 +108,8 @@ macro_rules! columns {
         concat!(
             $before,
             " id, bot_id, key_id, kind, person, instructions, project, personality, told_personality, epoch, length, context_tokens,
-              chat, said, circle, platform, platform_hint,
+              chat, said, circle, platform, platform_hint, revision,
+              (SELECT name FROM people p WHERE p.bot_id = sessions.bot_id AND p.id = sessions.person) AS person_name,
               input_tokens, cached_tokens, output_tokens, compaction_error, created_at, active_at ",
             $after
         )
@@ -147,11 +154,36 @@ pub async fn of_mcp(
         .await
 }
 
+pub async fn with_bot(db: impl Executor<'_>, id: Uuid) -> Result<Option<(Session, Bot)>> {
+    let query = sqlx::query(columns!(
+        "SELECT",
+        ", b.* FROM sessions, LATERAL (
+             SELECT slug, name, folder, model, limits, settings, created_at AS bot_created_at, deleted_at FROM bots WHERE id = bot_id
+         ) b WHERE id = $1"
+    ));
+    let Some(row) = query.bind(id).fetch_optional(db).await? else { return Ok(None) };
+    let bot = Bot {
+        id: row.try_get("bot_id")?,
+        slug: checked(row.try_get("slug")?)?,
+        name: checked(row.try_get("name")?)?,
+        folder: row.try_get("folder")?,
+        model: row.try_get("model")?,
+        limits: row.try_get::<Json<_>, _>("limits")?.0,
+        settings: row.try_get::<Json<_>, _>("settings")?.0,
+        created_at: row.try_get("bot_created_at")?,
+        deleted_at: row.try_get("deleted_at")?,
+    };
+    Ok(Some((Session::from_row(&row)?, bot)))
+}
+
 pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Session>> {
-    sqlx::query_as(columns!("SELECT", "FROM sessions WHERE id = $1 FOR NO KEY UPDATE"))
-        .bind(id)
-        .fetch_optional(&mut **tx)
-        .await
+    sqlx::query_as(columns!(
+        "UPDATE sessions SET revision = revision + 1 WHERE id = $1 RETURNING",
+        ""
+    ))
+    .bind(id)
+    .fetch_optional(&mut **tx)
+    .await
 }
 
 /// Newest first; with `key`, only those that it made.
@@ -175,25 +207,16 @@ pub async fn delete(tx: &mut Tx, id: Uuid) -> Result<()> {
     sqlx::query("DELETE FROM sessions WHERE id = $1").bind(id).execute(&mut **tx).await.map(drop)
 }
 
-/// Adds a model call's cost. `context_tokens` is given for calls on the main line.
-pub async fn spend(
-    db: impl Executor<'_>,
-    id: Uuid,
-    usage: Usage,
-    context_tokens: Option<i64>,
-) -> Result<()> {
-    sqlx::query(
-        "UPDATE sessions SET input_tokens = input_tokens + $2, cached_tokens = cached_tokens + $3,
-             output_tokens = output_tokens + $4, context_tokens = coalesce($5, context_tokens) WHERE id = $1",
-    )
-    .bind(id)
-    .bind(usage.input_tokens)
-    .bind(usage.cached_tokens)
-    .bind(usage.output_tokens)
-    .bind(context_tokens)
-    .execute(db)
-    .await
-    .map(drop)
+/// Adds the cost of a model call that is no step of a turn.
+pub async fn spend(db: impl Executor<'_>, id: Uuid, usage: Usage) -> Result<()> {
+    sqlx::query("UPDATE sessions SET input_tokens = input_tokens + $2, cached_tokens = cached_tokens + $3, output_tokens = output_tokens + $4 WHERE id = $1")
+        .bind(id)
+        .bind(usage.input_tokens)
+        .bind(usage.cached_tokens)
+        .bind(usage.output_tokens)
+        .execute(db)
+        .await
+        .map(drop)
 }
 
 pub async fn note_compaction_error(tx: &mut Tx, id: Uuid, error: &Failure) -> Result<()> {

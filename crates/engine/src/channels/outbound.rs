@@ -134,6 +134,7 @@ impl Engine {
                         || matches!(error, CallError::Refused(_) | CallError::Unauthorized(_))
                     {
                         tracing::warn!("a delivery was given up: {error}");
+                        self.metrics.failed("delivery", "given_up");
                         delivery.status = DeliveryStatus::Failed;
                     }
                 }

@@ -32,7 +32,7 @@ impl Engine {
             session.id,
             Work::Compact { summary: summary.map(|summary| summary.to_string()) },
         );
-        let mut watch = self.queue.watchers.watch(job.id, session.id);
+        let mut watch = self.queue.watchers.watch(job.id, session.id, None);
         self.queue_compaction(job).await?;
         watch.next(self).await?;
         let after = self.conversation_by_id(session.id).await?;
@@ -156,6 +156,7 @@ impl Engine {
     async fn note_failure(&self, job: &Job, error: &Error) -> Result<Tx> {
         let (mut tx, session) = self.hold(job).await?;
         tracing::warn!(code = error.code, "the compaction failed: {error}");
+        self.metrics.failed("compaction", &error.code);
         let error = Error {
             detail: format!("the session was not compacted and is as it was: {error}"),
             ..error.clone()

@@ -57,7 +57,7 @@ fn cut_when_full(bot: &Bot, session: &Session, context: &Context, window: usize)
         return 0;
     }
     // Where the provider counts more than was estimated, the tail shrinks in proportion.
-    let prompt = context.epoch.snapshot.estimate_tokens();
+    let prompt = context.prompt_tokens;
     let budget =
         tail_budget(window) * estimated.saturating_sub(prompt) / size.saturating_sub(prompt).max(1);
     boundary(context.transcript(), budget)

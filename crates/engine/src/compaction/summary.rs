@@ -14,7 +14,7 @@ use soulkeep_store::sessions;
 use crate::memory::retrying;
 use crate::sessions::{Context, Conversation};
 use crate::tools::ToolUser;
-use crate::{Engine, Error, Kind, Result, usage};
+use crate::{Engine, Error, Kind, Result};
 
 const SAVING_ROUNDS: usize = 3;
 /// Below this, halving a piece that overflowed is not going to help.
@@ -115,8 +115,8 @@ impl Engine {
             Err(ModelError::Overflow(_)) => return Ok(None),
             result => result?,
         };
-        sessions::spend(&self.db, conversation.session.id, completion.usage, None).await?;
-        usage::charge(&self.db, &conversation.bot, completion.usage).await?;
+        sessions::spend(&self.db, conversation.session.id, completion.usage).await?;
+        self.charge(&conversation.bot, completion.usage).await?;
         // The newest part of the conversation is what half a summary would lose.
         if completion.cut_short {
             return Err(failed(

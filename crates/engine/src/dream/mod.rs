@@ -52,7 +52,7 @@ impl Engine {
     pub async fn dream(&self, bot: &Bot) -> Result<Dreamt> {
         self.models.for_dreams(bot)?;
         let job = Job::new(bot.id, bot.id, Work::Dream { requested: true });
-        let mut watch = self.queue.watchers.watch(job.id, job.lane);
+        let mut watch = self.queue.watchers.watch(job.id, job.lane, None);
         self.submit(self.db.begin().await?, job.clone()).await?;
         watch.next(self).await?;
         let runs = dreams::of_job(&self.db, &job).await?;

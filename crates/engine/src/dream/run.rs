@@ -20,7 +20,7 @@ use uuid::Uuid;
 
 use super::workbench::{Work, Workbench};
 use crate::memory::retrying;
-use crate::{Engine, Error, Kind, Result, usage};
+use crate::{Engine, Error, Kind, Result};
 
 const NOTE_CHARS: usize = 1_000;
 const LOGGED_STEPS: usize = 30;
@@ -65,7 +65,8 @@ impl Engine {
             Ok(upto) => Ok(upto < cursor.written),
             Err(error) if error.interrupts() => Err(error),
             Err(error) => {
-                tracing::warn!(code = error.code, "a Dream failed: {}", error.code);
+                tracing::warn!(code = error.code, "a Dream failed");
+                self.metrics.failed("dream", &error.code);
                 let mut tx = self.hold_alone(job).await?;
                 let failed = Dream {
                     status: DreamStatus::Failed,
@@ -158,7 +159,7 @@ impl Run<'_> {
             self.record.steps += 1;
             let completion = model.complete(&request, &mut |_| {}).await?;
             self.record.usage += completion.usage;
-            usage::charge(&self.engine.db, self.bot, completion.usage).await?;
+            self.engine.charge(self.bot, completion.usage).await?;
             let calls = completion.reply.calls.clone();
             if completion.cut_short {
                 return Err(Error::new(

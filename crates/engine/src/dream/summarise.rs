@@ -14,7 +14,7 @@ use soulkeep_store::sessions;
 use soulkeep_store::summaries::{self, Uncovered};
 
 use super::run::new_run;
-use crate::{Engine, Error, Kind, Result, usage};
+use crate::{Engine, Error, Kind, Result};
 
 /// The rest of a longer backlog waits for the next job.
 const PIECES_PER_JOB: usize = 8;
@@ -89,8 +89,8 @@ impl Engine {
                 cache_key: "summary",
             };
             let completion = model.complete(&request, &mut |_| {}).await?;
-            sessions::spend(&self.db, session.id, completion.usage, None).await?;
-            usage::charge(&self.db, bot, completion.usage).await?;
+            sessions::spend(&self.db, session.id, completion.usage).await?;
+            self.charge(bot, completion.usage).await?;
             if completion.cut_short || completion.reply.text.trim().is_empty() {
                 return Err(Error::new(
                     Kind::ModelFailed,

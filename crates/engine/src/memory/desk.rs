@@ -1,11 +1,12 @@
 //! The one path to a bot's memory: lock it, pick up what is on disk, then read or commit.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use chrono::Utc;
 use soulkeep_core::defaults;
-use soulkeep_core::history::{Cause, Change, ObjectId, Origin};
+use soulkeep_core::history::{Cause, Change, ObjectId, ObjectKind, Origin};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::tree::Tree;
 use soulkeep_core::warning::Warning;
@@ -139,6 +140,9 @@ impl Desk {
     pub async fn publish(&mut self, staged: Staged) {
         let Some(Delivery { push, .. }) = staged.delivery else { return };
         self.origin = Origin { head: push.head, version: staged.onto + 1 };
+        for blob in push.objects.iter().filter(|object| object.kind == ObjectKind::Blob) {
+            self.engine.cache_blob(self.bot.id, blob.id, &blob.data);
+        }
         push.removed.iter().for_each(|path| self.tree.remove(path));
         push.written.into_iter().for_each(|file| self.tree.insert(file));
         self.clone.show(self.origin).await;
@@ -237,18 +241,34 @@ impl Engine {
         tree: &mut Tree,
         paths: &[MemoryPath],
     ) -> Result<()> {
-        let missing = tree.missing(paths);
+        let mut missing = Vec::new();
+        for blob in tree.missing(paths) {
+            match self.blob_cache.get(&(bot, blob)) {
+                Some(content) => tree.supply(blob, content),
+                None => missing.push(blob),
+            }
+        }
         if !missing.is_empty() {
-            self.blobs(bot, missing)
-                .await?
-                .into_iter()
-                .for_each(|(blob, content)| tree.supply(blob, content));
+            for (blob, content) in self.blobs(bot, missing).await? {
+                tree.supply(blob, self.cache_blob(bot, blob, &content));
+            }
         }
         Ok(())
+    }
+
+    fn cache_blob(&self, bot: Uuid, blob: ObjectId, content: &[u8]) -> Arc<[u8]> {
+        const OVERHEAD: usize = 128;
+        let content = Arc::from(content);
+        self.blob_cache.put((bot, blob), Arc::clone(&content), OVERHEAD + <[u8]>::len(&content));
+        content
     }
 }
 
 impl Staged {
+    pub fn commit(&self) -> Option<ObjectId> {
+        self.delivery.as_ref().map(|delivery| delivery.push.head)
+    }
+
     /// Returns the commit, if there is one.
     pub async fn store(&self, tx: &mut Tx) -> Result<Option<ObjectId>> {
         let Some(delivery) = &self.delivery else { return Ok(None) };

@@ -1,16 +1,18 @@
 //! This server's share of the queue: claiming jobs, keeping their leases, and letting go.
 
+mod capacity;
 mod watchers;
 mod workers;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
+pub use capacity::{Capacity, Seat};
 use soulkeep_store::Tx;
 use soulkeep_store::jobs::{self, Holder, Job, Work};
-use soulkeep_store::sessions::Session;
+use soulkeep_store::sessions::{self, Session};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -18,6 +20,7 @@ use tracing::Instrument;
 use uuid::Uuid;
 pub use watchers::{Signal, Watch, Watchers};
 
+use crate::turns::Underway;
 use crate::{Engine, Error, Kind, Result};
 
 /// A job that was claimed this often keeps taking its server down with it.
@@ -26,7 +29,7 @@ const MAX_CLAIMS: i32 = 20;
 pub struct Queue {
     holder: Holder,
     /// By id and fence. Cancelling a token abandons the job, which is safe at any point.
-    running: Mutex<HashMap<(Uuid, i32), CancellationToken>>,
+    running: Mutex<BTreeMap<(Uuid, i32), CancellationToken>>,
     wake: Notify,
     tasks: TaskTracker,
     pub watchers: Watchers,
@@ -54,7 +57,15 @@ impl Queue {
         }
     }
 
-    fn running(&self) -> MutexGuard<'_, HashMap<(Uuid, i32), CancellationToken>> {
+    /// The tokens of whichever claims of the job are running here.
+    fn claims(&self, job: Uuid) -> Vec<CancellationToken> {
+        self.running()
+            .range((job, 0)..=(job, i32::MAX))
+            .map(|(_, abandon)| abandon.clone())
+            .collect()
+    }
+
+    fn running(&self) -> MutexGuard<'_, BTreeMap<(Uuid, i32), CancellationToken>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -84,15 +95,35 @@ impl Engine {
 
     /// Runs `job` in the background, if this server has claimed it.
     pub(crate) fn launch(&self, job: Job) {
+        let seat = self
+            .queue
+            .watchers
+            .seat(job.id)
+            .or_else(|| (job.work == Work::Turn).then(|| self.capacity.take()).flatten());
+        self.launch_from(job, seat, None);
+    }
+
+    /// `underway` saves a turn that has just been stored from reading itself back.
+    pub(crate) fn launch_from(
+        &self,
+        job: Job,
+        seat: Option<Seat>,
+        underway: Option<Box<Underway>>,
+    ) {
         if job.fence == 0 {
             return;
         }
         let abandon = self.queue.stopped.child_token();
         self.queue.running().insert((job.id, job.fence), abandon.clone());
         let running = Running(self.clone(), (job.id, job.fence));
-        let span = tracing::info_span!("job", id = %job.id);
+        let span = match job.work {
+            Work::Turn => tracing::info_span!("turn", turn_id = %job.id),
+            _ => tracing::info_span!("job", job_id = %job.id),
+        };
         let task = async move {
-            if let Some(Err(error)) = abandon.run_until_cancelled(running.0.persevere(&job)).await
+            let _seat = seat;
+            if let Some(Err(error)) =
+                abandon.run_until_cancelled(running.0.persevere(&job, underway)).await
                 && !error.is_lease_lost()
             {
                 tracing::warn!("left for later: {error}");
@@ -102,23 +133,29 @@ impl Engine {
     }
 
     /// Every job reads where it stands from Postgres, so starting over repeats nothing.
-    async fn persevere(&self, job: &Job) -> Result<()> {
+    async fn persevere(&self, job: &Job, mut underway: Option<Box<Underway>>) -> Result<()> {
         let backoff =
             ConstantBuilder::new().with_delay(Duration::from_millis(500)).with_max_times(10);
-        (|| self.work_on(job)).retry(backoff).when(Error::is_database_down).await
+        (|| Box::pin(self.work_on(job, underway.take())))
+            .retry(backoff)
+            .when(Error::is_database_down)
+            .await
     }
 
-    async fn work_on(&self, job: &Job) -> Result<()> {
+    /// The rarer kinds are boxed, so that a waiting turn does not take the memory of the largest.
+    async fn work_on(&self, job: &Job, underway: Option<Box<Underway>>) -> Result<()> {
         let result = match &job.work {
             // It lasts as long as its channel, and so outlives many servers.
-            Work::Tend => self.tend(job).await,
+            Work::Tend => Box::pin(self.tend(job)).await,
             // Each long pause costs it a claim, and it counts its own failures.
-            Work::Deliver { delivery } => self.deliver(job, *delivery).await,
+            Work::Deliver { delivery } => Box::pin(self.deliver(job, *delivery)).await,
             _ if job.fence > MAX_CLAIMS => Err(Error::internal("a job was interrupted too often")),
-            Work::Turn => self.run_turn(job).await,
-            Work::Compact { .. } | Work::CompactIfFull => self.run_compaction(job).await,
-            Work::Dream { requested } => self.run_dreams(job, *requested).await,
-            Work::Receive { channel, sealed } => self.take_in(job, *channel, sealed).await,
+            Work::Turn => self.run_turn(job, underway).await,
+            Work::Compact { .. } | Work::CompactIfFull => Box::pin(self.run_compaction(job)).await,
+            Work::Dream { requested } => Box::pin(self.run_dreams(job, *requested)).await,
+            Work::Receive { channel, sealed } => {
+                Box::pin(self.take_in(job, *channel, sealed)).await
+            }
         };
         match (result, &job.work) {
             (Err(error), _) if error.interrupts() => Err(error),
@@ -139,9 +176,13 @@ impl Engine {
 
     /// Begins a transaction with the job's session locked, unless the job is no longer ours.
     pub(crate) async fn hold(&self, job: &Job) -> Result<(Tx, Session)> {
-        let gone =
-            |error: Error| if error.kind == Kind::NotFound { Error::lease_lost() } else { error };
-        let (mut tx, session) = self.lock_session(job.lane).await.map_err(gone)?;
+        let mut tx = self.db.begin().await?;
+        let Some(session) = sessions::lock(&mut tx, job.lane).await? else {
+            // It was queued just as its bot was purged.
+            jobs::clear_lane(&mut tx, job.lane).await?;
+            tx.commit().await?;
+            return Err(Error::lease_lost());
+        };
         if jobs::hold(&mut tx, job).await? { Ok((tx, session)) } else { Err(Error::lease_lost()) }
     }
 

@@ -9,6 +9,7 @@ use soulkeep_store::turns::Turn;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use uuid::Uuid;
 
+use super::Seat;
 use crate::turns::TurnEvent;
 use crate::{Engine, Error, Result};
 
@@ -23,6 +24,7 @@ pub enum Signal {
 
 struct Watched {
     lane: Uuid,
+    seat: Option<Seat>,
     senders: Vec<UnboundedSender<Signal>>,
 }
 
@@ -37,9 +39,13 @@ pub struct Watch {
 
 impl Watchers {
     /// Begin before the job is stored, so that no signal is missed.
-    pub fn watch(&self, job: Uuid, lane: Uuid) -> Watch {
+    pub fn watch(&self, job: Uuid, lane: Uuid, seat: Option<Seat>) -> Watch {
         let (sender, signals) = unbounded_channel();
-        self.all().entry(job).or_insert(Watched { lane, senders: Vec::new() }).senders.push(sender);
+        self.all()
+            .entry(job)
+            .or_insert(Watched { lane, seat, senders: Vec::new() })
+            .senders
+            .push(sender);
         Watch { job, signals, watchers: self.clone() }
     }
 
@@ -47,6 +53,10 @@ impl Watchers {
         for sender in self.all().get(&job).iter().flat_map(|watched| &watched.senders) {
             sender.send(signal()).ok();
         }
+    }
+
+    pub fn seat(&self, job: Uuid) -> Option<Seat> {
+        self.all().get(&job)?.seat.clone()
     }
 
     pub fn is_watching(&self, job: Uuid) -> bool {
@@ -70,7 +80,7 @@ impl Watch {
                 Some(signal) = self.signals.recv() => return Ok(signal),
                 () = engine.queue.stopped.cancelled() => return Err(Error::stopping()),
                 () = tokio::time::sleep(LOOK_EVERY) => {
-                    if !jobs::exists(&engine.db, self.job).await? {
+                    if engine.queue.claims(self.job).is_empty() && !jobs::exists(&engine.db, self.job).await? {
                         return Ok(Signal::Finished(None));
                     }
                 }

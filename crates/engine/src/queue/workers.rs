@@ -49,11 +49,7 @@ impl Engine {
         let mut listener = Listener::connect(&self.db).await?;
         loop {
             if let Some(finished) = listener.next().await? {
-                self.queue
-                    .running()
-                    .iter()
-                    .filter(|((id, _), _)| *id == finished)
-                    .for_each(|(_, abandon)| abandon.cancel());
+                self.queue.claims(finished).iter().for_each(|abandon| abandon.cancel());
                 self.queue.watchers.send(finished, || Signal::Finished(None));
             }
             self.queue.wake.notify_one();
@@ -62,10 +58,23 @@ impl Engine {
 
     async fn claim(self) -> Result<()> {
         // A draining server still serves the clients that are waiting on it.
+        let room = (self.capacity.turns - self.capacity.used()) as i64;
         let lanes = self.queue.draining.is_cancelled().then(|| self.queue.watchers.lanes());
-        let claimed =
-            jobs::claim(&self.db, self.queue.holder, lanes.as_deref(), CLAIM_BATCH).await?;
-        let more = claimed.len() as i64 == CLAIM_BATCH;
+        // A full one takes only the turns whose clients already have a seat.
+        let (watched, batch) = if room == 0 {
+            (self.queue.watchers.lanes(), CLAIM_BATCH)
+        } else {
+            (Vec::new(), room.min(CLAIM_BATCH))
+        };
+        let claimed = jobs::claim(
+            &self.db,
+            self.queue.holder,
+            lanes.as_deref(),
+            (room == 0).then_some(&watched),
+            batch,
+        )
+        .await?;
+        let more = claimed.len() as i64 == batch;
         claimed.into_iter().for_each(|job| self.launch(job));
         if !more {
             timeout(POLL, self.queue.wake.notified()).await.ok();

@@ -2,45 +2,87 @@
 
 use std::sync::Arc;
 
-use soulkeep_core::transcript::Message;
+use soulkeep_core::transcript::{Message, Reply};
 use soulkeep_models::Request;
 use soulkeep_store::epochs::Epoch;
 use soulkeep_store::messages;
 use soulkeep_store::sessions::Session;
 
+use uuid::Uuid;
+
 use crate::{Engine, Result};
+
+/// About what a parsed tool definition, and a message without its text, take in memory.
+const TOOL_BYTES: usize = 3_000;
+const MESSAGE_BYTES: usize = 200;
 
 /// Invariant: only grows, so that each request extends the one before.
 #[derive(Debug, Clone)]
 pub struct Context {
-    pub epoch: Epoch,
+    pub epoch: Arc<Epoch>,
     messages: Vec<Arc<Message>>,
-    cache_key: String,
+    session: Uuid,
+    cache_key: Arc<str>,
+    /// The snapshot's share of `estimated_tokens`.
+    pub prompt_tokens: usize,
     estimated_tokens: usize,
+    bytes: usize,
 }
 
 impl Engine {
+    /// Reads from Postgres only what this server has not seen of the epoch.
     pub(crate) async fn context(&self, session: &Session) -> Result<Context> {
-        let epoch = self.epoch(session, session.epoch).await?;
-        let transcript = messages::payloads(&self.db, session.id, epoch.first_seq).await?;
-        let (opening, first_seq, own_seq) = (epoch.opening.clone(), epoch.first_seq, epoch.own_seq);
-        let estimated_tokens = epoch.snapshot.estimate_tokens();
-        let mut context = Context {
-            epoch,
-            messages: Vec::new(),
-            cache_key: session.id.to_string(),
-            estimated_tokens,
+        let known =
+            self.contexts.get(&session.id).filter(|context| context.epoch.number == session.epoch);
+        let mut context = match known {
+            Some(context) if context.next_seq() == session.length => return Ok(context),
+            Some(context) if context.next_seq() < session.length => context,
+            _ => Context::opening(session.id, self.epoch(session, session.epoch).await?),
         };
-        context.extend(opening.map(Message::user));
-        let carried = |(seq, message): (i64, Message)| {
-            if seq < own_seq { message.without_reasoning() } else { message }
-        };
-        context.extend((first_seq..).zip(transcript).map(carried));
+        let (next, own_seq) = (context.next_seq(), context.epoch.own_seq);
+        if next < session.length {
+            let carried = |(seq, message): (i64, Message)| {
+                if seq < own_seq { message.without_reasoning() } else { message }
+            };
+            context.extend(
+                (next..session.length)
+                    .zip(messages::payloads(&self.db, session.id, next).await?)
+                    .map(carried),
+            );
+        }
+        self.keep_context(context.clone());
         Ok(context)
+    }
+
+    /// Only for a context whose every message has been committed.
+    pub(crate) fn keep_context(&self, context: Context) {
+        let (session, bytes) = (context.session, context.bytes);
+        self.contexts.put(session, context, bytes);
     }
 }
 
 impl Context {
+    fn opening(session: Uuid, epoch: Epoch) -> Self {
+        let prompt_tokens = epoch.snapshot.estimate_tokens();
+        let opening = epoch.opening.clone().map(Message::user);
+        let mut context = Self {
+            bytes: epoch.snapshot.system.len() + epoch.snapshot.tools.len() * TOOL_BYTES,
+            epoch: Arc::new(epoch),
+            messages: Vec::new(),
+            session,
+            cache_key: session.to_string().into(),
+            prompt_tokens,
+            estimated_tokens: prompt_tokens,
+        };
+        context.extend(opening);
+        context
+    }
+
+    /// The seq of the first message that it lacks.
+    pub fn next_seq(&self) -> i64 {
+        self.epoch.first_seq + self.transcript().len() as i64
+    }
+
     pub fn request(&self) -> Request<'_> {
         let snapshot = &self.epoch.snapshot;
         Request {
@@ -63,7 +105,12 @@ impl Context {
 
     pub fn extend(&mut self, messages: impl IntoIterator<Item = Message>) {
         for message in messages {
-            self.estimated_tokens += message.estimate_tokens();
+            let tokens = message.estimate_tokens();
+            self.estimated_tokens += tokens;
+            self.bytes += MESSAGE_BYTES + 4 * tokens;
+            if let Message::Assistant(Reply { reasoning: Some(reasoning), .. }) = &message {
+                self.bytes += reasoning.data.len();
+            }
             self.messages.push(Arc::new(message));
         }
     }

@@ -104,17 +104,16 @@ impl Engine {
             caller.reaches(session.bot_id)
                 && caller.confined_to().is_none_or(|key| session.key_id == Some(key))
         };
-        let session = sessions::get(&self.db, id).await?.filter(visible).ok_or_else(no_session)?;
-        let bot = self.bot_by_id(session.bot_id).await?;
-        if bot.deleted_at.is_some() {
+        let conversation = self.conversation_by_id(id).await?;
+        if !visible(&conversation.session) || conversation.bot.deleted_at.is_some() {
             return Err(no_session());
         }
-        caller.require(need).map(|()| Conversation { bot, session })
+        caller.require(need).map(|()| conversation)
     }
 
     pub(crate) async fn conversation_by_id(&self, id: Uuid) -> Result<Conversation> {
-        let session = sessions::get(&self.db, id).await?.ok_or_else(no_session)?;
-        Ok(Conversation { bot: self.bot_by_id(session.bot_id).await?, session })
+        let (session, bot) = sessions::with_bot(&self.db, id).await?.ok_or_else(no_session)?;
+        Ok(Conversation { bot, session })
     }
 
     pub async fn open_session(
@@ -162,6 +161,7 @@ impl Engine {
         sessions::lock(&mut tx, session.id).await?.ok_or_else(no_session)?;
         jobs::clear_lane(&mut tx, session.id).await?;
         sessions::delete(&mut tx, session.id).await?;
+        self.contexts.remove(&session.id);
         Ok(tx.commit().await?)
     }
 

@@ -14,13 +14,14 @@ use soulkeep_store::jobs::{Job, Work};
 use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions::{Session, SessionKind};
 use soulkeep_store::turns::{self, Turn, TurnStatus};
-use soulkeep_store::{Tx, commits, people, sessions};
+use soulkeep_store::{Tx, commits, people, sessions, steps};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::TurnWatch;
+use super::{TurnWatch, Underway};
 use crate::compaction::has_idled;
 use crate::keys::Caller;
+use crate::queue::Seat;
 use crate::sessions::{Conversation, check_size, user_message};
 use crate::{Engine, Error, Kind, Result};
 
@@ -49,7 +50,14 @@ impl Engine {
         caller.check_speaker(new.person.as_ref())?;
         let id = operation_id.unwrap_or_else(Uuid::now_v7);
         let turn = new_turn(id, session, new.text.to_string(), speaker(session, new.person)?);
+        let seat = self.take_seat()?;
         let ready = self.prepare_turn(conversation, &turn.text).await;
+        if ready.is_ok()
+            && operation_id.is_none()
+            && let Some(watch) = self.begin_at_once(conversation, &turn, &seat).await?
+        {
+            return Ok(watch);
+        }
 
         let (mut tx, session) = self.lock_session(session.id).await?;
         if operation_id.is_some()
@@ -57,13 +65,53 @@ impl Engine {
         {
             return Ok(TurnWatch::new(
                 self.clone(),
-                self.queue.watchers.watch(id, session.id),
+                self.queue.watchers.watch(id, session.id, Some(seat)),
                 turn,
             ));
         }
         // Only now: a repeat gets its first result even if the model has changed since.
         ready?;
-        self.begin_turn(tx, &Conversation { bot: bot.clone(), session }, turn).await
+        self.begin_turn(tx, &Conversation { bot: bot.clone(), session }, turn, seat).await
+    }
+
+    /// The usual case in one statement: an idle direct session that has nothing to be told.
+    async fn begin_at_once(
+        &self,
+        conversation: &Conversation,
+        turn: &Turn,
+        seat: &Seat,
+    ) -> Result<Option<TurnWatch>> {
+        let Conversation { bot, session } = conversation;
+        let is_plain = session.setup.kind == SessionKind::Direct
+            && session.setup.platform.is_none()
+            && session.setup.personality == session.told_personality
+            && Command::parse(&turn.text).is_none()
+            && !has_idled(bot, session);
+        let Some(holder) = self.holder().filter(|_| is_plain) else { return Ok(None) };
+        let mut context = self.context(session).await?;
+        let (mut conversation, turn) =
+            (conversation.clone(), Turn { status: TurnStatus::Running, ..turn.clone() });
+        let message = user_message(
+            &conversation,
+            &turn.text,
+            turn.created_at,
+            session.person_name.as_deref(),
+            turn.person.as_ref(),
+        );
+        let message = NewMessage { id: turn.message_id, ..message };
+        let watch = self.queue.watchers.watch(turn.id, session.id, Some(seat.clone()));
+        if !steps::begin(&self.db, &mut conversation.session, holder, &turn, &message).await? {
+            return Ok(None);
+        }
+        let job = Job { id: turn.id, fence: 1, ..Job::new(bot.id, session.id, Work::Turn) };
+        context.extend([message.payload]);
+        // The turn before may have ended since the session was read.
+        let is_whole = context.next_seq() == conversation.session.length;
+        let underway =
+            is_whole.then(|| Box::new(Underway { conversation, context, turn: turn.clone() }));
+        self.launch_from(job, Some(seat.clone()), underway);
+        self.roots.recent.touch(bot);
+        Ok(Some(TurnWatch::new(self.clone(), watch, turn)))
     }
 
     /// `conversation` is as `tx` locked it.
@@ -72,8 +120,9 @@ impl Engine {
         mut tx: Tx,
         conversation: &Conversation,
         mut turn: Turn,
+        seat: Seat,
     ) -> Result<TurnWatch> {
-        let watch = self.queue.watchers.watch(turn.id, conversation.session.id);
+        let watch = self.queue.watchers.watch(turn.id, conversation.session.id, Some(seat));
         let job = self.store_turn(&mut tx, conversation, &mut turn).await?;
         tx.commit().await?;
         self.launch(job);
@@ -84,11 +133,7 @@ impl Engine {
     pub(crate) async fn prepare_turn(&self, conversation: &Conversation, text: &str) -> Result<()> {
         if Command::parse(text).is_none() {
             let Conversation { bot, session } = conversation;
-            self.check_room(
-                bot,
-                self.epoch(session, session.epoch).await?.snapshot.estimate_tokens(),
-                text,
-            )?;
+            self.check_room(bot, self.context(session).await?.prompt_tokens, text)?;
             self.check_budget(bot).await?;
         }
         // So that this very message carries the notice of an edit saved a moment ago.

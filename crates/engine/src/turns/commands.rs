@@ -161,6 +161,8 @@ impl Engine {
         end::record(&mut tx, &mut turn, Vec::new()).await?;
         self.queue.let_finish(job);
         jobs::finish(&mut tx, job.id, true).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        self.metrics.turn_ended(&turn);
+        Ok(())
     }
 }

@@ -33,6 +33,7 @@ impl Engine {
         if !turn.status.is_over() {
             cut_off(&mut tx, &mut turn, TurnStatus::Cancelled, CANCELLED_STUB).await?;
             tx.commit().await?;
+            self.metrics.turn_ended(&turn);
         }
         Ok(turn)
     }
@@ -44,7 +45,9 @@ impl Engine {
         turn.error = Some(error.to_failure());
         self.queue.let_finish(job);
         cut_off(&mut tx, &mut turn, TurnStatus::Failed, FAILED_STUB).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        self.metrics.turn_ended(&turn);
+        Ok(())
     }
 }
 

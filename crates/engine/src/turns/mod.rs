@@ -10,6 +10,7 @@ mod watch;
 pub use accept::NewTurn;
 pub(crate) use accept::new_turn;
 pub use resent::Resent;
+pub(crate) use run::Underway;
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
 pub use soulkeep_store::turns::{Turn, TurnStatus};

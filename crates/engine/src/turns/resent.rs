@@ -68,6 +68,7 @@ impl Engine {
         {
             return self.rejoin(first).await;
         }
+        let seat = self.take_seat()?;
         let (mut tx, conversation) = match self.standing_session(caller, bot, &resent).await? {
             Some(standing) => standing,
             None => self.seeded_session(caller, bot, &resent).await?,
@@ -84,13 +85,17 @@ impl Engine {
             history: Some(resent.digest(caller, bot, resent.history.len() + 1)),
             ..new_turn(id, &conversation.session, resent.text.to_string(), resent.person.clone())
         };
-        self.begin_turn(tx, &conversation, turn).await
+        self.begin_turn(tx, &conversation, turn, seat).await
     }
 
     /// Waits for the end, because a stream that began in mid-reply could not take that back.
     async fn rejoin(&self, turn: Turn) -> Result<TurnWatch> {
         let follow = |turn: Turn| {
-            TurnWatch::new(self.clone(), self.queue.watchers.watch(turn.id, turn.asked_in), turn)
+            TurnWatch::new(
+                self.clone(),
+                self.queue.watchers.watch(turn.id, turn.asked_in, None),
+                turn,
+            )
         };
         Ok(follow(follow(turn).outcome().await?))
     }

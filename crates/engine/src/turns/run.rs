@@ -1,5 +1,6 @@
 //! The tool loop. Every step is stored before the next, so any server can take it up anywhere.
 
+use chrono::{SubsecRound, Utc};
 use soulkeep_core::access::Activity;
 use soulkeep_core::commands::Command;
 use soulkeep_core::history::Cause;
@@ -8,22 +9,31 @@ use soulkeep_core::phrases;
 use soulkeep_core::tools::{Outcome, Reads, Request};
 use soulkeep_core::transcript::{Message, Reply, ToolCall, ToolResult, closing, open_calls};
 use soulkeep_models::{Completion, Model, ModelError, Progress};
+use soulkeep_store::Executor;
 use soulkeep_store::jobs::{self, Job, Work};
-use soulkeep_store::messages::{self, NewMessage, Place};
-use soulkeep_store::sessions;
+use soulkeep_store::messages::{self, NewMessage};
+use soulkeep_store::steps::{self, Cost, Ending, Step};
 use soulkeep_store::turns::{self, Turn, TurnStatus};
 
-use super::{ToolEvent, TurnEvent, end, no_turn};
+use super::{ToolEvent, TurnEvent, no_turn};
 use crate::compaction::{Reason, is_full};
 use crate::mcp::{self, is_outside};
 use crate::memory::retrying;
 use crate::queue::Signal;
 use crate::sessions::{Context, Conversation};
 use crate::tools::{Decided, ToolUser};
-use crate::{Engine, Error, Kind, Result, usage};
+use crate::usage::today;
+use crate::{Engine, Error, Kind, Result, channels};
 
 /// Between what the bot says before a tool call and after it.
 const BREAK: &str = "\n\n";
+
+/// A turn as it was stored by the statement that began it.
+pub struct Underway {
+    pub conversation: Conversation,
+    pub context: Context,
+    pub turn: Turn,
+}
 
 struct Runner<'a> {
     engine: &'a Engine,
@@ -32,10 +42,20 @@ struct Runner<'a> {
     conversation: Conversation,
     context: Context,
     turn: Turn,
+    /// The session's revision when the turn began, if nothing was waiting in it then.
+    alone_since: Option<i64>,
 }
 
 impl Engine {
-    pub(crate) async fn run_turn(&self, job: &Job) -> Result<()> {
+    pub(crate) async fn run_turn(&self, job: &Job, underway: Option<Box<Underway>>) -> Result<()> {
+        let Some(underway) = underway else { return Box::pin(self.resume_turn(job)).await };
+        let Underway { conversation, context, turn } = *underway;
+        let (model, alone_since) =
+            (self.models.of(&conversation.bot)?, Some(conversation.session.revision));
+        Runner { engine: self, job, model, conversation, context, turn, alone_since }.run().await
+    }
+
+    async fn resume_turn(&self, job: &Job) -> Result<()> {
         let turn = turns::get(&self.db, job.id).await?.ok_or_else(no_turn)?;
         let Some(reply_to) = turn.reply_to.clone() else { return self.take_turn(job, turn).await };
         tokio::select! {
@@ -56,14 +76,16 @@ impl Engine {
             self.check_budget(&conversation.bot).await?;
             self.compact_if_idle_and_stale(job, &conversation).await?;
             let (mut tx, session) = self.hold(job).await?;
-            conversation.session = session;
-            self.start_turn(&mut tx, &conversation, &mut turn).await?;
+            self.start_turn(&mut tx, &Conversation { session, ..conversation }, &mut turn).await?;
             turns::update(&mut tx, &turn).await?;
             tx.commit().await?;
+            conversation = self.conversation_by_id(job.lane).await?;
         }
         let model = self.models.of(&conversation.bot)?;
         let context = self.context(&conversation.session).await?;
-        Runner { engine: self, job, model, conversation, context, turn }.run().await
+        Runner { engine: self, job, model, conversation, context, turn, alone_since: None }
+            .run()
+            .await
     }
 }
 
@@ -72,36 +94,20 @@ impl Runner<'_> {
         loop {
             while let [call, rest @ ..] = open_calls(self.context.transcript()) {
                 let (call, last) = (call.clone(), rest.is_empty());
-                self.use_tool(&call, last).await?;
+                Box::pin(self.use_tool(&call, last)).await?;
             }
             let completion = self.ask().await?;
             self.turn.usage += completion.usage;
+            self.engine.metrics.spent(completion.usage);
             self.say(&completion.reply.text);
             if completion.reply.calls.is_empty() || self.is_out_of_rounds() {
                 return self.finish(completion).await;
             }
             self.turn.tool_rounds += 1;
-            let (mut tx, _) = self.engine.hold(self.job).await?;
-            let reply = NewMessage::verbatim(Message::Assistant(completion.reply.clone()));
-            messages::append(
-                &mut tx,
-                self.job.lane,
-                Some(self.turn.id),
-                Place::Transcript,
-                std::slice::from_ref(&reply),
-            )
-            .await?;
-            sessions::spend(
-                &mut *tx,
-                self.job.lane,
-                completion.usage,
-                Some(context_tokens(&completion)),
-            )
-            .await?;
-            turns::update(&mut tx, &self.turn).await?;
-            usage::charge(&mut *tx, &self.conversation.bot, completion.usage).await?;
-            tx.commit().await?;
-            self.context.extend([reply.payload]);
+            let cost = Some(self.cost(&completion));
+            let reply = [NewMessage::verbatim(Message::Assistant(completion.reply))];
+            store(&self.engine.db, Step { cost, ..self.step(&reply) }).await?;
+            self.context.extend(reply.map(|reply| reply.payload));
         }
     }
 
@@ -114,7 +120,8 @@ impl Runner<'_> {
         loop {
             if overflowing {
                 let reason = Reason::Overflow { turn: &self.turn, again: compactions > 0 };
-                self.engine.compact_within(self.job, &self.conversation, reason).await?;
+                self.conversation = self.engine.conversation_by_id(self.job.lane).await?;
+                Box::pin(self.engine.compact_within(self.job, &self.conversation, reason)).await?;
                 self.conversation = self.engine.conversation_by_id(self.job.lane).await?;
                 self.context = self.engine.context(&self.conversation.session).await?;
                 compactions += 1;
@@ -181,17 +188,16 @@ impl Runner<'_> {
                     )
                 );
             }
-            let (mut tx, _) = self.engine.hold(self.job).await?;
-            let commit = decided.store(&mut tx).await?;
-            let mut turn = self.turn.clone();
-            if let Some(commit) = commit {
-                turn.commits.push(commit.to_string());
-                turns::update(&mut tx, &turn).await?;
-            }
-            sessions::note_reads(&mut tx, self.job.lane, &decided.outcome.reads).await?;
-            let message = NewMessage::verbatim(Message::Tool(result.clone()));
-            messages::append(&mut tx, self.job.lane, Some(turn.id), Place::Transcript, &[message])
-                .await?;
+            let (mut turn, commit) = (self.turn.clone(), decided.commit());
+            turn.commits.extend(commit.map(String::from));
+            let message = [NewMessage::verbatim(Message::Tool(result.clone()))];
+            let mut tx = self.engine.db.begin().await?;
+            store(
+                &mut *tx,
+                Step { turn: &turn, reads: Some(&decided.outcome.reads), ..self.step(&message) },
+            )
+            .await?;
+            decided.store(&mut tx).await?;
             tx.commit().await?;
             decided.publish().await;
             Ok((turn, result, commit))
@@ -231,42 +237,66 @@ impl Runner<'_> {
     }
 
     async fn finish(mut self, completion: Completion) -> Result<()> {
-        let (usage, context_tokens) = (completion.usage, context_tokens(&completion));
-        let last = self.last_messages(completion);
-        let (mut tx, mut session) = self.engine.hold(self.job).await?;
-        sessions::spend(&mut *tx, session.id, usage, last.is_ok().then_some(context_tokens))
-            .await?;
-        usage::charge(&mut *tx, &self.conversation.bot, usage).await?;
-        let last = match last {
-            Ok(last) => last,
+        let cost = self.cost(&completion);
+        let last: Vec<NewMessage> = match self.last_messages(completion) {
+            Ok(last) => last.into_iter().map(NewMessage::verbatim).collect(),
             // An answer that is of no use was paid for all the same.
             Err(error) => {
-                turns::update(&mut tx, &self.turn).await?;
-                tx.commit().await?;
-                return Err(error);
+                let cost = Some(Cost { context_tokens: None, ..cost });
+                return store(&self.engine.db, Step { cost, ..self.step(&[]) })
+                    .await
+                    .and(Err(error));
             }
         };
-        self.context.extend(last.iter().cloned());
-        self.turn.status = TurnStatus::Done;
-        session.context_tokens = context_tokens;
-        if is_full(&self.conversation.bot, &session, &self.context, self.model.window()) {
-            jobs::enqueue(
-                &mut tx,
-                &mut Job::new(session.bot_id, session.id, Work::CompactIfFull),
-                None,
-            )
-            .await?;
+        self.context.extend(last.iter().map(|message| message.payload.clone()));
+        (self.turn.status, self.turn.finished_at) =
+            (TurnStatus::Done, Some(Utc::now().trunc_subsecs(6)));
+        self.conversation.session.context_tokens = cost.context_tokens.unwrap_or_default();
+        let Self { engine, job, conversation: Conversation { bot, session }, .. } = &self;
+        let is_full = is_full(bot, session, &self.context, self.model.window());
+        let awaited = !engine.queue.watchers.is_watching(job.id);
+        engine.queue.let_finish(job);
+
+        let step = |ending: Option<Ending>| Step { cost: Some(cost), ending, ..self.step(&last) };
+        let ended_alone = match self.alone_since.filter(|_| !is_full) {
+            Some(revision) => {
+                steps::store(&engine.db, step(Some(Ending { revision, awaited }))).await?
+            }
+            None => false,
+        };
+        if !ended_alone {
+            let mut tx = engine.db.begin().await?;
+            store(&mut *tx, step(None)).await?;
+            messages::drain_inbox(&mut tx, session.id).await?;
+            channels::queue_reply(&mut tx, &self.turn).await?;
+            if is_full {
+                jobs::enqueue(
+                    &mut tx,
+                    &mut Job::new(bot.id, session.id, Work::CompactIfFull),
+                    None,
+                )
+                .await?;
+            }
+            jobs::finish(&mut tx, job.id, awaited).await?;
+            tx.commit().await?;
         }
-        end::record(&mut tx, &mut self.turn, last).await?;
-        let awaited_elsewhere = !self.engine.queue.watchers.is_watching(self.job.id);
-        self.engine.queue.let_finish(self.job);
-        jobs::finish(&mut tx, self.job.id, awaited_elsewhere).await?;
-        tx.commit().await?;
+        // Before the client hears, so that its next turn finds it.
+        self.engine.keep_context(self.context);
+        self.engine.metrics.turn_ended(&self.turn);
         self.engine
             .queue
             .watchers
             .send(self.job.id, || Signal::Finished(Some(Box::new(self.turn.clone()))));
         Ok(())
+    }
+
+    fn step<'s>(&'s self, messages: &'s [NewMessage]) -> Step<'s> {
+        Step { job: self.job, turn: &self.turn, messages, cost: None, reads: None, ending: None }
+    }
+
+    fn cost(&self, Completion { usage, .. }: &Completion) -> Cost {
+        let context_tokens = Some(usage.input_tokens.saturating_add(usage.output_tokens));
+        Cost { day: today(&self.conversation.bot), usage: *usage, context_tokens }
     }
 
     /// How the transcript ends, such that the person has a reply whatever the model did.
@@ -316,6 +346,6 @@ impl Runner<'_> {
     }
 }
 
-fn context_tokens(completion: &Completion) -> i64 {
-    completion.usage.input_tokens.saturating_add(completion.usage.output_tokens)
+async fn store(db: impl Executor<'_>, step: Step<'_>) -> Result<()> {
+    if steps::store(db, step).await? { Ok(()) } else { Err(Error::lease_lost()) }
 }

@@ -1,6 +1,7 @@
 //! The REST API. A handler parses, calls the engine and renders.
 
 mod extract;
+mod front;
 mod gate;
 mod linger;
 mod mcp;
@@ -10,14 +11,13 @@ mod problem;
 mod reference;
 mod routes;
 
-use axum::http::{HeaderValue, Request, StatusCode, header};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 use soulkeep_engine::{Engine, Error, Kind};
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
-use tower_http::trace::TraceLayer;
 
 use problem::Problem;
 
@@ -28,8 +28,6 @@ pub fn router(engine: Engine) -> Router {
         .route_layer(middleware::from_fn_with_state(engine.clone(), gate::guard));
     let (router, spec) = routes::open().merge(guarded).split_for_parts();
     let spec = bytes::Bytes::from(openapi::document(&spec));
-    // The query is left out of the log, as it may hold what a person wrote.
-    let span = |request: &Request<_>| tracing::info_span!("request", method = %request.method(), path = request.uri().path());
     router
         .route("/docs", reference::route(&spec))
         .route(
@@ -50,6 +48,7 @@ pub fn router(engine: Engine) -> Router {
                 "this route does not take that method; see the Allow header",
             )
         })
+        .layer(middleware::from_fn_with_state(front::Front::new(&engine), front::admit))
         .layer(middleware::from_fn(openai::reword_problems))
         .layer(middleware::map_request(linger::wrap))
         .layer(CatchPanicLayer::custom(|_| {
@@ -59,6 +58,6 @@ pub fn router(engine: Engine) -> Router {
             header::X_CONTENT_TYPE_OPTIONS,
             HeaderValue::from_static("nosniff"),
         ))
-        .layer(TraceLayer::new_for_http().make_span_with(span).on_failure(()))
+        .layer(middleware::from_fn(front::identify))
         .with_state(engine)
 }

@@ -16,7 +16,7 @@ use soulkeep_engine::{Model, ModelSettings};
 pub use self::settings::Settings;
 pub use self::sources::{BOT_VARIABLE, KEY_VARIABLE, URL_VARIABLE};
 use self::sources::{FILE_VARIABLE, Sources};
-pub use self::values::{AdminToken, PublicUrl, SecretKey, local_url};
+pub use self::values::{AdminToken, LogFormat, PublicUrl, SecretKey, local_url};
 
 /// A fault in one setting, named as the user spelled it.
 #[derive(Debug, thiserror::Error)]

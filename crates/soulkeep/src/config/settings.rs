@@ -11,8 +11,8 @@ use soulkeep_engine::ModelSettings;
 use soulkeep_engine::memory::WatchMode;
 
 use super::values::{
-    Address, AdminToken, DatabaseUrl, Directories, LogFilter, Personalities, PublicUrl, SecretKey,
-    Within,
+    Address, AdminToken, DatabaseUrl, Directories, LogFilter, LogFormat, Personalities, PublicUrl,
+    SecretKey, Within,
 };
 
 /// Not `Debug`, because it holds secrets.
@@ -22,6 +22,7 @@ pub struct Settings {
     pub listen: Address,
     pub data_dir: Option<PathBuf>,
     pub log: LogFilter,
+    pub log_format: LogFormat,
     pub admin_token: Option<AdminToken>,
     pub secret_key: Option<SecretKey>,
     pub public_url: Option<PublicUrl>,
@@ -35,6 +36,7 @@ pub struct Settings {
     pub max_root_bytes: Within<u64, 1_024, { 1 << 40 }>,
     pub max_queued_turns: Within<i64, 1, 100_000>,
     pub max_dreams: Within<usize, 1, 1_000>,
+    pub max_turns: Within<usize, 1, 1_000_000>,
     pub watch: WatchMode,
     pub watched_bots: Within<usize, 1, 10_000>,
     pub project_roots: Directories,
@@ -49,6 +51,7 @@ impl Default for Settings {
             listen: Address(SocketAddr::from(([127, 0, 0, 1], 8420))),
             data_dir: None,
             log: LogFilter::default(),
+            log_format: LogFormat::Text,
             admin_token: None,
             secret_key: None,
             public_url: None,
@@ -62,6 +65,7 @@ impl Default for Settings {
             max_root_bytes: Within(quota::ROOT_BYTES),
             max_queued_turns: Within(quota::QUEUED_TURNS),
             max_dreams: Within(1),
+            max_turns: Within(2_000),
             watch: WatchMode::Events,
             watched_bots: Within(64),
             project_roots: Directories::default(),

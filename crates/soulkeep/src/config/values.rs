@@ -74,6 +74,13 @@ impl TryFrom<String> for LogFilter {
     }
 }
 
+#[derive(Clone, Copy, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 #[derive(serde::Deserialize)]
 #[serde(try_from = "String")]
 pub struct DatabaseUrl(pub String);

@@ -10,10 +10,11 @@ pub mod signals;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use soulkeep_engine::cluster::{Cluster, ClusterError, ClusterOptions};
 use soulkeep_engine::projects::ProjectRoots;
 use soulkeep_engine::{Engine, Options};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::block_in_place;
 use uuid::Uuid;
 
@@ -24,6 +25,9 @@ use crate::config::{AdminToken, Config, ConfigError, Models, SecretKey, local_ur
 
 /// Closing waits for borrowed connections, which a request that was cut off may still hold.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+
+/// With the usual 128, a burst of clients waits seconds for its connections to be tried again.
+const BACKLOG: u32 = 4_096;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -53,10 +57,11 @@ struct Prepared {
 }
 
 pub async fn run(config: Config, json_banner: bool) -> Result<(), ServeError> {
-    logging::init(config.settings.log.0.clone());
+    logging::init(config.settings.log.0.clone(), config.settings.log_format);
+    raise_open_files();
     let mut signals = StopSignals::listen()?;
     let prepared = block_in_place(|| Prepared::new(config, json_banner))?;
-    let listener = prepared.bind().await?;
+    let listener = prepared.bind()?;
 
     if let Some(url) = &prepared.config.settings.database_url {
         return prepared.serve(url.0.clone(), listener, &mut signals).await;
@@ -84,9 +89,15 @@ impl Prepared {
         Ok(Self { config, models, data_dir, server_id, admin_token, secret_key, json_banner })
     }
 
-    async fn bind(&self) -> Result<TcpListener, ConfigError> {
+    fn bind(&self) -> Result<TcpListener, ConfigError> {
         let address = self.config.settings.listen.0;
-        TcpListener::bind(address).await.map_err(|error| {
+        let listen = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            socket.listen(BACKLOG)
+        };
+        listen().map_err(|error| {
             self.config.blame("listen", format!("cannot listen on {address}: {error}"))
         })
     }
@@ -119,6 +130,7 @@ impl Prepared {
             max_root_bytes: settings.max_root_bytes.0,
             max_queued_turns: settings.max_queued_turns.0,
             max_dreams: settings.max_dreams.0,
+            max_turns: settings.max_turns.0,
             watch: settings.watch,
             watched_bots: settings.watched_bots.0,
             project_roots: ProjectRoots {
@@ -182,5 +194,15 @@ impl Prepared {
         // One write, so that a reader sees all of it or none. Having no reader is no fault.
         let _ = block_in_place(|| io::stdout().write_all(text.as_bytes()));
         Ok(())
+    }
+}
+
+/// Each streaming turn holds two sockets, and the usual soft limit is 1,024.
+fn raise_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    // macOS refuses an unlimited one.
+    let current = limit.maximum.or(Some(10_240)).max(limit.current);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current, ..limit }) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
     }
 }

@@ -1,5 +1,7 @@
 use axum::Json;
 use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
 use serde::Serialize;
 use soulkeep_engine::Engine;
 use utoipa::ToSchema;
@@ -9,7 +11,7 @@ use super::Routes;
 use crate::api::problem::Answer;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(healthz)).routes(routes!(readyz))
+    Routes::new().routes(routes!(healthz)).routes(routes!(readyz)).routes(routes!(metrics))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -28,4 +30,13 @@ async fn healthz() -> Json<Health> {
 async fn readyz(State(engine): State<Engine>) -> Answer<Json<Health>> {
     engine.check_ready().await?;
     Ok(healthz().await)
+}
+
+/// This server's figures, for Prometheus.
+#[utoipa::path(get, path = "/metrics", tag = "health", responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
+async fn metrics(State(engine): State<Engine>) -> Answer<impl IntoResponse> {
+    Ok((
+        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        engine.metrics().await?,
+    ))
 }

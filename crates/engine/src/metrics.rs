@@ -1,0 +1,140 @@
+//! This server's figures for Prometheus. No label names a bot or a person.
+
+use chrono::Utc;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use soulkeep_core::transcript::Usage;
+use soulkeep_store::jobs;
+use soulkeep_store::turns::{Turn, TurnStatus};
+
+use crate::{Engine, Error, Result};
+
+type Labelled<M, const N: usize> = Family<[(&'static str, String); N], M>;
+
+pub struct Metrics {
+    registry: Registry,
+    turns: Labelled<Counter, 1>,
+    turn_seconds: Histogram,
+    tokens: [Counter; 3],
+    cache_share: Gauge<f64, std::sync::atomic::AtomicU64>,
+    failures: Labelled<Counter, 2>,
+    queue_depth: Labelled<Gauge, 2>,
+    in_flight: Gauge,
+    database_up: Gauge,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut metrics = Self {
+            registry: Registry::with_prefix("soulkeep"),
+            turns: Family::default(),
+            turn_seconds: Histogram::new(exponential_buckets(0.002, 2.0, 18)),
+            tokens: Default::default(),
+            cache_share: Gauge::default(),
+            failures: Family::default(),
+            queue_depth: Family::default(),
+            in_flight: Gauge::default(),
+            database_up: Gauge::default(),
+        };
+        let (registry, [input, cached, output]) = (&mut metrics.registry, metrics.tokens.clone());
+        registry.register("turns", "Turns that ended here", metrics.turns.clone());
+        registry.register(
+            "turn_duration_seconds",
+            "From a turn's acceptance to its end",
+            metrics.turn_seconds.clone(),
+        );
+        registry.register("input_tokens", "Tokens sent to models, cached ones included", input);
+        registry.register("cached_tokens", "Input tokens that a provider had cached", cached);
+        registry.register("output_tokens", "Tokens that models wrote", output);
+        registry.register(
+            "cache_share",
+            "Cached over input tokens since the start",
+            metrics.cache_share.clone(),
+        );
+        registry.register(
+            "failures",
+            "Work that failed or was refused for lack of room",
+            metrics.failures.clone(),
+        );
+        registry.register("queue_depth", "Jobs of all servers", metrics.queue_depth.clone());
+        registry.register(
+            "turns_in_flight",
+            "Turns that run here or are awaited here",
+            metrics.in_flight.clone(),
+        );
+        registry.register(
+            "database_up",
+            "Whether the queue could be read for this scrape",
+            metrics.database_up.clone(),
+        );
+        // A series that only appears with its first event hides that event from rate().
+        for status in ["done", "failed", "cancelled"] {
+            drop(metrics.turns.get_or_create(&[("status", status.to_owned())]));
+        }
+        drop(
+            metrics
+                .failures
+                .get_or_create(&[("work", "turn".to_owned()), ("code", "model_failed".to_owned())]),
+        );
+        metrics
+    }
+
+    pub fn turn_ended(&self, turn: &Turn) {
+        let status = match turn.status {
+            TurnStatus::Failed => "failed",
+            TurnStatus::Cancelled => "cancelled",
+            _ => "done",
+        };
+        let took = (Utc::now() - turn.created_at).to_std().unwrap_or_default();
+        self.turns.get_or_create(&[("status", status.to_owned())]).inc();
+        self.turn_seconds.observe(took.as_secs_f64());
+        turn.error.iter().for_each(|error| self.failed("turn", &error.code));
+        tracing::info!(turn_id = %turn.id, session_id = %turn.asked_in, status, ms = took.as_millis() as u64, "turn ended");
+    }
+
+    pub fn spent(&self, Usage { input_tokens, cached_tokens, output_tokens }: Usage) {
+        for (counter, tokens) in
+            self.tokens.iter().zip([input_tokens, cached_tokens, output_tokens])
+        {
+            counter.inc_by(tokens.unsigned_abs());
+        }
+    }
+
+    pub fn failed(&self, work: &str, code: &str) {
+        self.failures.get_or_create(&[("work", work.to_owned()), ("code", code.to_owned())]).inc();
+    }
+}
+
+impl Engine {
+    /// In the OpenMetrics text format. It still answers while the database is down.
+    pub async fn metrics(&self) -> Result<String> {
+        let Metrics {
+            registry,
+            tokens: [input, cached, _],
+            cache_share,
+            queue_depth,
+            in_flight,
+            database_up,
+            ..
+        } = &self.metrics;
+        let depth = jobs::depth(&self.db).await;
+        database_up.set(depth.is_ok().into());
+        queue_depth.clear();
+        let idle = [false, true].map(|held| ("turn".to_owned(), held, 0));
+        for (kind, held, count) in
+            depth.into_iter().flat_map(|depth| idle.clone().into_iter().chain(depth))
+        {
+            let state = if held { "running" } else { "waiting" };
+            queue_depth.get_or_create(&[("kind", kind), ("state", state.to_owned())]).set(count);
+        }
+        cache_share.set(cached.get() as f64 / input.get().max(1) as f64);
+        in_flight.set(self.capacity.used() as i64);
+        let mut text = String::new();
+        encode(&mut text, registry).map_err(Error::internal)?;
+        Ok(text)
+    }
+}
