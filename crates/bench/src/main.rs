@@ -5,6 +5,7 @@ mod measure;
 mod recall;
 mod search;
 mod server;
+mod speed;
 mod synthetic;
 
 use std::path::PathBuf;
@@ -33,11 +34,18 @@ enum Benchmark {
     },
     /// The time of a search, at 10,000 and at 100,000 messages in one bot.
     Search,
+    /// Turns against the floor and nanobot, in long sessions, among 10,000 bots, and in crowds.
+    Speed(speed::Arguments),
+    /// Serves the floor. `speed` starts it.
+    #[command(hide = true)]
+    Floor { listen: String, database: String, model: String },
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let Arguments { server, benchmark } = Arguments::parse();
+    #[allow(deprecated, reason = "ring builds with a C compiler alone")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let server = match server::locate(server) {
         Ok(server) => server,
         Err(error) => {
@@ -52,6 +60,10 @@ async fn main() -> ExitCode {
             false
         }),
         Benchmark::Search => search::run(&server).await,
+        Benchmark::Speed(arguments) => speed::run(&server, arguments).await,
+        Benchmark::Floor { listen, database, model } => {
+            speed::floor::serve(&listen, &database, model).await
+        }
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -64,6 +64,10 @@ impl Server {
         format!("http://{}", *self.address.borrow())
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().expect("the server is running").id()
+    }
+
     pub fn data_dir(&self) -> PathBuf {
         self.home.path().join(&self.plan.data_dir)
     }

@@ -1,0 +1,136 @@
+//! How close turns come to the physical floor, and what they cost at scale. It reads `/proc`, so
+//! it needs Linux.
+
+mod crowd;
+pub mod floor;
+mod model;
+mod nanobot;
+mod process;
+mod scale;
+mod subject;
+mod turns;
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use soulkeep_store::cluster::{Cluster, ClusterOptions};
+use soulkeep_testkit::{Database, Server, ServerBuilder, temp_dir};
+
+use self::model::Model;
+use self::process::Process;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Run only these parts.
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
+    /// The `nanobot` program. Without it, pip installs one into a temporary folder.
+    #[arg(long, value_name = "PATH")]
+    nanobot: Option<PathBuf>,
+    /// Compare with the floor alone.
+    #[arg(long, conflicts_with = "nanobot")]
+    without_nanobot: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Part {
+    Compare,
+    Writing,
+    Long,
+    Bots,
+    Streams,
+    Overload,
+}
+
+/// What every part shares: the binary, the model, and a Postgres whose commits are durable.
+struct Rig {
+    binary: PathBuf,
+    model: Model,
+    cluster: Cluster,
+    postgres: Process,
+}
+
+/// Figures and their bounds, printed as they come.
+#[derive(Default)]
+struct Report {
+    missed: bool,
+}
+
+pub async fn run(binary: &Path, arguments: Arguments) -> bool {
+    process::raise_open_files();
+    let home = temp_dir();
+    let dir = home.path().join("postgres");
+    let options =
+        ClusterOptions { dir: dir.clone(), connections: 100, download: true, durable: true };
+    let cluster = Cluster::start(options).await.expect("Postgres starts");
+    let rig = Rig {
+        binary: binary.to_owned(),
+        model: Model::start().await,
+        cluster,
+        postgres: Process::postmaster(&dir),
+    };
+    let mut report = Report::default();
+    println!("| Measure | Figure | Bound | |\n|---|---|---|---|");
+    for part in Part::value_variants()
+        .iter()
+        .filter(|part| arguments.only.is_empty() || arguments.only.contains(part))
+    {
+        match part {
+            Part::Compare => turns::compare(&rig, &arguments, &mut report).await,
+            Part::Writing => turns::writing(&rig, &mut report).await,
+            Part::Long => turns::long(&rig, &mut report).await,
+            Part::Bots => scale::many_bots(&rig, &mut report).await,
+            Part::Streams => crowd::streams(&rig, &mut report).await,
+            Part::Overload => crowd::overload(&rig, &mut report).await,
+        }
+    }
+    rig.cluster.stop().await;
+    !report.missed
+}
+
+impl Rig {
+    async fn database(&self, name: &str) -> Database {
+        Database::at(self.cluster.url()).execute(&format!("CREATE DATABASE {name}")).await;
+        Database::at(self.cluster.url_of(name))
+    }
+
+    /// With default settings, on a new database.
+    async fn soulkeep(&self, database: &str) -> ServerBuilder {
+        let model =
+            [("SOULKEEP_MODEL_URL", self.model.url.as_str()), ("SOULKEEP_MODEL", "instant")];
+        Server::builder(&self.binary).database(&self.database(database).await).envs(model)
+    }
+}
+
+impl Report {
+    fn figure(&self, measure: &str, figure: String) {
+        println!("| {measure} | {figure} | | |");
+    }
+
+    fn at_most(&mut self, measure: &str, figure: f64, bound: f64) {
+        self.judge(measure, figure, &format!("at most {bound}"), figure <= bound);
+    }
+
+    fn at_least(&mut self, measure: &str, figure: f64, bound: f64) {
+        self.judge(
+            measure,
+            figure,
+            &format!("at least {}", (bound * 100.0).round() / 100.0),
+            figure >= bound,
+        );
+    }
+
+    fn judge(&mut self, measure: &str, figure: f64, bound: &str, met: bool) {
+        let decimals = if figure.fract() == 0.0 { 0 } else { 2 };
+        println!(
+            "| {measure} | {figure:.decimals$} | {bound} | {} |",
+            if met { "met" } else { "missed" }
+        );
+        self.missed |= !met;
+    }
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
