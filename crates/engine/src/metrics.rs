@@ -121,7 +121,7 @@ impl Engine {
             database_up,
             ..
         } = &self.metrics;
-        let depth = jobs::depth(&self.db).await;
+        let depth = soulkeep_store::promptly(jobs::depth(&self.db)).await;
         database_up.set(depth.is_ok().into());
         queue_depth.clear();
         let idle = [false, true].map(|held| ("turn".to_owned(), held, 0));

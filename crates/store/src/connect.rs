@@ -73,7 +73,14 @@ pub async fn open(url: &str, connections: u32) -> Result<Db, OpenError> {
 }
 
 pub async fn ping(db: &Db) -> crate::Result<()> {
-    sqlx::query("SELECT 1").execute(db).await.map(drop)
+    promptly(sqlx::query("SELECT 1").execute(db)).await.map(drop)
+}
+
+/// For probes, which must answer even when the database hangs.
+pub async fn promptly<T>(query: impl Future<Output = crate::Result<T>>) -> crate::Result<T> {
+    tokio::time::timeout(Duration::from_secs(3), query)
+        .await
+        .map_err(|_| StoreError::PoolTimedOut)?
 }
 
 /// Whether the same statement may well succeed later.

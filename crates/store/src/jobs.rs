@@ -141,6 +141,9 @@ pub async fn claim(
 }
 
 /// Extends the leases `held`, given as id and fence, and returns those that are still good.
+///
+/// A job in the middle of a write is passed over, as nobody can claim it meanwhile. Waiting for it
+/// would let all the other leases run out, and could deadlock.
 pub async fn renew(
     db: impl Executor<'_>,
     holder: Holder,
@@ -148,8 +151,12 @@ pub async fn renew(
 ) -> Result<Vec<(Uuid, i32)>> {
     let (ids, fences): (Vec<Uuid>, Vec<i32>) = held.iter().copied().unzip();
     sqlx::query_as(
-        "UPDATE jobs SET lease_until = now() + $1 * interval '1 second'
-         WHERE (id, fence) IN (SELECT * FROM unnest($2::uuid[], $3::int[])) AND server_id IS NOT NULL RETURNING id, fence",
+        "WITH good AS NOT MATERIALIZED (
+             SELECT id, fence FROM jobs WHERE (id, fence) IN (SELECT * FROM unnest($2::uuid[], $3::int[])) AND server_id IS NOT NULL
+         ), free AS (
+             SELECT id FROM jobs WHERE (id, fence) IN (SELECT * FROM good) AND server_id IS NOT NULL FOR NO KEY UPDATE SKIP LOCKED
+         ), renewed AS (UPDATE jobs SET lease_until = now() + $1 * interval '1 second' FROM free WHERE jobs.id = free.id)
+         SELECT id, fence FROM good",
     )
     .bind(holder.lease.as_secs_f64())
     .bind(ids)
@@ -184,6 +191,14 @@ pub async fn hold(tx: &mut Tx, job: &Job) -> Result<bool> {
         .bind(job.id)
         .bind(job.fence);
     Ok(held.fetch_optional(&mut **tx).await?.is_some())
+}
+
+/// Whether `job` is still the caller's, once any write under it that is still in flight has ended.
+pub async fn is_held(db: impl Executor<'_>, job: &Job) -> Result<bool> {
+    let held = sqlx::query("SELECT FROM jobs WHERE id = $1 AND fence = $2 FOR UPDATE")
+        .bind(job.id)
+        .bind(job.fence);
+    Ok(!held.fetch_all(db).await?.is_empty())
 }
 
 /// Removes a job from its lane, which the caller has locked. Other servers hear of it if one of

@@ -27,7 +27,7 @@ pub mod summaries;
 pub mod turns;
 pub mod usage;
 
-pub use connect::{OpenError, is_duplicate, is_orphan, is_transient, open, ping};
+pub use connect::{OpenError, is_duplicate, is_orphan, is_transient, open, ping, promptly};
 pub use sqlx::{Error as StoreError, PgExecutor as Executor, PgPool as Db};
 
 /// A function that takes one must run inside the caller's transaction.

@@ -201,3 +201,10 @@ pub async fn recent_events(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Warni
     .await?;
     Ok(rows.into_iter().map(|row| row.0).collect())
 }
+
+pub async fn prune_events(db: impl Executor<'_>) -> Result<()> {
+    sqlx::query("DELETE FROM memory_events WHERE time < now() - interval '7 days'")
+        .execute(db)
+        .await
+        .map(drop)
+}

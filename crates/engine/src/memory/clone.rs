@@ -82,7 +82,7 @@ struct Held {
 pub struct LockedClone(Arc<Held>);
 
 impl LockedClone {
-    /// A damaged clone is emptied, and the error asks the caller to start again.
+    /// A damaged clone is emptied. For that and for a deleted one, the error asks the caller to start again.
     pub async fn git<T: Send + 'static>(
         &mut self,
         work: impl FnOnce(&mut Root) -> Result<T, MemoryError> + Send + 'static,
@@ -100,6 +100,10 @@ impl LockedClone {
                     *slot = None;
                     Root::rebuild(&held.dir)?;
                     Err(Error::contended("the bot's clone was damaged and is being rebuilt"))
+                }
+                Err(_) if slot.is_some() && !held.dir.join(".git/HEAD").exists() => {
+                    *slot = None;
+                    Err(Error::contended("the bot's clone was deleted while in use"))
                 }
                 result => Ok(result?),
             }

@@ -29,8 +29,12 @@ impl Capacity {
             .map(|permit| Seat { _permit: Arc::new(permit) })
     }
 
+    pub fn room(&self) -> usize {
+        self.free.available_permits()
+    }
+
     pub fn used(&self) -> usize {
-        self.turns - self.free.available_permits()
+        self.turns - self.room()
     }
 }
 

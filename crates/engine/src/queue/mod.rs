@@ -82,7 +82,11 @@ impl Drop for Running {
 impl Engine {
     /// Adds `job` to a locked session's queue. [`Self::launch`] follows once `tx` has committed.
     pub(crate) async fn enqueue(&self, tx: &mut Tx, job: &mut Job) -> Result<()> {
-        let ahead = jobs::enqueue(tx, job, self.holder()).await?;
+        // A turn from a chat comes with no seat. If none is free, it waits for a server that has one.
+        let has_room = job.work != Work::Turn
+            || self.capacity.room() > 0
+            || self.queue.watchers.seat(job.id).is_some();
+        let ahead = jobs::enqueue(tx, job, self.holder().filter(|_| has_room)).await?;
         if ahead > self.max_queued_turns {
             let detail = format!(
                 "{} requests are already waiting here; send again when some have finished",
@@ -116,9 +120,10 @@ impl Engine {
         let abandon = self.queue.stopped.child_token();
         self.queue.running().insert((job.id, job.fence), abandon.clone());
         let running = Running(self.clone(), (job.id, job.fence));
+        // At the highest level, so that a log of warnings alone still has the ids.
         let span = match job.work {
-            Work::Turn => tracing::info_span!("turn", turn_id = %job.id),
-            _ => tracing::info_span!("job", job_id = %job.id),
+            Work::Turn => tracing::error_span!("turn", turn_id = %job.id),
+            _ => tracing::error_span!("job", job_id = %job.id),
         };
         let task = async move {
             let _seat = seat;
@@ -136,10 +141,18 @@ impl Engine {
     async fn persevere(&self, job: &Job, mut underway: Option<Box<Underway>>) -> Result<()> {
         let backoff =
             ConstantBuilder::new().with_delay(Duration::from_millis(500)).with_max_times(10);
-        (|| Box::pin(self.work_on(job, underway.take())))
-            .retry(backoff)
-            .when(Error::is_database_down)
-            .await
+        let mut tried = false;
+        let attempt = || {
+            let (again, underway) = (std::mem::replace(&mut tried, true), underway.take());
+            Box::pin(async move {
+                // The write whose answer was lost may have ended the job, or may yet land.
+                if again && !jobs::is_held(&self.db, job).await? {
+                    return Err(Error::lease_lost());
+                }
+                self.work_on(job, underway).await
+            })
+        };
+        attempt.retry(backoff).when(Error::is_database_down).await
     }
 
     /// The rarer kinds are boxed, so that a waiting turn does not take the memory of the largest.

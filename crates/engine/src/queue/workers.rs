@@ -1,9 +1,10 @@
 //! The few loops that a server runs, however many bots it has.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use soulkeep_store::jobs::{self, Listener};
-use soulkeep_store::{channels, idempotency};
+use soulkeep_store::{channels, idempotency, origin};
 use tokio::time::{sleep, timeout};
 
 use super::Signal;
@@ -58,7 +59,7 @@ impl Engine {
 
     async fn claim(self) -> Result<()> {
         // A draining server still serves the clients that are waiting on it.
-        let room = (self.capacity.turns - self.capacity.used()) as i64;
+        let room = self.capacity.room() as i64;
         let lanes = self.queue.draining.is_cancelled().then(|| self.queue.watchers.lanes());
         // A full one takes only the turns whose clients already have a seat.
         let (watched, batch) = if room == 0 {
@@ -84,13 +85,13 @@ impl Engine {
 
     async fn renew(self) -> Result<()> {
         sleep(self.queue.holder.lease / 4).await;
-        let mut held = self.queue.running().clone();
+        let held: Vec<_> = self.queue.running().keys().copied().collect();
         if !held.is_empty() {
-            let leases: Vec<_> = held.keys().copied().collect();
-            for kept in jobs::renew(&self.db, self.queue.holder, &leases).await? {
-                held.remove(&kept);
-            }
-            held.values().for_each(|abandon| abandon.cancel());
+            let kept = BTreeSet::from_iter(jobs::renew(&self.db, self.queue.holder, &held).await?);
+            // The tokens are read only now: a job that has finished meanwhile has swapped its own.
+            let running = self.queue.running();
+            let lost = held.iter().filter(|lease| !kept.contains(lease));
+            lost.filter_map(|lease| running.get(lease)).for_each(|abandon| abandon.cancel());
         }
         Ok(())
     }
@@ -98,6 +99,7 @@ impl Engine {
     async fn prune(self) -> Result<()> {
         idempotency::prune(&self.db).await?;
         channels::prune(&self.db).await?;
+        origin::prune_events(&self.db).await?;
         sleep(PRUNE_EVERY).await;
         Ok(())
     }

@@ -50,9 +50,10 @@ pub async fn identify(request: Request, next: Next) -> Response {
     let given = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()).filter(plain);
     let id = given.map_or_else(|| Uuid::now_v7().to_string(), str::to_owned);
     // The query is left out, as it may hold what a person wrote.
-    let span = tracing::info_span!("request", request_id = id, method = %request.method(), path = request.uri().path());
+    let span = tracing::error_span!("request", request_id = id, method = %request.method(), path = request.uri().path());
     let mut response = next.run(request).instrument(span.clone()).await;
-    tracing::debug!(parent: &span, status = response.status().as_u16(), "answered");
+    // A JSON line lists the spans that are entered, and not a parent that is only named.
+    span.in_scope(|| tracing::debug!(status = response.status().as_u16(), "answered"));
     response.headers_mut().extend(
         HeaderValue::try_from(id).map(|id| (axum::http::HeaderName::from_static(REQUEST_ID), id)),
     );

@@ -14,7 +14,7 @@ use tracing::Instrument;
 use uuid::Uuid;
 
 use super::extract::read_body;
-use super::problem::Answer;
+use super::problem::{Answer, Problem};
 
 /// The id that a repeatable request gives to what it makes.
 #[derive(Debug, Clone, Copy)]
@@ -103,7 +103,7 @@ async fn once(
         };
     parts.extensions.insert(OperationId(ticket.operation_id));
     let response = next.run(Request::from_parts(parts, Body::from(body))).await;
-    if !response.status().is_success() {
+    if frees_key(&response, joins) {
         engine.forget_attempt(&ticket).await.ok();
     }
     if joins || !response.status().is_success() {
@@ -115,4 +115,16 @@ async fn once(
     // The work is done, so its caller hears of it even if the record cannot be kept.
     engine.remember_result(&ticket, parts.status.as_u16(), kept).await.ok();
     Ok(Response::from_parts(parts, Body::from(body)))
+}
+
+/// Whether a failure shows that nothing was done under the request's key, or is being done.
+fn frees_key(response: &Response, joins: bool) -> bool {
+    let status = response.status();
+    if joins {
+        // A repeat may be storing the same turn right now, on a server that is better off.
+        return status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS;
+    }
+    // A commit can land and its answer be lost.
+    !status.is_success()
+        && !response.extensions().get::<Problem>().is_some_and(Problem::is_database_down)
 }

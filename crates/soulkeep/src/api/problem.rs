@@ -47,6 +47,10 @@ impl Problem {
             conflicts: Vec::new(),
         }
     }
+
+    pub fn is_database_down(&self) -> bool {
+        self.code == "no_database"
+    }
 }
 
 pub fn status_of(kind: Kind) -> StatusCode {
