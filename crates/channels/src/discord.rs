@@ -234,7 +234,7 @@ fn parse(me: &Identity, interaction: &Value, now: i64) -> Option<Incoming> {
         key: interaction["id"].id()?,
         reply_to: Address(json!({
             "application": interaction["application_id"].id().unwrap_or_else(|| me.id.clone()),
-            "token": interaction["token"].filled()?,
+            "token": interaction["token"].filled().filter(|token| !token.contains('\0'))?,
             "channel": channel_id,
             "at": now,
         })),

@@ -89,8 +89,11 @@ impl<'a> Entries<'a> {
         // The file's own final line ends stay where they are, and count towards the gap.
         let present = unix_lines(&raw[body.len()..]).matches('\n').count();
         let gap = &gap[present.min(gap.len() - gap.trim_start().len())..];
-        let at = raw.trim_end_matches([' ', '\t']).len();
+        let at = raw.rfind(['\r', '\n']).map_or(0, |end| end + 1);
         let at = if present > 0 { at } else { raw.len() };
+        // After a stray CR, a first LF only completes that line end.
+        let fuses = raw[..at].ends_with('\r') && self.document.newline() == "\n";
+        let gap = if fuses && gap.starts_with('\n') { &format!("\n{gap}") } else { gap };
         self.document.spliced(at..at, &format!("{gap}{entry}\n"))
     }
 
@@ -335,6 +338,13 @@ mod tests {
                 ((items.join(gap) + end).replace('\n', newline), texts)
             },
         )
+    }
+
+    #[test]
+    fn odd_white_space_at_the_end_does_not_spoil_a_new_entry() {
+        for raw in ["a\n\nb\r", "1. a\n2. b\n\u{3000}"] {
+            assert_eq!(texts(&Entries::of(&document(raw)).added("new")), ["a", "b", "new"]);
+        }
     }
 
     proptest! {

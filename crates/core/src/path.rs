@@ -124,7 +124,32 @@ impl fmt::Display for MemoryPath {
 
 #[cfg(test)]
 mod tests {
+    use std::path::{Component, Path};
+
+    use proptest::prelude::*;
+
     use super::*;
+
+    /// Pieces that path rules turn on, and any character at all.
+    const RAW: &str = "(\\.|\\.\\.|/|/|\\.git|\\.GiT|git~1|C:|[ :\\\\ae茶．ｇ\u{301}\u{200c}\u{feff}\n]|[a-z]{1,4}|长{84}|(?s:.)){0,10}";
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_text_is_refused_or_stays_inside_the_root(raw in RAW) {
+            if let Ok(path) = MemoryPath::parse(&raw) {
+                let text = path.as_str();
+                prop_assert_eq!(MemoryPath::parse(text).ok(), Some(path.clone()));
+                prop_assert!(unicode_normalization::is_nfc(text) && text.len() <= quota::PATH_BYTES);
+                prop_assert!(!text.contains(['\\', '\0', '\n']));
+                let parts: Vec<_> = Path::new(text).components().collect();
+                prop_assert_eq!(parts.len(), text.split('/').count());
+                prop_assert!(parts.iter().all(|part| matches!(part, Component::Normal(_))));
+                prop_assert!(path.folded().split('/').all(|part| part != ".git"));
+            }
+        }
+    }
 
     #[test]
     fn refuses_every_way_out_and_every_spelling_of_git() {

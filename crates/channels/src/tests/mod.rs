@@ -1,4 +1,5 @@
 mod config;
+mod forgeries;
 mod messages;
 mod rendering;
 mod signatures;

@@ -5,6 +5,7 @@
 mod conversation;
 mod failures;
 mod golden;
+mod mutation;
 mod secrecy;
 mod settings;
 mod splitting;

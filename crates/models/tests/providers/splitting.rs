@@ -10,6 +10,10 @@ use soulkeep_testkit::model::Step;
 
 use crate::support::*;
 
+/// A preset, and a whole answer in its dialect.
+type Form = (&'static str, fn(&str) -> String);
+pub const FORMS: &[Form] = &[("", chat_stream), ("anthropic", messages_stream), ("", whole_body)];
+
 fn chat_stream(text: &str) -> String {
     let call =
         |function| delta(json!({"tool_calls": [{"index": 0, "id": "c", "function": function}]}));
@@ -55,8 +59,6 @@ fn whole_body(text: &str) -> String {
 
 #[test]
 fn splits_change_nothing() {
-    type Form = (&'static str, fn(&str) -> String);
-    const FORMS: &[Form] = &[("", chat_stream), ("anthropic", messages_stream), ("", whole_body)];
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let check = async |preset, text: &str, body: Vec<u8>, mut cuts: Vec<usize>| {
         cuts.extend([0, body.len()]);

@@ -132,9 +132,14 @@ pub fn finish(reason: &str) -> Value {
     json!({"choices": [{"index": 0, "finish_reason": reason}]})
 }
 
-/// The same cases on every run.
+/// The same cases on every run. `PROPTEST_CASES` changes how many.
 pub fn seeded(cases: u32) -> proptest::test_runner::TestRunner {
-    use proptest::test_runner::{Config, RngSeed, TestRunner};
+    use proptest::test_runner::{Config, RngSeed, TestRunner, contextualize_config};
     let rng_seed = RngSeed::Fixed(2026);
-    TestRunner::new(Config { cases, rng_seed, failure_persistence: None, ..Config::default() })
+    TestRunner::new(contextualize_config(Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Config::default()
+    }))
 }
