@@ -15,7 +15,7 @@ static CLUSTER: LazyLock<Result<Cluster, String>> = LazyLock::new(|| {
     let options = ClusterOptions {
         dir: temp_dir().keep().join("postgres"),
         connections: 500,
-        download: std::env::var_os("SOULKEEP_DOWNLOAD_POSTGRES").is_none_or(|set| set != "false"),
+        download: may_download(),
         durable: false,
     };
     let (started, outcome) = mpsc::channel();
@@ -28,6 +28,10 @@ static CLUSTER: LazyLock<Result<Cluster, String>> = LazyLock::new(|| {
     });
     outcome.recv().expect("the cluster's thread reports")
 });
+
+pub(crate) fn may_download() -> bool {
+    std::env::var_os("SOULKEEP_DOWNLOAD_POSTGRES").is_none_or(|set| set != "false")
+}
 
 async fn cluster() -> &'static Cluster {
     let cluster = tokio::task::spawn_blocking(|| CLUSTER.as_ref()).await.expect("no panic");

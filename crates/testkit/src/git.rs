@@ -7,6 +7,11 @@ use tokio::process::Command;
 /// Runs `git` in `dir` and returns what it printed. Panics if it fails. The user's own git
 /// settings are ignored, and commits are by `Tester`.
 pub async fn git(dir: impl AsRef<Path>, args: &[&str]) -> String {
+    try_git(dir, args).await.unwrap_or_else(|output| panic!("git {args:?} failed:\n{output}"))
+}
+
+/// As [`git`], with all that it printed as the error if it fails.
+pub async fn try_git(dir: impl AsRef<Path>, args: &[&str]) -> Result<String, String> {
     let output = Command::new("git")
         .args(["-c", "user.name=Tester", "-c", "user.email=tester@example.com"])
         .args(["-c", "core.quotePath=false"])
@@ -20,8 +25,7 @@ pub async fn git(dir: impl AsRef<Path>, args: &[&str]) -> String {
         .expect("git is installed and the folder exists");
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "git {args:?} failed:\n{stdout}{stderr}");
-    stdout
+    if output.status.success() { Ok(stdout) } else { Err(format!("{stdout}{stderr}")) }
 }
 
 #[cfg(test)]

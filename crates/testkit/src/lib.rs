@@ -15,13 +15,15 @@
 mod database;
 mod git;
 mod http;
+mod postgres;
 mod scratch;
 mod server;
 mod wait;
 
 pub use database::{Database, postgres_bin_dir};
-pub use git::git;
+pub use git::{git, try_git};
 pub use http::{Body, Client, Event, Events, Reply};
+pub use postgres::OwnPostgres;
 pub use scratch::temp_dir;
 pub use server::{ADMIN_KEY, Exit, Server, ServerBuilder, Signal};
 pub use wait::{Outcome, PATIENCE, eventually};

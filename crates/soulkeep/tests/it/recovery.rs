@@ -5,7 +5,7 @@ use soulkeep_testkit::model::{Gate, Step};
 use soulkeep_testkit::{Server, Signal, eventually};
 
 use crate::startup::begin_drain;
-use crate::talk::assert_one_prefix;
+use crate::talk::{assert_one_prefix, through};
 use crate::world::{Bot, Session, World, column};
 
 /// An edit that would show if it ran twice.
@@ -25,10 +25,6 @@ async fn assert_tallied_once(bot: &Bot, session: &Session, id: &str) {
     assert_eq!(turn["commits"], json!([bot.commits().await[0]["id"]]));
     assert_eq!(std::fs::read_to_string(bot.root.join("tally.md")).expect("a file"), "n=I");
     assert_eq!(session.transcript("role").await[..4], ["user", "assistant", "tool", "assistant"]);
-}
-
-fn through(server: &Server, session: &Session) -> Session {
-    Session { api: server.api(), ..session.clone() }
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use soulkeep_testkit::model::{FakeModel, Step, assert_extends};
-use soulkeep_testkit::{Events, eventually};
+use soulkeep_testkit::{Events, Server, eventually};
 
 use crate::world::{Session, column, text};
 
@@ -31,6 +31,11 @@ impl Session {
     pub async fn transcript(&self, field: &str) -> Vec<String> {
         column(&self.get("/messages?limit=1000").await, field)
     }
+}
+
+/// The same session, through another server.
+pub fn through(server: &Server, session: &Session) -> Session {
+    Session { api: server.api(), ..session.clone() }
 }
 
 pub fn remember(fact: &str) -> Step {

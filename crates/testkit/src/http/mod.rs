@@ -124,6 +124,12 @@ impl Client {
         Events::new(response)
     }
 
+    /// For a stream whose server may be killed first. `None` unless one begins.
+    pub async fn try_events(&self, path: &str, body: impl Into<Body>) -> Option<Events> {
+        let response = self.request("POST", path, body.into()).await.ok()?;
+        response.status().is_success().then(|| Events::new(response))
+    }
+
     /// Sends `target` exactly as written, where the other methods resolve `..` and `%2e%2e`.
     pub async fn verbatim(&self, method: &str, target: &str, body: impl Into<Body>) -> Reply {
         let body = body.into();

@@ -139,6 +139,11 @@ impl FakePlatform {
         self.state().updates.len()
     }
 
+    /// The most long polls that were ever open at once. Telegram allows one.
+    pub fn most_open_polls(&self) -> usize {
+        self.state().most_open_polls
+    }
+
     /// Queues what becomes of the next valid sends.
     pub fn script(&self, faults: impl IntoIterator<Item = Fault>) {
         self.state().faults.extend(faults);

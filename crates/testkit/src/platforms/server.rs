@@ -94,6 +94,9 @@ pub(super) struct State {
     pub tokens_from: u64,
     pub updates: Vec<Value>,
     pub has_webhook: bool,
+    /// Has a further owner for each long poll that is open.
+    open_polls: Arc<()>,
+    pub most_open_polls: usize,
     /// Where in `sent` each Discord interaction has its first answer.
     pub originals: HashMap<u64, usize>,
 }
@@ -103,6 +106,11 @@ impl State {
     pub fn next_id(&mut self) -> u64 {
         self.ids += 1;
         100 + self.ids
+    }
+
+    fn open_poll(&mut self) -> Arc<()> {
+        self.most_open_polls = self.most_open_polls.max(Arc::strong_count(&self.open_polls));
+        Arc::clone(&self.open_polls)
     }
 
     /// Notes a mistake of the caller's, and gives the platform's answer to it.
@@ -152,6 +160,7 @@ pub(super) fn router(kind: Kind, state: Arc<Mutex<State>>) -> Router {
             }
             // A long poll ends early here, after about a second.
             let mut answer = kind.dialect().serve(&call, &mut state());
+            let _open = answer.idle.then(|| state().open_poll());
             for _ in 0..50 {
                 if answer.idle {
                     tokio::time::sleep(Duration::from_millis(20)).await;

@@ -35,9 +35,17 @@ pub struct Hook {
 impl Hook {
     /// Sends it with no API key.
     pub async fn post(&self, api: &Client, path: &str) -> Reply {
+        self.signed(api).post(path, &self.body).await
+    }
+
+    /// For a server that may be killed before it answers.
+    pub async fn try_post(&self, api: &Client, path: &str) -> reqwest::Result<Reply> {
+        self.signed(api).try_send("POST", path, &self.body).await
+    }
+
+    fn signed(&self, api: &Client) -> Client {
         let plain = api.anonymous().with_header("content-type", "application/json");
-        let signed = self.headers.iter().fold(plain, |api, (name, it)| api.with_header(name, it));
-        signed.post(path, &self.body).await
+        self.headers.iter().fold(plain, |api, (name, it)| api.with_header(name, it))
     }
 }
 

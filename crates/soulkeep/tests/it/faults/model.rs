@@ -1,0 +1,58 @@
+//! How the model behaves when no fault is upon it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use serde_json::json;
+use soulkeep_core::compaction;
+use soulkeep_testkit::model::{FakeModel, Gate, Recorded, Step};
+
+/// The file that tools and the API both add lines to, just below its heading.
+pub const TALLY: &str = "tally.md";
+pub const HEADING: &str = "# Top\n";
+
+/// An edit that would show if it ran twice.
+pub fn tally(mark: &str) -> Step {
+    let new_text = format!("{HEADING}{mark}\n");
+    Step::call("edit_file", json!({"path": TALLY, "old_text": HEADING, "new_text": new_text}))
+}
+
+pub fn reply_to(mark: &str) -> String {
+    format!("re {mark}")
+}
+
+pub fn asks_for_summary(request: &Recorded) -> bool {
+    request.last_user_text().ends_with(compaction::request().text())
+}
+
+/// A summary made piece by piece has a prompt of its own, and is no part of an epoch.
+pub fn is_piecewise(request: &Recorded) -> bool {
+    request.system() == compaction::piecewise_system()
+}
+
+pub async fn start() -> FakeModel {
+    let (model, calls) = (FakeModel::start().await, AtomicU64::new(0));
+    model.respond_with(move |request| {
+        let (call, gate) = (calls.fetch_add(1, Ordering::Relaxed), Gate::new());
+        let step = answer(request, call).held(&gate);
+        // So that a fault finds turns at every stage.
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_millis(call * 37 % 80)).await;
+            gate.release();
+        });
+        step
+    });
+    model
+}
+
+fn answer(request: &Recorded, call: u64) -> Step {
+    if asks_for_summary(request) || is_piecewise(request) {
+        return Step::text(format!("Summary number {call}."));
+    }
+    let said = request.last_user_text();
+    let mark = said.split_whitespace().last().unwrap_or_default();
+    match mark.ends_with('t') && !request.ends_with_tool_result() {
+        true => tally(mark),
+        false => Step::text(reply_to(mark)),
+    }
+}
