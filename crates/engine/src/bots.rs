@@ -121,6 +121,22 @@ impl Engine {
         Ok(bots::list(&self.db, caller.bots(), false, None, i64::MAX).await?)
     }
 
+    /// The bots whose name or slug holds `text`, in the order of their slugs.
+    pub async fn find_bots(
+        &self,
+        caller: &Caller,
+        text: Option<&Label>,
+        deleted: bool,
+        paging: &Paging,
+    ) -> Result<Page<Bot>> {
+        caller.require(Need::Inspect)?;
+        let after = paging.position::<String>()?.map(Slug::try_from).transpose()?;
+        let (text, after) =
+            (text.map_or("", Label::as_str), after.as_ref().map_or("", Slug::as_str));
+        let found = bots::matching(&self.db, caller.bots(), deleted, text, after, paging.rows()?);
+        paging.page(found.await?, |bot| bot.slug.clone())
+    }
+
     pub async fn create_bot(&self, caller: &Caller, new: NewBot) -> Result<Bot> {
         caller.require_unlimited_admin()?;
         self.found_bot(self.db.begin().await?, new, Some(caller)).await

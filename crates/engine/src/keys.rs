@@ -111,9 +111,12 @@ pub struct IssuedKey {
 
 impl Engine {
     pub async fn authenticate(&self, secret: &str) -> Result<Caller> {
-        let digest = digest(secret);
+        self.holder_of(&digest(secret)).await
+    }
+
+    pub(crate) async fn holder_of(&self, digest: &str) -> Result<Caller> {
         let refuse = |detail: &str| Err(Error::new(Kind::Unauthorized, "unauthorized", detail));
-        match keys::by_digest(&self.db, &digest).await? {
+        match keys::by_digest(&self.db, digest).await? {
             Some(key) if key.revoked_at.is_some() => {
                 refuse("this key was revoked; ask an admin for a new one")
             }

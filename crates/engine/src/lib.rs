@@ -22,6 +22,7 @@ mod queue;
 pub mod search;
 mod secrets;
 pub mod sessions;
+pub mod sign_ins;
 pub mod tools;
 pub mod transfer;
 pub mod turns;

@@ -7,7 +7,7 @@ use soulkeep_core::tools;
 use soulkeep_models::Model;
 use soulkeep_store::bots::Bot;
 
-use crate::{Error, Kind, Result};
+use crate::{Engine, Error, Kind, Result};
 
 pub const NO_MODEL_HELP: &str = "No model is configured, so bots cannot answer yet. Restart with one of these:
   a hosted model: SOULKEEP_MODEL_PRESET=deepseek SOULKEEP_MODEL_KEY=YOUR_KEY (or openai, anthropic, openrouter, gemini)
@@ -21,6 +21,18 @@ const ASSUMED_WINDOW: usize = 128_000;
 pub struct Models {
     pub default: Option<Model>,
     pub named: BTreeMap<String, Model>,
+}
+
+impl Engine {
+    /// The provider's name for the model that a bot with this `model` setting calls.
+    pub fn model_called(&self, name: Option<&str>) -> Result<&str> {
+        self.models.pick(name).map(Model::name)
+    }
+
+    /// The names that a bot may choose in place of the default model.
+    pub fn model_choices(&self) -> impl Iterator<Item = &str> {
+        self.models.named.keys().map(String::as_str)
+    }
 }
 
 impl Models {

@@ -87,6 +87,21 @@ pub async fn list(
     .await
 }
 
+/// The bots whose name or slug holds `text`, in the order of their slugs.
+pub async fn matching(
+    db: impl Executor<'_>,
+    among: Option<&[Uuid]>,
+    deleted: bool,
+    text: &str,
+    after: &str,
+    limit: i64,
+) -> Result<Vec<Bot>> {
+    sqlx::query_as(select!(
+        "WHERE ($1::uuid[] IS NULL OR id = ANY($1)) AND (deleted_at IS NOT NULL) = $2 AND slug > $4
+           AND (strpos(lower(name), lower($3)) > 0 OR strpos(slug, lower($3)) > 0) ORDER BY slug LIMIT $5"
+    )).bind(among).bind(deleted).bind(text).bind(after).bind(limit).fetch_all(db).await
+}
+
 pub async fn update(tx: &mut Tx, bot: &Bot) -> Result<()> {
     sqlx::query("UPDATE bots SET slug = $2, name = $3, model = $4, limits = $5, settings = $6, deleted_at = $7 WHERE id = $1")
         .bind(bot.id)

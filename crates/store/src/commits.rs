@@ -98,6 +98,11 @@ pub async fn at(db: impl Executor<'_>, bot: Uuid, seqs: &[i64]) -> Result<Vec<Co
         .await
 }
 
+/// Oldest first.
+pub async fn with_ids(db: impl Executor<'_>, bot: Uuid, ids: &[String]) -> Result<Vec<Commit>> {
+    sqlx::query_as(select!("AND id = ANY($2) ORDER BY seq")).bind(bot).bind(ids).fetch_all(db).await
+}
+
 /// Up to two commits whose id starts with the hexadecimal digits `prefix`.
 pub async fn starting_with(db: impl Executor<'_>, bot: Uuid, prefix: &str) -> Result<Vec<Commit>> {
     sqlx::query_as(select!("AND id >= $2 AND id < $2 || 'g' LIMIT 2"))

@@ -23,6 +23,7 @@ pub mod screening;
 pub mod search;
 pub mod sessions;
 pub mod steps;
+pub mod sign_ins;
 pub mod summaries;
 pub mod turns;
 pub mod usage;

@@ -270,6 +270,15 @@ pub async fn get(db: impl Executor<'_>, session: Uuid, id: Uuid) -> Result<Optio
         .await
 }
 
+/// Where a message stands in the transcript, if it does.
+pub async fn position(db: impl Executor<'_>, session: Uuid, id: Uuid) -> Result<Option<i64>> {
+    sqlx::query_scalar("SELECT seq FROM messages WHERE session_id = $1 AND id = $2 AND seq >= 0")
+        .bind(session)
+        .bind(id)
+        .fetch_optional(db)
+        .await
+}
+
 /// The id of what a person last said.
 pub async fn last_from_user(db: impl Executor<'_>, session: Uuid) -> Result<Option<Uuid>> {
     sqlx::query_scalar(

@@ -155,6 +155,30 @@ pub async fn at_front(db: impl Executor<'_>, session: Uuid) -> Result<Option<Tur
     .await
 }
 
+/// Newest first.
+pub async fn latest(db: impl Executor<'_>, session: Uuid, limit: i64) -> Result<Vec<Turn>> {
+    sqlx::query_as(select!("WHERE session_id = $1 ORDER BY id DESC LIMIT $2"))
+        .bind(session)
+        .bind(limit)
+        .fetch_all(db)
+        .await
+}
+
+/// The turns `ids`, and those within `span` that have no message: commands, and turns that wait.
+/// Newest first.
+pub async fn beside_messages(
+    db: impl Executor<'_>,
+    session: Uuid,
+    ids: &[Uuid],
+    span: std::ops::Range<Uuid>,
+    limit: i64,
+) -> Result<Vec<Turn>> {
+    sqlx::query_as(select!(
+        "WHERE session_id = $1 AND (id = ANY($2) OR id >= $3 AND id < $4
+             AND NOT EXISTS (SELECT FROM messages m WHERE m.id = message_id)) ORDER BY id DESC LIMIT $5"
+    )).bind(session).bind(ids).bind(span.start).bind(span.end).bind(limit).fetch_all(db).await
+}
+
 /// Oldest first.
 pub async fn list(
     db: impl Executor<'_>,

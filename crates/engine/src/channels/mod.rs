@@ -62,6 +62,11 @@ impl Platforms {
 }
 
 impl Engine {
+    /// The server's outside address, without a slash at the end.
+    pub fn public_url(&self) -> Option<&str> {
+        self.platforms.public_url.as_deref()
+    }
+
     fn platform(&self, channel: &Channel) -> Result<Arc<dyn Platform>> {
         let open = || {
             Ok(soulkeep_channels::open(

@@ -130,6 +130,15 @@ impl Engine {
         Ok(FileList { items, next_cursor, commit, warnings })
     }
 
+    /// Those of the pinned files `paths` that exist, without listing the rest.
+    pub async fn pinned_files(&self, bot: &Bot, paths: &[MemoryPath]) -> Result<Vec<FileInfo>> {
+        let (_, mut tree, _) = self.files_at(bot, None).await?;
+        let paths: Vec<_> = paths.iter().map(|path| tree.addressed(path)).collect();
+        self.supply(bot.id, &mut tree, &paths).await?;
+        let entries = paths.iter().filter_map(|path| tree.exact(path));
+        Ok(entries.map(|entry| describe(&tree, entry, &bot.limits, &[])).collect())
+    }
+
     pub async fn read_file(
         &self,
         bot: &Bot,

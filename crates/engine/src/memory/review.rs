@@ -78,6 +78,10 @@ impl Engine {
         )
     }
 
+    pub async fn waiting_proposals(&self, bot: &Bot) -> Result<i64> {
+        Ok(proposals::waiting(&self.db, bot.id, "").await?.0)
+    }
+
     pub async fn proposal(&self, bot: &Bot, id: Uuid) -> Result<Proposal> {
         proposals::get(&self.db, bot.id, id).await?.ok_or_else(|| Error::not_found("proposal"))
     }

@@ -98,6 +98,7 @@ impl Engine {
 
     async fn prune(self) -> Result<()> {
         idempotency::prune(&self.db).await?;
+        soulkeep_store::sign_ins::prune(&self.db).await?;
         channels::prune(&self.db).await?;
         origin::prune_events(&self.db).await?;
         sleep(PRUNE_EVERY).await;

@@ -1,11 +1,13 @@
 //! Sessions: opening, finding and deleting them.
 
 mod context;
+mod excerpt;
 mod messages;
 mod snapshots;
 
 use chrono::Utc;
 pub(crate) use context::Context;
+pub use excerpt::{Excerpt, Stretch};
 pub use messages::{Appended, AppendedMessage, AppendedRole, StoredMessage};
 pub(crate) use messages::{check_size, user_message};
 use serde::{Deserialize, Serialize};
@@ -14,6 +16,7 @@ use soulkeep_core::names::{PersonId, Slug};
 use soulkeep_core::prompt::Snapshot;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs::{self, Epoch};
+pub use soulkeep_store::messages::Role;
 use soulkeep_store::sessions::{self, Setup};
 pub use soulkeep_store::sessions::{Session, SessionKind};
 use soulkeep_store::{Tx, jobs, people};

@@ -17,7 +17,7 @@ use soulkeep_store::{screening, summaries};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{NewSession, SessionView};
+use super::{Conversation, NewSession, SessionView};
 use crate::memory::Desk;
 use crate::{Engine, Error, Result};
 
@@ -57,6 +57,15 @@ impl Engine {
             self.fresh_snapshot(bot, &self.checked_setup(bot, new).await?).await?,
             None,
         ))
+    }
+
+    /// The snapshot that compacting the session now would give it.
+    pub async fn next_snapshot(
+        &self,
+        Conversation { bot, session }: &Conversation,
+    ) -> Result<SnapshotView> {
+        let snapshot = self.snapshot_for(bot, &session.setup, Some(session.id)).await?;
+        Ok(SnapshotView::new(session.epoch + 1, snapshot, None))
     }
 
     pub(crate) async fn epoch(&self, session: &Session, number: i32) -> Result<Epoch> {

@@ -15,6 +15,7 @@ use uuid::Uuid;
 
 use super::extract::read_body;
 use super::problem::{Answer, Problem};
+use crate::console::credentials;
 
 /// The id that a repeatable request gives to what it makes.
 #[derive(Debug, Clone, Copy)]
@@ -29,7 +30,10 @@ pub async fn guard(
     mut request: Request,
     next: Next,
 ) -> Answer<Response> {
-    let caller = engine.authenticate(bearer(request.headers())?).await?;
+    let caller = match credentials::of_script(&engine, request.method(), request.headers()) {
+        Some(cookie) => engine.signed_in(cookie?).await?,
+        None => engine.authenticate(bearer(request.headers())?).await?,
+    };
     request.extensions_mut().insert(caller.clone());
     if request.method().is_safe() {
         return Ok(next.run(request).await);

@@ -1,13 +1,13 @@
 //! The REST API. A handler parses, calls the engine and renders.
 
-mod extract;
 mod front;
+pub mod extract;
 mod gate;
 mod linger;
 mod mcp;
 mod openai;
 mod openapi;
-mod problem;
+pub mod problem;
 mod reference;
 mod routes;
 
@@ -34,6 +34,7 @@ pub fn router(engine: Engine) -> Router {
             "/openapi.json",
             get(async move || ([(header::CONTENT_TYPE, "application/json")], spec)),
         )
+        .merge(crate::console::routes())
         .fallback(async || {
             Problem::from(Error::new(
                 Kind::NotFound,
@@ -54,6 +55,7 @@ pub fn router(engine: Engine) -> Router {
         .layer(CatchPanicLayer::custom(|_| {
             Problem::from(Error::internal("a handler panicked")).into_response()
         }))
+        .layer(middleware::from_fn(crate::console::errors_as_pages))
         .layer(SetResponseHeaderLayer::overriding(
             header::X_CONTENT_TYPE_OPTIONS,
             HeaderValue::from_static("nosniff"),

@@ -1,10 +1,11 @@
-//! What a start prints on standard output. It never holds a secret.
+//! What a start prints on standard output. Its only secret is the one-time sign-in link.
 
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use soulkeep_engine::NO_MODEL_HELP;
+use soulkeep_engine::sign_ins::LINK_LIFETIME;
 
 use crate::config::local_url;
 use crate::shell;
@@ -19,6 +20,8 @@ pub struct Banner {
     /// The starter bot's slug, on a first start.
     pub starter_bot: Option<String>,
     pub has_model: bool,
+    /// `None` if the admin key was revoked.
+    pub sign_in_link: Option<String>,
 }
 
 pub enum KeySource {
@@ -50,6 +53,16 @@ impl fmt::Display for Banner {
         writeln!(f, "  API reference   {}/docs", local_url(self.address))?;
         if let Some(slug) = &self.starter_bot {
             writeln!(f, "  Starter bot     {slug}")?;
+        }
+
+        let url = local_url(self.address);
+        if let Some(link) = &self.sign_in_link {
+            let minutes = LINK_LIFETIME.as_secs() / 60;
+            writeln!(
+                f,
+                "\nOpen the console. This link signs in once, within {minutes} minutes:\n"
+            )?;
+            writeln!(f, "  {url}/sign-in?link={link}")?;
         }
 
         let key = match self.admin_key {

@@ -149,17 +149,18 @@ impl Prepared {
     ) -> Result<(), ServeError> {
         let start = async {
             let engine = Engine::start(self.engine(database_url)).await?;
-            engine.seed_starter_bot().await.map(|starter_bot| (engine, starter_bot))
+            let starter_bot = engine.seed_starter_bot().await?;
+            engine.issue_sign_in_link().await.map(|link| (engine, starter_bot, link))
         };
         let Some(started) = signals.unless_stopped(start).await else { return Ok(()) };
-        let (engine, starter_bot) = started.map_err(|error| self.engine_failed(error))?;
+        let (engine, starter_bot, link) = started.map_err(|error| self.engine_failed(error))?;
         if self.config.settings.secret_key.is_none() {
             // Stored on the first start, so that every backup of the directory has it.
             block_in_place(|| self.data_dir.keep_secret_key(&self.secret_key))?;
         }
         let url = local_url(listener.local_addr()?);
         let published = block_in_place(|| self.data_dir.publish_address(&url))?;
-        self.announce(&listener, starter_bot)?;
+        self.announce(&listener, starter_bot, link)?;
 
         let patience = Duration::from_secs(self.config.settings.drain_secs.0);
         http::serve(listener, &engine, signals, patience).await?;
@@ -177,7 +178,12 @@ impl Prepared {
         ServeError::Engine { database, error: Box::new(error) }
     }
 
-    fn announce(&self, listener: &TcpListener, starter_bot: Option<String>) -> io::Result<()> {
+    fn announce(
+        &self,
+        listener: &TcpListener,
+        starter_bot: Option<String>,
+        sign_in_link: Option<String>,
+    ) -> io::Result<()> {
         let banner = Banner {
             address: listener.local_addr()?,
             data_dir: self.data_dir.root().to_owned(),
@@ -188,6 +194,7 @@ impl Prepared {
                 None => KeySource::File(self.data_dir.admin_key_path()),
             },
             starter_bot,
+            sign_in_link,
             has_model: self.models.default.is_some(),
         };
         let text = if self.json_banner { banner.json_line() } else { banner.to_string() };

@@ -1,0 +1,101 @@
+// Counts and cuts as the server does, and saves without overwriting what it has not seen.
+
+import { Refusal, call, currentPage, render } from "./api.js";
+import { attempt, go, grouped, one } from "./dom.js";
+
+const BOM = "\ufeff";
+const CHANGED_MEANWHILE = 412;
+
+/** @param {HTMLFormElement} form */
+export function startEditor(form) {
+  const input = one("#text", HTMLTextAreaElement);
+  const limit = Number(form.dataset.limit ?? Infinity);
+  let saved = input.value;
+
+  measure(input.value, limit);
+  input.addEventListener("input", () => measure(input.value, limit));
+  addEventListener("beforeunload", (event) => {
+    if (input.value !== saved) event.preventDefault();
+  });
+  form.addEventListener("keydown", (event) => {
+    if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    form.requestSubmit();
+  });
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    attempt(form, async () => {
+      const text = input.value;
+      if (!(await save(form, text))) return showConflict(form, text);
+      saved = text;
+      go(form.dataset.go, form.dataset.done);
+    });
+  });
+}
+
+/**
+ * Shows the count, and marks what the prompt leaves out in the copy behind the text area.
+ * @param {string} text
+ * @param {number} limit
+ */
+function measure(text, limit) {
+  // As `core::text::normalise`. JavaScript's own `trimEnd` has another idea of white space.
+  let [start, end] = [0, text.length];
+  while (text[start] === BOM) start++;
+  while (end > start && /\p{White_Space}/u.test(text[end - 1])) end--;
+  const counted = text.slice(start, end);
+  const chars = [...counted];
+  const isOver = chars.length > limit;
+
+  let cut = end;
+  if (isOver) {
+    const firstOut = chars.slice(0, limit).join("").length;
+    cut = start + (new Intl.Segmenter().segment(counted).containing(firstOut)?.index ?? firstOut);
+  }
+  one("#kept", HTMLElement).textContent = text.slice(0, cut);
+  one("#cut", HTMLElement).textContent = text.slice(cut, end);
+  one("#rest", HTMLElement).textContent = text.slice(end);
+
+  const count = one("#count", HTMLElement);
+  const isPinned = Number.isFinite(limit);
+  count.textContent = grouped(chars.length) + (isPinned ? ` / ${grouped(limit)}` : "");
+  count.title = isPinned ? `${Math.floor((chars.length * 100) / limit)}%` : "";
+  count.classList.toggle("over", isOver);
+  one("#over", HTMLElement).hidden = !isOver;
+}
+
+/**
+ * False if the file is no longer the version that was opened.
+ * @param {HTMLFormElement} form
+ * @param {string} text
+ */
+async function save(form, text) {
+  const { file, blob, bom, newline = '"\\n"' } = form.dataset;
+  const message = one("#commit-message", HTMLInputElement).value.trim();
+  const url = file + (message && `?${new URLSearchParams({ message })}`);
+  const content = (bom === undefined ? "" : BOM) + text.replaceAll("\n", JSON.parse(newline));
+  try {
+    const response = await call("PUT", url, content, blob ? { "if-match": `"${blob}"` } : { "if-none-match": "*" });
+    form.dataset.blob = (await response.json()).file.blob;
+    return true;
+  } catch (error) {
+    if (error instanceof Refusal && error.status === CHANGED_MEANWHILE) return false;
+    throw error;
+  }
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {string} mine
+ */
+async function showConflict(form, mine) {
+  const page = await currentPage();
+  const theirs = one("#text", HTMLTextAreaElement, page).value;
+  one("#theirs", HTMLTextAreaElement).value = theirs;
+  one("#difference", HTMLElement).innerHTML = await render("diff", { old: theirs, new: mine });
+  const conflict = one("#conflict", HTMLElement);
+  conflict.hidden = false;
+  conflict.focus();
+  // Only now that it has been shown may the next save replace it.
+  form.dataset.blob = one("#editor", HTMLElement, page).dataset.blob ?? "";
+}

@@ -1,0 +1,69 @@
+// Starts what the page needs.
+
+import { startActions } from "./actions.js";
+import { call } from "./api.js";
+import { startChat } from "./chat.js";
+import { all, attempt, grouped, localiseTimes, one, showCarriedToast } from "./dom.js";
+import { startEditor } from "./editor.js";
+
+if (document.body.dataset.csrfToken) {
+  startActions();
+  localiseTimes(document);
+  showCarriedToast();
+  revealCurrentSection();
+  all("#chat", HTMLElement).forEach(startChat);
+  all("#editor", HTMLFormElement).forEach(startEditor);
+  all("#new-bot", HTMLElement).forEach(startNewBot);
+  all("[data-estimates]", HTMLElement).forEach(startEstimates);
+  all("#try-model", HTMLElement).forEach(startModelCheck);
+}
+
+/** On a phone, the navigation is one row that scrolls. */
+function revealCurrentSection() {
+  const sections = one("#sections", HTMLElement);
+  for (const current of all("[aria-current]", HTMLElement, sections)) {
+    sections.scrollLeft = current.offsetLeft - (sections.clientWidth - current.clientWidth) / 2;
+  }
+}
+
+/** @param {HTMLElement} form */
+function startNewBot(form) {
+  const name = one("[name=name]", HTMLInputElement, form);
+  const slug = one("[name=slug]", HTMLInputElement, form);
+  let suggested = "";
+  name.addEventListener("input", () => {
+    if (slug.value !== suggested) return;
+    const parts = name.value.normalize("NFKC").toLowerCase().match(/[\p{Alphabetic}\p{N}]+/gu) ?? [];
+    slug.value = suggested = [...parts.join("-")].slice(0, 64).join("");
+  });
+  for (const preset of all("[data-soul]", HTMLInputElement, form)) {
+    preset.addEventListener("change", () => {
+      one("#soul", HTMLTextAreaElement).value = preset.dataset.soul ?? "";
+    });
+  }
+  one("[name='settings.time_zone']", HTMLInputElement).value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
+
+/** @param {HTMLElement} card */
+function startEstimates(card) {
+  card.addEventListener("input", () => {
+    const chars = one("input", HTMLInputElement, card).valueAsNumber;
+    for (const estimate of all("[data-chars-each]", HTMLElement, card)) {
+      estimate.textContent = chars >= 0 ? grouped(Math.floor(chars / Number(estimate.dataset.charsEach))) : "–";
+    }
+  });
+}
+
+/** @param {HTMLElement} button */
+function startModelCheck(button) {
+  const check = async () => {
+    /** @type {{items: {code: string, detail: string}[]}} */
+    const { items } = await (await call("GET", button.dataset.url ?? "")).json();
+    for (const verdict of all("[data-verdict]", HTMLElement)) {
+      const finding = items.find(({ code }) => code === verdict.dataset.verdict);
+      verdict.hidden = !finding;
+      one("p", HTMLElement, verdict).textContent = finding?.detail ?? "";
+    }
+  };
+  button.addEventListener("click", () => attempt(button, check));
+}

@@ -1,0 +1,201 @@
+//! Talking to a bot. The first message opens the session, so looking at the page leaves nothing.
+
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::{Markup, html};
+use serde::Deserialize;
+use soulkeep_core::layout;
+use soulkeep_core::names::PersonId;
+use soulkeep_engine::keys::Need;
+use soulkeep_engine::people::PersonView;
+use soulkeep_engine::projects::Project;
+use soulkeep_engine::sessions::{Session, SessionView, Stretch};
+use uuid::Uuid;
+
+use crate::api::extract::Query;
+use crate::api::problem::Answer;
+use crate::console::frame::Section;
+use crate::console::parts::icon::Icon;
+use crate::console::parts::sessions::{chat_url, partner, staleness, suits_chat};
+use crate::console::parts::{avatar, missing_model, pinned, time, transcript};
+use crate::console::ui::{BotUi, paging, unless_blank};
+
+const RECENT: usize = 6;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Which {
+    session: Option<Uuid>,
+    /// Whom a new session is with.
+    #[serde(deserialize_with = "unless_blank")]
+    person: Option<PersonId>,
+}
+
+pub async fn page(ui: BotUi, Query(which): Query<Which>) -> Answer<Response> {
+    let (engine, bot) = (&ui.engine, &ui.bot);
+    if ui.caller.require(Need::Talk).is_err() {
+        let transcript = which.session.map_or_else(|| ui.url("/sessions"), |id| ui.session_url(id));
+        return Ok(Redirect::to(&transcript).into_response());
+    }
+    let open = match which.session {
+        Some(id) => {
+            let view = engine.view_session(ui.conversation(id).await?).await?;
+            if !suits_chat(&view.session) {
+                return Ok(Redirect::to(&ui.session_url(id)).into_response());
+            }
+            Some((engine.excerpt(&view.session, Stretch::Last).await?, view))
+        }
+        None => None,
+    };
+    let session = open.as_ref().map(|(_, view)| &view.session);
+    let person = match session {
+        Some(session) => session.setup.person.clone(),
+        None => Some(which.person.unwrap_or_else(PersonId::owner)),
+    };
+
+    let core_memory = bot.settings.core_memory.then(layout::core_memory);
+    let paths = [Some(layout::soul()), core_memory, person.as_ref().map(layout::profile)];
+    let files = engine.pinned_files(bot, &paths.into_iter().flatten().collect::<Vec<_>>()).await?;
+    let people = engine.list_people(bot, &paging(200, None)).await?.items;
+    let mut projects = engine.list_projects(&ui.caller, &paging(1000, None)).await?.items;
+    projects.retain(|project| project.bots.as_ref().is_none_or(|bots| bots.contains(&bot.id)));
+    let recent = engine.list_sessions(&ui.caller, bot, &paging(30, None)).await?.items;
+    let project = projects
+        .iter()
+        .find(|project| session.and_then(|s| s.setup.project.as_ref()) == Some(&project.name));
+
+    Ok(ui.page(Section::Chat, || html! {
+        div.chat #chat data-sessions=(ui.api("/sessions")) data-session=[which.session] {
+            aside.stack {
+                section.stack.tight #setup data-region {
+                    @match session {
+                        Some(session) => (setup(&ui, session)),
+                        None => (choices(&ui, person.as_ref(), &people, &projects)),
+                    }
+                }
+                section.stack.tight #pinned data-region {
+                    h2.label { (ui.t("Pinned files", "常驻文件")) }
+                    div.meters { @for file in &files { (pinned::meter(&ui, file)) } }
+                    @for file in project.iter().flat_map(|project| &project.overrides) {
+                        @let path = file.path();
+                        p.hint { (tr!(ui, "{path} takes the place of the bot's own.", "{path} 会取代机器人自己的同名文件。")) }
+                    }
+                }
+                (recent_chats(&ui, &recent, which.session))
+            }
+            div.conversation {
+                h1.hidden-label { (ui.t("Chat", "对话")) }
+                (missing_model(&ui, bot.model.as_deref()))
+                div.transcript #transcript data-region {
+                    @match &open {
+                        Some((excerpt, view)) if !excerpt.messages.is_empty() || !excerpt.turns.is_empty() => {
+                            (transcript::render(&ui, &view.session, excerpt))
+                        }
+                        _ => (greeting(&ui)),
+                    }
+                    @if let Some((_, view)) = &open { (staleness(&ui, view)) }
+                }
+                (composer(&ui))
+            }
+        }
+    }))
+}
+
+fn choices(
+    ui: &BotUi,
+    person: Option<&PersonId>,
+    people: &[PersonView],
+    projects: &[Project],
+) -> Markup {
+    html! {
+        div.choices {
+            label.field {
+                span.label { (ui.t("Talk as", "对话身份")) }
+                input #person value=[person] list="people" maxlength="200" placeholder="owner" autocomplete="off";
+                datalist #people {
+                    @for PersonView { person, .. } in people {
+                        option value=(person.id) { (person.name.as_deref().unwrap_or_default()) }
+                    }
+                }
+            }
+            label.field {
+                span.label { (ui.t("Project", "项目")) }
+                select #project {
+                    option value="" { (ui.t("None", "无")) }
+                    @for project in projects { option { (project.name) } }
+                }
+            }
+        }
+    }
+}
+
+fn setup(ui: &BotUi, session: &Session) -> Markup {
+    html! {
+        div.choices {
+            div.field { span.label { (ui.t("Talking as", "对话身份")) } span.clip { (partner(ui.lang, session)) } }
+            div.field {
+                span.label { (ui.t("Project", "项目")) }
+                span.clip { (session.setup.project.as_deref().unwrap_or(ui.t("None", "无"))) }
+            }
+        }
+        div.row {
+            a.button href=(ui.url("/chat")) { (Icon::PLUS) (ui.t("New chat", "新对话")) }
+            a.button href={ (ui.session_url(session.id)) "?tab=snapshot" } { (ui.t("Snapshot", "查看快照")) }
+        }
+    }
+}
+
+fn recent_chats(ui: &BotUi, sessions: &[SessionView], current: Option<Uuid>) -> Markup {
+    let chats: Vec<_> = sessions
+        .iter()
+        .map(|view| &view.session)
+        .filter(|session| suits_chat(session))
+        .take(RECENT)
+        .collect();
+    html! {
+        section.recent #recent data-region {
+            @if !chats.is_empty() { h2.label { (ui.t("Recent chats", "最近的对话")) } }
+            @for session in chats {
+                a href=(chat_url(ui, session)) aria-current=[(Some(session.id) == current).then_some("page")] {
+                    span.clip { (partner(ui.lang, session)) } span.meta { (time(session.active_at)) }
+                }
+            }
+        }
+    }
+}
+
+fn greeting(ui: &BotUi) -> Markup {
+    let name = &ui.bot.name;
+    html! {
+        div.empty.greeting {
+            (avatar(name.as_str()))
+            h2 { (tr!(ui, "Say something to {name}", "和{name}说点什么")) }
+            p.muted {
+                (ui.t(
+                    "Tell it something worth remembering, and watch it become a commit. /help lists the commands.",
+                    "告诉它一件值得记住的事，看着它变成一次提交。输入 /help 可查看命令。",
+                ))
+            }
+        }
+    }
+}
+
+fn composer(ui: &BotUi) -> Markup {
+    let (label, send) = (ui.t("Write a message", "输入消息"), ui.t("Send", "发送"));
+    html! {
+        form.composer #composer method="post" {
+            p.notice.bad role="alert" hidden {}
+            div.box {
+                textarea #message rows="1" placeholder=(label) aria-label=(label) autofocus {}
+                button #stop type="button" hidden { (ui.t("Stop", "停止")) }
+                button.primary #send title=(send) aria-label=(send) { (Icon::SEND) }
+            }
+            p.hint { (ui.t("Enter sends. Shift+Enter starts a new line.", "Enter 发送，Shift+Enter 换行。")) }
+        }
+        p.hidden-label #announcer role="status" {}
+        template #exchange {
+            article.to-bot { div.bubble {} }
+            (transcript::from_bot(ui, html! { div.tools {} div.streamed {} (transcript::typing(ui)) }))
+        }
+        template #tool-call { (transcript::tool(ui, "", "", "")) }
+    }
+}

@@ -1,0 +1,68 @@
+//! One commit: its diff, and the ways to go back.
+
+use axum::response::Response;
+use maud::html;
+use serde_json::json;
+use soulkeep_core::history::Revision;
+use soulkeep_engine::memory::CommitDetail;
+
+use crate::api::extract::Segments;
+use crate::api::problem::Answer;
+use crate::console::frame::Section;
+use crate::console::parts::commits::{attribution, subject};
+use crate::console::parts::{diff, time};
+use crate::console::ui::BotUi;
+
+pub async fn page(ui: BotUi, segments: Segments) -> Answer<Response> {
+    let revision = Revision::parse(segments.text("rev"))?;
+    let CommitDetail { commit, diff } = ui.engine.commit_detail(&ui.bot, &revision).await?;
+    let (id, title) = (commit.id, subject(&commit));
+    let restored = ui.t("Restored, as a new commit.", "已恢复，并记为一次新的提交。");
+    let revert = ui
+        .action(
+            ui.t("Revert this commit", "撤销这次提交"),
+            "POST",
+            ui.api(format!("/commits/{id}/revert")),
+        )
+        .confirm(
+            ui.t(
+                "Take this commit back? Later edits are kept.",
+                "撤销这次提交？之后的修改会保留。",
+            ),
+        )
+        .done(ui.t("Reverted.", "已撤销。"))
+        .go(ui.url("/history"));
+    let restore_all = ui.action(ui.t("Restore all files", "恢复全部文件"), "POST", ui.api("/restore"))
+        .danger()
+        .body(json!({"rev": id}))
+        .confirm(ui.t(
+            "Make every file what it was after this commit? Files that came later are deleted, and stay in the history.",
+            "把所有文件恢复到这次提交之后的样子？此后新建的文件会被删除，但仍保留在历史中。",
+        ))
+        .done(restored)
+        .go(ui.url("/history"));
+    let beside = |path: &str| {
+        html! {
+            a.button href={ (ui.file_url(path)) "?rev=" (id) } { (ui.t("View", "查看")) }
+            (ui.action(ui.t("Restore this version", "恢复到此版本"), "POST", ui.api("/restore"))
+                .body(json!({"rev": id, "path": path}))
+                .confirm(tr!(ui,
+                    "Make {path} what it was after this commit? Its present text stays in the history.",
+                    "把 {path} 恢复到这次提交之后的样子？当前内容仍保留在历史中。",
+                ))
+                .done(restored)
+                .go(ui.file_url(path)))
+        }
+    };
+    Ok(ui.page(Section::History, || html! {
+        header.heading {
+            div {
+                h1 { (title) }
+                p.meta { span { code { (id.short()) } } span { (time(commit.time)) } (attribution(&ui, &commit.cause)) }
+            }
+            div.row { (revert) (restore_all) }
+        }
+        @if commit.message.trim() != title { pre.card { (commit.message.trim()) } }
+        (diff::unified(ui.lang, &diff.diff, diff.truncated, beside))
+    }))
+}

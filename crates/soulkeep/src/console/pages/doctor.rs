@@ -1,0 +1,85 @@
+//! What is amiss with a bot, each finding with the way to its cure.
+
+use axum::response::Response;
+use maud::{Markup, html};
+use serde_json::json;
+use soulkeep_core::doctor::{Diagnosis, Severity};
+use soulkeep_core::layout;
+use soulkeep_core::path::MemoryPath;
+use soulkeep_core::warning::Warning;
+
+use crate::api::problem::Answer;
+use crate::console::frame::Section;
+use crate::console::parts::icon::Icon;
+use crate::console::parts::sessions::compact_stale;
+use crate::console::parts::{Tone, badge, empty, findings, heading};
+use crate::console::ui::BotUi;
+
+pub async fn page(ui: BotUi) -> Answer<Response> {
+    let diagnoses = ui.engine.doctor(&ui.bot, false).await?;
+    let try_model = html! {
+        @if ui.may_change() {
+            button #try-model type="button" data-url=(ui.api("/doctor?model=true")) { (ui.t("Try the model", "测试模型")) }
+        }
+    };
+    Ok(ui.page(Section::Doctor, || html! {
+        (heading(ui.t("Doctor", "诊断"), ui.t("What is amiss, the most serious first.", "发现的问题，按严重程度排列。"), try_model))
+        @for (code, tone) in [("model_ok", "accent"), ("model_calls_no_tools", "warn"), ("model_failed", "bad"), ("no_model", "bad")] {
+            div.notice.(tone) data-verdict=(code) role="status" hidden {
+                div { strong { (findings::title(ui.lang, code)) } p lang="en" {} }
+            }
+        }
+        @if diagnoses.is_empty() {
+            (empty(Icon::PULSE, ui.t("Nothing is amiss", "一切正常"), ui.t(
+                "Look again after editing files by hand, or when the bot forgets something.",
+                "手动编辑文件之后，或发现机器人忘事时，可以再来看看。",
+            )))
+        } @else {
+            ul.list { @for diagnosis in &diagnoses { (row(&ui, diagnosis)) } }
+        }
+    }))
+}
+
+fn row(ui: &BotUi, Diagnosis { severity, warning }: &Diagnosis) -> Markup {
+    let (tone, word) = match severity {
+        Severity::Error => (Tone::Bad, ui.t("error", "错误")),
+        Severity::Warning => (Tone::Warn, ui.t("warning", "警告")),
+        Severity::Info => (Tone::Plain, ui.t("note", "提示")),
+    };
+    html! {
+        li {
+            div.grow {
+                p { (badge(tone, word)) " " strong { (findings::title(ui.lang, &warning.code)) } }
+                p.muted.lines-kept lang="en" { (warning.detail) }
+            }
+            div.row { (cure(ui, warning)) }
+        }
+    }
+}
+
+fn cure(ui: &BotUi, warning: &Warning) -> Markup {
+    let file = warning
+        .path
+        .as_deref()
+        .and_then(|path| MemoryPath::parse(path).ok())
+        .filter(|path| !layout::in_project(path));
+    let link = |route: &str, name: &str| html! { a.button href=(ui.url(route)) { (name) } };
+    html! {
+        @if let Some(path) = &file { a.button href=(ui.file_url(path)) { (ui.t("Open the file", "打开文件")) } }
+        @match (warning.code.as_str(), &file) {
+            ("over_limit" | "near_limit", _) => (link("/limits", ui.t("Limits", "字数上限"))),
+            ("proposals_waiting", _) => (link("/proposals", ui.t("Review", "去审核"))),
+            ("dreams_failing", _) => (link("/dreams", ui.t("Dreams", "梦境整理"))),
+            ("channel_down" | "deliveries_failed" | "pairings_waiting", _) => (link("/channels", ui.t("Channels", "渠道"))),
+            ("open_channel_edits" | "budget_exhausted", _) => (link("/settings", ui.t("Settings", "设置"))),
+            ("stale_sessions", _) => (compact_stale(ui)),
+            ("withheld" | "flagged", Some(path)) => {
+                (ui.action(ui.t("Trust", "信任"), "POST", ui.api("/trust")).body(json!({"path": path})).confirm(tr!(ui,
+                    "Trust the present text of {path}? Read it first: the bot will follow it.",
+                    "信任 {path} 目前的内容？请先读一遍：机器人会照着做。",
+                )))
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The pages, one a file.
+
+pub mod bots;
+pub mod channels;
+pub mod chat;
+pub mod commit;
+pub mod doctor;
+pub mod dreams;
+pub mod file;
+pub mod fragments;
+pub mod history;
+pub mod keys;
+pub mod limits;
+pub mod new_bot;
+pub mod people;
+pub mod proposals;
+pub mod search;
+pub mod session;
+pub mod sessions;
+pub mod settings;
+pub mod sign_in;

@@ -1,0 +1,104 @@
+//! The people whom a bot knows, and their accounts on chat platforms.
+
+use axum::response::Response;
+use maud::{Markup, html};
+use soulkeep_core::layout;
+use soulkeep_engine::page::Paging;
+use soulkeep_engine::people::Person;
+
+use crate::api::extract::Query;
+use crate::api::problem::Answer;
+use crate::console::frame::Section;
+use crate::console::parts::icon::Icon;
+use crate::console::parts::{Tone, avatar, badge, empty, heading, more};
+use crate::console::ui::{BotUi, escaped};
+
+pub async fn page(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
+    let people = ui.engine.list_people(&ui.bot, &paging).await?;
+    let introduce = ui
+        .action(ui.t("Add person", "添加联系人"), "POST", ui.api("/people"))
+        .primary()
+        .form(html! {
+            div.fields {
+                (ui.field("id", ui.t("Id", "标识")).required().placeholder("ann"))
+                (ui.field("name", ui.t("Name", "名字")))
+            }
+        });
+    Ok(ui.page(Section::People, || html! {
+        (heading(ui.t("People", "联系人"), ui.t(
+            "Each person has a profile that other people's sessions cannot read.",
+            "每个人都有自己的档案，别人的会话读不到。",
+        ), ""))
+        @if people.items.is_empty() {
+            (empty(Icon::PERSON, ui.t("Nobody yet", "还没有联系人"), ui.t(
+                "People appear here when they first talk to the bot.",
+                "第一次和机器人对话之后，就会出现在这里。",
+            )))
+        } @else {
+            ul.list { @for view in &people.items { (row(&ui, &view.person)) } }
+        }
+        (more(&ui, "cursor", people.next_cursor.as_ref()))
+        @if ui.may_change() { section.card.stack { h2 { (ui.t("Add a person", "添加联系人")) } (introduce) } }
+    }))
+}
+
+fn row(ui: &BotUi, person: &Person) -> Markup {
+    let name = person.name.as_deref().unwrap_or(person.id.as_str());
+    html! {
+        li {
+            (avatar(name))
+            div.grow {
+                strong { (name) }
+                p.meta {
+                    span { code { (person.id) } }
+                    @for account in &person.accounts { span { (account.platform) ": " (account.account) } }
+                }
+            }
+            @if person.may_command { (badge(Tone::Accent, ui.t("may command", "可用命令"))) }
+            div.row {
+                a.button href=(ui.file_url(layout::profile(&person.id))) { (ui.t("Profile", "档案")) }
+                @if ui.may_change() {
+                    a.button href={ (ui.url("/chat?person=")) (escaped(&person.id)) } { (ui.t("Talk as", "以此身份对话")) }
+                }
+            }
+            @if ui.may_change() { (manage(ui, person, name)) }
+        }
+    }
+}
+
+fn manage(ui: &BotUi, person: &Person, name: &str) -> Markup {
+    let url = ui.api(format!("/people/{}", escaped(&person.id)));
+    let forget = ui.action(ui.t("Forget", "移除"), "DELETE", &url).danger().confirm(tr!(
+        ui,
+        "Forget {name} and unlink their accounts? Their files and sessions stay.",
+        "移除“{name}”并解除其账号关联？其文件和会话会保留。",
+    ));
+    let details = html! {
+        div.fields {
+            (ui.field("name", ui.t("Name", "名字")).value(person.name.as_deref().unwrap_or_default()))
+            (ui.field("may_command", ui.t("May use commands in groups", "可以在群里使用命令")).switch(person.may_command))
+        }
+    };
+    let account = html! {
+        div.fields {
+            (ui.field("platform", ui.t("Platform", "平台")).required().placeholder("telegram"))
+            (ui.field("account", ui.t("Their id there", "在该平台的账号 ID")).required())
+        }
+    };
+    let unlinks = html! {
+        @for linked in &person.accounts {
+            @let (platform, id) = (&linked.platform, &linked.account);
+            (ui.action(&tr!(ui, "Unlink {platform}: {id}", "解除关联 {platform}: {id}"), "DELETE",
+                format!("{url}/accounts/{}/{}", escaped(platform), escaped(id))).danger())
+        }
+    };
+    html! {
+        details.whole {
+            summary { (ui.t("Edit", "编辑")) }
+            div.stack {
+                (ui.action(ui.t("Save", "保存"), "PATCH", &url).done(ui.t("Saved.", "已保存。")).form_beside(details, forget))
+                (ui.action(ui.t("Link account", "关联账号"), "POST", format!("{url}/accounts")).form_beside(account, unlinks))
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Searching a bot's files and messages.
+
+use axum::response::Response;
+use maud::html;
+use serde::Deserialize;
+use soulkeep_core::search::Corpus;
+use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::search::HitPlace;
+
+use crate::api::extract::Query;
+use crate::api::problem::Answer;
+use crate::console::frame::Section;
+use crate::console::parts::icon::Icon;
+use crate::console::parts::{empty, more, tabs, time, tree};
+use crate::console::ui::{BotUi, escaped, paging};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Search {
+    q: String,
+    #[serde(rename = "in")]
+    corpus: Option<Corpus>,
+    cursor: Option<String>,
+}
+
+pub async fn page(
+    ui: BotUi,
+    Query(Search { q, corpus, cursor }): Query<Search>,
+) -> Answer<Response> {
+    let hits = match q.trim() {
+        "" => Page::whole(Vec::new()),
+        text => ui.engine.search(&ui.bot, text, corpus, &paging(30, cursor)).await?,
+    };
+    let files = ui.engine.list_files(&ui.bot, None, &Paging::default()).await?;
+    let tab = |name, query: &str, of| {
+        (name, ui.url(format!("/search?q={}{query}", escaped(&q))), corpus == of)
+    };
+    Ok(ui.page(Section::Files, || tree::beside(&ui, &files.items, None, &q, html! {
+        h1 { (tr!(ui, "Results for “{q}”", "“{q}”的搜索结果")) }
+        (tabs([
+            tab(ui.t("Everything", "全部"), "", None),
+            tab(ui.t("Files", "文件"), "&in=files", Some(Corpus::Files)),
+            tab(ui.t("Messages", "消息"), "&in=messages", Some(Corpus::Messages)),
+        ]))
+        @if hits.items.is_empty() {
+            (empty(Icon::SEARCH, ui.t("Nothing found", "没有找到"), ui.t(
+                "Search matches words, not meanings. Try the words that were written.",
+                "搜索按字词匹配，不理解语义。请试试当时用过的词。",
+            )))
+        } @else {
+            ul.list {
+                @for hit in &hits.items {
+                    li { div.grow {
+                        div.row.spread {
+                            @match &hit.place {
+                                HitPlace::File { path, line } => {
+                                    a.title href={ (ui.file_url(path)) "?view=source#L" (line) } { (Icon::FILE) (path) ":" (line) }
+                                }
+                                HitPlace::Message { session_id, message_id, name, .. } => {
+                                    a.title href=(ui.message_url(*session_id, *message_id)) {
+                                        (Icon::CHAT) (name.as_deref().unwrap_or(ui.t("Message", "消息")))
+                                    }
+                                }
+                            }
+                            span.meta { (time(hit.time)) }
+                        }
+                        p { (hit.snippet) }
+                    } }
+                }
+            }
+        }
+        (more(&ui, "cursor", hits.next_cursor.as_ref()))
+    })))
+}

@@ -1,0 +1,174 @@
+//! A bot's settings.
+
+use axum::response::Response;
+use maud::{Markup, html};
+use serde::Serialize;
+use soulkeep_core::settings::{EditPolicy, Language, Settings};
+
+use crate::console::frame::Section;
+use crate::console::parts::controls::Field;
+use crate::console::parts::{copyable, heading};
+use crate::console::ui::{BotUi, Ui};
+
+const ANY: std::ops::RangeInclusive<u32> = 0..=u32::MAX;
+
+pub async fn page(ui: BotUi) -> Response {
+    let (bot, settings) = (&ui.bot, &ui.bot.settings);
+    let groups = [
+        (
+            ui.t("General", "常规"),
+            html! {
+                (ui.field("name", ui.t("Name", "名称")).value(&bot.name).required())
+                (slug_field(&ui).value(&bot.slug))
+                (model_field(&ui, "model", ui.t("Model", "模型"), bot.model.as_deref(), ui.t("Default", "默认")))
+                (language_field(&ui, settings.language))
+                (time_zone_field(&ui).value(String::from(settings.time_zone)))
+            },
+        ),
+        (ui.t("Memory", "记忆"), memory(&ui, settings)),
+        (ui.t("Sessions", "会话"), sessions(&ui, settings)),
+        (ui.t("Dreams", "梦境整理"), dreams(&ui, settings)),
+    ];
+    let fields = html! {
+        @for (title, fields) in groups { section.card.stack { h2 { (title) } div.fields { (fields) } } }
+        (personalities(&ui, settings))
+    };
+    let save = ui.action(ui.t("Save settings", "保存设置"), "PATCH", ui.api("")).primary();
+    let name = &bot.name;
+    let delete = ui
+        .action(ui.t("Delete bot", "删除机器人"), "DELETE", ui.api(""))
+        .danger()
+        .go("/?deleted=true")
+        .confirm(tr!(
+            ui,
+            "Delete {name}? It stops answering. Nothing is erased, and you can bring it back.",
+            "删除“{name}”？它将不再回答，但数据不会清除，之后可以恢复。",
+        ));
+    ui.page(Section::Settings, || {
+        html! {
+            (heading(ui.t("Settings", "设置"), ui.t(
+                "What is part of the prompt reaches an open session at its next compaction.",
+                "写入提示词的设置，会在已有会话下一次压缩时生效。",
+            ), delete))
+            (copyable(ui.lang, ui.engine.memory_path(bot).display()))
+            (save.done(ui.t("Saved.", "已保存。")).go("/bots/{slug}/settings").form(fields))
+        }
+    })
+}
+
+pub fn slug_field(ui: &Ui) -> Field<'static> {
+    ui.field("slug", ui.t("Slug", "标识")).required().hint(ui.t(
+        "For addresses: lower-case letters of any script, digits, - and _.",
+        "用在网址中：小写字母、汉字、数字、- 和 _。",
+    ))
+}
+
+pub fn language_field(ui: &Ui, language: Language) -> Field<'static> {
+    ui.field("settings.language", ui.t("Language", "语言"))
+        .choice([("en", "English"), ("zh-Hans", "简体中文"), ("zh-Hant", "繁體中文")])
+        .value(spelt(language))
+        .hint(ui.t("For the default Soul and built-in replies.", "用于默认人格和内置回复。"))
+}
+
+pub fn time_zone_field(ui: &Ui) -> Field<'static> {
+    ui.field("settings.time_zone", ui.t("Time zone", "时区"))
+        .placeholder("UTC")
+        .hint(ui.t("Such as Asia/Shanghai.", "例如 Asia/Shanghai。"))
+}
+
+pub fn model_field<'a>(
+    ui: &'a Ui,
+    name: &'a str,
+    label: &'a str,
+    chosen: Option<&'a str>,
+    unset: &'a str,
+) -> Field<'a> {
+    // The chosen one stays an option after it has left the configuration.
+    let names: std::collections::BTreeSet<&str> = ui.engine.model_choices().chain(chosen).collect();
+    let options = [("", unset)].into_iter().chain(names.into_iter().map(|name| (name, name)));
+    ui.field(name, label).choice(options).value(chosen.unwrap_or_default())
+}
+
+fn memory(ui: &Ui, settings: &Settings) -> Markup {
+    let policy = |name, label, policy: EditPolicy| {
+        ui.field(name, label).value(spelt(policy)).choice([
+            ("allow", ui.t("Allow", "允许")),
+            ("propose", ui.t("Need my approval", "需要审核")),
+            ("deny", ui.t("Deny", "禁止")),
+        ])
+    };
+    html! {
+        (ui.field("settings.memory_scope", ui.t("Scope", "记忆范围")).value(spelt(settings.memory_scope)).choice([
+            ("personal", ui.t("A profile for each person", "每人一份档案")),
+            ("team", ui.t("Shared by a team", "团队共享")),
+        ]))
+        (policy("settings.soul_edits", ui.t("Its edits to its Soul, rules and skills", "它对人格、规则和技能的修改"), settings.soul_edits))
+        (policy("settings.shared_edits", ui.t("Its edits to shared files", "它对共享文件的修改"), settings.shared_edits))
+        (ui.field("settings.instruction_cap", ui.t("Characters of an instruction file", "指令文件的字数上限"))
+            .number(500..=1_000_000).value(or_blank(settings.instruction_cap))
+            .placeholder(ui.t("By the model's window", "随模型窗口而定")))
+        (ui.field("settings.core_memory", ui.t("Put MEMORY.md into the prompt", "把 MEMORY.md 放入提示词")).switch(settings.core_memory))
+    }
+}
+
+fn sessions(ui: &Ui, settings: &Settings) -> Markup {
+    html! {
+        (ui.field("settings.compact_at_percent", ui.t("Compact at (% of the window)", "压缩阈值（占窗口的百分比）"))
+            .number(1..=95).value(settings.compact_at_percent))
+        (ui.field("settings.compact_idle_secs", ui.t("Compact if stale and idle for (seconds)", "过时会话闲置多久后压缩（秒）"))
+            .number(ANY).value(settings.compact_idle_secs).hint(ui.t("0 is never.", "0 表示从不。")))
+        (ui.field("settings.max_tool_rounds", ui.t("Rounds of tool calls in a turn", "每轮对话的工具调用轮数"))
+            .number(1..=50).value(settings.max_tool_rounds))
+        (ui.field("settings.daily_token_budget", ui.t("Tokens a day", "每日 token 预算"))
+            .number(ANY).value(or_blank(settings.daily_token_budget)).placeholder(ui.t("No bound", "不限")))
+    }
+}
+
+fn dreams(ui: &Ui, settings: &Settings) -> Markup {
+    html! {
+        (ui.field("settings.dream_interval_secs", ui.t("Interval (seconds)", "间隔（秒）"))
+            .number(ANY).value(settings.dream_interval_secs).hint(ui.t("0 is only on request.", "0 表示仅手动触发。")))
+        (ui.field("settings.dream_idle_secs", ui.t("Summarise a session idle for (seconds)", "会话闲置多久后生成摘要（秒）"))
+            .number(ANY).value(settings.dream_idle_secs))
+        (model_field(ui, "settings.dream_model", ui.t("Model", "模型"), settings.dream_model.as_deref(), ui.t("The bot's own", "与机器人相同")))
+        (ui.field("settings.dream_max_steps", ui.t("Model calls in a run", "每次最多调用模型的次数"))
+            .number(1..=100).value(settings.dream_max_steps))
+        (ui.field("settings.dream_max_tokens", ui.t("Tokens in a run", "每次最多使用的 token"))
+            .number(1_000..=10_000_000).value(settings.dream_max_tokens))
+    }
+}
+
+fn personalities(ui: &Ui, settings: &Settings) -> Markup {
+    let own = settings.personalities.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+    let (name_label, text_label) = (ui.t("Name", "名称"), ui.t("How it speaks", "说话方式"));
+    html! {
+        section.card.stack data-map="settings.personalities" {
+            h2 { (ui.t("Personalities", "风格")) }
+            p.hint {
+                (ui.t(
+                    "Manners that a session takes with /personality NAME, besides the built-in ones. Clear both fields to remove one.",
+                    "内置风格之外的说话方式，在会话中用 /personality 名称 切换。名称和内容都清空即可删除。",
+                ))
+            }
+            @if ui.may_change() {
+                @for (name, text) in own.chain([("", "")]) {
+                    div.entry data-entry {
+                        input value=(name) placeholder=(name_label) aria-label=(name_label);
+                        textarea rows="2" placeholder=(text_label) aria-label=(text_label) { "\n" (text) }
+                    }
+                }
+            } @else {
+                @for (name, text) in own { div.entry { code { (name) } p { (text) } } }
+            }
+        }
+    }
+}
+
+/// An enum's value as the API spells it.
+fn spelt(value: impl Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+fn or_blank(number: Option<u32>) -> String {
+    number.map(|number| number.to_string()).unwrap_or_default()
+}

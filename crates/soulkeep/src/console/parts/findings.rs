@@ -1,0 +1,59 @@
+//! Warnings and doctor's findings. The engine words their details, in English.
+
+use maud::{Markup, html};
+use soulkeep_core::warning::Warning;
+
+use super::{Tone, notice};
+use crate::console::lang::Lang;
+
+pub fn title(lang: Lang, code: &str) -> &'static str {
+    let (english, chinese) = match code {
+        "over_limit" => ("Over its limit", "超出上限：提示词只包含开头部分，请精简文件或调高上限"),
+        "near_limit" => ("Close to its limit", "接近上限：请把细节移到主题文件，或调高上限"),
+        "cut" => ("Cut in the prompt", "指令文件过长：提示词省略了中间部分"),
+        "withheld" => {
+            ("Withheld from the prompt", "疑似提示词注入，未放入提示词：请修改或信任此文件")
+        }
+        "flagged" => ("Flagged by the scanner", "疑似提示词注入：请修改或信任此文件"),
+        "broken_skill" => ("A skill is skipped", "技能已跳过：请修正文件头"),
+        "skills_unlisted" => ("The index of skills is full", "技能索引已满：请缩短描述或减少技能"),
+        "missing_target" => ("A link leads nowhere", "索引指向的文件不存在"),
+        "empty_soul" => ("The Soul is empty", "SOUL.md 为空，正在使用内置人格"),
+        "outdated_default" => {
+            ("The Soul opens with an old default", "SOUL.md 的开头是旧版默认文字")
+        }
+        "project_unavailable" | "unreadable" => ("Cannot be read", "无法读取"),
+        "stale_sessions" => ("Sessions are stale", "有会话的快照已过时：压缩后即可更新"),
+        "proposals_waiting" => ("Proposals are waiting", "有提案等待审核"),
+        "dreams_failing" => ("Dreams are failing", "梦境整理失败"),
+        "channel_down" => ("A channel is down", "有渠道无法连接"),
+        "open_channel_edits" => ("Strangers can change its memory", "陌生人可以不经审核地修改记忆"),
+        "deliveries_failed" => ("Replies were not delivered", "有回复发送失败"),
+        "pairings_waiting" => ("Pairing requests are waiting", "有配对请求等待处理"),
+        "budget_exhausted" => ("Today's budget is spent", "今日的 token 预算已用完"),
+        "no_model" => ("No model", "没有可用的模型"),
+        "model_ok" => ("The model works", "模型工作正常"),
+        "model_calls_no_tools" => {
+            ("The model calls no tools", "模型不调用工具，机器人可能记不下任何事")
+        }
+        "model_failed" => ("The model does not answer", "模型没有响应"),
+        "legacy_encoding" => ("Not UTF-8", "文件不是 UTF-8，编码是推测的"),
+        "damaged_text" => ("Damaged text", "文件中有无法解码的字节"),
+        "not_text" => ("Not text", "不是文本文件，未放入提示词"),
+        "two_spellings" => ("Two spellings of one name", "两个文件名只有大小写不同"),
+        "persona_ignored" => ("PERSONA.md is not used", "已有 SOUL.md，PERSONA.md 未被使用"),
+        "conflict_copy" => ("A conflict copy", "冲突副本：请合并到原文件后删除"),
+        _ => ("Needs attention", "需要留意"),
+    };
+    lang.t(english, chinese)
+}
+
+pub fn warnings<'a>(lang: Lang, warnings: impl IntoIterator<Item = &'a Warning>) -> Markup {
+    html! {
+        @for warning in warnings {
+            (notice(if warning.code == "over_limit" { Tone::Bad } else { Tone::Warn }, html! {
+                div { strong { (title(lang, &warning.code)) } p lang="en" { (warning.detail) } }
+            }))
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The components that pages share.
+
+pub mod charts;
+pub mod commits;
+pub mod controls;
+pub mod diff;
+pub mod editor;
+pub mod findings;
+pub mod icon;
+pub mod markdown;
+pub mod pinned;
+pub mod sessions;
+pub mod snapshot;
+pub mod transcript;
+pub mod tree;
+
+use std::fmt::Display;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use icon::Icon;
+use maud::{Markup, Render, html};
+use soulkeep_core::text::grouped;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::lang::Lang;
+use super::ui::Ui;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Tone {
+    Plain,
+    Accent,
+    Warn,
+    Bad,
+}
+
+impl Tone {
+    fn class(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Accent => "accent",
+            Self::Warn => "warn",
+            Self::Bad => "bad",
+        }
+    }
+}
+
+pub fn badge(tone: Tone, text: impl Display) -> Markup {
+    html! { span.badge.(tone.class()) { (text) } }
+}
+
+pub fn notice(tone: Tone, content: impl Render) -> Markup {
+    html! { div.notice.(tone.class()) { (content) } }
+}
+
+pub fn heading(title: &str, lead: impl Render, actions: impl Render) -> Markup {
+    html! {
+        header.heading {
+            div { h1 { (title) } p.muted { (lead) } }
+            div.row { (actions) }
+        }
+    }
+}
+
+/// `next` says what to do about it.
+pub fn empty(icon: Icon, title: &str, next: impl Render) -> Markup {
+    html! { div.empty { (icon) h2 { (title) } div.muted { (next) } } }
+}
+
+/// Each tab is its name, its address and whether it is the current one.
+pub fn tabs<'a>(tabs: impl IntoIterator<Item = (&'a str, String, bool)>) -> Markup {
+    html! {
+        nav.tabs {
+            @for (name, url, is_current) in tabs {
+                a href=(url) aria-current=[is_current.then_some("page")] { (name) }
+            }
+        }
+    }
+}
+
+/// The link to a list's next page, whose cursor goes into the query as `name`.
+pub fn more(ui: &Ui, name: &str, cursor: Option<&String>) -> Markup {
+    html! {
+        @if let Some(cursor) = cursor {
+            p.more { a.button href=(ui.here_with(name, cursor)) { (ui.t("Next page", "下一页")) } }
+        }
+    }
+}
+
+/// The script rewrites it in the visitor's own time zone.
+pub fn time(at: DateTime<Utc>) -> Markup {
+    let exact = at.to_rfc3339_opts(SecondsFormat::Secs, true);
+    html! { time datetime=(exact) { (at.naive_utc().to_string().get(..16).unwrap_or_default()) " UTC" } }
+}
+
+pub fn number(value: impl TryInto<usize>) -> String {
+    grouped(value.try_into().unwrap_or_default())
+}
+
+pub fn avatar(name: &str) -> Markup {
+    const HUES: u32 = 6;
+    let initial = name.graphemes(true).next().unwrap_or_default().to_uppercase();
+    let hue = name.bytes().map(u32::from).sum::<u32>() % HUES;
+    html! { span.avatar data-hue=(hue) aria-hidden="true" { (initial) } }
+}
+
+pub fn copyable(lang: Lang, text: impl Display) -> Markup {
+    let label = lang.t("Copy", "复制");
+    html! {
+        span.copyable {
+            code { (text) }
+            button.quiet type="button" data-copy title=(label) aria-label=(label) { (Icon::COPY) }
+        }
+    }
+}
+
+pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> Markup {
+    html! { dl.facts { @for (name, value) in facts { div { dt { (name) } dd { (value) } } } } }
+}
+
+/// What to do if a bot with this `model` setting cannot answer; otherwise nothing.
+pub fn missing_model(ui: &Ui, model: Option<&str>) -> Markup {
+    let Err(error) = ui.engine.model_called(model) else { return html! {} };
+    let choices = [
+        (
+            ui.t(
+                "A hosted model (or openai, anthropic, openrouter, gemini)",
+                "云端模型（也可以是 openai、anthropic、openrouter、gemini）",
+            ),
+            "SOULKEEP_MODEL_PRESET=deepseek SOULKEEP_MODEL_KEY=YOUR_KEY",
+        ),
+        ("Ollama", "SOULKEEP_MODEL_PRESET=ollama SOULKEEP_MODEL=qwen3"),
+        (
+            ui.t("Any OpenAI-compatible server", "任何兼容 OpenAI 的服务"),
+            "SOULKEEP_MODEL_URL=http://127.0.0.1:8080/v1 SOULKEEP_MODEL=NAME",
+        ),
+    ];
+    notice(
+        Tone::Warn,
+        html! {
+            div.stack.tight #no-model {
+                @if model.is_some() {
+                    strong { (ui.t("This bot's model is not configured. Choose another in its settings.", "这个机器人的模型尚未配置，请在设置中另选一个。")) }
+                    span lang="en" { (error.detail) }
+                } @else {
+                    strong { (ui.t("No model is configured, so bots cannot answer yet", "还没有配置模型，机器人暂时无法回答")) }
+                    p { (ui.t("Files and history work without one. To chat, restart Soulkeep with one of these:", "文件和历史不受影响。要开始对话，请带上下面任意一组环境变量重启 Soulkeep：")) }
+                    @for (name, variables) in choices {
+                        div { div.small { (name) } (copyable(ui.lang, variables)) }
+                    }
+                }
+            }
+        },
+    )
+}

@@ -1,0 +1,170 @@
+//! A conversation: messages, folded tool calls, and under each reply what it cost and changed.
+
+use maud::{Markup, html};
+use serde_json::Value;
+use soulkeep_core::text::excerpt;
+use soulkeep_engine::sessions::{Excerpt, Role, Session, StoredMessage};
+use soulkeep_engine::turns::{Turn, TurnStatus};
+
+use super::icon::Icon;
+use super::{Tone, avatar, badge, charts, commits, markdown, notice, time};
+use crate::console::ui::BotUi;
+
+pub fn render(ui: &BotUi, session: &Session, excerpt: &Excerpt) -> Markup {
+    let Excerpt { messages, turns, .. } = excerpt;
+    let has_message = |turn: &Turn| messages.iter().any(|message| message.turn_id == Some(turn.id));
+    let mut lone = turns.iter().filter(|turn| !has_message(turn)).peekable();
+    let is_bots = |message: &StoredMessage| matches!(message.role, Role::Assistant | Role::Tool);
+    let runs = messages
+        .chunk_by(|a, b| is_bots(a) && is_bots(b) && (a.turn_id, a.epoch) == (b.turn_id, b.epoch));
+
+    let mut parts = Vec::new();
+    let mut epoch =
+        messages.first().filter(|_| excerpt.earlier.is_some()).map_or(1, |first| first.epoch);
+    for run in runs {
+        let (first, last) = (&run[0], &run[run.len() - 1]);
+        while let Some(turn) = lone.next_if(|turn| !is_bots(first) && turn.id < first.id) {
+            parts.push(lone_turn(ui, turn, excerpt));
+        }
+        if first.epoch > epoch {
+            epoch = first.epoch;
+            parts.push(epoch_start(ui, session, epoch));
+        }
+        let ends = |turn: &&Turn| {
+            messages
+                .iter()
+                .rfind(|message| message.turn_id == Some(turn.id))
+                .is_some_and(|end| end.id == last.id)
+        };
+        let outcome = turns.iter().find(ends).map(|turn| outcome(ui, turn, excerpt));
+        parts.push(if is_bots(first) {
+            from_bot(ui, html! { (replies(ui, run)) @if let Some(outcome) = outcome { (outcome) } })
+        } else {
+            html! { (to_bot(ui, first)) @if let Some(outcome) = outcome { (from_bot(ui, outcome)) } }
+        });
+    }
+    parts.extend(lone.map(|turn| lone_turn(ui, turn, excerpt)));
+    if excerpt.later.is_none() && session.epoch > epoch {
+        parts.push(epoch_start(ui, session, session.epoch));
+    }
+
+    let neighbour = |start: Option<i64>, name: &str| {
+        html! {
+            @if let Some(start) = start {
+                p.more { a.button href={ (ui.session_url(session.id)) "?from=" (start) } { (name) } }
+            }
+        }
+    };
+    html! {
+        @if let Some(message) = &excerpt.aside {
+            (to_bot(ui, message))
+            p.divider { (ui.t("That message is not part of the transcript below", "这条消息不在下面的记录中")) }
+        }
+        (neighbour(excerpt.earlier, ui.t("Earlier messages", "更早的消息")))
+        @for part in parts { (part) }
+        (neighbour(excerpt.later, ui.t("Later messages", "之后的消息")))
+    }
+}
+
+pub fn from_bot(ui: &BotUi, content: Markup) -> Markup {
+    html! {
+        article.from-bot aria-label=(ui.bot.name) { (avatar(ui.bot.name.as_str())) div.said { (content) } }
+    }
+}
+
+pub fn typing(ui: &BotUi) -> Markup {
+    html! { p.typing role="img" aria-label=(ui.t("Answering", "正在回答")) { i {} i {} i {} } }
+}
+
+/// A tool's call, folded away.
+pub fn tool(ui: &BotUi, name: &str, arguments: &str, result: &str) -> Markup {
+    let parsed: Option<Value> = serde_json::from_str(arguments).ok();
+    let gist = ["path", "query", "content", "from"]
+        .iter()
+        .find_map(|key| parsed.as_ref()?.get(key)?.as_str());
+    html! {
+        details.tool {
+            summary { code { (name) } span.clip { (excerpt(gist.unwrap_or_default(), 80)) } }
+            span.label { (ui.t("Arguments", "参数")) }
+            pre.arguments { (parsed.as_ref().map_or_else(|| arguments.to_owned(), |value| format!("{value:#}"))) }
+            span.label { (ui.t("Result", "结果")) }
+            pre.result { (result) }
+        }
+    }
+}
+
+fn to_bot(ui: &BotUi, message: &StoredMessage) -> Markup {
+    html! {
+        @if message.role == Role::Notice {
+            p.aside-note id={ "m-" (message.id) } { (message.text) }
+        } @else {
+            article.to-bot id={ "m-" (message.id) } {
+                div.bubble { (message.text) }
+                p.meta {
+                    @if let Some(name) = &message.name { span { (name) } }
+                    span { (time(message.time)) }
+                    @if !message.in_context { span { (ui.t("now summarised", "已被摘要取代")) } }
+                }
+            }
+        }
+    }
+}
+
+fn replies(ui: &BotUi, run: &[StoredMessage]) -> Markup {
+    html! {
+        @for round in run.chunk_by(|_, next| next.role == Role::Tool) {
+            @let message = &round[0];
+            @if message.role == Role::Tool {
+                // Their calls are on the page before.
+                @for result in round { (tool(ui, "…", "", &result.text)) }
+            } @else if !message.text.is_empty() {
+                div id={ "m-" (message.id) } { (markdown::render(&message.text)) }
+            }
+            @for call in &message.tool_use.tool_calls {
+                @let result = round.iter().find(|result| result.tool_use.tool_call_id.as_ref() == Some(&call.id));
+                (tool(ui, &call.name, &call.arguments, result.map_or("", |result| &result.text)))
+            }
+        }
+    }
+}
+
+/// A command, or a turn that never started.
+fn lone_turn(ui: &BotUi, turn: &Turn, excerpt: &Excerpt) -> Markup {
+    html! {
+        article.to-bot { div.bubble { (turn.text) } p.meta { span { (time(turn.created_at)) } } }
+        (from_bot(ui, html! {
+            @if let Some(reply) = &turn.reply { (markdown::render(reply)) }
+            (outcome(ui, turn, excerpt))
+        }))
+    }
+}
+
+fn outcome(ui: &BotUi, turn: &Turn, excerpt: &Excerpt) -> Markup {
+    let made =
+        excerpt.commits.iter().filter(|commit| turn.commits.contains(&commit.id.to_string()));
+    html! {
+        @if !turn.status.is_over() { div data-unfinished { (typing(ui)) } }
+        @if let Some(error) = &turn.error {
+            (notice(Tone::Bad, html! { p { (ui.t("No answer: ", "未能回答：")) (error.detail) } }))
+        }
+        @for commit in made {
+            a.commit-link href=(ui.commit_url(commit.id)) {
+                (Icon::COMMIT) span.clip { (commits::subject(commit)) } code { (commit.id.short()) }
+            }
+        }
+        p.meta {
+            @if turn.status == TurnStatus::Cancelled { (badge(Tone::Plain, ui.t("Stopped", "已停止"))) }
+            @if turn.usage.input_tokens > 0 { span.usage { (charts::describe(ui.lang, turn.usage)) } }
+        }
+    }
+}
+
+fn epoch_start(ui: &BotUi, session: &Session, epoch: i32) -> Markup {
+    html! {
+        p.divider {
+            a href={ (ui.session_url(session.id)) "?tab=snapshot&epoch=" (epoch) } {
+                (tr!(ui, "Compacted: epoch {epoch} starts with a fresh snapshot", "已压缩：第 {epoch} 阶段使用新的快照"))
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The tree of a bot's files, beside the file or the search that is open.
+
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+use soulkeep_core::path::MemoryPath;
+use soulkeep_engine::memory::FileInfo;
+
+use super::icon::Icon;
+use super::{Tone, badge, pinned};
+use crate::console::ui::BotUi;
+
+/// A tree of up to this many files starts with all its folders open.
+const SMALL_TREE: usize = 25;
+
+#[derive(Default)]
+struct Folder<'a> {
+    folders: BTreeMap<&'a str, Folder<'a>>,
+    files: Vec<&'a FileInfo>,
+    is_open: bool,
+}
+
+pub fn beside(
+    ui: &BotUi,
+    files: &[FileInfo],
+    current: Option<&MemoryPath>,
+    query: &str,
+    content: Markup,
+) -> Markup {
+    let mut root = Folder::default();
+    for file in files {
+        let reveal = files.len() <= SMALL_TREE
+            || Some(&file.path) == current
+            || file.over_limit == Some(true);
+        let mut names = file.path.as_str().split('/');
+        names.next_back();
+        let folder = names.fold(&mut root, |parent, name| {
+            let folder = parent.folders.entry(name).or_default();
+            folder.is_open |= reveal;
+            folder
+        });
+        folder.files.push(file);
+    }
+    let search = ui.t("Search memory", "搜索记忆");
+    html! {
+        div.browser {
+            aside.stack.tight aria-label=(ui.t("Files", "文件")) {
+                form.search action=(ui.url("/search")) role="search" {
+                    (Icon::SEARCH)
+                    input type="search" name="q" value=(query) placeholder=(search) aria-label=(search) required;
+                }
+                div.tree #tree { (listing(ui, &root, current)) }
+                @if ui.may_change() {
+                    details.new-file {
+                        summary { (Icon::PLUS) (ui.t("New file", "新建文件")) }
+                        form.row action=(ui.url("/files")) {
+                            input.grow name="new" placeholder="topics/tea.md" aria-label=(ui.t("Path", "路径")) required;
+                            button { (ui.t("Create", "创建")) }
+                        }
+                    }
+                }
+            }
+            div.stack { (content) }
+        }
+    }
+}
+
+fn listing(ui: &BotUi, folder: &Folder, current: Option<&MemoryPath>) -> Markup {
+    let entries = |pinned: bool| {
+        html! {
+            @for file in folder.files.iter().filter(|file| file.pinned == pinned) {
+                li {
+                    a href=(ui.file_url(&file.path)) data-path=(file.path)
+                        aria-current=[(Some(&file.path) == current).then_some("page")] {
+                        (Icon::FILE)
+                        span.clip { (file.path.file_name()) }
+                        @if file.pinned { (badge(Tone::Accent, ui.t("pinned", "常驻"))) }
+                        @if let Some(warning) = file.warnings.iter().find(|warning| warning.code != "over_limit") {
+                            span.badge.warn title=(warning.detail) { "!" }
+                        }
+                        (pinned::count(file))
+                    }
+                }
+            }
+        }
+    };
+    html! {
+        ul {
+            (entries(true))
+            @for (name, inner) in &folder.folders {
+                li {
+                    details open[inner.is_open] {
+                        summary { (Icon::FOLDER) span.clip { (name) } }
+                        (listing(ui, inner, current))
+                    }
+                }
+            }
+            (entries(false))
+        }
+    }
+}
