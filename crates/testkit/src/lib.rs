@@ -28,5 +28,6 @@ pub use scratch::temp_dir;
 pub use server::{ADMIN_KEY, Exit, Server, ServerBuilder, Signal};
 pub use wait::{Outcome, PATIENCE, eventually};
 
+pub mod browser;
 pub mod model;
 pub mod platforms;

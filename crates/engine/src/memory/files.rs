@@ -131,7 +131,7 @@ impl Engine {
     }
 
     /// Those of the pinned files `paths` that exist, without listing the rest.
-    pub async fn pinned_files(&self, bot: &Bot, paths: &[MemoryPath]) -> Result<Vec<FileInfo>> {
+    pub async fn describe_pinned(&self, bot: &Bot, paths: &[MemoryPath]) -> Result<Vec<FileInfo>> {
         let (_, mut tree, _) = self.files_at(bot, None).await?;
         let paths: Vec<_> = paths.iter().map(|path| tree.addressed(path)).collect();
         self.supply(bot.id, &mut tree, &paths).await?;

@@ -9,6 +9,7 @@ mod cli;
 mod clients;
 mod commands;
 mod compaction;
+mod console;
 mod disk;
 mod doctor;
 mod dream;

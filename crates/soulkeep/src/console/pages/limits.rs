@@ -35,7 +35,7 @@ pub struct Position {
 pub async fn page(ui: BotUi, Query(Position { cursor }): Query<Position>) -> Answer<Response> {
     let (engine, bot) = (&ui.engine, &ui.bot);
     let paths = [layout::soul(), layout::core_memory(), layout::profile(&PersonId::owner())];
-    let files = engine.pinned_files(bot, &paths).await?;
+    let files = engine.describe_pinned(bot, &paths).await?;
     let changes = engine.limit_changes(bot, &paging(20, cursor)).await?;
     let sessions = engine.list_sessions(&ui.caller, bot, &paging(SESSIONS_CHECKED, None)).await?;
     let stale =
