@@ -54,7 +54,8 @@ pub async fn page(ui: BotUi, Query(which): Query<Which>) -> Answer<Response> {
 
     let core_memory = bot.settings.core_memory.then(layout::core_memory);
     let paths = [Some(layout::soul()), core_memory, person.as_ref().map(layout::profile)];
-    let files = engine.describe_pinned(bot, &paths.into_iter().flatten().collect::<Vec<_>>()).await?;
+    let files =
+        engine.describe_pinned(bot, &paths.into_iter().flatten().collect::<Vec<_>>()).await?;
     let people = engine.list_people(bot, &paging(200, None)).await?.items;
     let mut projects = engine.list_projects(&ui.caller, &paging(1000, None)).await?.items;
     projects.retain(|project| project.bots.as_ref().is_none_or(|bots| bots.contains(&bot.id)));
