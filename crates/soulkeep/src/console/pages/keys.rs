@@ -58,7 +58,7 @@ fn row(ui: &Ui, key: &Key, bots: &[Bot]) -> Markup {
     let reached = key.bots.as_ref().map_or_else(
         || ui.t("every bot", "所有机器人").to_owned(),
         |ids| {
-            let name = |id| {
+            let name = |id: Uuid| {
                 bots.iter()
                     .find(|bot| bot.id == id)
                     .map_or_else(|| id.to_string(), |bot| bot.name.to_string())
