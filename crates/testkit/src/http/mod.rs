@@ -74,7 +74,9 @@ impl Client {
     pub fn with_header(&self, name: &str, value: &str) -> Self {
         let mut client = self.clone();
         let name = HeaderName::try_from(name).expect("a header name");
-        client.headers.insert(name, HeaderValue::try_from(value).expect("a header value"));
+        client
+            .headers
+            .insert(name, HeaderValue::try_from(value.as_bytes()).expect("a header value"));
         client
     }
 

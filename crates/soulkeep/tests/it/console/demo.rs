@@ -32,7 +32,7 @@ impl Demo {
         let bot =
             Bot::create(api, json!({"slug": "tea", "name": "Tea Master", "soul": SOUL})).await;
         Bot::create(api, json!({"slug": "小书童", "name": "小书童"})).await;
-        api.delete(&world.bot.url).await.expect(200);
+        api.delete(&world.bot.url).await.expect(204);
         world.key(json!({"role": "chat", "name": "Shop website", "bots": ["tea"]})).await;
 
         let edit = write_files(&bot).await;
