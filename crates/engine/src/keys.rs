@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use soulkeep_core::history::{ActorKind, Cause};
 use soulkeep_core::names::{Label, PersonId};
 use soulkeep_core::text::digest;
-use soulkeep_store::keys;
 pub use soulkeep_store::keys::{Key, KeyRole};
+use soulkeep_store::{keys, sessions};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::page::{Page, Paging};
+use crate::sessions::Conversation;
 use crate::{Engine, Error, Kind, Result};
 
 /// What a request is about to do.
@@ -50,6 +51,16 @@ impl Caller {
                 "a chat key reaches only the sessions that it made; use an admin key",
             )),
         }
+    }
+
+    /// The conversation, if this caller may do `need` with it.
+    pub fn enter(&self, conversation: Conversation, need: Need) -> Result<Conversation> {
+        let Conversation { bot, session } = &conversation;
+        let is_own = self.confined_to().is_none_or(|key| session.key_id == Some(key));
+        if !self.reaches(bot.id) || !is_own || bot.deleted_at.is_some() {
+            return Err(Error::not_found("session"));
+        }
+        self.require(need).map(|()| conversation)
     }
 
     /// For what belongs to no one bot.
@@ -114,9 +125,29 @@ impl Engine {
         self.holder_of(&digest(secret)).await
     }
 
+    /// For a request to a session, which is read along with the key. Whether the caller may see it
+    /// is still for [`Caller::enter`] to say.
+    pub async fn authenticate_in(
+        &self,
+        secret: &str,
+        session: Uuid,
+    ) -> Result<(Caller, Option<Conversation>)> {
+        let digest = digest(secret);
+        match sessions::with_bot(&self.db, session, Some(&digest)).await? {
+            Some((session, bot, key)) => {
+                Ok((self.vet(key, &digest)?, Some(Conversation { bot, session })))
+            }
+            None => Ok((self.holder_of(&digest).await?, None)),
+        }
+    }
+
     pub(crate) async fn holder_of(&self, digest: &str) -> Result<Caller> {
+        self.vet(keys::by_digest(&self.db, digest).await?, digest)
+    }
+
+    fn vet(&self, key: Option<Key>, digest: &str) -> Result<Caller> {
         let refuse = |detail: &str| Err(Error::new(Kind::Unauthorized, "unauthorized", detail));
-        match keys::by_digest(&self.db, digest).await? {
+        match key {
             Some(key) if key.revoked_at.is_some() => {
                 refuse("this key was revoked; ask an admin for a new one")
             }

@@ -16,7 +16,7 @@ pub enum KeyRole {
     Chat,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema, sqlx::FromRow)]
 pub struct Key {
     pub id: Uuid,
     pub name: String,

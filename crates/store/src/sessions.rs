@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use crate::bots::Bot;
 use crate::columns::{Nullable, UsageColumns, checked};
+use crate::keys::Key;
 use crate::turns::Failure;
 use crate::{Executor, Result, Tx};
 
@@ -154,14 +155,21 @@ pub async fn of_mcp(
         .await
 }
 
-pub async fn with_bot(db: impl Executor<'_>, id: Uuid) -> Result<Option<(Session, Bot)>> {
+/// All that a request to a session needs, with the key that has `key_digest`, in one round trip.
+pub async fn with_bot(
+    db: impl Executor<'_>,
+    id: Uuid,
+    key_digest: Option<&str>,
+) -> Result<Option<(Session, Bot, Option<Key>)>> {
     let query = sqlx::query(columns!(
         "SELECT",
-        ", b.* FROM sessions, LATERAL (
+        ", b.*, (SELECT to_json(k) FROM api_keys k WHERE digest = $2) AS api_key FROM sessions, LATERAL (
              SELECT slug, name, folder, model, limits, settings, created_at AS bot_created_at, deleted_at FROM bots WHERE id = bot_id
          ) b WHERE id = $1"
     ));
-    let Some(row) = query.bind(id).fetch_optional(db).await? else { return Ok(None) };
+    let Some(row) = query.bind(id).bind(key_digest).fetch_optional(db).await? else {
+        return Ok(None);
+    };
     let bot = Bot {
         id: row.try_get("bot_id")?,
         slug: checked(row.try_get("slug")?)?,
@@ -173,7 +181,8 @@ pub async fn with_bot(db: impl Executor<'_>, id: Uuid) -> Result<Option<(Session
         created_at: row.try_get("bot_created_at")?,
         deleted_at: row.try_get("deleted_at")?,
     };
-    Ok(Some((Session::from_row(&row)?, bot)))
+    let key: Option<Json<Key>> = row.try_get("api_key")?;
+    Ok(Some((Session::from_row(&row)?, bot, key.map(|key| key.0))))
 }
 
 pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Session>> {

@@ -47,7 +47,7 @@ impl Engine {
     pub(crate) async fn pick_up(&self, bot: &Bot, paths: Vec<MemoryPath>) -> Result<()> {
         let dir = self.roots.dir(&bot.folder);
         if blocking(move || saved_since_sync(&dir, &paths)).await? {
-            self.settle(bot.id, &bot.folder, None).await;
+            Box::pin(self.settle(bot.id, &bot.folder, None)).await;
         }
         Ok(())
     }

@@ -103,19 +103,12 @@ impl Engine {
         id: Uuid,
         need: Need,
     ) -> Result<Conversation> {
-        let visible = |session: &Session| {
-            caller.reaches(session.bot_id)
-                && caller.confined_to().is_none_or(|key| session.key_id == Some(key))
-        };
-        let conversation = self.conversation_by_id(id).await?;
-        if !visible(&conversation.session) || conversation.bot.deleted_at.is_some() {
-            return Err(no_session());
-        }
-        caller.require(need).map(|()| conversation)
+        caller.enter(self.conversation_by_id(id).await?, need)
     }
 
     pub(crate) async fn conversation_by_id(&self, id: Uuid) -> Result<Conversation> {
-        let (session, bot) = sessions::with_bot(&self.db, id).await?.ok_or_else(no_session)?;
+        let (session, bot, _) =
+            sessions::with_bot(&self.db, id, None).await?.ok_or_else(no_session)?;
         Ok(Conversation { bot, session })
     }
 

@@ -100,7 +100,7 @@ macro_rules! granted {
             async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Answer<Self> {
                 let Authenticated(caller) = Authenticated::from_request_parts(parts, engine).await?;
                 let segments = Segments::from_request_parts(parts, engine).await?;
-                Ok(Self($find(engine, &caller, &segments, $need).await?))
+                Ok(Self($find(engine, &caller, &segments, parts.extensions.remove(), $need).await?))
             }
         }
     };
@@ -127,6 +127,7 @@ async fn find_bot(
     engine: &Engine,
     caller: &Caller,
     segments: &Segments,
+    _: Option<Conversation>,
     need: Need,
 ) -> Result<Bot, Error> {
     engine.bot(caller, segments.text("bot"), need).await
@@ -136,9 +137,13 @@ async fn find_session(
     engine: &Engine,
     caller: &Caller,
     segments: &Segments,
+    read_by_gate: Option<Conversation>,
     need: Need,
 ) -> Result<Conversation, Error> {
-    engine.conversation(caller, segments.id("session")?, need).await
+    match read_by_gate {
+        Some(conversation) => caller.enter(conversation, need),
+        None => engine.conversation(caller, segments.id("session")?, need).await,
+    }
 }
 
 pub struct Query<T>(pub T);

@@ -30,10 +30,17 @@ pub async fn guard(
     mut request: Request,
     next: Next,
 ) -> Answer<Response> {
-    let caller = match credentials::of_script(&engine, request.method(), request.headers()) {
-        Some(cookie) => engine.signed_in(cookie?).await?,
-        None => engine.authenticate(bearer(request.headers())?).await?,
+    let script = credentials::of_script(&engine, request.method(), request.headers());
+    let (caller, conversation) = match (script, session_in(request.uri().path())) {
+        (Some(cookie), _) => (engine.signed_in(cookie?).await?, None),
+        (None, Some(session)) => {
+            engine.authenticate_in(bearer(request.headers())?, session).await?
+        }
+        (None, None) => (engine.authenticate(bearer(request.headers())?).await?, None),
     };
+    if let Some(conversation) = conversation {
+        request.extensions_mut().insert(conversation);
+    }
     request.extensions_mut().insert(caller.clone());
     if request.method().is_safe() {
         return Ok(next.run(request).await);
@@ -51,6 +58,10 @@ pub async fn guard(
         }
     };
     tokio::spawn(change.in_current_span()).await.map_err(Error::internal)?
+}
+
+fn session_in(path: &str) -> Option<Uuid> {
+    path.strip_prefix("/v1/sessions/")?.split('/').next()?.parse().ok()
 }
 
 fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
@@ -89,8 +100,7 @@ async fn once(
         mark = tokio::task::spawn_blocking(|| digest(mark)).await.map_err(Error::internal)?.into();
     }
     let route = parts.uri.path_and_query().map_or("", |route| route.as_str());
-    let session =
-        route.strip_prefix("/v1/sessions/").and_then(|rest| rest.split('/').next()?.parse().ok());
+    let session = session_in(route);
     // A turn is its own record: a repeat follows it, whole or streamed, even after a crash.
     let joins = parts.extensions.get::<MatchedPath>().is_some_and(|path| {
         ["/turns", "/completions"].iter().any(|end| path.as_str().ends_with(end))

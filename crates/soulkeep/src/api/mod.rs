@@ -1,7 +1,7 @@
 //! The REST API. A handler parses, calls the engine and renders.
 
-mod front;
 pub mod extract;
+mod front;
 mod gate;
 mod linger;
 mod mcp;

@@ -24,8 +24,10 @@ pub async fn serve(
     // Without this, each small event of a stream can wait 40 ms for the last one's acknowledgement.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let closing = CancellationToken::new();
-    let server = axum::serve(listener, crate::api::router(engine.clone()))
-        .with_graceful_shutdown(closing.clone().cancelled_owned());
+    // Given the router itself, axum would build all its routes anew for each connection.
+    let router = crate::api::router(engine.clone()).into_make_service();
+    let server =
+        axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());
     let mut server = pin!(server.into_future());
     if let Some(ended) = signals.unless_stopped(&mut server).await {
         return Ok(ended?);
