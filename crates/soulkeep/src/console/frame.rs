@@ -210,7 +210,7 @@ fn script_texts(lang: Lang) -> Markup {
                 p #question {}
                 div.row.end {
                     button value="no" { (lang.t("Cancel", "取消")) }
-                    button.primary value="yes" {}
+                    button.primary value="yes" { (lang.t("Confirm", "确认")) }
                 }
             }
         }

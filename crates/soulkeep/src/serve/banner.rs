@@ -31,12 +31,18 @@ pub enum KeySource {
 }
 
 impl Banner {
+    fn sign_in_url(&self) -> Option<String> {
+        let link = self.sign_in_link.as_ref()?;
+        Some(format!("{}/sign-in?link={link}", local_url(self.address)))
+    }
+
     pub fn json_line(&self) -> String {
         let facts = serde_json::json!({
             "url": local_url(self.address),
             "data_dir": self.data_dir.to_string_lossy(),
             "starter_bot": self.starter_bot,
             "has_model": self.has_model,
+            "sign_in_url": self.sign_in_url(),
         });
         format!("{facts}\n")
     }
@@ -55,14 +61,13 @@ impl fmt::Display for Banner {
             writeln!(f, "  Starter bot     {slug}")?;
         }
 
-        let url = local_url(self.address);
-        if let Some(link) = &self.sign_in_link {
+        if let Some(url) = self.sign_in_url() {
             let minutes = LINK_LIFETIME.as_secs() / 60;
             writeln!(
                 f,
                 "\nOpen the console. This link signs in once, within {minutes} minutes:\n"
             )?;
-            writeln!(f, "  {url}/sign-in?link={link}")?;
+            writeln!(f, "  {url}")?;
         }
 
         let key = match self.admin_key {

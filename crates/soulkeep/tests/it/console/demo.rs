@@ -35,6 +35,7 @@ impl Demo {
         api.delete(&world.bot.url).await.expect(204);
         world.key(json!({"role": "chat", "name": "Shop website", "bots": ["tea"]})).await;
 
+        bot.set(json!({"soul_edits": "propose"})).await;
         let edit = write_files(&bot).await;
         let guest = bot.session_with("ann").await;
         model.script([
@@ -45,15 +46,17 @@ impl Demo {
         let chat = converse(&world, &bot).await;
         let filed = write("topics/events.md", "# Events\n\n- 周六下午三点品茶会，八位客人\n");
         model.respond_with(move |request| {
-            match request.mentions("tasting")
-                && request.mentions("write_file")
-                && !request.ends_with_tool_result()
-            {
-                true => filed.clone(),
-                false => Step::text("Filed Saturday's tasting under events."),
+            match (request.mentions("eight guests"), request.ends_with_tool_result()) {
+                (true, false) => filed.clone(),
+                (true, true) => Step::text("Filed Saturday's tasting under events."),
+                (false, _) => Step::text("Dong Ding is the tea of the month."),
             }
         });
-        bot.hears("bob", "Put me down for the tasting.").await;
+        // A guest's own run may not write a shared file.
+        let group = bot.session(json!({"kind": "group"})).await;
+        group
+            .exchange("The tasting is on Saturday at three, for eight guests.", "See you then.")
+            .await;
         let runs = bot.dream().await;
         let dream = text(&runs.iter().find(|run| !run["commit"].is_null()).unwrap()["id"]);
         let platform = connect_channels(&world, &bot).await;
