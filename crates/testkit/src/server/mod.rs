@@ -164,7 +164,11 @@ impl Server {
     }
 
     fn announced(&self) -> Option<SocketAddr> {
-        self.stdout().split_once(LISTENING)?.1.split_once('\n')?.0.parse().ok()
+        let banner = self.stdout();
+        match serde_json::from_str::<serde_json::Value>(&banner) {
+            Ok(facts) => facts["url"].as_str()?.strip_prefix("http://")?.parse().ok(),
+            Err(_) => banner.split_once(LISTENING)?.1.split_once('\n')?.0.parse().ok(),
+        }
     }
 
     fn poll_exit(&mut self) -> Option<Exit> {

@@ -169,7 +169,7 @@ fn greeting(ui: &BotUi) -> Markup {
     html! {
         div.empty.greeting {
             (avatar(name.as_str()))
-            h2 { (tr!(ui, "Say something to {name}", "和{name}说点什么")) }
+            h2 { (tr!(ui, "Say something to {name}", "和“{name}”说点什么")) }
             p.muted {
                 (ui.t(
                     "Tell it something worth remembering, and watch it become a commit. /help lists the commands.",

@@ -50,7 +50,7 @@ fn row(ui: &BotUi, person: &Person) -> Markup {
             div.grow {
                 strong { (name) }
                 p.meta {
-                    span { code { (person.id) } }
+                    @if person.name.is_some() { span { code { (person.id) } } }
                     @for account in &person.accounts { span { (account.platform) ": " (account.account) } }
                 }
             }

@@ -43,6 +43,15 @@ async fn the_printed_link_survives_being_fetched_and_signs_in_once() {
 }
 
 #[tokio::test]
+async fn the_json_banner_has_the_link_too() {
+    let server = crate::soulkeep().args(["--json"]).start().await;
+    let banner: serde_json::Value = serde_json::from_str(&server.stdout()).unwrap();
+    let url = text(&banner["sign_in_url"]);
+    let form = url.strip_prefix(&format!("{}/sign-in?", server.url())).unwrap();
+    assert_eq!(post_form(&server, "/sign-in", form).await.status, 303);
+}
+
+#[tokio::test]
 async fn links_and_cookies_expire_and_are_pruned() {
     let mut server = crate::soulkeep().start().await;
     let visitor = Visitor::admin(&server).await;
