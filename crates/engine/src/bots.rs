@@ -182,6 +182,8 @@ impl Engine {
                 return self.roots.erase(bot.id, &bot.folder).await.and(Err(error));
             }
         }
+        drop(clone);
+        self.settle(bot.id, &bot.folder).await;
         self.roots.recent.touch(&bot);
         Ok(bot)
     }

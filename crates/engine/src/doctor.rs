@@ -91,8 +91,8 @@ impl Engine {
     }
 
     async fn examine_root(&self, bot: &Bot) -> Result<Vec<Warning>> {
-        let (screening, limits) = (screening::load(&self.db, bot.id).await?, bot.limits);
         let mut desk = self.desk(bot).await?;
+        let (screening, limits) = (desk.screening.clone(), bot.limits);
         desk.load(&doctor::needs(&desk.tree)).await?;
         let mut warnings = desk
             .ponder(move |tree| {

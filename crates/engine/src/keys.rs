@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use soulkeep_core::history::{ActorKind, Cause};
 use soulkeep_core::names::{Label, PersonId};
 use soulkeep_core::text::digest;
+use soulkeep_store::keys;
 pub use soulkeep_store::keys::{Key, KeyRole};
-use soulkeep_store::{keys, sessions};
+use soulkeep_store::sessions::Visited;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -133,8 +134,8 @@ impl Engine {
         session: Uuid,
     ) -> Result<(Caller, Option<Conversation>)> {
         let digest = digest(secret);
-        match sessions::with_bot(&self.db, session, Some(&digest)).await? {
-            Some((session, bot, key)) => {
+        match self.statements.visit.submit((session, Some(digest.clone()))).await? {
+            Some(Visited { session, bot, key }) => {
                 Ok((self.vet(key, &digest)?, Some(Conversation { bot, session })))
             }
             None => Ok((self.holder_of(&digest).await?, None)),

@@ -2,6 +2,7 @@
 //!
 //! Internal to the `soulkeep` binary: this crate offers no Rust API.
 
+mod batches;
 pub mod bots;
 mod cache;
 pub mod channels;
@@ -82,6 +83,7 @@ pub struct Engine(Arc<Parts>);
 
 pub struct Parts {
     db: Db,
+    statements: turns::Statements,
     roots: memory::Roots,
     models: models::Models,
     queue: queue::Queue,
@@ -113,18 +115,21 @@ impl Deref for Engine {
 impl Engine {
     /// Connects, migrates, and starts taking work from the queue.
     pub async fn start(options: Options) -> Result<Self> {
-        let opened = store::open(&options.database_url, options.database_connections).await;
+        let db = store::open(&options.database_url, options.database_connections)
+            .await
+            .map_err(|error| Error::new(Kind::Unavailable, "no_database", error.to_string()))?;
+        let holder = Holder { server_id: options.server_id, lease: options.lease };
         let capacity = Capacity { files: options.max_root_files, bytes: options.max_root_bytes };
         let engine = Self(Arc::new(Parts {
-            db: opened
-                .map_err(|error| Error::new(Kind::Unavailable, "no_database", error.to_string()))?,
+            statements: turns::Statements::new(&db, holder),
+            db,
             roots: memory::Roots::new(
                 options.memory_dir,
                 capacity,
                 memory::Recent::new(options.watch, options.watched_bots),
             ),
             models: models::Models { default: options.default_model, named: options.models },
-            queue: queue::Queue::new(Holder { server_id: options.server_id, lease: options.lease }),
+            queue: queue::Queue::new(holder),
             capacity: queue::Capacity::new(options.max_turns),
             metrics: metrics::Metrics::new(),
             contexts: Cache::new(CONTEXT_CACHE_BYTES),

@@ -133,14 +133,14 @@ impl Engine {
             }
             Err(bad) => return Ok(Outcome::refusal(bad).into()),
         };
-        let mut reads = sessions::reads(&self.db, session.id).await?;
-        reads.extend(user.reads.clone());
-        let needs = call.needs(&rights);
-        let run = self
-            .toolbox(bot, rights, reads, session.setup.project.clone())
-            .await?
-            .for_call(call.clone());
-        if let (Some(name), Some(need)) = (&session.setup.project, call.project_need()) {
+        let (needs, project) = (call.needs(&rights), &session.setup.project);
+        let run = |mut reads: Reads, screening| {
+            reads.extend(user.reads.clone());
+            self.toolbox(bot, rights, reads, screening, project.clone()).for_call(call.clone())
+        };
+        let reads = sessions::reads(&self.db, session.id);
+        if let (Some(name), Some(need)) = (project, call.project_need()) {
+            let run = run(reads.await?, screening::load(&self.db, bot.id).await?);
             let files = self.project_files(bot, name, |_| need).await?;
             let mut outcome = blocking(move || run(&files.tree)).await?;
             outcome
@@ -148,7 +148,9 @@ impl Engine {
                 .extend(files.warnings.iter().map(|warning| format!("\n[{}]", warning.detail)));
             return Ok(outcome.into());
         }
-        let mut desk = self.desk(bot).await?;
+        let (reads, desk) = tokio::join!(reads, self.desk(bot));
+        let mut desk = desk?;
+        let run = run(reads?, desk.screening.clone());
         desk.load(&needs).await?;
         let mut outcome = desk.ponder(run).await?;
         let effect = match outcome.edit.take() {
@@ -186,23 +188,24 @@ pub(crate) struct Toolbox {
 }
 
 impl Engine {
-    pub(crate) async fn toolbox(
+    pub(crate) fn toolbox(
         &self,
         bot: &Bot,
         rights: Rights,
         reads: Reads,
+        screening: Screening,
         project: Option<String>,
-    ) -> Result<Toolbox> {
-        Ok(Toolbox {
+    ) -> Toolbox {
+        Toolbox {
             rights,
             limits: bot.limits,
             capacity: self.roots.capacity,
             reads,
             page_chars: self.models.page_chars(bot),
-            screening: screening::load(&self.db, bot.id).await?,
+            screening,
             instruction_cap: self.models.instruction_cap(bot),
             project,
-        })
+        }
     }
 }
 

@@ -46,6 +46,11 @@ pub fn checked<T: TryFrom<String, Error = Invalid>>(column: String) -> Result<T>
     T::try_from(column).map_err(StoreError::decode)
 }
 
+/// One column of `rows`, to be bound as an array.
+pub fn each<'a, R, T>(rows: &'a [R], column: impl Fn(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(column).collect()
+}
+
 /// JSON for a `text` column, which keeps it byte for byte.
 pub fn to_text(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(|error| StoreError::Encode(error.into()))

@@ -99,6 +99,12 @@ pub fn is_transient(error: &StoreError) -> bool {
     }
 }
 
+/// Whether the statement is known to have changed nothing. A connection may break after a commit.
+pub(crate) fn was_rolled_back(error: &StoreError) -> bool {
+    let code = error.as_database_error().and_then(|error| error.code());
+    code.is_some_and(|code| !["08", "57"].iter().any(|class| code.starts_with(class)))
+}
+
 /// Whether a row was refused because the bot or session that it belongs to has just been deleted.
 pub fn is_orphan(error: &StoreError) -> bool {
     error.as_database_error().is_some_and(|error| error.is_foreign_key_violation())

@@ -24,7 +24,7 @@ pub struct Epoch {
     pub created_at: DateTime<Utc>,
 }
 
-/// Makes `epoch` the session's current one.
+/// Makes `epoch` follow the session's current one.
 pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
     sqlx::query(
         "WITH moved AS (
@@ -32,7 +32,7 @@ pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
                  -- The kept turns may hold an older switch. '' names no personality, so the
                  -- next message still tells of one that is pending.
                  told_personality = CASE
-                     WHEN $2 = 1 OR told_personality IS NOT DISTINCT FROM personality THEN personality
+                     WHEN told_personality IS NOT DISTINCT FROM personality THEN personality
                      ELSE '' END,
                  noticed_seq = (SELECT seq FROM commits c WHERE c.bot_id = s.bot_id AND c.id = $10)
              WHERE id = $1

@@ -9,7 +9,7 @@ use sqlx::query::Query;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{from_text, to_text};
+use crate::columns::{each, from_text, to_text};
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, sqlx::Type)]
@@ -77,20 +77,24 @@ pub(crate) fn with_messages<'q>(
     let ordinals: Vec<Option<i32>> =
         messages.iter().map(|message| if message.is_said() { said.next() } else { None }).collect();
     Ok(sqlx::query(sql)
-        .bind(messages.iter().map(|message| message.id).collect::<Vec<_>>())
-        .bind(messages.iter().map(|message| message.role).collect::<Vec<_>>())
-        .bind(messages.iter().map(|message| message.text.as_str()).collect::<Vec<_>>())
-        .bind(messages.iter().map(|message| message.name.as_deref()).collect::<Vec<_>>())
-        .bind(messages.iter().map(|message| message.time).collect::<Vec<_>>())
+        .bind(each(messages, |message| message.id))
+        .bind(each(messages, |message| message.role))
+        .bind(each(messages, |message| message.text.as_str()))
+        .bind(each(messages, |message| message.name.as_deref()))
+        .bind(each(messages, |message| message.time))
         .bind(messages.iter().map(|message| to_text(&message.payload)).collect::<Result<Vec<_>>>()?)
         .bind(ordinals)
         .bind(said.start))
 }
 
-/// What new messages change in their session, besides its length.
+/// What new messages change in their session, besides its length. `$said` of them have an ordinal.
 macro_rules! count_messages {
-    () => {
-        " active_at = now(), said = said + $8, summary_due = coalesce(summary_due, now()) "
+    ($said:literal) => {
+        concat!(
+            " active_at = now(), said = said + ",
+            $said,
+            ", summary_due = coalesce(summary_due, now()) "
+        )
     };
 }
 
@@ -118,7 +122,7 @@ pub async fn append(
 ) -> Result<()> {
     let sql = concat!(
         "WITH session AS (UPDATE sessions SET length = length + CASE WHEN $11 THEN cardinality($1::uuid[]) ELSE 0 END,",
-        count_messages!(),
+        count_messages!("$8"),
         "WHERE id = $9 RETURNING length, said, epoch)",
         insert_messages!("$11", "$12")
     );

@@ -1,6 +1,7 @@
 //! The origin of each bot's memory: git objects, the head, and the head's files.
 
 use soulkeep_core::history::{FileEntry, GitObject, ObjectId, ObjectKind, Origin, Push};
+use soulkeep_core::scan::Screening;
 use soulkeep_core::warning::Warning;
 use sqlx::Postgres;
 use sqlx::postgres::PgArguments;
@@ -9,23 +10,34 @@ use sqlx::types::Json;
 use uuid::Uuid;
 
 use crate::columns::checked;
-use crate::{Executor, Result, Tx, commits};
+use crate::{Executor, Result, Tx, commits, screening};
 
-/// The head and its files, as of one moment.
-pub async fn head(db: impl Executor<'_>, bot: Uuid) -> Result<Option<(Origin, Vec<FileEntry>)>> {
-    type Row = (String, i64, Option<Vec<(String, String, i64)>>);
+/// A bot's memory, as of one moment.
+pub struct Head {
+    pub origin: Origin,
+    pub files: Vec<FileEntry>,
+    pub screening: Screening,
+}
+
+pub async fn head(db: impl Executor<'_>, bot: Uuid) -> Result<Option<Head>> {
+    type Row = (String, i64, Vec<(String, String, i64)>, Vec<(String, bool)>);
     let row: Option<Row> = sqlx::query_as(
-        "SELECT head, version, (SELECT array_agg((path, blob, bytes)) FROM files WHERE bot_id = $1) FROM bots WHERE id = $1",
+        "SELECT head, version, ARRAY(SELECT (path, blob, bytes) FROM files WHERE bot_id = $1),
+             ARRAY(SELECT (digest, trusted_by IS NOT NULL) FROM screened_content WHERE bot_id = $1)
+         FROM bots WHERE id = $1",
     )
     .bind(bot)
     .fetch_optional(db)
     .await?;
-    let Some((head, version, files)) = row else { return Ok(None) };
+    let Some((head, version, files, screened)) = row else { return Ok(None) };
     let entry = |(path, blob, bytes): (String, String, i64)| {
         Ok(FileEntry { path: checked(path)?, blob: checked(blob)?, bytes: bytes.unsigned_abs() })
     };
-    let files = files.into_iter().flatten().map(entry).collect::<Result<_>>()?;
-    Ok(Some((Origin { head: checked(head)?, version }, files)))
+    Ok(Some(Head {
+        origin: Origin { head: checked(head)?, version },
+        files: files.into_iter().map(entry).collect::<Result<_>>()?,
+        screening: screening::of(screened),
+    }))
 }
 
 pub async fn blobs(

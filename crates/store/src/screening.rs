@@ -12,6 +12,11 @@ pub async fn load(db: impl Executor<'_>, bot: Uuid) -> Result<Screening> {
     .bind(bot)
     .fetch_all(db)
     .await?;
+    Ok(of(rows))
+}
+
+/// From each digest, and whether it is trusted.
+pub(crate) fn of(rows: Vec<(String, bool)>) -> Screening {
     let mut screening = Screening::default();
     for (digest, trusted) in rows {
         if trusted {
@@ -20,7 +25,7 @@ pub async fn load(db: impl Executor<'_>, bot: Uuid) -> Result<Screening> {
             screening.imported.insert(digest)
         };
     }
-    Ok(screening)
+    screening
 }
 
 /// Without `trusted_by`, the content is marked as imported and so withheld.

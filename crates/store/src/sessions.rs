@@ -4,18 +4,20 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::access::{Audience, Circle};
 use soulkeep_core::names::PersonId;
+use soulkeep_core::prompt::Snapshot;
 use soulkeep_core::tools::Reads;
 use soulkeep_core::transcript::Usage;
+use sqlx::postgres::PgRow;
 use sqlx::types::Json;
 use sqlx::{FromRow, Row};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::bots::Bot;
-use crate::columns::{Nullable, UsageColumns, checked};
+use crate::columns::{Nullable, UsageColumns, checked, each, to_text};
 use crate::keys::Key;
 use crate::turns::Failure;
-use crate::{Executor, Result, Tx};
+use crate::{Executor, Result, StoreError, Tx};
 
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, sqlx::Type,
@@ -117,20 +119,44 @@ macro_rules! columns {
     };
 }
 
-/// The session's first epoch must follow in the same transaction.
-pub async fn insert(tx: &mut Tx, bot: Uuid, key: Option<Uuid>, setup: &Setup) -> Result<Session> {
+/// Stores a new session with its first epoch, and its person if the bot has not met them.
+pub async fn open(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    key: Option<Uuid>,
+    setup: &Setup,
+    snapshot: &Snapshot,
+) -> Result<Session> {
     let id = Uuid::now_v7();
-    sqlx::query_as(columns!(
-        "INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions, project, personality, chat, circle, platform, platform_hint)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING", ""))
+    let query = sqlx::query_as(columns!(
+        "WITH met AS (INSERT INTO people (bot_id, id) SELECT $2, $5 WHERE $5 IS NOT NULL ON CONFLICT DO NOTHING),
+         first AS (INSERT INTO epochs (session_id, number, snapshot, first_seq, own_seq) VALUES ($1, 1, $13, 0, 0))
+         INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions, project, personality, told_personality,
+             chat, circle, platform, platform_hint, reads, noticed_seq)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9, $10, $11, $12, $14,
+             coalesce((SELECT seq FROM commits WHERE bot_id = $2 AND id = $15), 0)) RETURNING",
+        ""
+    ));
+    let mut opened = query
         .bind(id)
         .bind(bot)
         .bind(key)
         .bind(setup.kind)
         .bind(setup.person.as_ref().map(PersonId::as_str))
-        .bind(&setup.instructions).bind(&setup.project).bind(&setup.personality).bind(setup.chat).bind(setup.circle().unwrap_or(Circle::Anonymous(id)).to_string()).bind(&setup.platform).bind(&setup.platform_hint)
-        .fetch_one(&mut **tx)
-        .await
+        .bind(&setup.instructions)
+        .bind(&setup.project)
+        .bind(&setup.personality)
+        .bind(setup.chat)
+        .bind(setup.circle().unwrap_or(Circle::Anonymous(id)).to_string())
+        .bind(&setup.platform)
+        .bind(&setup.platform_hint)
+        .bind(to_text(snapshot)?)
+        .bind(Json(&snapshot.shown))
+        .bind(snapshot.commit.to_string())
+        // Reading to the end waits for the commit, which the first row does not.
+        .fetch_all(db)
+        .await?;
+    opened.pop().ok_or(StoreError::RowNotFound)
 }
 
 pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Session>> {
@@ -155,23 +181,36 @@ pub async fn of_mcp(
         .await
 }
 
-/// All that a request to a session needs, with the key that has `key_digest`, in one round trip.
-pub async fn with_bot(
-    db: impl Executor<'_>,
-    id: Uuid,
-    key_digest: Option<&str>,
-) -> Result<Option<(Session, Bot, Option<Key>)>> {
+/// A session's id, and the digest of the key that asks for it, if one does.
+pub type Visit = (Uuid, Option<String>);
+
+/// All that a request to a session needs.
+pub struct Visited {
+    pub session: Session,
+    pub bot: Bot,
+    pub key: Option<Key>,
+}
+
+/// What each of `visits` finds, in one round trip.
+pub async fn visit(db: impl Executor<'_>, visits: &[Visit]) -> Result<Vec<Option<Visited>>> {
     let query = sqlx::query(columns!(
         "SELECT",
-        ", b.*, (SELECT to_json(k) FROM api_keys k WHERE digest = $2) AS api_key FROM sessions, LATERAL (
-             SELECT slug, name, folder, model, limits, settings, created_at AS bot_created_at, deleted_at FROM bots WHERE id = bot_id
-         ) b WHERE id = $1"
+        ", b.*, (SELECT to_json(k) FROM api_keys k WHERE digest = visit.digest) AS api_key
+         FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY AS visit(session, digest, n)
+         LEFT JOIN LATERAL (SELECT * FROM sessions WHERE id = session LIMIT 1) sessions ON true
+         LEFT JOIN LATERAL (
+             SELECT slug, name, folder, model, limits, settings, created_at AS bot_created_at, deleted_at
+             FROM bots WHERE id = bot_id LIMIT 1
+         ) b ON true ORDER BY n"
     ));
-    let Some(row) = query.bind(id).bind(key_digest).fetch_optional(db).await? else {
-        return Ok(None);
-    };
+    let query = query.bind(each(visits, |visit| visit.0)).bind(each(visits, |visit| &visit.1));
+    query.fetch_all(db).await?.iter().map(visited).collect()
+}
+
+fn visited(row: &PgRow) -> Result<Option<Visited>> {
+    let Some(bot_id) = row.try_get("bot_id")? else { return Ok(None) };
     let bot = Bot {
-        id: row.try_get("bot_id")?,
+        id: bot_id,
         slug: checked(row.try_get("slug")?)?,
         name: checked(row.try_get("name")?)?,
         folder: row.try_get("folder")?,
@@ -182,7 +221,7 @@ pub async fn with_bot(
         deleted_at: row.try_get("deleted_at")?,
     };
     let key: Option<Json<Key>> = row.try_get("api_key")?;
-    Ok(Some((Session::from_row(&row)?, bot, key.map(|key| key.0))))
+    Ok(Some(Visited { session: Session::from_row(row)?, bot, key: key.map(|key| key.0) }))
 }
 
 pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Session>> {

@@ -20,21 +20,31 @@ pub struct DayOfUsage {
     pub usage: Usage,
 }
 
+/// Adds the `$rows` of a query: bot, day, calls, and input, cached and output tokens.
+macro_rules! charge {
+    ($rows:literal) => {
+        concat!(
+            "INSERT INTO usage_days AS u (shard, bot_id, day, calls, input_tokens, cached_tokens, output_tokens)
+             SELECT pg_backend_pid() % 64, ", $rows,
+            " ON CONFLICT (bot_id, day, shard) DO UPDATE SET calls = u.calls + excluded.calls,
+                 input_tokens = u.input_tokens + excluded.input_tokens, cached_tokens = u.cached_tokens + excluded.cached_tokens,
+                 output_tokens = u.output_tokens + excluded.output_tokens"
+        )
+    };
+}
+pub(crate) use charge;
+
 /// Adds one model call.
 pub async fn add(db: impl Executor<'_>, bot: Uuid, day: NaiveDate, usage: Usage) -> Result<()> {
-    sqlx::query(
-        "INSERT INTO usage_days AS u VALUES ($1, $2, pg_backend_pid() % 64, 1, $3, $4, $5)
-         ON CONFLICT (bot_id, day, shard) DO UPDATE SET calls = u.calls + 1,
-             input_tokens = u.input_tokens + $3, cached_tokens = u.cached_tokens + $4, output_tokens = u.output_tokens + $5",
-    )
-    .bind(bot)
-    .bind(day)
-    .bind(usage.input_tokens)
-    .bind(usage.cached_tokens)
-    .bind(usage.output_tokens)
-    .execute(db)
-    .await
-    .map(drop)
+    sqlx::query(charge!("$1, $2, 1, $3, $4, $5"))
+        .bind(bot)
+        .bind(day)
+        .bind(usage.input_tokens)
+        .bind(usage.cached_tokens)
+        .bind(usage.output_tokens)
+        .execute(db)
+        .await
+        .map(drop)
 }
 
 /// Newest first, without the days on which nothing was used.

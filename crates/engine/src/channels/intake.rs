@@ -23,7 +23,7 @@ use uuid::Uuid;
 use super::admission::{Admission, display_name, new_code};
 use super::outbound::{excuse, queue_delivery};
 use super::{chat_id, identity};
-use crate::sessions::{Conversation, check_size, found_session, user_message};
+use crate::sessions::{Conversation, check_size, user_message};
 use crate::turns::new_turn;
 use crate::usage::OUT_OF_BUDGET;
 use crate::{Engine, Error, Kind, Result};
@@ -207,7 +207,7 @@ impl Intake<'_> {
         }
         let snapshot = engine.fresh_snapshot(bot, &setup).await?;
         let mut tx = engine.hold_alone(self.job).await?;
-        let session = found_session(&mut tx, bot, None, &setup, snapshot).await?;
+        let session = sessions::open(&mut *tx, bot.id, None, &setup, &snapshot).await?;
         chats::assign(&mut tx, key, session.id).await?;
         tx.commit().await?;
         Ok(Conversation { bot: bot.clone(), session })

@@ -106,11 +106,13 @@ impl Run<'_> {
         let kind =
             if audience == Audience::Group { SessionKind::Group } else { SessionKind::Direct };
         let setup = Setup { kind, person: rights.person().cloned(), ..Setup::default() };
+        let outside_tools = engine.outside_tools(bot).await?;
         let mut desk = engine.desk(bot).await?;
-        let snapshot = engine.assemble(&mut desk, bot, &setup, Vec::new()).await?;
+        let snapshot = engine.assemble(&mut desk, bot, &setup, Vec::new(), outside_tools).await?;
         let (base_seq, tree) = (desk.resolve(&Revision::HEAD).await?.seq, desk.tree.clone());
+        let mut toolbox =
+            engine.toolbox(bot, rights.clone(), snapshot.shown, desk.screening.clone(), None);
         drop(desk);
-        let mut toolbox = engine.toolbox(bot, rights.clone(), snapshot.shown, None).await?;
         toolbox.page_chars = tools::page_chars(model.window());
         let cause = Cause::by(ActorKind::Dream, bot.name.as_str());
         let mut bench = Workbench {

@@ -11,7 +11,7 @@ use soulkeep_store::screening;
 use soulkeep_store::sessions::{self, Setup};
 
 use crate::keys::Caller;
-use crate::sessions::{Conversation, found_session};
+use crate::sessions::Conversation;
 use crate::{Engine, Result};
 
 pub struct PinnedFile {
@@ -37,9 +37,7 @@ impl Engine {
         let mut snapshot = self.fresh_snapshot(&bot, &setup).await?;
         // The agent is not sent the snapshot, so it has seen no file yet.
         snapshot.shown = Default::default();
-        let mut tx = self.db.begin().await?;
-        let session = found_session(&mut tx, &bot, Some(key), &setup, snapshot).await?;
-        tx.commit().await?;
+        let session = sessions::open(&self.db, bot.id, Some(key), &setup, &snapshot).await?;
         Ok(Conversation { bot, session })
     }
 

@@ -8,12 +8,13 @@ use chrono::Utc;
 use soulkeep_core::defaults;
 use soulkeep_core::history::{Cause, Change, ObjectId, ObjectKind, Origin};
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::scan::Screening;
 use soulkeep_core::tree::Tree;
 use soulkeep_core::warning::Warning;
 use soulkeep_memory::{MemoryError, Root, RootLimits};
 use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
-use soulkeep_store::origin::{self, Delivery, Download};
+use soulkeep_store::origin::{self, Delivery, Download, Head};
 use uuid::Uuid;
 
 use super::blocking;
@@ -27,6 +28,7 @@ pub struct Desk {
     clone: LockedClone,
     origin: Origin,
     pub tree: Tree,
+    pub screening: Screening,
     /// What is amiss on this server's disk right now.
     pub warnings: Vec<Warning>,
     pub found_hand_edits: bool,
@@ -66,7 +68,7 @@ impl Engine {
     pub(super) async fn sync(&self, bot: &Bot) -> Result<Desk> {
         retrying(|| async {
             let clone = self.roots.open(bot).await;
-            let (origin, files) =
+            let Head { origin, files, screening } =
                 origin::head(&self.db, bot.id).await?.ok_or_else(|| Error::not_found("bot"))?;
             let (engine, bot, tree) = (self.clone(), bot.clone(), Tree::new(files));
             let mut desk = Desk {
@@ -75,11 +77,13 @@ impl Engine {
                 clone,
                 origin,
                 tree,
+                screening,
                 warnings: Vec::new(),
                 found_hand_edits: false,
             };
-            desk.catch_up().await?;
-            desk.adopt_hand_edits().await?;
+            while let Some(have) = desk.adopt_hand_edits().await? {
+                desk.catch_up(have).await?;
+            }
             desk.keep_up().await?;
             Ok(desk)
         })
@@ -195,12 +199,8 @@ impl Desk {
         Ok(commit)
     }
 
-    async fn catch_up(&mut self) -> Result<()> {
+    async fn catch_up(&mut self, mut have: i64) -> Result<()> {
         let want = self.origin.version;
-        let mut have = self.git(|root| Ok(root.version())).await?;
-        if have == want {
-            return Ok(());
-        }
         if have > want {
             self.clone.rebuild().await?;
             have = 0;
@@ -216,21 +216,28 @@ impl Desk {
         }
     }
 
-    async fn adopt_hand_edits(&mut self) -> Result<()> {
+    /// If the clone is not at the origin's version, it only says which one the clone has.
+    async fn adopt_hand_edits(&mut self) -> Result<Option<i64>> {
         let (origin, capacity) = (self.origin, self.engine.roots.capacity);
         let limits = RootLimits { files: capacity.files, bytes: capacity.bytes };
         let capture = self.git(move |root| {
+            if root.version() != origin.version {
+                return Ok(Err(root.version()));
+            }
             let mut capture = root.capture(origin, limits, Utc::now())?;
             match capture.push.take() {
-                Some(push) => Ok((Some(delivery(root, push)?), capture)),
-                None => root.checkout(origin).map(|()| (None, capture)),
+                Some(push) => Ok(Ok((Some(delivery(root, push)?), capture))),
+                None => root.checkout(origin).map(|()| Ok((None, capture))),
             }
         });
-        let (delivery, capture) = capture.await?;
+        let (delivery, capture) = match capture.await? {
+            Ok(captured) => captured,
+            Err(have) => return Ok(Some(have)),
+        };
         self.warnings = capture.standing;
         self.found_hand_edits =
             self.store_with_events(self.staged(delivery), &capture.events).await?.is_some();
-        Ok(())
+        Ok(None)
     }
 }
 

@@ -9,9 +9,11 @@ use tokio::time::{Instant, sleep, sleep_until};
 use uuid::Uuid;
 
 use super::blocking;
-use crate::{Engine, Kind, Result};
+use crate::{Engine, Error, Kind, Result};
 
-const BOTS_A_SECOND: i64 = 50;
+/// Waking up costs more than a glance, so the roots are looked at a page at a time.
+const PAGE: i64 = 250;
+const FOR_EACH_BOT: Duration = Duration::from_millis(20);
 /// After each root that needed a sync, which costs far more than a glance.
 const AFTER_A_SYNC: Duration = Duration::from_millis(200);
 const SHORTEST_ROUND: Duration = Duration::from_secs(5);
@@ -28,16 +30,18 @@ impl Engine {
                 purges_seen = position;
             }
             let mut after = Uuid::nil();
-            while let [page @ .., last] = &bots::clones(&self.db, after, BOTS_A_SECOND).await?[..] {
-                after = last.0;
-                for (bot, folder, version) in page.iter().chain([last]) {
-                    if !self.roots.recent.is_in_a_burst(folder)
-                        && self.settle(*bot, folder, Some(*version)).await
-                    {
+            while let page = bots::clones(&self.db, after, PAGE).await?
+                && let Some((last, ..)) = page.last()
+            {
+                after = *last;
+                let pause = FOR_EACH_BOT * page.len() as u32;
+                for (bot, folder) in self.unsettled(page).await? {
+                    if !self.roots.recent.is_in_a_burst(&folder) {
+                        self.settle(bot, &folder).await;
                         sleep(AFTER_A_SYNC).await;
                     }
                 }
-                sleep(Duration::from_secs(1)).await;
+                sleep(pause).await;
             }
             sleep_until(began + SHORTEST_ROUND).await;
         }
@@ -47,23 +51,26 @@ impl Engine {
     pub(crate) async fn pick_up(&self, bot: &Bot, paths: Vec<MemoryPath>) -> Result<()> {
         let dir = self.roots.dir(&bot.folder);
         if blocking(move || saved_since_sync(&dir, &paths)).await? {
-            Box::pin(self.settle(bot.id, &bot.folder, None)).await;
+            Box::pin(self.settle(bot.id, &bot.folder)).await;
         }
         Ok(())
     }
 
-    /// Syncs a root, and says whether it did. Given the origin's `version`, it passes over a root
-    /// that is absent or looks as it did after its last sync.
-    pub(super) async fn settle(&self, bot: Uuid, folder: &str, version: Option<i64>) -> bool {
+    /// Those of the `clones` that are here, and do not look as they did after their last sync.
+    async fn unsettled(&self, clones: Vec<(Uuid, String, i64)>) -> Result<Vec<(Uuid, String)>> {
+        let engine = self.clone();
+        let unsettled = move |(bot, folder, version): (Uuid, String, i64)| {
+            let dir = engine.roots.dir(&folder);
+            (!Glance::at(&dir).is_settled(&dir, version) && dir.exists()).then_some((bot, folder))
+        };
+        blocking(move || clones.into_iter().filter_map(unsettled).collect()).await
+    }
+
+    /// Syncs a root and notes how it looks, so that the sweep can pass over it.
+    pub(crate) async fn settle(&self, bot: Uuid, folder: &str) {
         let dir = self.roots.dir(folder);
         let attempt = async {
-            let look = move || {
-                let glance = Glance::at(&dir);
-                let wanted =
-                    version.is_none_or(|version| dir.exists() && !glance.is_settled(&dir, version));
-                wanted.then_some((glance, dir))
-            };
-            let Some((glance, dir)) = blocking(look).await? else { return Ok(false) };
+            let (glance, dir) = blocking(move || (Glance::at(&dir), dir)).await?;
             let bot = self.bot_by_id(bot).await?;
             let desk = self.sync(&bot).await?;
             if desk.found_hand_edits {
@@ -73,13 +80,12 @@ impl Engine {
             if let (true, version) = (desk.warnings.is_empty(), desk.version()) {
                 blocking(move || glance.settle(&dir, version)).await?;
             }
-            Ok(true)
+            Ok::<_, Error>(())
         };
-        attempt.await.unwrap_or_else(|error: crate::Error| {
-            if error.kind != Kind::NotFound {
-                tracing::warn!("cannot pick up edits in {folder}: {error}");
-            }
-            true
-        })
+        if let Err(error) = attempt.await
+            && error.kind != Kind::NotFound
+        {
+            tracing::warn!("cannot pick up edits in {folder}: {error}");
+        }
     }
 }

@@ -182,7 +182,7 @@ impl Engine {
             })
             .await?;
             for (folder, bot) in due {
-                self.settle(bot, &folder, None).await;
+                self.settle(bot, &folder).await;
             }
             let pause = match watching.followed.values().any(|followed| followed.polled.is_some()) {
                 _ if bursting => POLL / 4,

@@ -5,7 +5,6 @@ mod excerpt;
 mod messages;
 mod snapshots;
 
-use chrono::Utc;
 pub(crate) use context::Context;
 pub use excerpt::{Excerpt, Stretch};
 pub use messages::{Appended, AppendedMessage, AppendedRole, StoredMessage};
@@ -13,13 +12,13 @@ pub(crate) use messages::{check_size, user_message};
 use serde::{Deserialize, Serialize};
 pub use snapshots::SnapshotView;
 use soulkeep_core::names::{PersonId, Slug};
-use soulkeep_core::prompt::Snapshot;
+
 use soulkeep_store::bots::Bot;
-use soulkeep_store::epochs::{self, Epoch};
+
 pub use soulkeep_store::messages::Role;
-use soulkeep_store::sessions::{self, Setup};
+use soulkeep_store::sessions::{self, Setup, Visited};
 pub use soulkeep_store::sessions::{Session, SessionKind};
-use soulkeep_store::{Tx, jobs, people};
+use soulkeep_store::{Tx, jobs};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
@@ -107,8 +106,8 @@ impl Engine {
     }
 
     pub(crate) async fn conversation_by_id(&self, id: Uuid) -> Result<Conversation> {
-        let (session, bot, _) =
-            sessions::with_bot(&self.db, id, None).await?.ok_or_else(no_session)?;
+        let Visited { session, bot, .. } =
+            self.statements.visit.submit((id, None)).await?.ok_or_else(no_session)?;
         Ok(Conversation { bot, session })
     }
 
@@ -121,9 +120,8 @@ impl Engine {
         caller.check_speaker(new.person.as_ref())?;
         let setup = self.checked_setup(bot, new).await?;
         let snapshot = self.fresh_snapshot(bot, &setup).await?;
-        let mut tx = self.db.begin().await?;
-        let session = found_session(&mut tx, bot, Some(caller.key().id), &setup, snapshot).await?;
-        tx.commit().await?;
+        let session =
+            sessions::open(&self.db, bot.id, Some(caller.key().id), &setup, &snapshot).await?;
         Ok(SessionView { session, stale: Vec::new() })
     }
 
@@ -167,30 +165,6 @@ impl Engine {
         let session = sessions::lock(&mut tx, id).await?.ok_or_else(no_session)?;
         Ok((tx, session))
     }
-}
-
-pub(crate) async fn found_session(
-    tx: &mut Tx,
-    bot: &Bot,
-    key: Option<Uuid>,
-    setup: &Setup,
-    snapshot: Snapshot,
-) -> Result<Session> {
-    if let Some(person) = &setup.person {
-        people::meet(tx, bot.id, person).await?;
-    }
-    let session = sessions::insert(tx, bot.id, key, setup).await?;
-    let epoch = Epoch {
-        number: 1,
-        snapshot,
-        summary: None,
-        opening: None,
-        first_seq: 0,
-        own_seq: 0,
-        created_at: Utc::now(),
-    };
-    epochs::open(tx, session.id, &epoch).await?;
-    Ok(session)
 }
 
 fn no_session() -> Error {

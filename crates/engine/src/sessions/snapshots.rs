@@ -13,7 +13,7 @@ use soulkeep_core::warning::Warning;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs::{self, Epoch};
 use soulkeep_store::sessions::{Session, Setup};
-use soulkeep_store::{screening, summaries};
+use soulkeep_store::summaries;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -88,7 +88,8 @@ impl Engine {
             None => Vec::new(),
         };
         let recent = recent.into_iter().map(|summary| summary.text).collect();
-        self.assemble(&mut self.desk(bot).await?, bot, setup, recent).await
+        let outside_tools = self.outside_tools(bot).await?;
+        self.assemble(&mut self.desk(bot).await?, bot, setup, recent, outside_tools).await
     }
 
     pub(crate) async fn with_staleness(
@@ -98,6 +99,7 @@ impl Engine {
     ) -> Result<Vec<SessionView>> {
         let ids: Vec<_> = sessions.iter().map(|session| session.id).collect();
         let frozen = epochs::sources(&self.db, &ids).await?;
+        let outside_tools = self.outside_tools(bot).await?;
         let mut desk = self.desk(bot).await?;
         let (mut views, mut current) = (Vec::new(), HashMap::new());
         for session in sessions {
@@ -106,7 +108,15 @@ impl Engine {
             let current = match current.entry(Setup { chat: None, ..session.setup.clone() }) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(
-                    self.assemble(&mut desk, bot, &session.setup, Vec::new()).await?.sources,
+                    self.assemble(
+                        &mut desk,
+                        bot,
+                        &session.setup,
+                        Vec::new(),
+                        outside_tools.clone(),
+                    )
+                    .await?
+                    .sources,
                 ),
             };
             views.push(SessionView { stale: frozen.changed_in(current), session });
@@ -124,6 +134,7 @@ impl Engine {
         bot: &Bot,
         setup: &Setup,
         recent_history: Vec<String>,
+        outside_tools: Vec<ToolDefinition>,
     ) -> Result<Snapshot> {
         let rights = Rights::new(setup.audience(), Activity::Conversation, &bot.settings);
         desk.load(&prompt::needs(&desk.tree, &rights)).await?;
@@ -136,8 +147,7 @@ impl Engine {
             ),
             None => None,
         };
-        let screening = screening::load(&self.db, bot.id).await?;
-        let outside_tools = self.outside_tools(bot).await?;
+        let screening = desk.screening.clone();
         let personality = setup
             .personality
             .as_deref()

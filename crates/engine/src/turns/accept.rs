@@ -13,8 +13,9 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::jobs::{Job, Work};
 use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions::{Session, SessionKind};
+use soulkeep_store::steps::plain::{Beginning, Begun};
 use soulkeep_store::turns::{self, Turn, TurnStatus};
-use soulkeep_store::{Tx, commits, people, sessions, steps};
+use soulkeep_store::{Tx, commits, people, sessions};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -22,7 +23,7 @@ use super::{TurnWatch, Underway};
 use crate::compaction::has_idled;
 use crate::keys::Caller;
 use crate::queue::Seat;
-use crate::sessions::{Conversation, check_size, user_message};
+use crate::sessions::{Context, Conversation, check_size, user_message};
 use crate::{Engine, Error, Kind, Result};
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -51,13 +52,13 @@ impl Engine {
         let id = operation_id.unwrap_or_else(Uuid::now_v7);
         let turn = new_turn(id, session, new.text.to_string(), speaker(session, new.person)?);
         let seat = self.take_seat()?;
-        let ready = self.prepare_turn(conversation, &turn.text).await;
-        if ready.is_ok()
-            && operation_id.is_none()
-            && let Some(watch) = self.begin_at_once(conversation, &turn, &seat).await?
-        {
-            return Ok(watch);
-        }
+        let ready = match self.prepare_turn(conversation, &turn.text).await {
+            Ok(context) => match self.begin_at_once(conversation, context, &turn, &seat).await? {
+                Some(watch) => return Ok(watch),
+                None => Ok(()),
+            },
+            Err(error) => Err(error),
+        };
 
         let (mut tx, session) = self.lock_session(session.id).await?;
         if operation_id.is_some()
@@ -78,6 +79,7 @@ impl Engine {
     async fn begin_at_once(
         &self,
         conversation: &Conversation,
+        context: Option<Context>,
         turn: &Turn,
         seat: &Seat,
     ) -> Result<Option<TurnWatch>> {
@@ -85,10 +87,9 @@ impl Engine {
         let is_plain = session.setup.kind == SessionKind::Direct
             && session.setup.platform.is_none()
             && session.setup.personality == session.told_personality
-            && Command::parse(&turn.text).is_none()
-            && !has_idled(bot, session);
-        let Some(holder) = self.holder().filter(|_| is_plain) else { return Ok(None) };
-        let mut context = self.context(session).await?;
+            && !has_idled(bot, session)
+            && self.holder().is_some();
+        let Some(mut context) = context.filter(|_| is_plain) else { return Ok(None) };
         let (mut conversation, turn) =
             (conversation.clone(), Turn { status: TurnStatus::Running, ..turn.clone() });
         let message = user_message(
@@ -100,11 +101,16 @@ impl Engine {
         );
         let message = NewMessage { id: turn.message_id, ..message };
         let watch = self.queue.watchers.watch(turn.id, session.id, Some(seat.clone()));
-        if !steps::begin(&self.db, &mut conversation.session, holder, &turn, &message).await? {
+        context.extend([message.payload.clone()]);
+        let beginning =
+            Beginning { session: session.id, revision: session.revision, turn: turn.id, message };
+        let Some(Begun { length, said, revision }) =
+            self.statements.begin.submit(beginning).await?
+        else {
             return Ok(None);
-        }
+        };
+        conversation.session = Session { length, said, revision, ..conversation.session };
         let job = Job { id: turn.id, fence: 1, ..Job::new(bot.id, session.id, Work::Turn) };
-        context.extend([message.payload]);
         // The turn before may have ended since the session was read.
         let is_whole = context.next_seq() == conversation.session.length;
         let underway =
@@ -129,16 +135,27 @@ impl Engine {
         Ok(TurnWatch::new(self.clone(), watch, turn))
     }
 
-    /// All that comes before a turn's transaction. It fails if the turn could not be answered.
-    pub(crate) async fn prepare_turn(&self, conversation: &Conversation, text: &str) -> Result<()> {
-        if Command::parse(text).is_none() {
-            let Conversation { bot, session } = conversation;
-            self.check_room(bot, self.context(session).await?.prompt_tokens, text)?;
-            self.check_budget(bot).await?;
-        }
+    /// All that comes before a turn's transaction. It fails if the turn could not be answered, and
+    /// gives the session's context unless the turn is a command.
+    pub(crate) async fn prepare_turn(
+        &self,
+        conversation: &Conversation,
+        text: &str,
+    ) -> Result<Option<Context>> {
+        let Conversation { bot, session } = conversation;
+        let context = match Command::parse(text) {
+            Some(_) => None,
+            None => {
+                let context = self.context(session).await?;
+                self.check_room(bot, context.prompt_tokens, text)?;
+                self.check_budget(bot).await?;
+                Some(context)
+            }
+        };
         // So that this very message carries the notice of an edit saved a moment ago.
         let rights = conversation.rights(Activity::Conversation);
-        self.pick_up(&conversation.bot, prompt::frozen_files(&rights).collect()).await
+        self.pick_up(bot, prompt::frozen_files(&rights).collect()).await?;
+        Ok(context)
     }
 
     /// `conversation` is as `tx` locked it. The caller commits, then launches the job.

@@ -14,7 +14,7 @@ use soulkeep_store::{Tx, people};
 
 use super::end;
 use crate::compaction::Reason;
-use crate::sessions::{Conversation, found_session};
+use crate::sessions::Conversation;
 use crate::{Engine, Result};
 
 impl Engine {
@@ -87,7 +87,7 @@ impl Engine {
                 let snapshot = self.fresh_snapshot(bot, &setup).await?;
                 let (mut tx, _) = self.hold(job).await?;
                 turn.session_id =
-                    found_session(&mut tx, bot, session.key_id, &setup, snapshot).await?.id;
+                    sessions::open(&mut *tx, bot.id, session.key_id, &setup, &snapshot).await?.id;
                 chats::move_on(&mut tx, session.id, turn.session_id).await?;
                 self.conclude(tx, job, turn, phrases::NEW_SESSION.say(language).to_owned()).await
             }

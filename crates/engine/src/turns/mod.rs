@@ -5,6 +5,7 @@ mod commands;
 mod end;
 mod resent;
 mod run;
+mod statements;
 mod watch;
 
 pub use accept::NewTurn;
@@ -14,6 +15,7 @@ pub(crate) use run::Underway;
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
 pub use soulkeep_store::turns::{Turn, TurnStatus};
+pub(crate) use statements::Statements;
 use uuid::Uuid;
 pub use watch::{ToolEvent, TurnEvent, TurnUpdate, TurnWatch};
 

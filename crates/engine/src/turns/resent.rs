@@ -3,17 +3,15 @@
 use soulkeep_core::commands::Command;
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::digest;
-use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::messages::{self, Place};
 use soulkeep_store::turns::{self, Turn};
+use soulkeep_store::{Tx, sessions};
 use uuid::Uuid;
 
 use super::{NewTurn, TurnWatch, new_turn};
 use crate::keys::{Caller, Need};
-use crate::sessions::{
-    AppendedMessage, AppendedRole, Conversation, NewSession, check_size, found_session,
-};
+use crate::sessions::{AppendedMessage, AppendedRole, Conversation, NewSession, check_size};
 use crate::{Engine, Error, Result};
 
 pub struct Resent {
@@ -144,7 +142,8 @@ impl Engine {
             self.check_budget(bot).await?;
         }
         let mut tx = self.db.begin().await?;
-        let session = found_session(&mut tx, bot, Some(caller.key().id), &setup, snapshot).await?;
+        let session =
+            sessions::open(&mut *tx, bot.id, Some(caller.key().id), &setup, &snapshot).await?;
         let conversation = Conversation { bot: bot.clone(), session };
         let seed = |(role, text): &(AppendedRole, Prose)| {
             AppendedMessage { role: *role, text: text.clone(), name: None, time: None }

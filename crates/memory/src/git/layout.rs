@@ -1,7 +1,10 @@
 //! The files that make `.git` a repository. Written here, so that no template or hook comes along.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
+
+use rustix::fs::{Mode, OFlags};
 
 use super::Repo;
 use super::refs::{self, Head};
@@ -78,16 +81,47 @@ pub fn replace(git_dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     swap_in(&scratch, &path).at(&path)
 }
 
+/// As [`replace`], for a file that only the server reads. The old one is kept to be written over
+/// next time, because making and freeing a file costs far more than writing it.
+pub fn replace_own(path: &Path, bytes: &[u8]) -> Result<()> {
+    let spare = spare(path);
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let write = || {
+        let mut file = fs::File::from(rustix::fs::open(&spare, flags, Mode::from_raw_mode(0o666))?);
+        file.write_all(bytes)?;
+        file.set_len(bytes.len() as u64)
+    };
+    // It may have another owner by now, or be no file.
+    write().or_else(|_| fs::remove_file(&spare).and_then(|()| write())).at(&spare)?;
+    exchange(&spare, path).or_else(|_| fs::rename(&spare, path)).at(path)
+}
+
+/// Takes away a file that [`replace_own`] wrote.
+pub fn remove_own(path: &Path) -> Result<()> {
+    if_present(fs::rename(path, spare(path))).at(path).map(drop)
+}
+
+fn spare(path: &Path) -> PathBuf {
+    path.with_extension("spare")
+}
+
 /// A rename over `path`. On ext4 a plain one starts a flush to disk, which nothing here needs.
 pub fn swap_in(new: &Path, path: &Path) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::fs::{CWD, RenameFlags, renameat_with};
-        if renameat_with(CWD, new, CWD, path, RenameFlags::EXCHANGE).is_ok() {
-            return fs::remove_file(new);
-        }
+    match exchange(new, path) {
+        Ok(()) => fs::remove_file(new),
+        Err(_) => fs::rename(new, path),
     }
-    fs::rename(new, path)
+}
+
+#[cfg(target_os = "linux")]
+fn exchange(a: &Path, b: &Path) -> io::Result<()> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    Ok(renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn exchange(_: &Path, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// Moves an unusable file out of git's sight, to where its owner can still look at it.

@@ -6,12 +6,13 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::layout;
 use crate::error::{At, Result, if_present};
 
 const NAMES: [&str; 2] = ["index.lock", "refs/heads/main.lock"];
 
-/// The server's locks are links with this text. They are made in one step, so those that a crash
-/// leaves behind can always be told from git's.
+/// The server's locks hold this text, or are symbolic links to it. They are made in one step, so
+/// those that a crash leaves behind can always be told from git's.
 const OURS: &str = "held by soulkeep";
 
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
@@ -25,14 +26,14 @@ pub struct Locks(Vec<PathBuf>);
 impl Locks {
     /// `None` when a git command holds either.
     pub fn take(git_dir: &Path) -> Result<Option<Self>> {
-        let mut held = Self(Vec::new());
+        let (mut held, ours) = (Self(Vec::new()), layout::own(git_dir, "lock"));
         for name in NAMES {
             let path = git_dir.join(name);
-            let taken = symlink(OURS, &path).or_else(|error| match error.kind() {
-                ErrorKind::AlreadyExists => Err(error),
-                // A file system without links.
-                _ => fs::File::create_new(&path).map(drop),
-            });
+            // A second name for a file costs far less than a new one. Some file systems have no links.
+            let taken = fs::hard_link(&ours, &path)
+                .or_else(|_| fs::write(&ours, OURS).and_then(|()| fs::hard_link(&ours, &path)))
+                .or_else(|_| symlink(OURS, &path))
+                .or_else(|_| fs::File::create_new(&path).map(drop));
             match taken {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
                 taken => taken.at(&path)?,
@@ -60,7 +61,13 @@ pub fn held(git_dir: &Path, mut abandoned: impl FnMut(&str)) -> Result<Option<&'
         let mut waited = Duration::ZERO;
         while let Some(found) = if_present(path.symlink_metadata()).at(&path)? {
             let age = found.modified().ok().and_then(|at| at.elapsed().ok()).unwrap_or_default();
-            let ours = fs::read_link(&path).is_ok_and(|text| text == Path::new(OURS));
+            let ours = match found.is_file() {
+                true => {
+                    found.len() == OURS.len() as u64
+                        && fs::read(&path).is_ok_and(|text| text == OURS.as_bytes())
+                }
+                false => fs::read_link(&path).is_ok_and(|text| text == Path::new(OURS)),
+            };
             if ours || age > ABANDONED_AFTER {
                 if_present(fs::remove_file(&path)).at(&path)?;
                 if !ours {

@@ -72,7 +72,7 @@ impl Ledger {
 
     pub fn save(&self, git_dir: &Path) -> Result<()> {
         let bytes = serde_json::to_vec(self).map_err(Into::into).at(&git_dir.join(LEDGER))?;
-        layout::replace(git_dir, LEDGER, &bytes)
+        layout::replace_own(&git_dir.join(LEDGER), &bytes)
     }
 
     pub fn note(&mut self, event: Warning) {
@@ -114,8 +114,7 @@ pub struct Unfinished {
 
 impl Unfinished {
     pub fn begin(git_dir: &Path, target: ObjectId) -> Result<()> {
-        let path = git_dir.join(TARGET);
-        fs::write(&path, target.to_string()).at(&path)
+        layout::replace_own(&git_dir.join(TARGET), target.to_string().as_bytes())
     }
 
     pub fn find(git_dir: &Path) -> Result<Option<Self>> {
@@ -126,7 +125,6 @@ impl Unfinished {
     }
 
     pub fn end(git_dir: &Path) -> Result<()> {
-        let path = git_dir.join(TARGET);
-        if_present(fs::remove_file(&path)).at(&path).map(drop)
+        layout::remove_own(&git_dir.join(TARGET))
     }
 }

@@ -25,12 +25,6 @@ pub struct Index {
 
 impl Index {
     pub async fn lock(tx: &mut Tx, bot: Uuid, corpus: Corpus) -> Result<Self> {
-        // An index grows far faster than its statistics, and a scan planned while it was small would be kept.
-        sqlx::query(
-            "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)",
-        )
-        .execute(&mut **tx)
-        .await?;
         let added: i64 = sqlx::query_scalar(
             "INSERT INTO search_indexes AS i (bot_id, corpus) VALUES ($1, $2)
              ON CONFLICT (bot_id, corpus) DO UPDATE SET added = i.added RETURNING added",

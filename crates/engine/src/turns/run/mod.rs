@@ -1,27 +1,25 @@
 //! The tool loop. Every step is stored before the next, so any server can take it up anywhere.
 
+mod tools;
+
 use chrono::{SubsecRound, Utc};
-use soulkeep_core::access::Activity;
 use soulkeep_core::commands::Command;
-use soulkeep_core::history::Cause;
-use soulkeep_core::metadata::notice;
 use soulkeep_core::phrases;
-use soulkeep_core::tools::{Outcome, Reads, Request};
-use soulkeep_core::transcript::{Message, Reply, ToolCall, ToolResult, closing, open_calls};
+use soulkeep_core::transcript::{Message, Reply, closing};
 use soulkeep_models::{Completion, Model, ModelError, Progress};
 use soulkeep_store::Executor;
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::messages::{self, NewMessage};
-use soulkeep_store::steps::{self, Cost, Ending, Step};
+use soulkeep_store::steps::plain::Ending;
+use soulkeep_store::steps::{self, Cost, Step};
 use soulkeep_store::turns::{self, Turn, TurnStatus};
+use tokio::task::JoinHandle;
 
-use super::{ToolEvent, TurnEvent, no_turn};
+use self::tools::Calling;
+use super::{TurnEvent, no_turn};
 use crate::compaction::{Reason, is_full};
-use crate::mcp::{self, is_outside};
-use crate::memory::retrying;
 use crate::queue::Signal;
 use crate::sessions::{Context, Conversation};
-use crate::tools::{Decided, ToolUser};
 use crate::usage::today;
 use crate::{Engine, Error, Kind, Result, channels};
 
@@ -44,6 +42,8 @@ struct Runner<'a> {
     turn: Turn,
     /// The session's revision when the turn began, if nothing was waiting in it then.
     alone_since: Option<i64>,
+    /// Puts the turn's last commit on disk, while the model is called again.
+    publishing: Option<JoinHandle<()>>,
 }
 
 impl Engine {
@@ -52,7 +52,18 @@ impl Engine {
         let Underway { conversation, context, turn } = *underway;
         let (model, alone_since) =
             (self.models.of(&conversation.bot)?, Some(conversation.session.revision));
-        Runner { engine: self, job, model, conversation, context, turn, alone_since }.run().await
+        Runner {
+            engine: self,
+            job,
+            model,
+            conversation,
+            context,
+            turn,
+            alone_since,
+            publishing: None,
+        }
+        .run()
+        .await
     }
 
     async fn resume_turn(&self, job: &Job) -> Result<()> {
@@ -83,19 +94,26 @@ impl Engine {
         }
         let model = self.models.of(&conversation.bot)?;
         let context = self.context(&conversation.session).await?;
-        Runner { engine: self, job, model, conversation, context, turn, alone_since: None }
-            .run()
-            .await
+        Runner {
+            engine: self,
+            job,
+            model,
+            conversation,
+            context,
+            turn,
+            alone_since: None,
+            publishing: None,
+        }
+        .run()
+        .await
     }
 }
 
 impl Runner<'_> {
     async fn run(mut self) -> Result<()> {
+        let mut calling = None;
         loop {
-            while let [call, rest @ ..] = open_calls(self.context.transcript()) {
-                let (call, last) = (call.clone(), rest.is_empty());
-                Box::pin(self.use_tool(&call, last)).await?;
-            }
+            self.use_tools(calling).await?;
             let completion = self.ask().await?;
             self.turn.usage += completion.usage;
             self.engine.metrics.spent(completion.usage);
@@ -104,10 +122,10 @@ impl Runner<'_> {
                 return self.finish(completion).await;
             }
             self.turn.tool_rounds += 1;
-            let cost = Some(self.cost(&completion));
-            let reply = [NewMessage::verbatim(Message::Assistant(completion.reply))];
-            store(&self.engine.db, Step { cost, ..self.step(&reply) }).await?;
-            self.context.extend(reply.map(|reply| reply.payload));
+            let cost = self.cost(&completion);
+            let reply = Message::Assistant(completion.reply);
+            self.context.extend([reply.clone()]);
+            calling = Some(Calling { message: [NewMessage::verbatim(reply)], cost });
         }
     }
 
@@ -155,87 +173,6 @@ impl Runner<'_> {
         self.model.complete(&self.context.request(), &mut relay).await
     }
 
-    /// The tool's commit and its result in the transcript are one transaction.
-    async fn use_tool(&mut self, call: &ToolCall, last_of_round: bool) -> Result<()> {
-        let parsed = Request::parse(&call.name, &call.arguments);
-        let outside = self.call_outside(call).await?;
-        let cause = Cause {
-            turn_id: Some(self.turn.id),
-            message_id: Some(self.turn.message_id),
-            ..self.conversation.bot_cause()
-        };
-        let user = ToolUser {
-            conversation: &self.conversation,
-            activity: Activity::Conversation,
-            cause,
-            reads: &Reads::default(),
-        };
-        let (turn, result, commit) = retrying(|| async {
-            let decided = match &outside {
-                Some(outcome) => Decided::from(outcome.clone()),
-                None => self.engine.decide(&user, &parsed).await?,
-            };
-            let mut result = ToolResult {
-                call_id: call.id.clone(),
-                text: decided.outcome.text.clone(),
-                is_error: !decided.outcome.ok,
-            };
-            if last_of_round && self.is_out_of_rounds() {
-                result.text += &format!(
-                    "\n{}",
-                    notice(
-                        "No more tool calls are possible in this turn. Reply to the person now."
-                    )
-                );
-            }
-            let (mut turn, commit) = (self.turn.clone(), decided.commit());
-            turn.commits.extend(commit.map(String::from));
-            let message = [NewMessage::verbatim(Message::Tool(result.clone()))];
-            let mut tx = self.engine.db.begin().await?;
-            store(
-                &mut *tx,
-                Step { turn: &turn, reads: Some(&decided.outcome.reads), ..self.step(&message) },
-            )
-            .await?;
-            decided.store(&mut tx).await?;
-            tx.commit().await?;
-            decided.publish().await;
-            Ok((turn, result, commit))
-        })
-        .await?;
-        self.emit(TurnEvent::Tool(ToolEvent {
-            call: call.clone(),
-            ok: !result.is_error,
-            result: result.text.clone(),
-            commit,
-        }));
-        self.turn = turn;
-        self.context.extend([Message::Tool(result)]);
-        Ok(())
-    }
-
-    /// `None` unless it is a tool of an MCP server. Such a call may have effects, so it is sent at most once.
-    async fn call_outside(&self, call: &ToolCall) -> Result<Option<Outcome>> {
-        if !is_outside(&self.context.epoch.snapshot, &call.name) {
-            return Ok(None);
-        }
-        let (mut tx, _) = self.engine.hold(self.job).await?;
-        let first = turns::note_sending(
-            &mut tx,
-            self.turn.id,
-            &format!("{} {}", self.turn.tool_rounds, call.id),
-        )
-        .await?;
-        tx.commit().await?;
-        if !first {
-            return Ok(Some(mcp::cut_off()));
-        }
-        self.engine
-            .call_outside(&self.conversation.bot, &call.name, &call.arguments)
-            .await
-            .map(Some)
-    }
-
     async fn finish(mut self, completion: Completion) -> Result<()> {
         let cost = self.cost(&completion);
         let last: Vec<NewMessage> = match self.last_messages(completion) {
@@ -257,16 +194,24 @@ impl Runner<'_> {
         let awaited = !engine.queue.watchers.is_watching(job.id);
         engine.queue.let_finish(job);
 
-        let step = |ending: Option<Ending>| Step { cost: Some(cost), ending, ..self.step(&last) };
-        let ended_alone = match self.alone_since.filter(|_| !is_full) {
-            Some(revision) => {
-                steps::store(&engine.db, step(Some(Ending { revision, awaited }))).await?
+        let ended_alone = match (self.alone_since.filter(|_| !is_full), &last[..]) {
+            (Some(revision), [message]) => {
+                let ending = Ending {
+                    job: (*job).clone(),
+                    revision,
+                    message: message.clone(),
+                    reply: self.turn.reply.clone(),
+                    finished_at: self.turn.finished_at,
+                    cost,
+                    awaited,
+                };
+                engine.statements.end.submit(ending).await?
             }
-            None => false,
+            _ => false,
         };
         if !ended_alone {
             let mut tx = engine.db.begin().await?;
-            store(&mut *tx, step(None)).await?;
+            store(&mut *tx, Step { cost: Some(cost), ..self.step(&last) }).await?;
             messages::drain_inbox(&mut tx, session.id).await?;
             channels::queue_reply(&mut tx, &self.turn).await?;
             if is_full {
@@ -280,7 +225,11 @@ impl Runner<'_> {
             jobs::finish(&mut tx, job.id, awaited).await?;
             tx.commit().await?;
         }
-        // Before the client hears, so that its next turn finds it.
+        // Both before the client hears, so that it finds the files and its next turn the context.
+        if let Some(publishing) = self.publishing {
+            publishing.await.ok();
+        }
+
         self.engine.keep_context(self.context);
         self.engine.metrics.turn_ended(&self.turn);
         self.engine
@@ -291,7 +240,7 @@ impl Runner<'_> {
     }
 
     fn step<'s>(&'s self, messages: &'s [NewMessage]) -> Step<'s> {
-        Step { job: self.job, turn: &self.turn, messages, cost: None, reads: None, ending: None }
+        Step { job: self.job, turn: &self.turn, messages, cost: None, reads: None }
     }
 
     fn cost(&self, Completion { usage, .. }: &Completion) -> Cost {

@@ -1,0 +1,31 @@
+//! The three statements of a plain turn. Turns that come together share each of them.
+
+use soulkeep_store::Db;
+use soulkeep_store::jobs::Holder;
+use soulkeep_store::sessions::{self, Visit, Visited};
+use soulkeep_store::steps::plain::{self, Beginning, Begun, Ending};
+
+use crate::batches::Batches;
+
+pub struct Statements {
+    pub visit: Batches<Visit, Option<Visited>>,
+    pub begin: Batches<Beginning, Option<Begun>>,
+    pub end: Batches<Ending, bool>,
+}
+
+impl Statements {
+    pub fn new(db: &Db, holder: Holder) -> Self {
+        Self {
+            visit: Batches::new(db.clone(), |db, all| async move {
+                Ok(sessions::visit(&db, &all).await?)
+            }),
+            begin: Batches::new((db.clone(), holder), |(db, holder), all| async move {
+                Ok(plain::begin(&db, holder, &all).await?)
+            }),
+            end: Batches::new(
+                db.clone(),
+                |db, all| async move { Ok(plain::end(&db, &all).await?) },
+            ),
+        }
+    }
+}
