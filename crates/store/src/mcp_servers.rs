@@ -44,23 +44,23 @@ impl TryFrom<String> for McpTools {
     }
 }
 
-/// Inserts the server, or replaces the one with its id.
-pub async fn save(db: impl Executor<'_>, bot: Uuid, server: &McpServer) -> Result<()> {
+pub async fn insert(db: impl Executor<'_>, bot: Uuid, server: &McpServer) -> Result<()> {
     sqlx::query(
-        "INSERT INTO mcp_servers (id, bot_id, name, sealed, origin, tools, timeout_secs, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-         ON CONFLICT (id) DO UPDATE SET sealed = $4, origin = $5, tools = $6, timeout_secs = $7",
+        "INSERT INTO mcp_servers (id, bot_id, name, sealed, origin, tools, timeout_secs, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
     )
-    .bind(server.id)
-    .bind(bot)
-    .bind(&server.name)
-    .bind(&server.sealed)
-    .bind(&server.origin)
-    .bind(to_text(&server.tools)?)
-    .bind(server.timeout_secs)
-    .bind(server.created_at)
+    .bind(server.id).bind(bot).bind(&server.name).bind(&server.sealed).bind(&server.origin).bind(to_text(&server.tools)?).bind(server.timeout_secs).bind(server.created_at)
     .execute(db)
     .await
     .map(drop)
+}
+
+/// False if it has been deleted.
+pub async fn update(db: impl Executor<'_>, server: &McpServer) -> Result<bool> {
+    let updated = sqlx::query("UPDATE mcp_servers SET sealed = $2, origin = $3, tools = $4, timeout_secs = $5 WHERE id = $1")
+    .bind(server.id).bind(&server.sealed).bind(&server.origin).bind(to_text(&server.tools)?).bind(server.timeout_secs)
+    .execute(db)
+    .await?;
+    Ok(updated.rows_affected() == 1)
 }
 
 /// In the order of their names.

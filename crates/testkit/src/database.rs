@@ -81,6 +81,11 @@ impl Database {
         connection
     }
 
+    /// Ends a transaction from [`Self::hold`] so that it takes effect.
+    pub async fn commit(held: &mut PgConnection) {
+        sqlx::raw_sql("COMMIT").execute(held).await.expect("it commits");
+    }
+
     /// Runs one or more statements.
     pub async fn execute(&self, sql: &str) {
         self.rows(sql).await;

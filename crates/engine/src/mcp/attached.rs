@@ -80,12 +80,16 @@ impl Engine {
             timeout_secs: 60,
             created_at,
         };
-        self.change_mcp_server(
-            bot,
-            server,
-            McpServerPatch { url: Some(url), headers, tools: Some(tools), timeout_secs },
-        )
-        .await
+        let patch = McpServerPatch { url: Some(url), headers, tools: Some(tools), timeout_secs };
+        let server = self.patched_mcp_server(server, patch).await?;
+        match mcp_servers::insert(&self.db, bot.id, &server).await {
+            Err(error) if soulkeep_store::is_duplicate(&error) => Err(Error::new(
+                Kind::Conflict,
+                "name_taken",
+                "the bot has an MCP server of that name; change it with PATCH",
+            )),
+            inserted => Ok(inserted.map(|()| server)?),
+        }
     }
 
     pub async fn patch_mcp_server(
@@ -94,7 +98,12 @@ impl Engine {
         name: &str,
         patch: McpServerPatch,
     ) -> Result<McpServer> {
-        self.change_mcp_server(bot, self.mcp_server(bot, name).await?, patch).await
+        let server = self.patched_mcp_server(self.mcp_server(bot, name).await?, patch).await?;
+        // Listing its tools takes a while, in which it may have been detached.
+        mcp_servers::update(&self.db, &server)
+            .await?
+            .then_some(server)
+            .ok_or_else(|| Error::not_found("server"))
     }
 
     pub async fn detach_mcp_server(&self, bot: &Bot, name: &str) -> Result<()> {
@@ -109,9 +118,8 @@ impl Engine {
             .ok_or_else(|| Error::not_found("server"))
     }
 
-    async fn change_mcp_server(
+    async fn patched_mcp_server(
         &self,
-        bot: &Bot,
         mut server: McpServer,
         patch: McpServerPatch,
     ) -> Result<McpServer> {
@@ -141,14 +149,7 @@ impl Engine {
         let offered = endpoint.tools(server.timeout_secs.min(20)).await.map_err(unreachable)?;
         server.tools = choose(&server.name, &wanted, &offered)?;
         (server.sealed, server.origin) = (self.vault.seal(server.id, &endpoint)?, origin);
-        match mcp_servers::save(&self.db, bot.id, &server).await {
-            Err(error) if soulkeep_store::is_duplicate(&error) => Err(Error::new(
-                Kind::Conflict,
-                "name_taken",
-                "the bot has an MCP server of that name; change it with PATCH",
-            )),
-            saved => Ok(saved.map(|()| server)?),
-        }
+        Ok(server)
     }
 }
 

@@ -1,8 +1,8 @@
 //! MCP servers that an admin attaches to a bot.
 
 use serde_json::{Value, json};
-use soulkeep_testkit::eventually;
 use soulkeep_testkit::model::Step;
+use soulkeep_testkit::{Database, eventually};
 
 use super::tool_server::{SECRETS, ToolServer};
 use crate::talk::assert_one_prefix;
@@ -177,4 +177,18 @@ async fn secrets_reach_no_reply_log_row_model_or_other_host() {
     for secret in SECRETS {
         assert_eq!(seen.lines().find(|line| line.contains(secret)), None);
     }
+}
+
+#[tokio::test]
+async fn a_server_that_is_detached_while_it_is_changed_stays_gone() {
+    let World { server, api, bot, .. } = &World::start().await;
+    let (_shop, database) = (attach(bot, &["echo"]).await, server.database());
+    let mut detaching = database.hold("DELETE FROM mcp_servers").await;
+    let commit = async {
+        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        eventually(async || database.value(waiting).await == "1").await;
+        Database::commit(&mut detaching).await;
+    };
+    tokio::join!(api.patch(SHOP, json!({"timeout_secs": 5})), commit).0.expect(404);
+    assert!(items(&bot.get("/mcp-servers").await).is_empty());
 }
