@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use chrono::{SubsecRound, Utc};
+use futures_util::future::join_all;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use soulkeep_core::defaults;
@@ -222,8 +223,11 @@ impl Engine {
 
     /// Erases the bot with its history and sessions, for good.
     pub async fn purge_bot(&self, bot: &Bot) -> Result<()> {
+        let channels = store::channels::list(&self.db, Some(bot.id), None, i64::MAX).await?;
         bots::purge(&self.db, bot.id).await?;
-        self.roots.erase(bot.id, &bot.folder).await
+        let erased = self.roots.erase(bot.id, &bot.folder).await;
+        join_all(channels.iter().map(|channel| self.disconnect(channel))).await;
+        erased
     }
 
     async fn change_bot(

@@ -6,10 +6,11 @@ use serde_json::{Map, Value};
 use soulkeep_channels::CallError;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::channels::{self, Access, Channel};
-use soulkeep_store::jobs::{self, Job, Work};
+use soulkeep_store::jobs;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::tend::tend_anew;
 use crate::keys::random_token;
 use crate::page::{Page, Paging};
 use crate::{Engine, Error, Kind, Result};
@@ -104,9 +105,7 @@ impl Engine {
         jobs::clear_lane(&mut tx, id).await?;
         channels::delete(&mut tx, id).await?;
         tx.commit().await?;
-        if let Ok(platform) = self.platform(&channel) {
-            platform.disconnect().await;
-        }
+        self.disconnect(&channel).await;
         Ok(())
     }
 
@@ -132,9 +131,7 @@ impl Engine {
         let mut tx = self.db.begin().await?;
         jobs::lock_lane(&mut tx, channel.id).await?;
         if reconnects {
-            jobs::clear_lane(&mut tx, channel.id).await?;
-            jobs::enqueue(&mut tx, &mut Job::new(channel.bot_id, channel.id, Work::Tend), None)
-                .await?;
+            tend_anew(&mut tx, channel.bot_id, channel.id).await?;
         }
         // Connecting takes a while, in which the channel may have been changed or deleted.
         let now = match channels::lock(&mut tx, channel.id).await? {

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use soulkeep_channels::{CallError, Platform};
+use soulkeep_store::Tx;
 use soulkeep_store::channels::{self, Channel};
 use soulkeep_store::jobs::{self, Job, Work};
 use tokio::time::{Instant, sleep_until};
+use uuid::Uuid;
 
 use super::identity;
 use crate::{Engine, Result};
@@ -30,14 +32,20 @@ impl Engine {
         Ok(())
     }
 
+    /// Tells the platform to stop calling, if it can still be told.
+    pub(crate) async fn disconnect(&self, channel: &Channel) {
+        if let Ok(platform) = self.platform(channel) {
+            platform.disconnect().await;
+        }
+    }
+
     /// Registers the webhooks anew if the public URL has changed.
     pub(crate) async fn follow_public_url(&self) -> Result<()> {
         let Some(base) = self.platforms.webhook_base() else { return Ok(()) };
         for (channel, bot) in channels::connected_elsewhere(&self.db, &base).await? {
             let mut tx = self.db.begin().await?;
             jobs::lock_lane(&mut tx, channel).await?;
-            jobs::clear_lane(&mut tx, channel).await?;
-            jobs::enqueue(&mut tx, &mut Job::new(bot, channel, Work::Tend), None).await?;
+            tend_anew(&mut tx, bot, channel).await?;
             tx.commit().await?;
         }
         Ok(())
@@ -116,4 +124,10 @@ impl Engine {
             _ => self.platforms.delivery_retry * (1 << (failures - 1).clamp(0, 16)),
         }
     }
+}
+
+/// Stops whichever server tends the channel, and starts over. The caller has locked its lane.
+pub(super) async fn tend_anew(tx: &mut Tx, bot: Uuid, channel: Uuid) -> Result<()> {
+    jobs::clear_lane(tx, channel).await?;
+    Ok(jobs::enqueue(tx, &mut Job::new(bot, channel, Work::Tend), None).await.map(drop)?)
 }

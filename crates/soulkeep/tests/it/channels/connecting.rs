@@ -162,3 +162,11 @@ async fn a_channel_belongs_to_its_bot() {
     stage.api.delete(&format!("{}?purge=true", stage.bot.url)).await.expect(204);
     assert!(!stage.dump().await.contains(&text(&stage.channel["id"])));
 }
+
+#[tokio::test]
+async fn purging_a_bot_takes_its_telegram_webhook_down() {
+    let stage = Stage::open(Kind::Telegram).await;
+    let removals = stage.fake.calls("deleteWebhook").len();
+    stage.api.delete(&format!("{}?purge=true", stage.bot.url)).await.expect(204);
+    assert_eq!(stage.fake.calls("deleteWebhook").len(), removals + 1);
+}
