@@ -1,45 +1,73 @@
 //! Serves the API until a signal comes, then drains.
 
+use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
+use axum::Router;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use soulkeep_engine::Engine;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::ServeError;
 use super::signals::StopSignals;
+use crate::config::Settings;
 
 /// Lets a reply that was finished at the last moment reach its client.
 const LAST_WORDS: Duration = Duration::from_millis(500);
 
 pub async fn serve(
-    listener: TcpListener,
+    mut listener: TcpListener,
     engine: &Engine,
     signals: &mut StopSignals,
-    patience: Duration,
+    settings: &Settings,
 ) -> Result<(), ServeError> {
-    // Without this, each small event of a stream can wait 40 ms for the last one's acknowledgement.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let closing = CancellationToken::new();
-    // Given the router itself, axum would build all its routes anew for each connection.
-    let router = crate::api::router(engine.clone()).into_make_service();
-    let server =
-        axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());
-    let mut server = pin!(server.into_future());
-    if let Some(ended) = signals.unless_stopped(&mut server).await {
-        return Ok(ended?);
-    }
+    let [patience, idle] =
+        [settings.drain_secs.0, settings.idle_connection_secs.0].map(Duration::from_secs);
+    let (router, closing) = (crate::api::router(engine.clone()), CancellationToken::new());
+    let connections = TaskTracker::new();
+    let accepting = async {
+        loop {
+            // This one waits out errors, such as having too many files open.
+            let (stream, _) = Listener::accept(&mut listener).await;
+            connections.spawn(converse(stream, router.clone(), idle, closing.clone()));
+        }
+    };
+    let None::<Infallible> = signals.unless_stopped(accepting).await;
+    drop(listener);
+    connections.close();
 
     tracing::info!("draining for up to {} s; a second signal stops at once", patience.as_secs());
     closing.cancel();
-    let drain =
-        async { tokio::join!(engine.drain(patience), timeout(patience + LAST_WORDS, server)) };
+    let drain = async {
+        tokio::join!(engine.drain(patience), timeout(patience + LAST_WORDS, connections.wait()))
+    };
     let ((), requests) = signals.unless_stopped(drain).await.ok_or(ServeError::Interrupted)?;
     if requests.is_err() {
         tracing::warn!("some requests outlasted the drain and were cut off");
     }
     Ok(())
+}
+
+/// Serves one connection. `axum::serve` would wait for a request's headers for ever.
+async fn converse(stream: TcpStream, router: Router, idle: Duration, closing: CancellationToken) {
+    // Without this, each small event of a stream can wait 40 ms for the last one's acknowledgement.
+    stream.set_nodelay(true).ok();
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(idle)
+            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+    );
+    // A connection that breaks is its client's affair.
+    if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        connection.await.ok();
+    }
 }

@@ -162,8 +162,7 @@ impl Prepared {
         let published = block_in_place(|| self.data_dir.publish_address(&url))?;
         self.announce(&listener, starter_bot, link)?;
 
-        let patience = Duration::from_secs(self.config.settings.drain_secs.0);
-        http::serve(listener, &engine, signals, patience).await?;
+        http::serve(listener, &engine, signals, &self.config.settings).await?;
         drop(published);
         let _ = tokio::time::timeout(CLOSE_PATIENCE, engine.close()).await;
         tracing::info!("stopped");

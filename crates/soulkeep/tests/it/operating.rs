@@ -1,11 +1,15 @@
 //! What an operator relies on: metrics, logs, readiness, pruning and the capacity.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use soulkeep_testkit::model::{Gate, Step};
 use soulkeep_testkit::platforms::{ANN, FakePlatform, Kind, MING};
 use soulkeep_testkit::{Client, Database, Server, eventually};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use crate::world::{Bot, Session, World, column, items, text};
 
@@ -237,4 +241,27 @@ async fn a_request_whose_commit_is_in_doubt_is_not_run_again_under_its_key() {
         "no_database"
     );
     assert_eq!(count(server, "idempotent_requests WHERE status IS NULL").await, "1");
+}
+
+#[tokio::test]
+async fn a_connection_that_sends_no_request_is_closed_and_a_slow_reply_is_not() {
+    let World { server, model, bot, .. } =
+        &World::with(|server| server.env("SOULKEEP_IDLE_CONNECTION_SECS", "2")).await;
+    let (session, gate) = (bot.session(json!({})).await, Gate::new());
+    model.push(Step::text("late").held(&gate));
+    let stall = async {
+        model.wait_for_request(1).await;
+        let closed = async |sent: &str| {
+            let mut stream =
+                TcpStream::connect(server.url().trim_start_matches("http://")).await.unwrap();
+            stream.write_all(sent.as_bytes()).await.unwrap();
+            timeout(Duration::from_secs(60), stream.read_to_end(&mut Vec::new())).await.is_ok()
+        };
+        assert_eq!(
+            tokio::join!(closed(""), closed("GET /healthz HTTP/1.1\r\nHost: x\r\n")),
+            (true, true)
+        );
+        gate.release();
+    };
+    assert_eq!(tokio::join!(session.say("hello"), stall).0["reply"], "late");
 }
