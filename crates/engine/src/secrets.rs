@@ -42,7 +42,7 @@ impl Vault {
             self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), rest).ok()
         });
         let wrong = || {
-            let detail = "the database holds secrets that were encrypted with another key; \
+            let detail = "the database holds encrypted secrets, and this server lacks their key; \
                 give every server that key, in SOULKEEP_SECRET_KEY or as secret.key in its data directory";
             Error::new(Kind::Unavailable, WRONG_KEY, detail)
         };

@@ -277,6 +277,6 @@ fn no_file(path: &MemoryPath) -> Error {
     Error::new(
         Kind::NotFound,
         "file_not_found",
-        format!("there is no file {path}; the files route lists what exists"),
+        format!("there is no file {path}; list the bot's files to see what exists"),
     )
 }

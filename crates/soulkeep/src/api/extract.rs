@@ -187,7 +187,10 @@ impl<T: DeserializeOwned> FromRequest<Engine> for Input<T> {
             serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text));
         Ok(Self(parsed.map_err(|error| {
             if error.inner().is_data() {
-                Error::invalid(error.to_string())
+                // The field is named, and a place in the body means nothing to a user of the CLI.
+                let place =
+                    format!(" at line {} column {}", error.inner().line(), error.inner().column());
+                Error::invalid(error.to_string().trim_end_matches(&place))
             } else {
                 not_json(error.inner())
             }

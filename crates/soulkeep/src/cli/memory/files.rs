@@ -29,8 +29,14 @@ impl Memory<'_> {
             let tone = if file["over_limit"] == true { Tone::Warning } else { Tone::Plain };
             (tone, [text(&file["path"]), text(&file["bytes"]), usage])
         })?;
-        each(&list["items"]).iter().for_each(|file| self.out.warnings(&file["warnings"]));
-        self.out.warnings(&list["warnings"]);
+        // The root's list repeats some of those of its files.
+        let mut warnings = each(&list["warnings"]).to_vec();
+        for warning in each(&list["items"]).iter().flat_map(|file| each(&file["warnings"])) {
+            if !warnings.contains(warning) {
+                warnings.push(warning.clone());
+            }
+        }
+        self.out.warnings(&warnings.into());
         Ok(())
     }
 

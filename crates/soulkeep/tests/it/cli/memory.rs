@@ -96,3 +96,12 @@ async fn a_conflict_loses_neither_version() {
         assert_eq!(world.bot.read(path).await, "mine\n");
     }
 }
+
+#[tokio::test]
+async fn a_listing_gives_each_warning_once() {
+    let world = World::start().await;
+    world.bot.write("tea.md", b"Du th\xe9 \xe0 la menthe, s'il vous pla\xeet.").await;
+    let warnings = world.bot.get("/files").await["warnings"].clone();
+    let printed = world.shell().run(&["memory", "ls"]).await;
+    assert_eq!(printed.stderr.matches(&text(&warnings[0]["detail"])).count(), 1);
+}
