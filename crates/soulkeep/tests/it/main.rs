@@ -10,6 +10,7 @@ mod clients;
 mod commands;
 mod compaction;
 mod console;
+mod crowds;
 mod disk;
 mod doctor;
 mod dream;

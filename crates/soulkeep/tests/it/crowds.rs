@@ -1,0 +1,105 @@
+//! Turns that come together share their statements, and must not share their fates.
+
+use futures_util::future::join_all;
+use serde_json::json;
+use soulkeep_testkit::eventually;
+use soulkeep_testkit::model::{Gate, Step};
+
+use crate::world::{Bot, Session, World, items};
+
+const CROWD: usize = 24;
+
+/// Half with each of two bots. The model answers "N" with "re: N", at a cost of N + 1 input tokens.
+async fn crowd(World { api, bot, model, .. }: &World) -> ([Bot; 2], Vec<Session>) {
+    model.respond_with(|request| {
+        let said = request.last_user_text().lines().last().unwrap().to_owned();
+        Step::text(format!("re: {said}")).usage(said.parse::<usize>().unwrap() + 1, 1, 2)
+    });
+    let bots = [bot.clone(), Bot::create(api, json!({"slug": "bea"})).await];
+    let mut sessions = Vec::new();
+    for n in 0..CROWD {
+        sessions.push(bots[n % 2].session_with(&format!("人{n}")).await);
+    }
+    (bots, sessions)
+}
+
+#[tokio::test]
+async fn each_of_a_crowd_gets_its_own_reply_and_its_own_bill() {
+    let world = World::start().await;
+    let (bots, sessions) = crowd(&world).await;
+    let shared = "SELECT bool_and(commits < messages) FROM (
+        SELECT count(DISTINCT xmin::text) AS commits, count(*) AS messages FROM messages GROUP BY role) roles";
+    let mut rounds = 0;
+    while rounds < 2 || world.server.database().value(shared).await != "t" {
+        rounds += 1;
+        assert!(rounds < 20, "no two turns ever shared a commit");
+        let say = async |(n, session): (usize, &Session)| {
+            let turn = session.say(&n.to_string()).await;
+            assert_eq!(turn["reply"], format!("re: {n}"));
+            assert_eq!(session.ended(turn["id"].as_str().unwrap()).await, turn);
+        };
+        join_all(sessions.iter().enumerate().map(say)).await;
+    }
+    for (n, session) in sessions.iter().enumerate() {
+        let exchange = || [n.to_string(), format!("re: {n}")];
+        assert_eq!(
+            session.transcript("text").await,
+            (0..rounds).flat_map(|_| exchange()).collect::<Vec<_>>()
+        );
+        assert_eq!(items(&session.get("/messages").await)[0]["name"], format!("人{n}"));
+        let usage = json!({"input_tokens": rounds * (n + 1), "cached_tokens": rounds, "output_tokens": rounds * 2});
+        let view = session.get("").await;
+        assert_eq!((&view["usage"], &view["context_tokens"]), (&usage, &json!(n + 3)));
+    }
+    for (first, bot) in bots.iter().enumerate() {
+        let days = items(&bot.get("/usage").await);
+        let total = |field: &str| {
+            days.iter().map(|day| day[field].as_u64().unwrap() as usize).sum::<usize>()
+        };
+        let input: usize = (first..CROWD).step_by(2).map(|n| n + 1).sum();
+        assert_eq!((total("calls"), total("input_tokens")), (rounds * CROWD / 2, rounds * input));
+    }
+}
+
+#[tokio::test]
+async fn a_turn_that_the_database_refuses_fails_alone() {
+    let world = World::start().await;
+    let (_, sessions) = crowd(&world).await;
+    // Every third is refused at its beginning, and every third at its end.
+    let refuse = "ALTER TABLE messages ADD CHECK (text !~ '^(100|re: 101)$')";
+    world.server.database().execute(refuse).await;
+    let send = async |(n, session): (usize, &Session)| {
+        let reply = session.send(&(100 + n % 3).to_string()).await;
+        (reply.status, session.transcript("role").await.len())
+    };
+    let outcomes = join_all(sessions.iter().enumerate().map(send)).await;
+    assert_eq!(outcomes, [(500, 0), (500, 2), (200, 2)].repeat(CROWD / 3));
+}
+
+#[tokio::test]
+async fn a_locked_session_holds_up_only_its_own_turn() {
+    let World { server, model, bot, .. } = &World::start().await;
+    let (database, gate) = (server.database(), Gate::new());
+    let [ending, beginning, free] = [(); 3].map(|()| bot.session(json!({})));
+    let (ending, beginning, free) = tokio::join!(ending, beginning, free);
+    model.push(Step::text("late").held(&gate));
+    let (held, _events) = ending.begin("one").await;
+    model.wait_for_request(1).await;
+    let lock =
+        database.hold(&format!("SELECT FROM sessions WHERE id <> '{}' FOR UPDATE", free.id)).await;
+    gate.release();
+    let pass = async {
+        // Each waits by itself, in a statement that no other turn is part of.
+        let waiting = "SELECT count(*) FROM pg_stat_activity
+            WHERE datname = current_database() AND wait_event_type = 'Lock' AND query NOT LIKE 'WITH free%'";
+        eventually(async || database.value(waiting).await == "2").await;
+        free.say("three").await;
+        drop(lock);
+    };
+    let (turn, ()) = tokio::join!(beginning.say("two"), pass);
+    assert_eq!(
+        (&turn["reply"], &ending.ended(&held).await["reply"]),
+        (&json!("OK"), &json!("late"))
+    );
+    assert_eq!(model.request_count(), 3);
+}
