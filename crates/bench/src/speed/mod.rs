@@ -94,6 +94,16 @@ impl Rig {
         Database::at(self.cluster.url_of(name))
     }
 
+    /// Does now what autovacuum would do after a load, so that it does not count as idling.
+    async fn vacuum(&self) {
+        let names = Database::at(self.cluster.url())
+            .rows("SELECT datname FROM pg_database WHERE NOT datistemplate")
+            .await;
+        for name in names.concat().into_iter().flatten() {
+            Database::at(self.cluster.url_of(&name)).execute("VACUUM ANALYZE").await;
+        }
+    }
+
     /// With default settings, on a new database.
     async fn soulkeep(&self, database: &str) -> ServerBuilder {
         let model =

@@ -43,6 +43,7 @@ pub async fn many_bots(rig: &Rig, report: &mut Report) {
     let [few, many] = servers;
     drop(few);
     let processes = [Process(many.pid()), rig.postgres];
+    rig.vacuum().await;
     tokio::time::sleep(SETTLE).await;
     let before = processes.map(Process::cpu_ms);
     tokio::time::sleep(IDLE_FOR).await;

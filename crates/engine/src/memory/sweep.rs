@@ -12,8 +12,8 @@ use super::blocking;
 use crate::{Engine, Error, Kind, Result};
 
 /// Waking up costs more than a glance, so the roots are looked at a page at a time.
-const PAGE: i64 = 250;
-const FOR_EACH_BOT: Duration = Duration::from_millis(20);
+const PAGE: i64 = 125;
+const FOR_EACH_BOT: Duration = Duration::from_millis(40);
 /// After each root that needed a sync, which costs far more than a glance.
 const AFTER_A_SYNC: Duration = Duration::from_millis(200);
 const SHORTEST_ROUND: Duration = Duration::from_secs(5);
