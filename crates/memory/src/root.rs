@@ -95,17 +95,18 @@ impl Root {
         Ok(())
     }
 
-    /// Builds a commit on the origin's head, or a bot's first one. Moves no ref and touches no
-    /// work file. `None` when the tree would not change.
+    /// Builds a commit on the origin's head, or a bot's first one. It writes nothing: the clone
+    /// must [receive](Self::receive) its objects. `None` when the tree would not change.
     pub fn commit(
-        &mut self,
+        &self,
         parent: Option<ObjectId>,
         changes: &[Change],
         cause: &Cause,
         message: &str,
         now: DateTime<Utc>,
     ) -> Result<Option<Push>> {
-        let before = parent.map(|parent| self.repo.tree_of(parent)).transpose()?;
+        let repo = self.repo.scratch()?;
+        let before = parent.map(|parent| repo.tree_of(parent)).transpose()?;
         let last: BTreeMap<_, _> = changes.iter().map(|c| (&c.path, &c.content)).collect();
         let mut edits = Edits::new();
         for (path, content) in last {
@@ -113,17 +114,17 @@ impl Root {
                 Some(bytes) if bytes.len() > quota::FILE_BYTES => {
                     return Err(MemoryError::TooLarge { path: path.clone(), bytes: bytes.len() });
                 }
-                Some(bytes) => Some(Blob::new(self.repo.write(ObjectKind::Blob, bytes)?)),
+                Some(bytes) => Some(Blob::new(repo.write(ObjectKind::Blob, bytes)?)),
                 None => None,
             };
             edits.insert(path.clone(), blob);
         }
-        let tree = self.repo.edit_tree(before, &edits)?;
+        let tree = repo.edit_tree(before, &edits)?;
         if Some(tree) == before {
             return Ok(None);
         }
-        let commit = self.repo.write_commit(tree, parent.as_slice(), cause, message, now)?;
-        self.repo.push(parent, commit.id, vec![commit]).map(Some)
+        let commit = repo.write_commit(tree, parent.as_slice(), cause, message, now)?;
+        repo.push(parent, commit.id, vec![commit]).map(Some)
     }
 
     pub fn blob(&self, id: ObjectId) -> Result<Vec<u8>> {

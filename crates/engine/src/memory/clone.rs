@@ -6,16 +6,18 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use chrono::Utc;
-use soulkeep_core::history::{Cause, Change, Origin, Push};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use soulkeep_core::history::{Cause, Change, ObjectId, Origin, Push};
 use soulkeep_core::text::Document;
 use soulkeep_core::tree::Capacity;
 use soulkeep_memory::{MemoryError, Root};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::origin::Delivery;
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedMutexGuard, oneshot};
 use uuid::Uuid;
 
-use super::{Recent, blocking};
+use super::Recent;
 use crate::{Error, Result};
 
 /// How many pushes pass between looks at whether a clone wants packing.
@@ -78,17 +80,23 @@ struct Held {
     _lock: OwnedMutexGuard<()>,
 }
 
+/// Ends once the clone holds the objects of a commit.
+pub type Writing = Shared<BoxFuture<'static, Result<()>>>;
+
 /// Blocking work shares the lock, so that dropping a future cannot release it early.
 pub struct LockedClone(Arc<Held>);
 
 impl LockedClone {
-    /// A damaged clone is emptied. For that and for a deleted one, the error asks the caller to start again.
-    pub async fn git<T: Send + 'static>(
+    /// Starts `work` at once. A damaged clone is emptied. For that and for a deleted one, the error asks the caller to start again.
+    pub fn git<T: Send + 'static, W>(
         &mut self,
-        work: impl FnOnce(&mut Root) -> Result<T, MemoryError> + Send + 'static,
-    ) -> Result<T> {
+        work: W,
+    ) -> impl Future<Output = Result<T>> + use<T, W>
+    where
+        W: FnOnce(&mut Root) -> Result<T, MemoryError> + Send + 'static,
+    {
         let held = Arc::clone(&self.0);
-        let task = blocking(move || {
+        let task = tokio::task::spawn_blocking(move || {
             let mut slot = held.root.lock().unwrap_or_else(PoisonError::into_inner);
             let result = match &mut *slot {
                 Some(root) => work(root),
@@ -108,7 +116,7 @@ impl LockedClone {
                 result => Ok(result?),
             }
         });
-        task.await?
+        async { task.await.map_err(Error::internal)? }
     }
 
     /// For a clone that is ahead of its origin, as after a database was restored.
@@ -117,12 +125,35 @@ impl LockedClone {
         self.git(move |root| Root::rebuild(&dir).map(|rebuilt| *root = rebuilt)).await
     }
 
+    /// Gives a commit as soon as it is built, so that it can go to Postgres while the clone is still
+    /// writing its objects. `None` if it changes nothing.
+    pub async fn commit(
+        &mut self,
+        parent: Option<ObjectId>,
+        changes: Vec<Change>,
+        cause: Cause,
+        message: String,
+    ) -> Result<Option<(Delivery, Writing)>> {
+        let (built, is_built) = oneshot::channel();
+        let writing = self.git(move |root| {
+            let Some(push) = root.commit(parent, &changes, &cause, &message, Utc::now())? else {
+                return Ok(());
+            };
+            let objects = push.objects.clone();
+            built.send(delivery(root, push)?).ok();
+            root.receive(&objects, None)
+        });
+        match is_built.await {
+            Ok(delivery) => Ok(Some((delivery, writing.boxed().shared()))),
+            Err(_) => writing.await.map(|()| None),
+        }
+    }
+
     pub async fn first_commit(&mut self, files: Vec<Change>, cause: Cause) -> Result<Delivery> {
-        let commit = move |root: &mut Root| {
-            let push = root.commit(None, &files, &cause, "Create the bot", Utc::now())?;
-            push.map(|push| delivery(root, push)).transpose()
-        };
-        self.git(commit).await?.ok_or_else(|| Error::internal("a first commit was empty"))
+        let commit = self.commit(None, files, cause, "Create the bot".into()).await?;
+        let (delivery, writing) =
+            commit.ok_or_else(|| Error::internal("a first commit was empty"))?;
+        writing.await.map(|()| delivery)
     }
 
     /// Brings the work tree up to a stored commit. If that fails, the next use catches up.
@@ -139,9 +170,14 @@ impl LockedClone {
 
 /// Reads the files that `push` writes, once, so that no listing has to.
 pub fn delivery(root: &Root, push: Push) -> Result<Delivery, MemoryError> {
+    let at_hand: HashMap<_, _> =
+        push.objects.iter().map(|object| (object.id, &object.data)).collect();
     let mut warnings = Vec::new();
     for file in &push.written {
-        let document = Document::decode(&root.blob(file.blob)?);
+        let document = match at_hand.get(&file.blob) {
+            Some(bytes) => Document::decode(bytes),
+            None => Document::decode(&root.blob(file.blob)?),
+        };
         warnings.push(document.and_then(|document| document.warning(&file.path)));
     }
     Ok(Delivery { push, warnings })

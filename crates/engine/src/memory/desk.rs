@@ -18,7 +18,7 @@ use soulkeep_store::origin::{self, Delivery, Download, Head};
 use uuid::Uuid;
 
 use super::blocking;
-use super::clone::{LockedClone, delivery};
+use super::clone::{LockedClone, Writing, delivery};
 use crate::{Engine, Error, Kind, Result};
 
 /// Invariant: `tree` is the origin's head, with every hand edit found so far in it.
@@ -40,6 +40,7 @@ pub struct Staged {
     bot: Uuid,
     onto: i64,
     delivery: Option<Delivery>,
+    writing: Option<Writing>,
 }
 
 /// Runs `attempt` again whenever another replica moved the head first.
@@ -131,13 +132,9 @@ impl Desk {
         cause: Cause,
         message: String,
     ) -> Result<Staged> {
-        let head = self.origin.head;
-        let commit = move |root: &mut Root| {
-            let push = root.commit(Some(head), &changes, &cause, &message, Utc::now())?;
-            push.map(|push| delivery(root, push)).transpose()
-        };
-        let delivery = self.git(commit).await?;
-        Ok(self.staged(delivery))
+        let (delivery, writing) =
+            self.clone.commit(Some(self.origin.head), changes, cause, message).await?.unzip();
+        Ok(Staged { writing, ..self.staged(delivery) })
     }
 
     /// After the transaction that stored `staged` has committed.
@@ -180,7 +177,7 @@ impl Desk {
     }
 
     fn staged(&self, delivery: Option<Delivery>) -> Staged {
-        Staged { bot: self.bot.id, onto: self.origin.version, delivery }
+        Staged { bot: self.bot.id, onto: self.origin.version, delivery, writing: None }
     }
 
     async fn store_with_events(
@@ -280,6 +277,10 @@ impl Staged {
     pub async fn store(&self, tx: &mut Tx) -> Result<Option<ObjectId>> {
         let Some(delivery) = &self.delivery else { return Ok(None) };
         let moved = origin::push(tx, self.bot, self.onto, delivery).await?;
+        // A commit that the clone cannot hold is refused, so that the memory stays readable.
+        if let Some(writing) = self.writing.clone() {
+            writing.await?;
+        }
         Ok(Some(
             moved
                 .ok_or_else(|| Error::contended("other servers keep changing this bot's memory"))?

@@ -1,6 +1,7 @@
 //! The files that make `.git` a repository. Written here, so that no template or hook comes along.
 
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -81,28 +82,33 @@ pub fn replace(git_dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     swap_in(&scratch, &path).at(&path)
 }
 
-/// As [`replace`], for a file that only the server reads. The old one is kept to be written over
-/// next time, because making and freeing a file costs far more than writing it.
-pub fn replace_own(path: &Path, bytes: &[u8]) -> Result<()> {
-    let spare = spare(path);
+/// As [`replace`], for a file that changes with every commit. The old one is kept to be written
+/// over next time, because making and freeing a file costs far more than writing it.
+pub fn recycle(git_dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
+    let (spare, path) = (spare(git_dir, name), git_dir.join(name));
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let write = || {
         let mut file = fs::File::from(rustix::fs::open(&spare, flags, Mode::from_raw_mode(0o666))?);
+        if file.metadata()?.nlink() > 1 {
+            return Err(io::Error::other("a copy of the folder shares it"));
+        }
         file.write_all(bytes)?;
         file.set_len(bytes.len() as u64)
     };
-    // It may have another owner by now, or be no file.
-    write().or_else(|_| fs::remove_file(&spare).and_then(|()| write())).at(&spare)?;
-    exchange(&spare, path).or_else(|_| fs::rename(&spare, path)).at(path)
+    write()
+        .or_else(|error| fs::remove_file(&spare).or(Err(error)).and_then(|()| write()))
+        .at(&spare)?;
+    exchange(&spare, &path).or_else(|_| fs::rename(&spare, &path)).at(&path)
 }
 
-/// Takes away a file that [`replace_own`] wrote.
-pub fn remove_own(path: &Path) -> Result<()> {
-    if_present(fs::rename(path, spare(path))).at(path).map(drop)
+/// Takes away a file, and keeps it for [`recycle`].
+pub fn retire(git_dir: &Path, name: &str) -> Result<()> {
+    let path = git_dir.join(name);
+    if_present(fs::rename(&path, spare(git_dir, name))).at(&path).map(drop)
 }
 
-fn spare(path: &Path) -> PathBuf {
-    path.with_extension("spare")
+fn spare(git_dir: &Path, name: &str) -> PathBuf {
+    own(git_dir, &format!("spare-{}", name.rsplit('/').next().unwrap_or(name)))
 }
 
 /// A rename over `path`. On ext4 a plain one starts a flush to disk, which nothing here needs.

@@ -37,6 +37,17 @@ impl Repo {
         Ok(Self { git, dir: dir.to_owned() })
     }
 
+    /// The same objects, but what is written stays in memory and goes with the result.
+    pub fn scratch(&self) -> Result<Self> {
+        let objects = self.dir.join("objects");
+        // git2 takes only a UTF-8 path here.
+        let Some(objects) = objects.to_str() else { return Self::open(&self.dir) };
+        let odb = git2::Odb::new()?;
+        odb.add_new_mempack_backend(1_000)?;
+        odb.add_disk_alternate(objects).map_err(MemoryError::reading)?;
+        Ok(Self { git: Repository::from_odb(odb)?, dir: self.dir.clone() })
+    }
+
     pub fn dir(&self) -> &Path {
         &self.dir
     }

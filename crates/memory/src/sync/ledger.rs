@@ -72,7 +72,7 @@ impl Ledger {
 
     pub fn save(&self, git_dir: &Path) -> Result<()> {
         let bytes = serde_json::to_vec(self).map_err(Into::into).at(&git_dir.join(LEDGER))?;
-        layout::replace_own(&git_dir.join(LEDGER), &bytes)
+        layout::recycle(git_dir, LEDGER, &bytes)
     }
 
     pub fn note(&mut self, event: Warning) {
@@ -114,7 +114,7 @@ pub struct Unfinished {
 
 impl Unfinished {
     pub fn begin(git_dir: &Path, target: ObjectId) -> Result<()> {
-        layout::replace_own(&git_dir.join(TARGET), target.to_string().as_bytes())
+        layout::recycle(git_dir, TARGET, target.to_string().as_bytes())
     }
 
     pub fn find(git_dir: &Path) -> Result<Option<Self>> {
@@ -125,6 +125,6 @@ impl Unfinished {
     }
 
     pub fn end(git_dir: &Path) -> Result<()> {
-        layout::remove_own(&git_dir.join(TARGET))
+        layout::retire(git_dir, TARGET)
     }
 }

@@ -8,9 +8,9 @@ use crate::support::{NOTES, Report, SOUL, Server, change};
 /// Leaves what a checkout has written by the time it reaches the first file.
 pub fn begin_checkout(server: &Server) {
     server.save(".git/soulkeep/target", server.origin().head.to_string());
-    for lock in [".git/index.lock", ".git/refs/heads/main.lock"] {
-        symlink("held by soulkeep", server.at(lock)).unwrap();
-    }
+    // One lock of each of the server's two kinds.
+    server.save(".git/index.lock", "held by soulkeep");
+    symlink("held by soulkeep", server.at(".git/refs/heads/main.lock")).unwrap();
 }
 
 #[test]

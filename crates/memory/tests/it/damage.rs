@@ -201,3 +201,24 @@ fn a_new_repository_made_by_hand_is_merged() {
     assert_eq!(server.sync().standing, [""; 0]);
     server.assert_settled();
 }
+
+#[test]
+fn a_copy_made_of_hard_links_stays_as_it_was() {
+    let server = Server::new();
+    server.write("tea.md", "first");
+    let copy = tempfile::tempdir().unwrap();
+    let linked = |(n, name): (usize, &str)| {
+        let link = copy.path().join(n.to_string());
+        std::fs::hard_link(server.at(name), &link).unwrap();
+        (std::fs::read(&link).unwrap(), link)
+    };
+    let names = ["tea.md", ".git/index", ".git/refs/heads/main", ".git/soulkeep/ledger.json"];
+    let links: Vec<_> = names.into_iter().enumerate().map(linked).collect();
+    for text in ["second", "third", "fourth"] {
+        server.write("tea.md", text);
+    }
+    for (bytes, link) in links {
+        assert_eq!(std::fs::read(link).unwrap(), bytes);
+    }
+    server.assert_settled();
+}

@@ -53,7 +53,7 @@ fn run(seed: u64) {
                 edit(&mut dice);
                 kept.push(line);
             }
-            4 if server.at(".git/index").exists() && !server.at(".git/index.lock").is_symlink() => {
+            4 if server.at(".git/index").exists() && !server.at(".git/index.lock").exists() => {
                 edit(&mut dice);
                 server.commit_by_hand("By hand");
                 kept.push(line);

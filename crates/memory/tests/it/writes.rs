@@ -102,7 +102,9 @@ fn neither_name_nor_message_can_forge_a_cause() {
         let cause = Cause { turn_id: Some(id), ..Cause::by(ActorKind::Bot, name) };
         let mut root = Root::open(&server.dir()).unwrap();
         let (head, changes) = (Some(server.origin().head), [change("n", Some(&n.to_string()))]);
-        server.store(root.commit(head, &changes, &cause, message, server.now()).unwrap());
+        let push = root.commit(head, &changes, &cause, message, server.now()).unwrap();
+        root.receive(&push.as_ref().unwrap().objects, None).unwrap();
+        server.store(push);
         root.checkout(server.origin()).unwrap();
 
         assert_eq!(server.last_commit().cause, cause);
@@ -145,8 +147,9 @@ fn packing_keeps_every_object_in_few_files() {
     let pack = || Root::open(&server.dir()).unwrap().pack().unwrap();
     assert!(!pack());
     for round in 0..2 {
-        let file = |n| change(&format!("{}/{n}", n % 40), Some(&format!("{round} {n}")));
-        server.apply(&(0..1500).map(file).collect::<Vec<_>>());
+        let file = |n| change(&format!("{}/{n}", n / 50), Some(&format!("{round} {n}")));
+        // A large commit would arrive as a pack.
+        (0..1500).map(file).collect::<Vec<_>>().chunks(50).for_each(|files| server.apply(files));
         assert!(pack());
         assert!(!pack());
     }

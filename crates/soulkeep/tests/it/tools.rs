@@ -112,3 +112,33 @@ async fn a_model_that_keeps_misquoting_is_stopped_and_the_person_gets_a_reply() 
     assert_eq!(session.say("never mind").await["reply"], "Fine.");
     assert_one_prefix(&model);
 }
+
+#[tokio::test]
+async fn the_files_are_on_disk_by_the_time_of_the_reply() {
+    let World { model, bot, server: _server, .. } = &World::start().await;
+    let (session, names) = (bot.session(json!({})).await, ["甲", "乙", "丙"]);
+    let write = |name: &str| json!({"path": format!("{name}.md"), "content": name});
+    model.push(names[1..].iter().fold(Step::call("write_file", write(names[0])), |step, name| {
+        step.and_call("write_file", write(name))
+    }));
+    assert_eq!(session.say("write").await["commits"].as_array().unwrap().len(), 3);
+    for name in names {
+        assert_eq!(bot.on_disk(&format!("{name}.md")), name.as_bytes());
+    }
+    crate::disk::assert_git_agrees(bot).await;
+}
+
+#[tokio::test]
+async fn a_write_that_the_clone_cannot_hold_is_not_stored() {
+    let World { api, bot, server: _server, .. } = &World::start().await;
+    let before = bot.commits().await;
+    // A file in the place of each folder for objects stops even root.
+    let blocked = (0..=255).map(|byte| bot.root.join(format!(".git/objects/{byte:02x}")));
+    let blocked: Vec<_> = blocked.filter(|path| std::fs::File::create_new(path).is_ok()).collect();
+    let refusal = api.put(&bot.file_url("茶/乌龙.md"), "oolong").await.expect(503);
+    assert_eq!(refusal["code"], "memory_unavailable");
+    assert_eq!(bot.commits().await, before);
+    blocked.iter().for_each(|path| std::fs::remove_file(path).unwrap());
+    bot.write("茶/乌龙.md", "oolong").await;
+    crate::disk::assert_git_agrees(bot).await;
+}

@@ -40,7 +40,9 @@ impl Server {
         let mut root = Root::open(&server.dir()).unwrap();
         let files = [change("SOUL.md", Some(SOUL)), change("MEMORY.md", Some(NOTES))];
         let push = root.commit(None, &files, &Cause::system(), "Create", server.now()).unwrap();
-        assert!(server.db().store(None, push.unwrap()));
+        let push = push.unwrap();
+        root.receive(&push.objects, None).unwrap();
+        assert!(server.db().store(None, push));
         root.checkout(server.origin()).unwrap();
         server
     }
@@ -87,6 +89,7 @@ impl Server {
             self.try_sync(&mut root)?;
             let (head, cause) = (self.origin().head, Cause::by(ActorKind::Api, "admin"));
             let push = root.commit(Some(head), changes, &cause, "Write", self.now())?;
+            root.receive(push.as_ref().map_or(&[], |push| &push.objects), None)?;
             Ok((root, push))
         })
     }
