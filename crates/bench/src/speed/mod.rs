@@ -94,14 +94,17 @@ impl Rig {
         Database::at(self.cluster.url_of(name))
     }
 
-    /// Does now what autovacuum would do after a load, so that it does not count as idling.
-    async fn vacuum(&self) {
-        let names = Database::at(self.cluster.url())
-            .rows("SELECT datname FROM pg_database WHERE NOT datistemplate")
-            .await;
-        for name in names.concat().into_iter().flatten() {
-            Database::at(self.cluster.url_of(&name)).execute("VACUUM ANALYZE").await;
+    /// Drops every other server's database, and does now what Postgres would do once after a load.
+    async fn settle(&self, name: &str) {
+        let admin = Database::at(self.cluster.url());
+        let others = format!(
+            "SELECT datname FROM pg_database WHERE NOT datistemplate AND datname NOT IN ('postgres', current_database(), '{name}')"
+        );
+        for other in admin.rows(&others).await.concat().into_iter().flatten() {
+            admin.execute(&format!("DROP DATABASE {other} WITH (FORCE)")).await;
         }
+        Database::at(self.cluster.url_of(name)).execute("VACUUM ANALYZE").await;
+        admin.execute("CHECKPOINT").await;
     }
 
     /// With default settings, on a new database.

@@ -13,8 +13,10 @@ use super::{Report, Rig, median};
 const BOTS: [usize; 2] = [10, 10_000];
 const STARTS: usize = 11;
 const SESSIONS: usize = 100;
-const SETTLE: Duration = Duration::from_secs(5);
-const IDLE_FOR: Duration = Duration::from_secs(20);
+/// An idle connection takes this long to tell autovacuum what it has written.
+const SETTLE: Duration = Duration::from_secs(11);
+/// One whole round of autovacuum.
+const IDLE_FOR: Duration = Duration::from_secs(60);
 
 pub async fn many_bots(rig: &Rig, report: &mut Report) {
     let mut servers = [with_bots(rig, BOTS[0]).await, with_bots(rig, BOTS[1]).await];
@@ -43,8 +45,8 @@ pub async fn many_bots(rig: &Rig, report: &mut Report) {
     let [few, many] = servers;
     drop(few);
     let processes = [Process(many.pid()), rig.postgres];
-    rig.vacuum().await;
     tokio::time::sleep(SETTLE).await;
+    rig.settle(&database(BOTS[1])).await;
     let before = processes.map(Process::cpu_ms);
     tokio::time::sleep(IDLE_FOR).await;
     let [server, postgres] =
@@ -71,10 +73,14 @@ pub async fn many_bots(rig: &Rig, report: &mut Report) {
 
 async fn with_bots(rig: &Rig, bots: usize) -> Server {
     eprintln!("Creating {bots} bots");
-    let server = rig.soulkeep(&format!("bots{bots}")).await.start().await;
+    let server = rig.soulkeep(&database(bots)).await.start().await;
     let subject = Subject::soulkeep(&server);
     let create =
         async |n: usize| drop(subject.call("/v1/bots", json!({"slug": format!("bot{n}")})).await);
     stream::iter(0..bots).for_each_concurrent(4, &create).await;
     server
+}
+
+fn database(bots: usize) -> String {
+    format!("bots{bots}")
 }
