@@ -5,8 +5,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use rustix::fs::{Mode, OFlags};
-
 use super::Repo;
 use super::refs::{self, Head};
 use crate::disk::ignore::LITTER;
@@ -86,18 +84,14 @@ pub fn replace(git_dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
 /// over next time, because making and freeing a file costs far more than writing it.
 pub fn recycle(git_dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     let (spare, path) = (spare(git_dir, name), git_dir.join(name));
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let write = || {
-        let mut file = fs::File::from(rustix::fs::open(&spare, flags, Mode::from_raw_mode(0o666))?);
-        if file.metadata()?.nlink() > 1 {
-            return Err(io::Error::other("a copy of the folder shares it"));
-        }
-        file.write_all(bytes)?;
-        file.set_len(bytes.len() as u64)
-    };
-    write()
-        .or_else(|error| fs::remove_file(&spare).or(Err(error)).and_then(|()| write()))
-        .at(&spare)?;
+    // Emptied first, so that a power cut leaves nothing rather than an earlier content. That is a
+    // step of its own, because ext4 starts a flush when a file is emptied and written in one.
+    let reusable = |found: fs::Metadata| found.is_file() && found.nlink() == 1;
+    if !spare.symlink_metadata().is_ok_and(reusable) || fs::File::create(&spare).is_err() {
+        if_present(fs::remove_file(&spare)).at(&spare)?;
+    }
+    let file = fs::File::options().append(true).create(true).open(&spare);
+    file.and_then(|mut file| file.write_all(bytes)).at(&spare)?;
     exchange(&spare, &path).or_else(|_| fs::rename(&spare, &path)).at(&path)
 }
 

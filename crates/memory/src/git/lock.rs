@@ -27,13 +27,14 @@ impl Locks {
     /// `None` when a git command holds either.
     pub fn take(git_dir: &Path) -> Result<Option<Self>> {
         let (mut held, ours) = (Self(Vec::new()), layout::own(git_dir, "lock"));
+        let is_ready = is_ours(&ours) || fs::write(&ours, OURS).is_ok();
         for name in NAMES {
             let path = git_dir.join(name);
             // A second name for a file costs far less than a new one. Some file systems have no links.
-            let taken = fs::hard_link(&ours, &path)
-                .or_else(|_| fs::write(&ours, OURS).and_then(|()| fs::hard_link(&ours, &path)))
-                .or_else(|_| symlink(OURS, &path))
-                .or_else(|_| fs::File::create_new(&path).map(drop));
+            let taken = match is_ready && fs::hard_link(&ours, &path).is_ok() {
+                true => Ok(()),
+                false => symlink(OURS, &path).or_else(|_| fs::File::create_new(&path).map(drop)),
+            };
             match taken {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
                 taken => taken.at(&path)?,
@@ -61,13 +62,7 @@ pub fn held(git_dir: &Path, mut abandoned: impl FnMut(&str)) -> Result<Option<&'
         let mut waited = Duration::ZERO;
         while let Some(found) = if_present(path.symlink_metadata()).at(&path)? {
             let age = found.modified().ok().and_then(|at| at.elapsed().ok()).unwrap_or_default();
-            let ours = match found.is_file() {
-                true => {
-                    found.len() == OURS.len() as u64
-                        && fs::read(&path).is_ok_and(|text| text == OURS.as_bytes())
-                }
-                false => fs::read_link(&path).is_ok_and(|text| text == Path::new(OURS)),
-            };
+            let ours = is_ours(&path);
             if ours || age > ABANDONED_AFTER {
                 if_present(fs::remove_file(&path)).at(&path)?;
                 if !ours {
@@ -82,4 +77,12 @@ pub fn held(git_dir: &Path, mut abandoned: impl FnMut(&str)) -> Result<Option<&'
         }
     }
     Ok(None)
+}
+
+fn is_ours(path: &Path) -> bool {
+    match path.symlink_metadata() {
+        Ok(found) if found.len() != OURS.len() as u64 => false,
+        Ok(found) if found.is_file() => fs::read(path).is_ok_and(|text| text == OURS.as_bytes()),
+        _ => fs::read_link(path).is_ok_and(|text| text == Path::new(OURS)),
+    }
 }
