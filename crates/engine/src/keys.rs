@@ -134,7 +134,7 @@ impl Engine {
         session: Uuid,
     ) -> Result<(Caller, Option<Conversation>)> {
         let digest = digest(secret);
-        match self.statements.visit.submit((session, Some(digest.clone()))).await? {
+        match self.statements.visit.submit((session, Some(digest.clone()))).await?? {
             Some(Visited { session, bot, key }) => {
                 Ok((self.vet(key, &digest)?, Some(Conversation { bot, session })))
             }

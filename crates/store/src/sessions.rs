@@ -191,8 +191,11 @@ pub struct Visited {
     pub key: Option<Key>,
 }
 
-/// What each of `visits` finds, in one round trip.
-pub async fn visit(db: impl Executor<'_>, visits: &[Visit]) -> Result<Vec<Option<Visited>>> {
+/// What each of `visits` finds, in one round trip. A row that cannot be read fails alone.
+pub async fn visit(
+    db: impl Executor<'_>,
+    visits: &[Visit],
+) -> Result<Vec<Result<Option<Visited>>>> {
     let query = sqlx::query(columns!(
         "SELECT",
         ", b.*, (SELECT to_json(k) FROM api_keys k WHERE digest = visit.digest) AS api_key
@@ -204,7 +207,7 @@ pub async fn visit(db: impl Executor<'_>, visits: &[Visit]) -> Result<Vec<Option
          ) b ON true ORDER BY n"
     ));
     let query = query.bind(each(visits, |visit| visit.0)).bind(each(visits, |visit| &visit.1));
-    query.fetch_all(db).await?.iter().map(visited).collect()
+    Ok(query.fetch_all(db).await?.iter().map(visited).collect())
 }
 
 fn visited(row: &PgRow) -> Result<Option<Visited>> {

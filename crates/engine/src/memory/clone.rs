@@ -22,6 +22,8 @@ use crate::{Error, Result};
 
 /// How many pushes pass between looks at whether a clone wants packing.
 const PACK_EVERY: i64 = 64;
+/// Enough for a change to one file.
+const FEW_OBJECTS: usize = 8;
 
 pub struct Roots {
     base: PathBuf,
@@ -139,9 +141,13 @@ impl LockedClone {
             let Some(push) = root.commit(parent, &changes, &cause, &message, Utc::now())? else {
                 return Ok(());
             };
-            let objects = push.objects.clone();
+            // A transaction will wait for what is written later, so that must not take long.
+            let later = match push.objects.len() <= FEW_OBJECTS {
+                true => push.objects.clone(),
+                false => root.receive(&push.objects, None).map(|()| Vec::new())?,
+            };
             built.send(delivery(root, push)?).ok();
-            root.receive(&objects, None)
+            root.receive(&later, None)
         });
         match is_built.await {
             Ok(delivery) => Ok(Some((delivery, writing.boxed().shared()))),

@@ -107,7 +107,7 @@ impl Engine {
 
     pub(crate) async fn conversation_by_id(&self, id: Uuid) -> Result<Conversation> {
         let Visited { session, bot, .. } =
-            self.statements.visit.submit((id, None)).await?.ok_or_else(no_session)?;
+            self.statements.visit.submit((id, None)).await??.ok_or_else(no_session)?;
         Ok(Conversation { bot, session })
     }
 

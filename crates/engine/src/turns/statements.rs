@@ -1,14 +1,14 @@
 //! The three statements of a plain turn. Turns that come together share each of them.
 
-use soulkeep_store::Db;
 use soulkeep_store::jobs::Holder;
 use soulkeep_store::sessions::{self, Visit, Visited};
 use soulkeep_store::steps::plain::{self, Beginning, Begun, Ending};
+use soulkeep_store::{Db, StoreError};
 
 use crate::batches::Batches;
 
 pub struct Statements {
-    pub visit: Batches<Visit, Option<Visited>>,
+    pub visit: Batches<Visit, Result<Option<Visited>, StoreError>>,
     pub begin: Batches<Beginning, Option<Begun>>,
     pub end: Batches<Ending, bool>,
 }

@@ -77,29 +77,32 @@ async fn a_turn_that_the_database_refuses_fails_alone() {
 }
 
 #[tokio::test]
-async fn a_locked_session_holds_up_only_its_own_turn() {
+async fn a_lock_holds_up_only_its_own_turn() {
     let World { server, model, bot, .. } = &World::start().await;
     let (database, gate) = (server.database(), Gate::new());
-    let [ending, beginning, free] = [(); 3].map(|()| bot.session(json!({})));
-    let (ending, beginning, free) = tokio::join!(ending, beginning, free);
-    model.push(Step::text("late").held(&gate));
-    let (held, _events) = ending.begin("one").await;
-    model.wait_for_request(1).await;
-    let lock =
-        database.hold(&format!("SELECT FROM sessions WHERE id <> '{}' FOR UPDATE", free.id)).await;
+    let sessions = join_all([(); 4].map(|()| bot.session(json!({})))).await;
+    let [ending, fenced, beginning, free] = &sessions[..] else { unreachable!() };
+    model.script([(); 2].map(|()| Step::text("late").held(&gate)));
+    let late = [(ending, ending.begin("one").await.0), (fenced, fenced.begin("one").await.0)];
+    model.wait_for_request(2).await;
+    let locks = format!(
+        "SELECT FROM sessions WHERE id IN ('{}', '{}') FOR UPDATE; SELECT FROM jobs WHERE lane = '{}' FOR UPDATE",
+        ending.id, beginning.id, fenced.id
+    );
+    let lock = database.hold(&locks).await;
     gate.release();
     let pass = async {
         // Each waits by itself, in a statement that no other turn is part of.
         let waiting = "SELECT count(*) FROM pg_stat_activity
             WHERE datname = current_database() AND wait_event_type = 'Lock' AND query NOT LIKE 'WITH free%'";
-        eventually(async || database.value(waiting).await == "2").await;
+        eventually(async || database.value(waiting).await == "3").await;
         free.say("three").await;
         drop(lock);
     };
     let (turn, ()) = tokio::join!(beginning.say("two"), pass);
-    assert_eq!(
-        (&turn["reply"], &ending.ended(&held).await["reply"]),
-        (&json!("OK"), &json!("late"))
-    );
-    assert_eq!(model.request_count(), 3);
+    assert_eq!(turn["reply"], "OK");
+    for (session, turn) in late {
+        assert_eq!(session.ended(&turn).await["reply"], "late");
+    }
+    assert_eq!(model.request_count(), 4);
 }

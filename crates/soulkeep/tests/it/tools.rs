@@ -1,6 +1,9 @@
 //! The bot's tools, in a turn and through their own route.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
+use soulkeep_testkit::eventually;
 use soulkeep_testkit::model::Step;
 
 use crate::talk::{assert_one_prefix, remember};
@@ -115,16 +118,26 @@ async fn a_model_that_keeps_misquoting_is_stopped_and_the_person_gets_a_reply() 
 
 #[tokio::test]
 async fn the_files_are_on_disk_by_the_time_of_the_reply() {
-    let World { model, bot, server: _server, .. } = &World::start().await;
-    let (session, names) = (bot.session(json!({})).await, ["甲", "乙", "丙"]);
-    let write = |name: &str| json!({"path": format!("{name}.md"), "content": name});
-    model.push(names[1..].iter().fold(Step::call("write_file", write(names[0])), |step, name| {
-        step.and_call("write_file", write(name))
-    }));
-    assert_eq!(session.say("write").await["commits"].as_array().unwrap().len(), 3);
-    for name in names {
-        assert_eq!(bot.on_disk(&format!("{name}.md")), name.as_bytes());
-    }
+    let World { model, bot, server, .. } =
+        &World::with(|server| server.env("SOULKEEP_WATCH", "off")).await;
+    let (session, database) = (bot.session(json!({})).await, server.database());
+    model.push(Step::call("write_file", json!({"path": "茶.md", "content": "乌龙"})));
+    let before_push = database.hold("SELECT FROM bots FOR NO KEY UPDATE").await;
+    let slow_disk = async {
+        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        eventually(async || database.value(waiting).await == "1").await;
+        // The checkout reads this file first, and a pipe keeps it there until the turn is stored.
+        let pipe = bot.root.join(".git/soulkeep/target");
+        assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+        drop(before_push);
+        eventually(async || database.value("SELECT status FROM turns").await == "done").await;
+        tokio::fs::write(pipe, "").await.unwrap();
+    };
+    let turn = async {
+        session.say("write").await;
+        assert_eq!(bot.on_disk("茶.md"), "乌龙".as_bytes());
+    };
+    tokio::join!(turn, slow_disk);
     crate::disk::assert_git_agrees(bot).await;
 }
 

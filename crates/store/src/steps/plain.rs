@@ -1,8 +1,8 @@
 //! The beginning and the end of turns in which nothing else happens, for many sessions at once.
 //!
 //! Starting a statement and committing it cost several times what one turn's rows do. No turn may
-//! hold up the others, so a session that is locked is passed over. Whatever is passed over is
-//! unchanged, and takes the ordinary path.
+//! hold up the others, so a session that is locked is passed over, and a wait for any other lock
+//! soon ends the statement. Whatever was not stored takes the ordinary path.
 //!
 //! Every table is reached by `= ANY`, because a plain join may be planned as a walk of the whole
 //! index while the table is small.
@@ -22,7 +22,8 @@ use crate::{Executor, Result};
 macro_rules! unchanged_sessions {
     () => {
         "SELECT id, bot_id, array_position($1::uuid[], id) AS n FROM sessions
-         WHERE id = ANY($1) AND revision = ($2::bigint[])[array_position($1, id)] FOR NO KEY UPDATE SKIP LOCKED"
+         WHERE id = ANY($1) AND revision = ($2::bigint[])[array_position($1, id)]
+           AND (SELECT set_config('lock_timeout', '100ms', true)) IS NOT NULL FOR NO KEY UPDATE SKIP LOCKED"
     };
 }
 

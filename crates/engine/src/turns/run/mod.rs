@@ -111,6 +111,30 @@ impl Engine {
 
 impl Runner<'_> {
     async fn run(mut self) -> Result<()> {
+        let ended = async {
+            let last = self.converse().await?;
+            self.finish(last).await
+        }
+        .await;
+        // Before the client hears of any end, so that it finds the files.
+        self.let_publish().await;
+        ended?;
+        // Before it too, so that its next turn finds the context.
+        self.engine.keep_context(self.context);
+        self.engine.metrics.turn_ended(&self.turn);
+        let finished = || Signal::Finished(Some(Box::new(self.turn.clone())));
+        self.engine.queue.watchers.send(self.job.id, finished);
+        Ok(())
+    }
+
+    async fn let_publish(&mut self) {
+        if let Some(publishing) = self.publishing.take() {
+            publishing.await.ok();
+        }
+    }
+
+    /// Calls the model and its tools in turn, and gives its last answer.
+    async fn converse(&mut self) -> Result<Completion> {
         let mut calling = None;
         loop {
             self.use_tools(calling).await?;
@@ -119,7 +143,7 @@ impl Runner<'_> {
             self.engine.metrics.spent(completion.usage);
             self.say(&completion.reply.text);
             if completion.reply.calls.is_empty() || self.is_out_of_rounds() {
-                return self.finish(completion).await;
+                return Ok(completion);
             }
             self.turn.tool_rounds += 1;
             let cost = self.cost(&completion);
@@ -173,7 +197,7 @@ impl Runner<'_> {
         self.model.complete(&self.context.request(), &mut relay).await
     }
 
-    async fn finish(mut self, completion: Completion) -> Result<()> {
+    async fn finish(&mut self, completion: Completion) -> Result<()> {
         let cost = self.cost(&completion);
         let last: Vec<NewMessage> = match self.last_messages(completion) {
             Ok(last) => last.into_iter().map(NewMessage::verbatim).collect(),
@@ -189,54 +213,38 @@ impl Runner<'_> {
         (self.turn.status, self.turn.finished_at) =
             (TurnStatus::Done, Some(Utc::now().trunc_subsecs(6)));
         self.conversation.session.context_tokens = cost.context_tokens.unwrap_or_default();
-        let Self { engine, job, conversation: Conversation { bot, session }, .. } = &self;
+        let (engine, job) = (self.engine, self.job);
+        let Conversation { bot, session } = &self.conversation;
         let is_full = is_full(bot, session, &self.context, self.model.window());
         let awaited = !engine.queue.watchers.is_watching(job.id);
         engine.queue.let_finish(job);
 
-        let ended_alone = match (self.alone_since.filter(|_| !is_full), &last[..]) {
-            (Some(revision), [message]) => {
-                let ending = Ending {
-                    job: (*job).clone(),
-                    revision,
-                    message: message.clone(),
-                    reply: self.turn.reply.clone(),
-                    finished_at: self.turn.finished_at,
-                    cost,
-                    awaited,
-                };
-                engine.statements.end.submit(ending).await?
+        if let (Some(revision), false, [message]) = (self.alone_since, is_full, &last[..]) {
+            let ending = Ending {
+                job: job.clone(),
+                revision,
+                message: message.clone(),
+                reply: self.turn.reply.clone(),
+                finished_at: self.turn.finished_at,
+                cost,
+                awaited,
+            };
+            if engine.statements.end.submit(ending).await? {
+                return Ok(());
             }
-            _ => false,
-        };
-        if !ended_alone {
-            let mut tx = engine.db.begin().await?;
-            store(&mut *tx, Step { cost: Some(cost), ..self.step(&last) }).await?;
-            messages::drain_inbox(&mut tx, session.id).await?;
-            channels::queue_reply(&mut tx, &self.turn).await?;
-            if is_full {
-                jobs::enqueue(
-                    &mut tx,
-                    &mut Job::new(bot.id, session.id, Work::CompactIfFull),
-                    None,
-                )
-                .await?;
-            }
-            jobs::finish(&mut tx, job.id, awaited).await?;
-            tx.commit().await?;
         }
-        // Both before the client hears, so that it finds the files and its next turn the context.
-        if let Some(publishing) = self.publishing {
-            publishing.await.ok();
+        // This commit may be announced, and so reach the client at once.
+        self.let_publish().await;
+        let mut tx = engine.db.begin().await?;
+        store(&mut *tx, Step { cost: Some(cost), ..self.step(&last) }).await?;
+        messages::drain_inbox(&mut tx, job.lane).await?;
+        channels::queue_reply(&mut tx, &self.turn).await?;
+        if is_full {
+            let mut compaction = Job::new(job.bot_id, job.lane, Work::CompactIfFull);
+            jobs::enqueue(&mut tx, &mut compaction, None).await?;
         }
-
-        self.engine.keep_context(self.context);
-        self.engine.metrics.turn_ended(&self.turn);
-        self.engine
-            .queue
-            .watchers
-            .send(self.job.id, || Signal::Finished(Some(Box::new(self.turn.clone()))));
-        Ok(())
+        jobs::finish(&mut tx, job.id, awaited).await?;
+        Ok(tx.commit().await?)
     }
 
     fn step<'s>(&'s self, messages: &'s [NewMessage]) -> Step<'s> {
