@@ -106,3 +106,23 @@ async fn a_lock_holds_up_only_its_own_turn() {
     }
     assert_eq!(model.request_count(), 4);
 }
+
+#[tokio::test]
+async fn a_plan_made_while_tables_are_small_finds_an_id_without_walking_an_index() {
+    let World { server, bot, model: _model, .. } = &World::start().await;
+    let session = bot.session(json!({})).await;
+    session.say("hello").await;
+    server.database().execute("ANALYZE").await;
+    for (table, column, index) in [
+        ("sessions", "id", "sessions_pkey"),
+        ("turns", "id", "turns_pkey"),
+        ("turns", "session_id", "turns_session_id_id_idx"),
+    ] {
+        let explain = format!(
+            "SET enable_seqscan = off; EXPLAIN SELECT * FROM {table} WHERE {column} = '{}'",
+            session.id
+        );
+        let plan = format!("{:?}", server.database().rows(&explain).await);
+        assert!(plan.contains(index), "{plan}");
+    }
+}
