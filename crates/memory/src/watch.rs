@@ -6,8 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use notify::event::{AccessKind, AccessMode};
-use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use soulkeep_core::path::MemoryPath;
 
 use crate::sync::ledger::LEDGER;
@@ -101,12 +100,11 @@ impl RootWatcher {
     ) -> Result<Self, notify::Error> {
         // Some systems report the path with its links resolved.
         let bases = [base.to_owned(), base.canonicalize().unwrap_or_else(|_| base.to_owned())];
-        let watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
+        // By default, every file that is only opened would wake the watcher too.
+        let config =
+            Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
+        let on_event = move |event: notify::Result<Event>| {
             let Ok(event) = event else { return };
-            if matches!(event.kind, EventKind::Access(access) if access != AccessKind::Close(AccessMode::Write))
-            {
-                return;
-            }
             for path in event.paths.iter().filter(|path| !path.ends_with(".git/soulkeep")) {
                 bases
                     .iter()
@@ -114,8 +112,8 @@ impl RootWatcher {
                     .into_iter()
                     .for_each(&changed);
             }
-        })?;
-        Ok(Self { watcher })
+        };
+        Ok(Self { watcher: RecommendedWatcher::new(on_event, config)? })
     }
 
     /// Watches the folders that `glance` saw. False if some could not be, so that polling is needed.

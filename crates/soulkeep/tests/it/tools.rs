@@ -155,3 +155,20 @@ async fn a_write_that_the_clone_cannot_hold_is_not_stored() {
     bot.write("茶/乌龙.md", "oolong").await;
     crate::disk::assert_git_agrees(bot).await;
 }
+
+#[tokio::test]
+async fn a_file_that_was_read_may_be_replaced_in_that_turn_or_a_later_one() {
+    let World { model, bot, server: _server, .. } = &World::start().await;
+    let paths = ["now.md", "later.md", "unread.md"];
+    for path in paths {
+        bot.write(path, "旧").await;
+    }
+    let read = |path| Step::call("read_file", json!({"path": path}));
+    let write = |path| Step::call("write_file", json!({"path": path, "content": "新"}));
+    let session = bot.session(json!({})).await;
+    model.script([read("now.md"), read("later.md"), write("now.md")]);
+    session.say("one").await;
+    model.script([write("later.md"), write("unread.md")]);
+    session.say("two").await;
+    assert_eq!(paths.map(|path| bot.on_disk(path)), ["新", "新", "旧"].map(str::as_bytes));
+}
