@@ -19,6 +19,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::dream::dream_alike;
+use crate::error::despite_deadlocks;
 use crate::keys::{Caller, Need};
 use crate::page::{Page, Paging};
 use crate::{Engine, Error, Kind, Result};
@@ -224,7 +225,7 @@ impl Engine {
     /// Erases the bot with its history and sessions, for good.
     pub async fn purge_bot(&self, bot: &Bot) -> Result<()> {
         let channels = store::channels::list(&self.db, Some(bot.id), None, i64::MAX).await?;
-        bots::purge(&self.db, bot.id).await?;
+        despite_deadlocks(|| async { Ok(bots::purge(&self.db, bot.id).await?) }).await?;
         let erased = self.roots.erase(bot.id, &bot.folder).await;
         join_all(channels.iter().map(|channel| self.disconnect(channel))).await;
         erased

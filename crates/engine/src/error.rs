@@ -1,5 +1,8 @@
 //! Why a use case did not happen. Each door translates the kind; the detail is for people.
 
+use std::time::Duration;
+
+use backon::{ConstantBuilder, Retryable};
 use soulkeep_core::Invalid;
 use soulkeep_core::tree::Misfit;
 use soulkeep_memory::{HistoryError, MemoryError};
@@ -9,6 +12,8 @@ use soulkeep_store::{self as store, StoreError};
 use uuid::Uuid;
 
 use crate::memory::Conflict;
+
+const DEADLOCK: &str = "other work in the database was in the way; try again";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -128,6 +133,15 @@ impl Error {
     }
 }
 
+/// For a deletion that cascades. It locks a row before those that belong to it, while work on one
+/// of those may lock them the other way round.
+pub(crate) async fn despite_deadlocks<T, F: Future<Output = Result<T>>>(
+    attempt: impl FnMut() -> F,
+) -> Result<T> {
+    let backoff = ConstantBuilder::new().with_delay(Duration::from_millis(10)).with_max_times(5);
+    attempt.retry(backoff).when(|error: &Error| error.detail == DEADLOCK).await
+}
+
 impl From<Invalid> for Error {
     fn from(invalid: Invalid) -> Self {
         Self::invalid(invalid.0)
@@ -151,7 +165,10 @@ impl From<Misfit> for Error {
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        if store::is_transient(&error) {
+        if store::is_deadlock(&error) {
+            tracing::warn!("a transaction gave way: {error}");
+            Self::new(Kind::Unavailable, "no_database", DEADLOCK)
+        } else if store::is_transient(&error) {
             tracing::warn!("the database is unavailable: {error}");
             Self::new(
                 Kind::Unavailable,

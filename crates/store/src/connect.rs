@@ -110,6 +110,11 @@ pub fn is_orphan(error: &StoreError) -> bool {
     error.as_database_error().is_some_and(|error| error.is_foreign_key_violation())
 }
 
+/// Whether Postgres rolled the transaction back, so that another that it was blocking could go on.
+pub fn is_deadlock(error: &StoreError) -> bool {
+    error.as_database_error().and_then(|error| error.code()).is_some_and(|code| code == "40P01")
+}
+
 pub fn is_duplicate(error: &StoreError) -> bool {
     error.as_database_error().is_some_and(|error| error.is_unique_violation())
 }

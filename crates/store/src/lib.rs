@@ -28,7 +28,9 @@ pub mod summaries;
 pub mod turns;
 pub mod usage;
 
-pub use connect::{OpenError, is_duplicate, is_orphan, is_transient, open, ping, promptly};
+pub use connect::{
+    OpenError, is_deadlock, is_duplicate, is_orphan, is_transient, open, ping, promptly,
+};
 pub use sqlx::{Error as StoreError, PgExecutor as Executor, PgPool as Db};
 
 /// A function that takes one must run inside the caller's transaction.

@@ -81,9 +81,9 @@ impl Database {
         connection
     }
 
-    /// Ends a transaction from [`Self::hold`] so that it takes effect.
-    pub async fn commit(held: &mut PgConnection) {
-        sqlx::raw_sql("COMMIT").execute(held).await.expect("it commits");
+    /// Runs more of a transaction from [`Self::hold`].
+    pub async fn go_on(held: &mut PgConnection, sql: &'static str) {
+        sqlx::raw_sql(sql).execute(held).await.unwrap_or_else(|error| panic!("{sql}: {error}"));
     }
 
     /// Runs one or more statements.

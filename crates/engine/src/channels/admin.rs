@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::tend::tend_anew;
+use crate::error::despite_deadlocks;
 use crate::keys::random_token;
 use crate::page::{Page, Paging};
 use crate::{Engine, Error, Kind, Result};
@@ -100,11 +101,14 @@ impl Engine {
     /// Erases its secrets, pairings and deliveries. Its sessions stay.
     pub async fn delete_channel(&self, bot: &Bot, id: Uuid) -> Result<()> {
         let channel = self.channel(bot, id).await?.channel;
-        let mut tx = self.db.begin().await?;
-        jobs::lock_lane(&mut tx, id).await?;
-        jobs::clear_lane(&mut tx, id).await?;
-        channels::delete(&mut tx, id).await?;
-        tx.commit().await?;
+        despite_deadlocks(|| async {
+            let mut tx = self.db.begin().await?;
+            jobs::lock_lane(&mut tx, id).await?;
+            jobs::clear_lane(&mut tx, id).await?;
+            channels::delete(&mut tx, id).await?;
+            Ok(tx.commit().await?)
+        })
+        .await?;
         self.disconnect(&channel).await;
         Ok(())
     }

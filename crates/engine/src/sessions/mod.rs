@@ -22,6 +22,7 @@ use soulkeep_store::{Tx, jobs};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
+use crate::error::despite_deadlocks;
 use crate::keys::{Caller, Need};
 use crate::page::{Page, Paging};
 use crate::{Engine, Error, Result};
@@ -151,12 +152,15 @@ impl Engine {
 
     /// Erases the session with its messages and summaries, and stops its work. Its commits stay.
     pub async fn delete_session(&self, session: &Session) -> Result<()> {
-        let mut tx = self.unindex(session).await?;
-        sessions::lock(&mut tx, session.id).await?.ok_or_else(no_session)?;
-        jobs::clear_lane(&mut tx, session.id).await?;
-        sessions::delete(&mut tx, session.id).await?;
-        self.contexts.remove(&session.id);
-        Ok(tx.commit().await?)
+        despite_deadlocks(|| async {
+            let mut tx = self.unindex(session).await?;
+            sessions::lock(&mut tx, session.id).await?.ok_or_else(no_session)?;
+            jobs::clear_lane(&mut tx, session.id).await?;
+            sessions::delete(&mut tx, session.id).await?;
+            self.contexts.remove(&session.id);
+            Ok(tx.commit().await?)
+        })
+        .await
     }
 
     /// Begins a transaction in which nothing else happens to the session.

@@ -2,8 +2,8 @@
 
 use futures_util::future::join_all;
 use serde_json::json;
-use soulkeep_testkit::eventually;
 use soulkeep_testkit::model::{Gate, Step};
+use soulkeep_testkit::{Database, eventually};
 
 use crate::world::{Bot, Session, World, items};
 
@@ -125,4 +125,34 @@ async fn a_plan_made_while_tables_are_small_finds_an_id_without_walking_an_index
         let plan = format!("{:?}", server.database().rows(&explain).await);
         assert!(plan.contains(index), "{plan}");
     }
+}
+
+#[tokio::test]
+async fn a_purge_that_loses_a_deadlock_tries_again() {
+    let World { server, model, api, bot } = &World::start().await;
+    let (database, session) = (server.database(), bot.session(json!({})).await);
+    model.push(Step::stall());
+    session.begin("hello").await;
+    let waiting = async |count: &str| {
+        let sql = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        eventually(async || database.value(sql).await == count).await;
+    };
+    // The purge locks the bot, its jobs, then its sessions. It is the last to wait, and so the loser.
+    let delay = database.hold("SELECT FROM jobs FOR UPDATE").await;
+    let mut rival =
+        database.hold("SET deadlock_timeout = '1min'; SELECT FROM sessions FOR UPDATE").await;
+    let cross = async {
+        waiting("1").await;
+        let release = async {
+            waiting("2").await;
+            drop(delay);
+        };
+        tokio::join!(
+            Database::go_on(&mut rival, "SELECT FROM bots FOR KEY SHARE; COMMIT"),
+            release
+        );
+    };
+    let purge = format!("{}?purge=true", bot.url);
+    tokio::join!(api.delete(&purge), cross).0.expect(204);
+    assert!(server.logs().contains("deadlock"), "{}", server.logs());
 }
