@@ -9,7 +9,7 @@ use sqlx::query::Query;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use crate::columns::checked;
+use crate::columns::{checked, each};
 use crate::{Executor, Result, Tx, commits, screening};
 
 /// A bot's memory, as of one moment.
@@ -150,11 +150,11 @@ pub async fn push(
         .bind(push.head.to_string())
         .bind(commits)
         .bind(paths)
-        .bind(push.removed.iter().map(|path| path.as_str()).collect::<Vec<_>>())
-        .bind(push.written.iter().map(|file| file.path.as_str()).collect::<Vec<_>>())
-        .bind(push.written.iter().map(|file| file.blob.to_string()).collect::<Vec<_>>())
-        .bind(push.written.iter().map(|file| file.bytes as i64).collect::<Vec<_>>())
-        .bind(warnings.iter().map(|warning| warning.as_ref().map(Json)).collect::<Vec<_>>())
+        .bind(each(&push.removed, |path| path.as_str()))
+        .bind(each(&push.written, |file| file.path.as_str()))
+        .bind(each(&push.written, |file| file.blob.to_string()))
+        .bind(each(&push.written, |file| file.bytes as i64))
+        .bind(each(warnings, |warning| warning.as_ref().map(Json)))
         .execute(&mut **tx)
         .await?;
     if moved.rows_affected() == 0 {
@@ -176,9 +176,9 @@ fn with_objects<'q>(
     sqlx::query(sql)
         .bind(bot)
         .bind(version)
-        .bind(objects.iter().map(|object| object.id.to_string()).collect::<Vec<_>>())
-        .bind(objects.iter().map(|object| object.kind as i16).collect::<Vec<_>>())
-        .bind(objects.iter().map(|object| object.data.as_slice()).collect::<Vec<_>>())
+        .bind(each(objects, |object| object.id.to_string()))
+        .bind(each(objects, |object| object.kind as i16))
+        .bind(each(objects, |object| object.data.as_slice()))
 }
 
 /// About the files of the head whose text rests on a guess.

@@ -8,7 +8,7 @@ use soulkeep_store::cluster::{Cluster, ClusterOptions};
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 
-use crate::temp_dir;
+use crate::{eventually, temp_dir};
 
 /// Runs on a thread of its own, because each test's runtime ends with that test.
 static CLUSTER: LazyLock<Result<Cluster, String>> = LazyLock::new(|| {
@@ -84,6 +84,12 @@ impl Database {
     /// Runs more of a transaction from [`Self::hold`].
     pub async fn go_on(held: &mut PgConnection, sql: &'static str) {
         sqlx::raw_sql(sql).execute(held).await.unwrap_or_else(|error| panic!("{sql}: {error}"));
+    }
+
+    /// Returns once exactly `count` of this database's connections wait for a lock.
+    pub async fn until_blocked(&self, count: usize) {
+        let sql = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        eventually(async || self.value(sql).await == count.to_string()).await;
     }
 
     /// Runs one or more statements.

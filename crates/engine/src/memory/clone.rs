@@ -89,7 +89,8 @@ pub type Writing = Shared<BoxFuture<'static, Result<()>>>;
 pub struct LockedClone(Arc<Held>);
 
 impl LockedClone {
-    /// Starts `work` at once. A damaged clone is emptied. For that and for a deleted one, the error asks the caller to start again.
+    /// Starts `work` at once. A damaged clone is emptied. For that and for a deleted one, the error
+    /// asks the caller to start again.
     pub fn git<T: Send + 'static, W>(
         &mut self,
         work: W,

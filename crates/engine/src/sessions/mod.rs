@@ -12,9 +12,7 @@ pub(crate) use messages::{check_size, user_message};
 use serde::{Deserialize, Serialize};
 pub use snapshots::SnapshotView;
 use soulkeep_core::names::{PersonId, Slug};
-
 use soulkeep_store::bots::Bot;
-
 pub use soulkeep_store::messages::Role;
 use soulkeep_store::sessions::{self, Setup, Visited};
 pub use soulkeep_store::sessions::{Session, SessionKind};

@@ -133,18 +133,14 @@ async fn a_purge_that_loses_a_deadlock_tries_again() {
     let (database, session) = (server.database(), bot.session(json!({})).await);
     model.push(Step::stall());
     session.begin("hello").await;
-    let waiting = async |count: &str| {
-        let sql = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        eventually(async || database.value(sql).await == count).await;
-    };
     // The purge locks the bot, its jobs, then its sessions. It is the last to wait, and so the loser.
     let delay = database.hold("SELECT FROM jobs FOR UPDATE").await;
     let mut rival =
         database.hold("SET deadlock_timeout = '1min'; SELECT FROM sessions FOR UPDATE").await;
     let cross = async {
-        waiting("1").await;
+        database.until_blocked(1).await;
         let release = async {
-            waiting("2").await;
+            database.until_blocked(2).await;
             drop(delay);
         };
         tokio::join!(

@@ -124,8 +124,7 @@ async fn the_files_are_on_disk_by_the_time_of_the_reply() {
     model.push(Step::call("write_file", json!({"path": "茶.md", "content": "乌龙"})));
     let before_push = database.hold("SELECT FROM bots FOR NO KEY UPDATE").await;
     let slow_disk = async {
-        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        eventually(async || database.value(waiting).await == "1").await;
+        database.until_blocked(1).await;
         // The checkout reads this file first, and a pipe keeps it there until the turn is stored.
         let pipe = bot.root.join(".git/soulkeep/target");
         assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());

@@ -26,7 +26,7 @@ use crate::{Engine, Error, Kind, Result, channels};
 /// Between what the bot says before a tool call and after it.
 const BREAK: &str = "\n\n";
 
-/// A turn as it was stored by the statement that began it.
+/// A running turn, as it is stored.
 pub struct Underway {
     pub conversation: Conversation,
     pub context: Context,
@@ -49,21 +49,9 @@ struct Runner<'a> {
 impl Engine {
     pub(crate) async fn run_turn(&self, job: &Job, underway: Option<Box<Underway>>) -> Result<()> {
         let Some(underway) = underway else { return Box::pin(self.resume_turn(job)).await };
-        let Underway { conversation, context, turn } = *underway;
-        let (model, alone_since) =
-            (self.models.of(&conversation.bot)?, Some(conversation.session.revision));
-        Runner {
-            engine: self,
-            job,
-            model,
-            conversation,
-            context,
-            turn,
-            alone_since,
-            publishing: None,
-        }
-        .run()
-        .await
+        let Conversation { bot, session } = &underway.conversation;
+        let (model, alone_since) = (self.models.of(bot)?, Some(session.revision));
+        Runner { alone_since, ..Runner::new(self, job, model, *underway) }.run().await
     }
 
     async fn resume_turn(&self, job: &Job) -> Result<()> {
@@ -94,8 +82,15 @@ impl Engine {
         }
         let model = self.models.of(&conversation.bot)?;
         let context = self.context(&conversation.session).await?;
-        Runner {
-            engine: self,
+        Runner::new(self, job, model, Underway { conversation, context, turn }).run().await
+    }
+}
+
+impl<'a> Runner<'a> {
+    fn new(engine: &'a Engine, job: &'a Job, model: &'a Model, underway: Underway) -> Self {
+        let Underway { conversation, context, turn } = underway;
+        Self {
+            engine,
             job,
             model,
             conversation,
@@ -104,12 +99,8 @@ impl Engine {
             alone_since: None,
             publishing: None,
         }
-        .run()
-        .await
     }
-}
 
-impl Runner<'_> {
     async fn run(mut self) -> Result<()> {
         let ended = async {
             let last = self.converse().await?;

@@ -185,8 +185,7 @@ async fn a_server_that_is_detached_while_it_is_changed_stays_gone() {
     let (_shop, database) = (attach(bot, &["echo"]).await, server.database());
     let mut detaching = database.hold("DELETE FROM mcp_servers").await;
     let commit = async {
-        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        eventually(async || database.value(waiting).await == "1").await;
+        database.until_blocked(1).await;
         Database::go_on(&mut detaching, "COMMIT").await;
     };
     tokio::join!(api.patch(SHOP, json!({"timeout_secs": 5})), commit).0.expect(404);
