@@ -49,6 +49,10 @@ pub struct Turn {
     pub message_id: Uuid,
     /// Everything that the bot said in this turn, before and after its tool calls.
     pub reply: Option<String>,
+    /// The model reached its output limit, so `reply` ends before the answer does.
+    pub cut_short: bool,
+    /// Of a turn that was cancelled or failed: all that had been streamed by then.
+    pub partial_reply: Option<String>,
     pub tool_rounds: i32,
     /// The ids of the memory commits that the turn made.
     pub commits: Vec<String>,
@@ -87,7 +91,7 @@ macro_rules! select {
     ($rest:literal) => {
         concat!(
             "SELECT id, coalesce(next_session_id, session_id) AS session_id, session_id AS asked_in,
-                 status, text, person, message_id, reply, tool_rounds, commits, error,
+                 status, text, person, message_id, reply, cut_short, partial_reply, tool_rounds, commits, error,
                  input_tokens, cached_tokens, output_tokens, created_at, finished_at, reply_to, history FROM turns ",
             $rest
         )
@@ -113,7 +117,7 @@ pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
     sqlx::query(
         "UPDATE turns SET status = $2, reply = $3, tool_rounds = $4, commits = $5, error = $6,
              input_tokens = $7, cached_tokens = $8, output_tokens = $9, finished_at = $10,
-             next_session_id = nullif($11, session_id) WHERE id = $1",
+             next_session_id = nullif($11, session_id), partial_reply = $12 WHERE id = $1",
     )
     .bind(turn.id)
     .bind(turn.status)
@@ -126,6 +130,7 @@ pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
     .bind(turn.usage.output_tokens)
     .bind(turn.finished_at)
     .bind(turn.session_id)
+    .bind(&turn.partial_reply)
     .execute(&mut **tx)
     .await
     .map(drop)

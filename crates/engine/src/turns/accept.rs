@@ -256,6 +256,8 @@ pub(crate) fn new_turn(
         person,
         message_id: Uuid::now_v7(),
         reply: None,
+        cut_short: false,
+        partial_reply: None,
         tool_rounds: 0,
         commits: Vec::new(),
         error: None,

@@ -31,11 +31,16 @@ impl Engine {
             None => turns::at_front(&mut *tx, session.id).await?.ok_or_else(idle)?,
         };
         if !turn.status.is_over() {
-            cut_off(&mut tx, &mut turn, TurnStatus::Cancelled, CANCELLED_STUB).await?;
+            self.cancel_within(&mut tx, &mut turn).await?;
             tx.commit().await?;
             self.metrics.turn_ended(&turn);
         }
         Ok(turn)
+    }
+
+    /// `tx` has locked the session of `turn`, which is not over.
+    pub(crate) async fn cancel_within(&self, tx: &mut Tx, turn: &mut Turn) -> Result<()> {
+        cut_off(tx, turn, TurnStatus::Cancelled, CANCELLED_STUB).await
     }
 
     pub(crate) async fn fail_turn(&self, job: &Job, error: &Error) -> Result<()> {

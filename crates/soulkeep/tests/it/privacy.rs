@@ -1,0 +1,1 @@
+//! What was said in private stays private, whatever happens meanwhile.

@@ -1,0 +1,1 @@
+//! What real providers and real models do to a session.

@@ -1,0 +1,1 @@
+//! Skills as people publish them.
