@@ -13,13 +13,18 @@ use serde_json::{Value, json};
 use crate::config::{Config, must};
 use crate::http::{self, Reply};
 use crate::inbound::{self, Loose};
-use crate::markdown::{Dialect, Syntax};
+use crate::markdown::{Dialect, Edges, Syntax};
 use crate::names::lock;
 use crate::platform::*;
 use crate::{Http, Opened, verify};
 
 const NAME: &str = "Discord";
-const DIALECT: Dialect = Dialect { syntax: Syntax::Markdown, limit: 2000, cost: char::len_utf16 };
+const DIALECT: Dialect = Dialect {
+    syntax: Syntax::Markdown,
+    limit: 2000,
+    edges: Edges::Anywhere,
+    cost: char::len_utf16,
+};
 /// Discord asks for this form.
 const USER_AGENT: &str = concat!("DiscordBot (soulkeep, ", env!("CARGO_PKG_VERSION"), ")");
 const TOKEN_SECONDS: i64 = 15 * 60;
@@ -188,9 +193,8 @@ impl Platform for Discord {
 
     async fn send(&self, to: &Address, part: &Part<'_>) -> Result<(), CallError> {
         let (app, token) = (to.0["application"].text(), to.0["token"].text());
-        let age = Utc::now().timestamp().saturating_sub(to.0["at"].as_i64().unwrap_or_default());
         let mut body = json!({"content": part.text, "allowed_mentions": {"parse": []}});
-        if age < TOKEN_SECONDS {
+        if age(to) < TOKEN_SECONDS {
             let path = ["webhooks", app, token, "messages", "@original"];
             let (method, path) = if part.index == 0 {
                 (Method::PATCH, &path[..])
@@ -198,9 +202,7 @@ impl Platform for Discord {
                 (Method::POST, &path[..3])
             };
             let reply = self.call(method, path, Some(&body)).await?;
-            if reply.status == 404 && age <= ACKNOWLEDGING_SECONDS {
-                return Err(CallError::Passing("Discord does not know the interaction yet".into()));
-            }
+            check_acknowledged(&reply, to)?;
             let is_spent = matches!(reply.status.as_u16(), 401 | 404)
                 || matches!(
                     reply.body["code"].as_u64(),
@@ -217,6 +219,33 @@ impl Platform for Discord {
         let path = ["channels", to.0["channel"].text(), "messages"];
         self.result(self.call(Method::POST, &path, Some(&body)).await?, token).map(drop)
     }
+
+    fn awaits_replies(&self) -> bool {
+        true
+    }
+
+    async fn dismiss(&self, to: &Address) -> Result<(), CallError> {
+        let (app, token) = (to.0["application"].text(), to.0["token"].text());
+        if age(to) >= TOKEN_SECONDS {
+            return Ok(());
+        }
+        let path = ["webhooks", app, token, "messages", "@original"];
+        let reply = self.call(Method::DELETE, &path, None).await?;
+        check_acknowledged(&reply, to)?;
+        self.result(reply, token).map(drop)
+    }
+}
+
+/// Of the interaction, in seconds.
+fn age(to: &Address) -> i64 {
+    Utc::now().timestamp().saturating_sub(to.0["at"].as_i64().unwrap_or_default())
+}
+
+fn check_acknowledged(reply: &Reply, to: &Address) -> Result<(), CallError> {
+    if reply.status == 404 && age(to) <= ACKNOWLEDGING_SECONDS {
+        return Err(CallError::Passing("Discord does not know the interaction yet".into()));
+    }
+    Ok(())
 }
 
 fn parse(me: &Identity, interaction: &Value, now: i64) -> Option<Incoming> {
@@ -246,9 +275,9 @@ fn parse(me: &Identity, interaction: &Value, now: i64) -> Option<Incoming> {
         },
         sender: Sender { id: user["id"].id()?, name: name(member, user) },
         text: name_mentions(first_string(&interaction["data"])?, &interaction["data"]["resolved"]),
-        quote: None,
-        attachment: None,
+        topic: channel["name"].filled().filter(|_| is_thread),
         addressed: true,
+        ..Incoming::default()
     };
     incoming.heard(None)
 }
@@ -265,14 +294,22 @@ fn first_string(command: &Value) -> Option<&str> {
     })
 }
 
+/// Spells out people, roles and channels.
 fn name_mentions(text: &str, resolved: &Value) -> String {
-    let mut pieces = text.split("<@");
-    let mut named = pieces.next().unwrap_or_default().to_owned();
+    let named = |mention: &str| {
+        let id = mention.trim_start_matches(['@', '!', '&', '#']);
+        Some(match &mention[..mention.len() - id.len()] {
+            "@" | "@!" => format!("@{}", name(&resolved["members"][id], &resolved["users"][id])?),
+            "@&" => format!("@{}", resolved["roles"][id]["name"].filled()?),
+            "#" => format!("#{}", resolved["channels"][id]["name"].filled()?),
+            _ => return None,
+        })
+    };
+    let mut pieces = text.split('<');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let known = piece.trim_start_matches('!').split_once('>').and_then(|(id, rest)| {
-            Some(format!("@{}{rest}", name(&resolved["members"][id], &resolved["users"][id])?))
-        });
-        named += &known.unwrap_or_else(|| format!("<@{piece}"));
+        let known = piece.split_once('>').and_then(|(mention, rest)| Some(named(mention)? + rest));
+        text += &known.unwrap_or_else(|| format!("<{piece}"));
     }
-    named
+    text
 }

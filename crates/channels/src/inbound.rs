@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{Incoming, Received, Refusal};
+use crate::written::{mark, quoted};
+use crate::{Incoming, Quote, Received, Refusal};
 
 pub const LONGEST_ID: usize = 200;
 
@@ -64,7 +65,73 @@ pub fn after_mention(rest: &str) -> &str {
     rest.trim_start().trim_start_matches([',', ':', '，', '：']).trim_start()
 }
 
+/// The lines that are not blank.
+pub fn joined(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+pub fn link(label: &str, address: &str) -> String {
+    match (label, address) {
+        ("", only) | (only, "") => only.to_owned(),
+        _ if label == address => address.to_owned(),
+        _ => format!("[{label}]({address})"),
+    }
+}
+
+/// What people are likely to see of JSON whose form is unknown. The parser bounds the depth.
+pub fn visible_text(value: &Value) -> String {
+    const SHOWN: [&str; 17] = [
+        "header",
+        "title",
+        "name",
+        "subtitle",
+        "topic",
+        "summary",
+        "question",
+        "text",
+        "content",
+        "caption",
+        "description",
+        "label",
+        "emoji",
+        "address",
+        "options",
+        "url",
+        "href",
+    ];
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => joined(items.iter().map(visible_text)),
+        Value::Object(fields) => {
+            let shown = SHOWN.iter().filter_map(|name| fields.get(*name));
+            let holds_objects = |inner: &Value| {
+                inner.is_object() || inner.items().iter().any(|it| it.is_object() || it.is_array())
+            };
+            let nested = fields
+                .iter()
+                .filter(|(name, inner)| !SHOWN.contains(&name.as_str()) && holds_objects(inner));
+            joined(shown.chain(nested.map(|(_, inner)| inner)).map(visible_text))
+        }
+        _ => String::new(),
+    }
+}
+
+/// Stands for a message of a kind that has no reader, with whatever text it holds.
+pub fn unknown(kind: &str, content: &Value) -> String {
+    let what = "A message that you cannot fully read";
+    let kind: String =
+        kind.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(60).collect();
+    match visible_text(content) {
+        text if kind.is_empty() => mark(what, &text),
+        text => quoted(&format!("{what}, of the kind {kind}"), &text),
+    }
+}
+
 impl Incoming {
+    pub(crate) fn quotes(&mut self) -> impl Iterator<Item = &mut Quote> {
+        self.quote.iter_mut().chain(&mut self.forwarded).chain(&mut self.earlier)
+    }
+
     /// Drops NUL, and makes each name one short line.
     pub(crate) fn tidy(mut self) -> Self {
         let text = |text: &str| text.replace('\0', "").trim().to_owned();
@@ -75,11 +142,14 @@ impl Incoming {
         self.text = text(&self.text);
         self.sender.name = line(self.sender.name);
         self.chat.title = line(self.chat.title);
-        if let Some(quote) = &mut self.quote {
+        self.topic = line(self.topic);
+        self.file_name = line(self.file_name);
+        for quote in self.quotes() {
             quote.text = text(&quote.text);
             quote.name = line(quote.name.take());
         }
         self.quote.take_if(|quote| quote.text.is_empty());
+        self.earlier.retain(|quote| !quote.text.is_empty());
         self.addressed |= !self.chat.is_group;
         self
     }
@@ -87,7 +157,7 @@ impl Incoming {
     /// Tidied, unless it says nothing. A bare mention becomes `@bot`, so that it gets an answer.
     pub(crate) fn heard(self, mentioned_as: Option<&str>) -> Option<Self> {
         let mut message = self.tidy();
-        if message.text.is_empty() && message.attachment.is_none() {
+        if !message.has_words() && message.attachment.is_none() {
             message.text = format!("@{}", mentioned_as?);
         }
         Some(message.tidy())

@@ -10,12 +10,14 @@ mod inbound;
 mod markdown;
 mod names;
 mod platform;
+pub mod silence;
 mod slack;
 mod telegram;
 #[cfg(test)]
 mod tests;
 mod verify;
 mod webhook;
+mod written;
 
 use std::sync::Arc;
 
@@ -25,6 +27,7 @@ use soulkeep_core::Invalid;
 use config::Config;
 pub use config::public_config;
 pub use http::{Http, HttpError};
+pub use markdown::{Source as MarkdownSource, with_note};
 pub use platform::*;
 
 type Opened = Result<Arc<dyn Platform>, Invalid>;

@@ -13,8 +13,13 @@ use uuid::Uuid;
 /// One channel's connection. It may cache tokens and names, and holds nothing that must last.
 #[async_trait]
 pub trait Platform: Send + Sync {
-    /// Tells the model how its replies are shown.
+    /// Tells the model in one line how its replies are shown.
     fn hint(&self) -> &'static str;
+
+    /// Whether replies go to a program, which counts on one for each message, as it was written.
+    fn is_program(&self) -> bool {
+        false
+    }
 
     /// Checks the credentials, learns who the bot is, and registers what the platform needs.
     async fn connect(&self, webhook_url: Option<&str>) -> Result<Identity, CallError>;
@@ -38,9 +43,10 @@ pub trait Platform: Send + Sync {
         Ok((Vec::new(), cursor))
     }
 
-    /// Looks up what the webhook left out: names, mentions and the quoted message, which may show
-    /// that the bot is addressed. Whatever cannot be found stays as it is.
-    async fn complete(&self, _me: &Identity, message: Incoming) -> Incoming {
+    /// Looks up what the webhook left out: names, mentions, what is forwarded, and the quoted
+    /// message, which may show that the bot is addressed; `with_earlier`, also how its thread began.
+    /// Whatever cannot be found stays as it is.
+    async fn complete(&self, _me: &Identity, message: Incoming, _with_earlier: bool) -> Incoming {
         message
     }
 
@@ -48,6 +54,16 @@ pub trait Platform: Send + Sync {
     fn render(&self, markdown: &str) -> Vec<String>;
 
     async fn send(&self, to: &Address, part: &Part<'_>) -> Result<(), CallError>;
+
+    /// Whether it shows each message as awaiting a reply, until one is sent or it is dismissed.
+    fn awaits_replies(&self) -> bool {
+        false
+    }
+
+    /// Says that a message gets no reply of its own.
+    async fn dismiss(&self, _to: &Address) -> Result<(), CallError> {
+        Ok(())
+    }
 
     /// Shows that the bot is typing, and says when to show it again, if it can be shown at all.
     async fn show_typing(&self, _to: &Address) -> Option<Duration> {
@@ -90,23 +106,32 @@ pub enum Refusal {
 
 /// Stored as serialised, encrypted. No text holds NUL, and every id is one line of at most 200
 /// characters.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Incoming {
     /// Within one channel, equal for every delivery of one message.
     pub key: String,
     pub chat: Chat,
     pub sender: Sender,
-    /// Plain text or Markdown, without a leading mention of the bot, and with `/command@bot` as
-    /// `/command`. For an attachment, its caption.
+    /// The sender's own words as plain text or Markdown, without a leading mention of the bot, and
+    /// with `/command@bot` as `/command`. For an attachment, its caption. For a sticker, a poll or
+    /// the like, a description.
     pub text: String,
+    /// What it answers.
     pub quote: Option<Quote>,
+    pub forwarded: Vec<Quote>,
+    /// The name of its thread.
+    pub topic: Option<String>,
+    /// The message that its thread hangs under, and perhaps later ones.
+    pub earlier: Vec<Quote>,
     pub attachment: Option<Attachment>,
+    pub file_name: Option<String>,
     /// Always true in a direct chat. In a group: it mentions the bot, replies to it or commands it.
     pub addressed: bool,
     pub reply_to: Address,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Chat {
     pub id: String,
     pub thread: Option<String>,
@@ -114,7 +139,7 @@ pub struct Chat {
     pub title: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sender {
     pub id: String,
     pub name: Option<String>,
@@ -124,6 +149,15 @@ pub struct Sender {
 pub struct Quote {
     pub name: Option<String>,
     pub text: String,
+    /// The sender picked `text` out of a longer message.
+    #[serde(default)]
+    pub is_part: bool,
+}
+
+impl Quote {
+    pub(crate) fn new(name: Option<String>, text: String) -> Self {
+        Self { name, text, is_part: false }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -136,7 +170,7 @@ pub enum Attachment {
 }
 
 /// Where a reply goes, in the platform's own terms. It may hold a secret.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Address(pub Value);
 
 /// One of the messages that `render` gave.
@@ -145,6 +179,8 @@ pub struct Part<'a> {
     pub delivery: Uuid,
     pub index: usize,
     pub text: &'a str,
+    /// The model reached its output limit.
+    pub cut_short: bool,
 }
 
 /// Its text never holds a secret.

@@ -47,6 +47,10 @@ impl Platform for Generic {
         "Your replies are passed to another program as Markdown."
     }
 
+    fn is_program(&self) -> bool {
+        true
+    }
+
     async fn connect(&self, _webhook_url: Option<&str>) -> Result<Identity, CallError> {
         // The standard has no handshake, and gives the bot no account.
         Ok(Identity::default())
@@ -77,7 +81,12 @@ impl Platform for Generic {
         let body = json!({
             "type": "message.reply",
             "timestamp": now.to_rfc3339_opts(SecondsFormat::Secs, true),
-            "data": {"text": part.text, "chat": to.0["chat"], "in_reply_to": to.0["message"]},
+            "data": {
+                "text": part.text,
+                "cut_short": part.cut_short,
+                "chat": to.0["chat"],
+                "in_reply_to": to.0["message"],
+            },
         })
         .to_string();
         let (id, timestamp) = (format!("msg_{}", part.id()), now.timestamp().to_string());
@@ -101,7 +110,7 @@ impl Platform for Generic {
 
 fn parse(key: &str, data: &Value) -> Result<Incoming, Refusal> {
     let key = id("the webhook-id header", &key.into())?;
-    let (sender, chat, quote) = (&data["sender"], &data["chat"], &data["quote"]);
+    let (sender, chat) = (&data["sender"], &data["chat"]);
     let sender = Sender {
         id: id("sender (or sender.id)", sender.get("id").unwrap_or(sender))?,
         name: text("sender.name", &sender["name"])?,
@@ -129,17 +138,24 @@ fn parse(key: &str, data: &Value) -> Result<Incoming, Refusal> {
         chat,
         sender,
         text: text("text", &data["text"])?.unwrap_or_default(),
-        quote: match text("quote (or quote.text)", quote.get("text").unwrap_or(quote))? {
-            Some(quoted) => Some(Quote { name: text("quote.name", &quote["name"])?, text: quoted }),
-            None => None,
-        },
+        quote: quote("quote", &data["quote"])?,
+        forwarded: Vec::from_iter(quote("forward", &data["forward"])?),
         attachment: Option::deserialize(&data["attachment"])
             .map_err(|_| malformed("attachment", "image, voice, video or file"))?,
         addressed: given(&data["mentioned"])
             .map_or(Some(false), Value::as_bool)
             .ok_or_else(|| malformed("mentioned", "true or false"))?,
+        ..Incoming::default()
     };
-    incoming.heard(None).ok_or_else(|| malformed("text", "given, unless there is an attachment"))
+    incoming
+        .heard(None)
+        .ok_or_else(|| malformed("text", "given, unless there is an attachment or a forward"))
+}
+
+fn quote(field: &str, value: &Value) -> Result<Option<Quote>, Refusal> {
+    let name = text(&format!("{field}.name"), &value["name"])?;
+    let said = text(&format!("{field} (or {field}.text)"), value.get("text").unwrap_or(value))?;
+    Ok(said.map(|said| Quote::new(name, said)))
 }
 
 fn given(value: &Value) -> Option<&Value> {

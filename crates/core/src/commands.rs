@@ -6,6 +6,8 @@ pub enum Command {
     Personality(Option<String>),
     Compact,
     New,
+    /// Takes no place in the queue.
+    Stop,
     Status,
     Help,
     Dream(DreamCommand),
@@ -36,6 +38,7 @@ impl Command {
             ("personality", name) => Some(Self::Personality(name.map(str::to_owned))),
             ("compact", None) => Some(Self::Compact),
             ("new", None) => Some(Self::New),
+            ("stop", None) => Some(Self::Stop),
             ("status", None) => Some(Self::Status),
             ("help", None) => Some(Self::Help),
             ("dream", None) => Some(Self::Dream(DreamCommand::Run)),
@@ -67,6 +70,7 @@ mod tests {
         for text in [
             "/new york",
             "/newer",
+            "/stop smoking",
             "/etc/hosts",
             "/ help",
             "see /help",

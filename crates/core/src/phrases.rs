@@ -32,9 +32,9 @@ pub const NOTHING_TO_ADD: Phrase =
     Phrase(["I have nothing to add.", "我没有要补充的了。", "我沒有要補充的了。"]);
 
 pub const HELP: Phrase = Phrase([
-    "/personality [name|none] – list the personalities, or take one for this session\n/compact – summarise the conversation and load the latest memory\n/new – start a new session\n/status – usage, and what is out of date\n/dream, /dream-log [id], /dream-restore [id] – tidy memory now, see the runs, undo one (owner only)\n/help – this list",
-    "/personality [名称|none] – 列出可选性格，或在本次会话中换一种\n/compact – 总结对话并载入最新记忆\n/new – 开始新会话\n/status – 查看用量和过时的内容\n/dream、/dream-log [id]、/dream-restore [id] – 立即整理记忆、查看记录、撤销一次（仅限主人）\n/help – 显示本列表",
-    "/personality [名稱|none] – 列出可選性格，或在本次會話中換一種\n/compact – 總結對話並載入最新記憶\n/new – 開始新會話\n/status – 查看用量和過時的內容\n/dream、/dream-log [id]、/dream-restore [id] – 立即整理記憶、查看紀錄、撤銷一次（僅限主人）\n/help – 顯示本列表",
+    "/personality [name|none] – list the personalities, or take one for this session\n/compact – summarise the conversation and load the latest memory\n/new – start a new session\n/stop – stop the answer that is being written\n/status – usage, and what is out of date\n/dream, /dream-log [id], /dream-restore [id] – tidy memory now, see the runs, undo one (owner only)\n/help – this list",
+    "/personality [名称|none] – 列出可选性格，或在本次会话中换一种\n/compact – 总结对话并载入最新记忆\n/new – 开始新会话\n/stop – 停止正在进行的回答\n/status – 查看用量和过时的内容\n/dream、/dream-log [id]、/dream-restore [id] – 立即整理记忆、查看记录、撤销一次（仅限主人）\n/help – 显示本列表",
+    "/personality [名稱|none] – 列出可選性格，或在本次會話中換一種\n/compact – 總結對話並載入最新記憶\n/new – 開始新會話\n/stop – 停止正在進行的回答\n/status – 查看用量和過時的內容\n/dream、/dream-log [id]、/dream-restore [id] – 立即整理記憶、查看紀錄、撤銷一次（僅限主人）\n/help – 顯示本列表",
 ]);
 
 pub const PERSONALITIES: Phrase = Phrase([
@@ -63,6 +63,20 @@ pub const NEW_SESSION: Phrase = Phrase([
     "已开始新会话，记忆仍然保留。",
     "已開始新會話，記憶仍然保留。",
 ]);
+
+pub const STOPPED: Phrase = Phrase(["Stopped.", "已停止。", "已停止。"]);
+
+pub const NOTHING_TO_STOP: Phrase =
+    Phrase(["There is nothing to stop.", "现在没有正在进行的回答。", "現在沒有正在進行的回答。"]);
+
+pub const NOT_YOURS_TO_STOP: Phrase = Phrase([
+    "I am answering someone else. Only they, the owner and the people whom an admin has named may stop that.",
+    "我正在回答别人。只有提问的人、主人和管理员指定的人可以停止。",
+    "我正在回答別人。只有提問的人、主人和管理員指定的人可以停止。",
+]);
+
+pub const WAS_STOPPED: Phrase =
+    Phrase(["(This answer was stopped.)", "（这条回答已被停止。）", "（這則回答已被停止。）"]);
 
 pub const STATUS: Phrase = Phrase([
     "Epoch {}. Context: about {} of {} tokens.\nUsage: {} tokens in ({} cached), {} out.\nMemory: {}\nStale: {}\nPersonality: {}",
@@ -158,6 +172,18 @@ pub const OUT_OF_BUDGET: Phrase = Phrase([
     "I have used up today's budget. Please write again tomorrow.",
     "我今天的额度用完了，请明天再来。",
     "我今天的額度用完了，請明天再來。",
+]);
+
+pub const CUT_SHORT: Phrase = Phrase([
+    "(This answer was cut short at my length limit. Ask me to go on.)",
+    "（回答达到长度上限，被截断了。可以让我继续。）",
+    "（回答達到長度上限，被截斷了。可以讓我繼續。）",
+]);
+
+pub const CONTENT_REFUSED: Phrase = Phrase([
+    "My model's provider refused that message, so I have left it out of our conversation. You can go on with something else.",
+    "模型服务商拒绝了这条消息，我已把它从对话中略去。你可以继续聊别的。",
+    "模型服務商拒絕了這則訊息，我已把它從對話中略去。你可以繼續聊別的。",
 ]);
 
 pub const TURN_FAILED: Phrase = Phrase([

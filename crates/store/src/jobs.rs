@@ -35,6 +35,11 @@ pub enum Work {
     Deliver {
         delivery: Uuid,
     },
+    /// Tells the platform that the message at this encrypted address gets no reply.
+    Dismiss {
+        channel: Uuid,
+        address: String,
+    },
 }
 
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -114,7 +119,7 @@ pub async fn should_yield(db: impl Executor<'_>, job: &Job) -> Result<bool> {
 }
 
 /// Claims jobs that are first in their lane and that nobody holds, optionally only in some `lanes`,
-/// and turns only in some `turn_lanes`.
+/// and turns only in some `turn_lanes`. A turn waits for the messages of its burst to be taken in.
 pub async fn claim(
     db: impl Executor<'_>,
     holder: Holder,
@@ -128,6 +133,8 @@ pub async fn claim(
              WHERE run_at <= now() AND (lease_until IS NULL OR lease_until < now()) AND ($3::uuid[] IS NULL OR lane = ANY($3))
                AND ($5::uuid[] IS NULL OR work->>'kind' <> 'turn' OR lane = ANY($5))
                AND NOT EXISTS (SELECT FROM jobs e WHERE e.lane = j.lane AND e.position < j.position)
+               AND (burst IS NULL OR work->>'kind' <> 'turn'
+                    OR NOT EXISTS (SELECT FROM jobs m WHERE m.burst = j.burst AND m.work->>'kind' = 'receive'))
              ORDER BY position LIMIT $4 FOR UPDATE SKIP LOCKED
          )
          UPDATE jobs SET server_id = $1, lease_until = now() + $2 * interval '1 second', fence = fence + 1
@@ -174,6 +181,25 @@ pub async fn postpone(db: impl Executor<'_>, job: &Job, wait: Duration) -> Resul
         .execute(db)
         .await
         .map(drop)
+}
+
+/// The first of the jobs that wait behind `job`.
+pub async fn behind(db: impl Executor<'_>, job: &Job, limit: i64) -> Result<Vec<Job>> {
+    sqlx::query_as("SELECT id, bot_id, lane, work, fence FROM jobs WHERE lane = $1 AND id <> $2 ORDER BY position LIMIT $3")
+        .bind(job.lane)
+        .bind(job.id)
+        .bind(limit)
+        .fetch_all(db)
+        .await
+}
+
+/// Gives a job that waits a lane of its own.
+pub async fn let_overtake(db: &Db, id: Uuid) -> Result<()> {
+    sqlx::query("UPDATE jobs SET lane = id WHERE id = $1 AND fence = 0")
+        .bind(id)
+        .execute(db)
+        .await?;
+    announce(db).await
 }
 
 /// Hands back everything that a server holds, so that nobody waits for its leases to run out.
@@ -237,7 +263,7 @@ pub async fn exists(db: impl Executor<'_>, id: Uuid) -> Result<bool> {
         .await
 }
 
-async fn announce(db: impl Executor<'_>) -> Result<()> {
+pub(crate) async fn announce(db: impl Executor<'_>) -> Result<()> {
     sqlx::query("SELECT pg_notify($1, '')").bind(CHANNEL).execute(db).await.map(drop)
 }
 

@@ -79,6 +79,25 @@ pub struct ReplyTo {
     pub address: String,
     /// Said before the reply.
     pub preface: Option<String>,
+    #[serde(default)]
+    pub may_be_silent: bool,
+    /// The reply goes to a program, and not straight to people.
+    #[serde(default)]
+    pub is_program: bool,
+    /// The platform must be told if no reply comes.
+    #[serde(default)]
+    pub is_awaited: bool,
+    /// If later messages may join the turn.
+    pub burst: Option<Burst>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Burst {
+    pub messages: u32,
+    /// When the last of them arrived.
+    pub heard_at: DateTime<Utc>,
+    /// The size of the session's snapshot.
+    pub prompt_tokens: usize,
 }
 
 impl Turn {
@@ -160,6 +179,16 @@ pub async fn at_front(db: impl Executor<'_>, session: Uuid) -> Result<Option<Tur
     .await
 }
 
+/// The session's turns that are not over, in the order of its queue.
+pub async fn unfinished(db: impl Executor<'_>, session: Uuid) -> Result<Vec<Turn>> {
+    sqlx::query_as(select!(
+        "WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = $1)) ORDER BY (SELECT position FROM jobs WHERE id = turns.id)"
+    ))
+    .bind(session)
+    .fetch_all(db)
+    .await
+}
+
 /// Newest first.
 pub async fn latest(db: impl Executor<'_>, session: Uuid, limit: i64) -> Result<Vec<Turn>> {
     sqlx::query_as(select!("WHERE session_id = $1 ORDER BY id DESC LIMIT $2"))
@@ -228,6 +257,44 @@ pub async fn standing(
     .bind(said)
     .bind(only)
     .fetch_all(db)
+    .await
+}
+
+/// The session of the newest unfinished turn that had this `history`. With `said`, also
+/// of one that directly follows such a turn whose reply holds that.
+pub async fn busy_with(
+    db: impl Executor<'_>,
+    history: &str,
+    said: Option<&str>,
+) -> Result<Option<Uuid>> {
+    sqlx::query_scalar(
+        "SELECT t.session_id FROM jobs JOIN turns t USING (id)
+         WHERE t.history = $1 OR t.history IS NOT NULL AND (
+             SELECT history = $1 AND strpos(reply, $2) > 0 FROM turns
+             WHERE session_id = t.session_id AND id < t.id ORDER BY id DESC LIMIT 1)
+         ORDER BY t.id DESC LIMIT 1",
+    )
+    .bind(history)
+    .bind(said)
+    .fetch_optional(db)
+    .await
+}
+
+/// The session of the newest unfinished turn that `key` sent for `person` with its history.
+pub async fn busy_for(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    key: Uuid,
+    person: &PersonId,
+) -> Result<Option<Uuid>> {
+    sqlx::query_scalar(
+        "SELECT s.id FROM jobs j JOIN turns t USING (id) JOIN sessions s ON s.id = t.session_id
+         WHERE j.bot_id = $1 AND s.key_id = $2 AND t.person = $3 AND t.history IS NOT NULL ORDER BY t.id DESC LIMIT 1",
+    )
+    .bind(bot)
+    .bind(key)
+    .bind(person.as_str())
+    .fetch_optional(db)
     .await
 }
 

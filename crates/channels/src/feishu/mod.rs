@@ -1,8 +1,10 @@
 //! Feishu and Lark, which differ only in their host.
 
 mod api;
+mod content;
 mod envelope;
 mod message;
+mod related;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,16 +15,18 @@ use serde_json::json;
 use crate::config::Config;
 use crate::http;
 use crate::inbound::{self, Loose};
-use crate::markdown::{Dialect, Syntax};
+use crate::markdown::{Dialect, Edges, Syntax};
 use crate::names::Names;
 use crate::platform::*;
+use crate::written::mark;
 use crate::{Http, Opened};
 use api::Api;
 use envelope::Keys;
 
 const NAME: &str = "Feishu";
 /// A post may take 30 KB; the rest is left for the request around the text.
-const DIALECT: Dialect = Dialect { syntax: Syntax::Markdown, limit: 29_000, cost: bytes_sent };
+const DIALECT: Dialect =
+    Dialect { syntax: Syntax::Markdown, limit: 29_000, edges: Edges::Flanking, cost: bytes_sent };
 const MESSAGE_WITHDRAWN: i64 = 230011;
 
 struct Feishu {
@@ -62,30 +66,6 @@ impl Feishu {
         };
         self.names.get(open_id, look_up).await
     }
-
-    async fn add_parent(
-        &self,
-        me: &Identity,
-        message: &mut Incoming,
-        id: &str,
-    ) -> Result<(), CallError> {
-        let found = self.api.get(self.api.url(&["im", "v1", "messages", id])).await?;
-        let parent = &found["data"]["items"][0];
-        let author = parent["sender"]["id"].text();
-        let is_mine = author == self.api.app_id || author == me.id;
-        message.addressed |= is_mine;
-        if parent["deleted"] != true {
-            let name = match parent["sender"]["sender_type"].text() {
-                _ if is_mine => Some(me.name.clone()),
-                "user" => self.name(author).await,
-                _ => None,
-            };
-            let content = message::content(&parent["msg_type"], &parent["body"]["content"]);
-            let text = message::name_mentions(&content.text, parent["mentions"].items());
-            message.quote = Some(Quote { name, text });
-        }
-        Ok(())
-    }
 }
 
 #[async_trait]
@@ -112,13 +92,14 @@ impl Platform for Feishu {
         Ok(inbound::acknowledge(is_message.then(|| message::parse(me, &body["event"])).flatten()))
     }
 
-    async fn complete(&self, me: &Identity, mut message: Incoming) -> Incoming {
+    async fn complete(&self, me: &Identity, mut message: Incoming, with_earlier: bool) -> Incoming {
         message.sender.name = self.name(&message.sender.id).await.or(message.sender.name);
-        if let Some(parent) = message.reply_to.0["parent"].id()
-            && let Err(error) = self.add_parent(me, &mut message, &parent).await
+        if let Some(contact) = message.reply_to.0["contact"].id()
+            && let Some(name) = self.name(&contact).await
         {
-            tracing::warn!("cannot read a quoted message: {error}");
+            message.text = mark(content::CONTACT, &name);
         }
+        self.add_related(me, &mut message, with_earlier).await;
         message.tidy()
     }
 

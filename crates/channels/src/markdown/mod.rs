@@ -2,7 +2,10 @@
 //! into parts that each open and close their own markup.
 
 mod runs;
+mod source;
 mod split;
+
+pub use source::{Source, with_note};
 
 /// Platforms refuse an empty message.
 pub const NOTHING: &str = "…";
@@ -14,8 +17,19 @@ pub enum Syntax {
     Markdown,
 }
 
+/// Where a platform recognises a style that touches the text around it.
+#[derive(Clone, Copy)]
+pub enum Edges {
+    Anywhere,
+    /// As CommonMark does: not between the style's own punctuation and a letter.
+    Flanking,
+    /// Only next to white space or ASCII punctuation.
+    Words,
+}
+
 pub struct Dialect {
     pub syntax: Syntax,
+    pub edges: Edges,
     /// Markup counts too. At least 2,000, which leaves room for the deepest markup.
     pub limit: usize,
     /// How much of the limit a character takes.

@@ -1,9 +1,9 @@
 //! Flattens Markdown into runs of text, each with the markup around it.
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Tag, TagEnd};
 
-use super::Syntax;
+use super::{Source, Syntax};
 
 /// Whatever could end a link early in some dialect.
 const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
@@ -63,12 +63,11 @@ pub fn parse(markdown: &str, syntax: Syntax) -> Vec<Run> {
         code: None,
     };
     let options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES;
-    for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
+    for (event, before) in Source::new(markdown).events(options) {
         match event {
-            Event::Start(tag) => writer.start(tag, range.start),
+            Event::Start(tag) => writer.start(tag, before.len()),
             Event::End(tag) => writer.end(tag),
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                let before = markdown.get(..range.start).unwrap_or_default();
                 writer.text(&text, before);
             }
             Event::Code(code) => writer.inline_code(&code),

@@ -4,7 +4,7 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::runs::{Kind, Run, Span};
-use super::{Dialect, Syntax};
+use super::{Dialect, Edges, Syntax};
 
 /// In bytes. No script needs more; a longer pile of marks may not fit any part, and is cut.
 const LONGEST_GRAPHEME: usize = 256;
@@ -68,7 +68,7 @@ fn first_part(atoms: &[Atom<'_>], dialect: &Dialect) -> (String, usize) {
     // The best cut so far: its rank, the atoms before it and their length in `text`.
     let mut best = (0, 0, 0);
     for (index, atom) in atoms.iter().enumerate() {
-        let step = step(open, atom, index == 0, dialect.syntax);
+        let step = step(atoms[..index].last(), atom, dialect);
         if index > 0 {
             // A good cut is not worth a part that is less than half full.
             let rank = if size < dialect.limit / 2 { 0 } else { rank(&atoms[index - 1], atom) };
@@ -89,8 +89,9 @@ fn first_part(atoms: &[Atom<'_>], dialect: &Dialect) -> (String, usize) {
     (text + &closing(open), atoms.len())
 }
 
-/// What to write for an atom when `open` is the markup so far.
-fn step(open: &[Span], atom: &Atom<'_>, is_first: bool, syntax: Syntax) -> String {
+/// What to write for an atom, after the one `before` it in the same part.
+fn step(before: Option<&Atom<'_>>, atom: &Atom<'_>, dialect: &Dialect) -> String {
+    let (open, syntax) = (before.map_or(&[][..], |before| before.spans), dialect.syntax);
     let mut kept = open.iter().zip(atom.spans).take_while(|(old, new)| old == new).count();
     if atom.gap.contains('\n') {
         // Only HTML carries a quote or a style over a line's end, and no style outlasts a paragraph.
@@ -102,11 +103,45 @@ fn step(open: &[Span], atom: &Atom<'_>, is_first: bool, syntax: Syntax) -> Strin
         kept = open[..kept].iter().position(ends).unwrap_or(kept);
     }
     let mut step = closing(&open[kept..]);
-    if !is_first {
-        step.push_str(&atom.gap);
+    match before {
+        Some(before) if atom.gap.is_empty() => {
+            let left = Side { spans: &open[kept..], text: before.text.chars().next_back() };
+            let right = Side { spans: &atom.spans[kept..], text: atom.text.chars().next() };
+            step.extend(spacer(dialect.edges, left, right).or(spacer(dialect.edges, right, left)));
+        }
+        Some(_) => step.push_str(&atom.gap),
+        None => {}
     }
     step.extend(atom.spans[kept..].iter().map(|span| span.open.as_str()));
     step + &syntax.escape(atom.text)
+}
+
+/// One of two atoms that touch: the markup that it does not share, and its nearest character.
+#[derive(Clone, Copy)]
+struct Side<'a> {
+    spans: &'a [Span],
+    text: Option<char>,
+}
+
+/// What the platform needs between the two, to recognise the style of `inside`.
+fn spacer(edges: Edges, inside: Side<'_>, outside: Side<'_>) -> Option<char> {
+    let is_style = |span: &Span| matches!(span.kind, Kind::Bold | Kind::Italic | Kind::Struck);
+    let outermost = inside.spans.first()?;
+    match edges {
+        Edges::Anywhere => None,
+        Edges::Flanking => {
+            let is_letter = |side: Side<'_>| {
+                side.spans.iter().all(is_style) && side.text.is_some_and(char::is_alphanumeric)
+            };
+            (is_style(outermost) && !is_letter(inside) && is_letter(outside)).then_some(' ')
+        }
+        Edges::Words => {
+            let is_boundary =
+                outside.spans.is_empty() && outside.text.is_some_and(|c| c.is_ascii_punctuation());
+            ((is_style(outermost) || outermost.kind == Kind::Code) && !is_boundary)
+                .then_some('\u{200b}')
+        }
+    }
 }
 
 fn closing(spans: &[Span]) -> String {

@@ -2,13 +2,63 @@
 
 use serde_json::{Value, json};
 
-use crate::inbound::{Loose, after_mention, is_id};
+use crate::inbound::{Loose, after_mention, is_id, joined, unknown};
 use crate::markdown::unescape;
 use crate::platform::*;
+use crate::written::quoted;
+
+/// How the subtypes begin with which Slack reports an edit or an event. Any other is a message.
+const NOT_SAID: &[&str] = &[
+    "app_conversation_",
+    "assistant_app_thread",
+    "bot_",
+    "channel_",
+    "ekm_access_denied",
+    "group_",
+    "huddle_thread",
+    "joiner_notification",
+    "message_changed",
+    "message_deleted",
+    "message_replied",
+    "pinned_item",
+    "reminder_",
+    "sh_room_",
+    "slackbot_response",
+    "tabbed_canvas_updated",
+    "tombstone",
+    "unpinned_item",
+];
+/// The fields of blocks and their elements that people see, in the order in which they do.
+const SHOWN: &[&str] = &[
+    "title",
+    "rich_text_title",
+    "subtitle",
+    "label",
+    "text",
+    "body",
+    "description",
+    "details",
+    "output",
+    "fields",
+    "elements",
+    "child_blocks",
+    "items",
+    "block",
+    "tasks",
+    "rows",
+    "caption",
+    "alt_text",
+    "accessory",
+    "actions",
+    "url",
+    "title_url",
+];
 
 pub fn parse(me: &Identity, event: &Value) -> Option<Incoming> {
+    let subtype = event["subtype"].text();
     let is_said = matches!(event["type"].text(), "message" | "app_mention")
-        && matches!(event["subtype"].text(), "" | "file_share" | "thread_broadcast" | "me_message")
+        && !NOT_SAID.iter().any(|start| subtype.starts_with(start))
+        && event["hidden"] != true
         && event["edited"].is_null();
     let user = event["user"].id()?;
     if !is_said || !event["bot_id"].is_null() || user == me.id || user == "USLACKBOT" {
@@ -27,26 +77,17 @@ pub fn parse(me: &Identity, event: &Value) -> Option<Incoming> {
     if my_tags.iter().any(|tag| mrkdwn.starts_with(tag)) {
         mrkdwn = after_mention(mrkdwn.split_once('>').unwrap_or_default().1).into();
     }
-    let mut lines = vec![mrkdwn];
-    let mut quote = None;
-    for attachment in event["attachments"].items() {
-        let is_shared = attachment["is_share"] == true || attachment["is_msg_unfurl"] == true;
-        let text = attached_text(attachment);
-        if is_shared && quote.is_none() {
-            quote =
-                Some(Quote { name: attachment["author_name"].filled(), text: readable(me, &text) });
-        } else {
-            lines.push(text);
-        }
-    }
-    let mut text = readable(me, &joined(lines));
+    let (shared, attached): (Vec<_>, Vec<_>) =
+        event["attachments"].items().iter().partition(|attachment| is_shared(attachment));
+    let attached = attached.into_iter().map(|it| attached_text(me, it)).filter(|it| !it.is_empty());
     let files = event["files"].items();
-    let previews = files.iter().filter_map(|file| file["preview"].filled());
-    text = joined(std::iter::once(text).chain(previews));
-    if text.is_empty() && files.is_empty() {
-        // A message shared without comment is all that was said.
-        text = quote.take_if(|_| !mentions_me).map(|quote| quote.text).unwrap_or_default();
+    let previews = files.iter().filter_map(preview);
+    let extras = attached.map(|text| quoted("Attached", &text)).chain(previews);
+    let mut text = joined([readable(me, &mrkdwn)].into_iter().chain(extras));
+    if text.is_empty() && files.is_empty() && shared.is_empty() && !mentions_me {
+        text = unknown(subtype, &event["blocks"]);
     }
+    let names: Vec<_> = files.iter().filter_map(file_name).collect();
 
     let incoming = Incoming {
         key: Some(format!("{channel}:{ts}")).filter(|key| is_id(key))?,
@@ -55,20 +96,59 @@ pub fn parse(me: &Identity, event: &Value) -> Option<Incoming> {
         chat: Chat { id: channel, thread, is_group: !is_direct, title: None },
         sender: Sender { id: user, name: event["user_profile"]["real_name"].filled() },
         text,
-        quote,
-        attachment: files.first().map(|file| match file["mimetype"].text().split('/').next() {
-            _ if file["subtype"] == "slack_audio" => Attachment::Voice,
-            Some("image") => Attachment::Image,
-            Some("audio") => Attachment::Voice,
-            Some("video") => Attachment::Video,
-            _ => Attachment::File,
-        }),
+        forwarded: shared.into_iter().map(|share| forwarded(me, share)).collect(),
+        attachment: files.first().map(file_kind),
+        file_name: Some(names.join(", ")),
+        ..Incoming::default()
     };
     incoming.heard(mentions_me.then_some(&me.name))
 }
 
-fn joined(lines: impl IntoIterator<Item = String>) -> String {
-    lines.into_iter().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>().join("\n")
+/// All of a message that the Web API gave, as one text.
+pub fn whole(me: &Identity, message: &Value) -> String {
+    let attached = message["attachments"].items().iter().map(|attachment| {
+        let Quote { name, text, .. } = forwarded(me, attachment);
+        match name.filter(|_| is_shared(attachment)) {
+            Some(name) => quoted(&format!("Forwarded from {name}"), &text),
+            None => text,
+        }
+    });
+    joined([readable(me, &body(message))].into_iter().chain(attached).chain(file_marks(message)))
+}
+
+fn is_shared(attachment: &Value) -> bool {
+    ["is_share", "is_msg_unfurl", "is_reply_unfurl"].iter().any(|flag| attachment[flag] == true)
+}
+
+fn forwarded(me: &Identity, share: &Value) -> Quote {
+    let name = ["author_name", "author_subname"].into_iter().find_map(|it| share[it].filled());
+    let text = attached_text(me, share);
+    Quote::new(name, if text.is_empty() { unknown("", share) } else { text })
+}
+
+fn file_kind(file: &Value) -> Attachment {
+    match file["mimetype"].text().split('/').next() {
+        _ if file["subtype"] == "slack_audio" => Attachment::Voice,
+        Some("image") => Attachment::Image,
+        Some("audio") => Attachment::Voice,
+        Some("video") => Attachment::Video,
+        _ => Attachment::File,
+    }
+}
+
+fn file_name(file: &Value) -> Option<String> {
+    file["title"].filled().or_else(|| file["name"].filled())
+}
+
+fn file_marks(message: &Value) -> impl Iterator<Item = String> {
+    message["files"].items().iter().map(|file| file_kind(file).mark(file_name(file).as_deref()))
+}
+
+/// Slack shows the start of a snippet, and of what is said in a clip.
+fn preview(file: &Value) -> Option<String> {
+    let text =
+        file["preview"].filled().or_else(|| file["transcription"]["preview"]["content"].filled());
+    Some(quoted("How the file begins", &text?))
 }
 
 /// `text` mirrors the rich text that a person typed, but not the other kinds of block.
@@ -80,37 +160,53 @@ fn body(message: &Value) -> String {
     joined(text.clone().into_iter().chain(unsaid)).trim().into()
 }
 
-fn attached_text(attachment: &Value) -> String {
-    let heads = ["pretext", "title"].map(|field| attachment[field].text().to_owned());
+fn attached_text(me: &Identity, attachment: &Value) -> String {
+    let title = match attachment["title_link"].filled() {
+        Some(address) => format!("<{address}|{}>", attachment["title"].text()),
+        None => attachment["title"].text().into(),
+    };
+    let mut text = body(attachment);
+    if text.is_empty() {
+        text = joined(attachment["message_blocks"].items().iter().map(|it| body(&it["message"])));
+    }
     let fields = attachment["fields"].items().iter();
     let fields =
         fields.map(|field| format!("{}: {}", field["title"].text(), field["value"].text()));
-    let text = joined(heads.into_iter().chain([body(attachment)]).chain(fields));
-    if text.is_empty() { attachment["fallback"].text().into() } else { text }
+    let heads = [attachment["pretext"].text().into(), title, text];
+    let text = joined(heads.into_iter().chain(fields).chain(file_marks(attachment)));
+    readable(me, if text.is_empty() { attachment["fallback"].text() } else { &text })
 }
 
 /// A block as mrkdwn. The JSON parser bounds the depth.
 fn block_text(block: &Value) -> String {
-    if let Value::Array(blocks) = block {
-        return joined(blocks.iter().map(block_text));
+    match block {
+        Value::Array(blocks) => return joined(blocks.iter().map(block_text)),
+        Value::String(text) => return text.clone(),
+        _ => {}
     }
+    let elements = || block["elements"].items().iter().map(block_text);
     match block["type"].text() {
-        "text" | "plain_text" => block["text"].text().replace('&', "&amp;").replace('<', "&lt;"),
-        "mrkdwn" => block["text"].text().into(),
+        "text" | "plain_text" | "raw_text" => {
+            block["text"].text().replace('&', "&amp;").replace('<', "&lt;")
+        }
         "user" => format!("<@{}>", block["user_id"].text()),
         "channel" => format!("<#{}>", block["channel_id"].text()),
         "broadcast" => format!("@{}", block["range"].text()),
         "emoji" => format!(":{}:", block["name"].text()),
+        "date" => block["fallback"].text().into(),
         "link" => format!("<{}|{}>", block["url"].text(), block["text"].text()),
-        "rich_text_section" | "rich_text_quote" | "rich_text_preformatted" => {
-            block["elements"].items().iter().map(block_text).collect()
-        }
-        _ => {
-            let inner = ["text", "fields", "elements", "rows"]
-                .into_iter()
-                .filter_map(|field| block.get(field));
-            joined(inner.map(|inner| inner.filled().unwrap_or_else(|| block_text(inner))))
-        }
+        "rich_text_section" => elements().collect(),
+        "rich_text_quote" => format!("> {}", elements().collect::<String>().replace('\n', "\n> ")),
+        "rich_text_preformatted" => format!("```\n{}\n```", elements().collect::<String>()),
+        "rich_text_list" => joined(elements().map(|item| format!("- {item}"))),
+        "table" | "data_table" => joined(
+            block["rows"]
+                .items()
+                .iter()
+                .map(|row| row.items().iter().map(block_text).collect::<Vec<_>>().join(" | ")),
+        ),
+        "raw_number" if block["text"].is_null() => block["value"].to_string(),
+        _ => joined(SHOWN.iter().filter_map(|field| block.get(field)).map(block_text)),
     }
 }
 

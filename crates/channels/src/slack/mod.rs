@@ -13,15 +13,19 @@ use serde_json::{Value, json};
 use crate::config::Config;
 use crate::http::{self, BRIEF_TIMEOUT};
 use crate::inbound::{self, Loose};
-use crate::markdown::{Dialect, Syntax};
+use crate::markdown::{Dialect, Edges, Syntax};
 use crate::names::Names;
 use crate::platform::*;
 use crate::{Http, Opened, verify};
 
 const NAME: &str = "Slack";
-const DIALECT: Dialect = Dialect { syntax: Syntax::Mrkdwn, limit: 4000, cost: char::len_utf16 };
+const DIALECT: Dialect =
+    Dialect { syntax: Syntax::Mrkdwn, limit: 4000, edges: Edges::Words, cost: char::len_utf16 };
 /// Bounds the calls that one message can cause.
 const MOST_MENTIONS: usize = 20;
+/// Of a thread that the bot joins, so many replies are read, and the last few of those shown.
+const REPLIES_READ: &str = "200";
+const REPLIES_SHOWN: usize = 10;
 
 struct Slack {
     http: Http,
@@ -73,12 +77,41 @@ impl Slack {
         })
     }
 
+    async fn get(&self, method: &str, query: &[(&str, &str)]) -> Result<Value, CallError> {
+        let mut url = http::below(&self.base, &[method]);
+        url.query_pairs_mut().extend_pairs(query);
+        self.call(self.http.request(Method::GET, url).timeout(BRIEF_TIMEOUT)).await
+    }
+
+    /// The first message of the thread `root`, and the last ones before `message`.
+    async fn earlier(
+        &self,
+        me: &Identity,
+        message: &Incoming,
+        root: &str,
+    ) -> Result<Vec<Quote>, CallError> {
+        let ts = message.key.rsplit(':').next().unwrap_or_default();
+        let query =
+            [("channel", &*message.chat.id), ("ts", root), ("latest", ts), ("limit", REPLIES_READ)];
+        let found = self.get("conversations.replies", &query).await?;
+        let before: Vec<_> =
+            found["messages"].items().iter().filter(|it| it["ts"].text() < ts).collect();
+        let recent = before.iter().skip(before.len().saturating_sub(REPLIES_SHOWN).max(1));
+        let mut earlier = Vec::new();
+        for said in before.first().into_iter().chain(recent) {
+            let name = match said["user"].id() {
+                Some(user) if user == me.id => Some(me.name.clone()),
+                Some(user) => self.name(&user).await,
+                None => said["username"].filled().or_else(|| said["bot_profile"]["name"].filled()),
+            };
+            earlier.push(Quote::new(name, event::whole(me, said)));
+        }
+        Ok(earlier)
+    }
+
     async fn name(&self, id: &str) -> Option<String> {
         let look_up = async {
-            let mut url = http::below(&self.base, &["users.info"]);
-            url.query_pairs_mut().append_pair("user", id);
-            let found =
-                self.call(self.http.request(Method::GET, url).timeout(BRIEF_TIMEOUT)).await?;
+            let found = self.get("users.info", &[("user", id)]).await?;
             let (user, profile) = (&found["user"], &found["user"]["profile"]);
             let names = [
                 &profile["display_name"],
@@ -91,12 +124,13 @@ impl Slack {
         self.names.get(id, look_up).await
     }
 
-    async fn name_mentions(&self, text: &mut String) {
+    async fn name_mentions(&self, text: &mut String, allowed: &mut usize) {
         let is_user =
             |id: &&str| inbound::is_id(id) && id.chars().all(|c| c.is_ascii_alphanumeric());
         let ids = text.split("<@").skip(1).filter_map(|rest| Some(rest.split_once('>')?.0));
         let ids: BTreeSet<String> = ids.filter(is_user).map(Into::into).collect();
-        for id in ids.iter().take(MOST_MENTIONS) {
+        for id in ids.iter().take(*allowed) {
+            *allowed -= 1;
             if let Some(name) = self.name(id).await {
                 *text = text.replace(&format!("<@{id}>"), &format!("@{name}"));
             }
@@ -134,11 +168,18 @@ impl Platform for Slack {
         })
     }
 
-    async fn complete(&self, _me: &Identity, mut message: Incoming) -> Incoming {
+    async fn complete(&self, me: &Identity, mut message: Incoming, with_earlier: bool) -> Incoming {
         message.sender.name = self.name(&message.sender.id).await.or(message.sender.name);
-        self.name_mentions(&mut message.text).await;
-        if let Some(quote) = &mut message.quote {
-            self.name_mentions(&mut quote.text).await;
+        if let Some(root) = message.chat.thread.as_ref().filter(|_| with_earlier) {
+            match self.earlier(me, &message, root).await {
+                Ok(earlier) => message.earlier = earlier,
+                Err(error) => tracing::warn!("cannot read how a thread began: {error}"),
+            }
+        }
+        let mut allowed = MOST_MENTIONS;
+        self.name_mentions(&mut message.text, &mut allowed).await;
+        for quote in message.quotes() {
+            self.name_mentions(&mut quote.text, &mut allowed).await;
         }
         message.tidy()
     }

@@ -1,5 +1,8 @@
 //! Telegram's Bot API, by webhook or by long polling.
 
+mod content;
+mod entities;
+mod rich;
 mod update;
 
 use std::collections::HashMap;
@@ -13,13 +16,14 @@ use serde_json::{Value, json};
 use crate::config::{Config, must};
 use crate::http::{self, BRIEF_TIMEOUT, Reply};
 use crate::inbound::{self, Loose};
-use crate::markdown::{Dialect, Syntax, unescape};
+use crate::markdown::{Dialect, Edges, Syntax, unescape};
 use crate::names::lock;
 use crate::platform::*;
 use crate::{Http, Opened, verify};
 
 const NAME: &str = "Telegram";
-const DIALECT: Dialect = Dialect { syntax: Syntax::Html, limit: 4096, cost: char::len_utf16 };
+const DIALECT: Dialect =
+    Dialect { syntax: Syntax::Html, limit: 4096, edges: Edges::Anywhere, cost: char::len_utf16 };
 const POLL_SECONDS: u64 = 25;
 /// The indicator lasts five seconds.
 const TYPING_AGAIN: Duration = Duration::from_secs(4);

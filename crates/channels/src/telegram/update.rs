@@ -2,25 +2,17 @@
 
 use serde_json::{Value, json};
 
-use crate::inbound::{Loose, after_mention};
+use super::content::{self, Content, name};
+use crate::inbound::{Loose, joined};
 use crate::platform::*;
-
-const ATTACHMENTS: &[(&str, Attachment)] = &[
-    ("photo", Attachment::Image),
-    ("sticker", Attachment::Image),
-    ("voice", Attachment::Voice),
-    ("audio", Attachment::Voice),
-    ("video", Attachment::Video),
-    ("video_note", Attachment::Video),
-    ("animation", Attachment::Video),
-    ("document", Attachment::File),
-];
+use crate::written::quoted;
 
 pub fn parse(me: &Identity, update: &Value) -> Option<Incoming> {
     let message = &update["message"];
     let is_bot = message["from"]["is_bot"] == true && !message["sender_chat"].is_object();
     let sender = Sender { id: author(message)["id"].id()?, name: name(author(message)) };
-    if is_bot || sender.id == me.id || message["is_automatic_forward"] == true {
+    let is_from_nobody = message["is_automatic_forward"] == true || content::is_service(message);
+    if is_bot || sender.id == me.id || is_from_nobody {
         return None;
     }
     let chat = &message["chat"];
@@ -28,11 +20,19 @@ pub fn parse(me: &Identity, update: &Value) -> Option<Incoming> {
     let topic =
         message["message_thread_id"].as_i64().filter(|_| message["is_topic_message"] == true);
     // In a topic, a message that replies to nothing names the topic's opening as its parent.
-    let parent = Some(&message["reply_to_message"])
-        .filter(|parent| parent.is_object() && parent["forum_topic_created"].is_null());
+    let opening = &message["reply_to_message"]["forum_topic_created"];
+    let parent =
+        Some(&message["reply_to_message"]).filter(|parent| parent.is_object() && opening.is_null());
     let replies_to_me =
         parent.is_some_and(|parent| parent["from"]["id"].id().as_ref() == Some(&me.id));
-    let words = words(me, message);
+    // A mention or a command in someone else's words calls nobody.
+    let origin = origin(message);
+    let Content { words, attachment, file_name } =
+        content::read(Some(me).filter(|_| origin.is_none()), message);
+    let (text, forwarded) = match origin {
+        Some(origin) => (String::new(), vec![Quote::new(Some(origin), words.text)]),
+        None => (words.text, Vec::new()),
+    };
     let incoming = Incoming {
         key: update["update_id"].id()?,
         chat: Chat {
@@ -42,15 +42,13 @@ pub fn parse(me: &Identity, update: &Value) -> Option<Incoming> {
             title: chat["title"].filled(),
         },
         sender,
-        text: words.text,
-        quote: parent.map(|parent| Quote {
-            name: name(author(parent)),
-            text: message["quote"]["text"].filled().unwrap_or_else(|| content(parent).0.into()),
-        }),
-        attachment: ATTACHMENTS
-            .iter()
-            .find(|(field, _)| !message[field].is_null())
-            .map(|found| found.1),
+        text,
+        quote: answered(message, parent),
+        forwarded,
+        topic: opening["name"].filled(),
+        earlier: Vec::new(),
+        attachment,
+        file_name,
         addressed: !words.commands_another && (words.calls_me || replies_to_me),
         reply_to: Address(json!({
             "chat": chat["id"],
@@ -66,75 +64,56 @@ fn author(message: &Value) -> &Value {
     message.get("sender_chat").filter(|chat| chat.is_object()).unwrap_or(&message["from"])
 }
 
-fn name(author: &Value) -> Option<String> {
-    let full = author["first_name"].filled().map(|first| first + " " + author["last_name"].text());
-    full.or_else(|| author["title"].filled()).or_else(|| author["username"].filled())
+/// Who first wrote a forwarded message.
+fn origin(message: &Value) -> Option<String> {
+    // Before version 7, which a Bot API server of one's own may still be, it had no object.
+    let is_forwarded = message["forward_origin"].is_object() || message["forward_date"].is_number();
+    is_forwarded.then(|| {
+        origin_name(&message["forward_origin"])
+            .or_else(|| name(&message["forward_from"]))
+            .or_else(|| name(&message["forward_from_chat"]))
+            .or_else(|| message["forward_sender_name"].filled())
+            .unwrap_or_else(|| "someone".into())
+    })
 }
 
-fn content(message: &Value) -> (&str, &[Value]) {
-    match message["text"].as_str() {
-        Some(text) => (text, message["entities"].items()),
-        None => (message["caption"].text(), message["caption_entities"].items()),
-    }
+fn origin_name(origin: &Value) -> Option<String> {
+    let name = ["sender_user", "sender_chat", "chat"]
+        .into_iter()
+        .find_map(|field| name(&origin[field]))
+        .or_else(|| origin["sender_user_name"].filled())?;
+    let name = if origin["type"] == "channel" { format!("the channel {name}") } else { name };
+    Some(match origin["author_signature"].filled() {
+        Some(signature) => format!("{name} ({signature})"),
+        None => name,
+    })
 }
 
-#[derive(Default)]
-struct Words {
-    text: String,
-    calls_me: bool,
-    commands_another: bool,
+/// What a message replies to: `parent`, a message in another chat, or a story.
+fn answered(message: &Value, parent: Option<&Value>) -> Option<Quote> {
+    let (elsewhere, story) = (&message["external_reply"], &message["reply_to_story"]);
+    let part = message["quote"]["text"].is_string().then(|| whole(&message["quote"]));
+    // Telegram itself quotes the start of a message in another chat.
+    let is_part = part.is_some() && (parent.is_some() || message["quote"]["is_manual"] == true);
+    let (name, text) = match parent {
+        Some(post) if post["is_automatic_forward"] == true => {
+            (origin(post).or_else(|| name(author(post))), part.unwrap_or_else(|| whole(post)))
+        }
+        Some(parent) => {
+            let text = part.unwrap_or_else(|| whole(parent));
+            let forwarded = origin(parent).map(|it| quoted(&format!("Forwarded from {it}"), &text));
+            (name(author(parent)), forwarded.unwrap_or(text))
+        }
+        None if story.is_object() => (name(&story["chat"]), content::STORY.into()),
+        None if elsewhere.is_object() => {
+            (origin_name(&elsewhere["origin"]), part.unwrap_or_else(|| whole(elsewhere)))
+        }
+        None => (None, part?),
+    };
+    Some(Quote { name, text, is_part })
 }
 
-fn words(me: &Identity, message: &Value) -> Words {
-    let (text, entities) = content(message);
-    let units: Vec<u16> = text.encode_utf16().collect();
-    let is_me = |username: &str| username.eq_ignore_ascii_case(&me.name);
-    let mut words = Words::default();
-    let mut copied = 0;
-    let mut began_with_me = false;
-    for entity in entities {
-        let number = |field: &str| usize::try_from(entity[field].as_u64()?).ok();
-        let (Some(start), Some(length)) = (number("offset"), number("length")) else { continue };
-        let end = start.saturating_add(length);
-        let (Some(before), Some(covered)) = (units.get(copied..start), units.get(start..end))
-        else {
-            continue;
-        };
-        let covered = String::from_utf16_lossy(covered);
-        let is_first = words.text.is_empty() && String::from_utf16_lossy(before).trim().is_empty();
-        let mentions_me = match entity["type"].text() {
-            "mention" => is_me(covered.trim_start_matches('@')),
-            "text_mention" => entity["user"]["id"].id().as_ref() == Some(&me.id),
-            _ => false,
-        };
-        words.calls_me |= mentions_me;
-        let replacement = match entity["type"].text() {
-            _ if mentions_me && is_first => {
-                began_with_me = true;
-                String::new()
-            }
-            "bot_command" => match covered.split_once('@') {
-                Some((command, bot)) if is_me(bot) => {
-                    words.calls_me = true;
-                    command.to_owned()
-                }
-                other => {
-                    words.commands_another |= is_first && other.is_some();
-                    words.calls_me |= is_first && other.is_none();
-                    continue;
-                }
-            },
-            "text_link" => format!("[{covered}]({})", entity["url"].text()),
-            "code" => format!("`{covered}`"),
-            "pre" => format!("```{}\n{covered}\n```", entity["language"].text()),
-            _ => continue,
-        };
-        words.text += &(String::from_utf16_lossy(before) + &replacement);
-        copied = end;
-    }
-    words.text += &String::from_utf16_lossy(&units[copied..]);
-    if began_with_me {
-        words.text = after_mention(&words.text).into();
-    }
-    words
+fn whole(message: &Value) -> String {
+    let Content { words, attachment, file_name } = content::read(None, message);
+    joined(attachment.map(|it| it.mark(file_name.as_deref())).into_iter().chain([words.text]))
 }

@@ -40,7 +40,7 @@ fn sample(platform: &str) -> Value {
     }
 }
 
-fn hear(platform: &str, place: &str, changes: Value) -> Option<Incoming> {
+pub fn hear(platform: &str, place: &str, changes: Value) -> Option<Incoming> {
     let mut body = sample(platform);
     let fields = body.pointer_mut(place).unwrap().as_object_mut().unwrap();
     fields.extend(changes.as_object().unwrap().clone());
@@ -104,7 +104,7 @@ fn slack_events_threads_and_rich_text() {
         "blocks": [{"type": "section", "text": {"type": "mrkdwn", "text": "more"}}],
         "attachments": [{"is_share": true, "author_name": "Li", "text": "earlier"}],
     }));
-    assert_eq!(rich.clone().unwrap().quote.unwrap().text, "earlier");
+    assert_eq!(rich.clone().unwrap().forwarded[0].text, "earlier");
     assert_eq!(said(rich), ("[see](https://a.example) @here #tea\nmore".into(), false));
 }
 
@@ -134,7 +134,7 @@ fn a_generic_message_needs_only_text_and_a_sender() {
     let plain = json!({"text": "hi", "sender": "ming"});
     let message = deliver("webhook", plain.clone()).unwrap().message.unwrap();
     assert_eq!((&*message.key, &*message.chat.id, message.addressed), ("m1", "ming", true));
-    for field in ["text", "sender", "chat", "mentioned", "quote", "attachment"] {
+    for field in ["text", "sender", "chat", "mentioned", "quote", "forward", "attachment"] {
         let mut body = plain.clone();
         body[field] = json!([1]);
         assert!(deliver("webhook", body).unwrap_err().to_string().starts_with(field));

@@ -1,4 +1,5 @@
 mod config;
+mod contents;
 mod forgeries;
 mod messages;
 mod rendering;

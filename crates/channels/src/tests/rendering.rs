@@ -37,6 +37,51 @@ fn each_dialect_has_its_own_markup() {
 }
 
 #[test]
+fn emphasis_needs_no_spaces_in_chinese_japanese_and_korean() {
+    for (markdown, html) in [
+        ("**甲：**乙**「丙」**丁", "<b>甲：</b>乙<b>「丙」</b>丁"),
+        ("他说*“好”*的，~~（旧）~~新", "他说<i>“好”</i>的，<s>（旧）</s>新"),
+        ("***重要！***请看", "<i><b>重要！</b></i>请看"),
+        ("__注意：__水", "<b>注意：</b>水"),
+        ("**价格:**100元，**50%**的", "<b>价格:</b>100元，<b>50%</b>的"),
+        ("**마크다운(Markdown)**의", "<b>마크다운(Markdown)</b>의"),
+        ("⚠️**注意。**これ", "⚠️<b>注意。</b>これ"),
+        ("*斜，**粗**，斜*", "<i>斜，<b>粗</b>，斜</i>"),
+        ("\u{2e00}**注意：**水", "\u{2e00}<b>注意：</b>水"),
+        ("`**注意：**水`", "<code>**注意：**水</code>"),
+        ("```\n**注意：**水\n```", "<pre>**注意：**水</pre>"),
+        (
+            "[茶](https://a.example/茶_(绿))",
+            "<a href=\"https://a.example/%E8%8C%B6_%28%E7%BB%BF%29\">茶</a>",
+        ),
+        ("\\*注：\\*水", "*注：*水"),
+    ] {
+        assert_eq!(render("telegram", markdown), [html]);
+    }
+    for plain in
+        ["姓名：____年龄：____岁", "3*（4+5）*2", "好呀~！真的~", "价格*（含税）", "**a:**b"]
+    {
+        assert_eq!(render("telegram", plain), [plain]);
+    }
+}
+
+#[test]
+fn styles_are_set_off_where_the_platform_needs_it() {
+    let markdown = "喝**茶**和*「水」*吧，`x`。**Tea**, yes";
+    let slack = "喝|*茶*|和|_「水」_|吧，|`x`|。|*Tea*, yes".replace('|', "\u{200b}");
+    assert_eq!(render("slack", markdown), [slack]);
+    assert_eq!(render("feishu", markdown), ["喝**茶**和 *「水」* 吧，`x`。**Tea**, yes"]);
+    assert_eq!(render("discord", markdown), [markdown]);
+}
+
+#[test]
+fn a_note_stands_outside_the_code_in_which_a_reply_broke_off() {
+    assert_eq!(with_note("a ", "note"), "a\n\nnote");
+    assert_eq!(with_note("````rs\nlet", "note"), "````rs\nlet\n````\n\nnote");
+    assert_eq!(with_note("```\nx\n```", "note"), "```\nx\n```\n\nnote");
+}
+
+#[test]
 fn markup_is_closed_and_reopened_at_a_split() {
     let code = "    let x = 1;\n".repeat(400);
     let parts = render("discord", &format!("```rust\n{code}```"));

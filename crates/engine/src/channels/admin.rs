@@ -25,6 +25,10 @@ pub struct NewChannel {
     pub platform: String,
     pub access: Option<Access>,
     pub answer_all: Option<bool>,
+    /// By default true, except on `webhook`.
+    pub merge_bursts: Option<bool>,
+    /// By default true, except on `webhook`.
+    pub allow_silence: Option<bool>,
     #[schema(minimum = 1)]
     pub rate_per_minute: Option<i32>,
     /// The platform's credentials and options.
@@ -37,6 +41,8 @@ pub struct NewChannel {
 pub struct ChannelPatch {
     pub access: Option<Access>,
     pub answer_all: Option<bool>,
+    pub merge_bursts: Option<bool>,
+    pub allow_silence: Option<bool>,
     #[schema(minimum = 1)]
     pub rate_per_minute: Option<i32>,
     /// Only the named fields change; null removes one. Even `{}` connects again.
@@ -56,7 +62,15 @@ pub struct ChannelView {
 
 impl Engine {
     pub async fn create_channel(&self, bot: &Bot, new: NewChannel) -> Result<ChannelView> {
-        let NewChannel { platform, access, answer_all, rate_per_minute, config } = new;
+        let NewChannel {
+            platform,
+            access,
+            answer_all,
+            merge_bursts,
+            allow_silence,
+            rate_per_minute,
+            config,
+        } = new;
         self.check_secret_key().await?;
         let id = Uuid::now_v7();
         let channel = Channel {
@@ -65,6 +79,8 @@ impl Engine {
             platform,
             access: Access::default(),
             answer_all: false,
+            merge_bursts: false,
+            allow_silence: false,
             rate_per_minute: DEFAULT_RATE,
             sealed: self.vault.seal(id, &Map::new())?,
             config: Value::Null,
@@ -74,7 +90,14 @@ impl Engine {
             poll_cursor: None,
             created_at: Utc::now().trunc_subsecs(6),
         };
-        let patch = ChannelPatch { access, answer_all, rate_per_minute, config: Some(config) };
+        let patch = ChannelPatch {
+            access,
+            answer_all,
+            merge_bursts,
+            allow_silence,
+            rate_per_minute,
+            config: Some(config),
+        };
         self.change_channel(channel, patch, true).await
     }
 
@@ -126,6 +149,9 @@ impl Engine {
         if let Some(changes) = patch.config {
             self.configure(&mut channel, changes)?;
             let platform = self.platform(&channel)?;
+            if is_new && !platform.is_program() {
+                (channel.merge_bursts, channel.allow_silence) = (true, true);
+            }
             if let Err(CallError::Unauthorized(why)) = self.connect(&mut channel, &*platform).await
             {
                 let detail = format!("{} refuses these credentials: {why}", channel.platform);
@@ -146,6 +172,8 @@ impl Engine {
         let channel = Channel {
             access: patch.access.unwrap_or(now.access),
             answer_all: patch.answer_all.unwrap_or(now.answer_all),
+            merge_bursts: patch.merge_bursts.unwrap_or(now.merge_bursts),
+            allow_silence: patch.allow_silence.unwrap_or(now.allow_silence),
             rate_per_minute: patch.rate_per_minute.unwrap_or(now.rate_per_minute),
             ..if reconnects { channel } else { now }
         };

@@ -1,12 +1,15 @@
 //! A message's way in: verify, store, acknowledge. All else is a job.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use soulkeep_channels::{Incoming, Refusal, Webhook};
 use soulkeep_core::quota;
-use soulkeep_store::channels::{Channel, chats};
+use soulkeep_store::channels::{Channel, bursts, chats};
 use soulkeep_store::jobs::{self, Job, Work};
 use uuid::Uuid;
 
+use super::burst::burst_id;
 use super::{chat_id, identity};
 use crate::{Engine, Error, Kind, Result};
 
@@ -48,6 +51,9 @@ impl Engine {
                 "queue_full",
                 "too many messages of this chat are waiting; deliver this one again later",
             ));
+        }
+        if channel.merge_bursts {
+            bursts::add_job(&mut tx, job.id, burst_id(channel.id, message), Duration::ZERO).await?;
         }
         tx.commit().await?;
         self.launch(job);

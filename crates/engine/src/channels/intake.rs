@@ -1,53 +1,48 @@
 //! From a stored message to a turn, to chatter, or to a built-in reply. Whichever it becomes is
 //! one transaction with the end of its job.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use chrono::Utc;
-use soulkeep_channels::{Attachment, Incoming, Platform};
+use soulkeep_channels::{Incoming, Platform};
 use soulkeep_core::commands::Command;
 use soulkeep_core::names::PersonId;
 use soulkeep_core::phrases;
-use soulkeep_core::text::{excerpt, head};
 use soulkeep_store::bots::Bot;
-use soulkeep_store::channels::Channel;
-use soulkeep_store::channels::chats::{self, ChatKey};
 use soulkeep_store::channels::pairings::{self, PairingKind};
+use soulkeep_store::channels::{Channel, chats};
 use soulkeep_store::jobs::Job;
 use soulkeep_store::messages::{self, NewMessage, Place};
-use soulkeep_store::sessions::{self, SessionKind, Setup};
-use soulkeep_store::turns::{self, ReplyTo};
-use soulkeep_store::{Tx, people};
+use soulkeep_store::turns::ReplyTo;
+use soulkeep_store::{Tx, people, sessions};
 use uuid::Uuid;
 
 use super::admission::{Admission, display_name, new_code};
-use super::outbound::{excuse, queue_delivery};
-use super::{chat_id, identity};
-use crate::sessions::{Conversation, check_size, user_message};
+use super::identity;
+use super::outbound::queue_delivery;
+use super::reply::excuse;
+use crate::sessions::{check_size, user_message};
 use crate::turns::new_turn;
 use crate::usage::OUT_OF_BUDGET;
 use crate::{Engine, Error, Kind, Result};
 
-const QUOTE_CHARS: usize = 500;
-const CHATTER_CHARS: usize = 1_000;
-
-struct Intake<'a> {
-    engine: &'a Engine,
-    job: &'a Job,
-    bot: Bot,
-    channel: Channel,
-    message: Incoming,
+pub(super) struct Intake<'a> {
+    pub engine: &'a Engine,
+    pub job: &'a Job,
+    pub bot: Bot,
+    pub channel: Channel,
+    pub platform: Arc<dyn Platform>,
+    pub message: Incoming,
 }
 
 impl Engine {
     pub(crate) async fn take_in(&self, job: &Job, channel: Uuid, sealed: &str) -> Result<()> {
         let mut intake = self.intake(job, channel, sealed).await?;
-        let Intake { channel, message, .. } = &mut intake;
-        let mut admission = self.admit_sender(channel, message).await?;
-        let platform = self.platform(channel)?;
+        let mut admission = self.admit_sender(&intake.channel, &intake.message).await?;
         if !matches!(admission, Admission::Ignore) {
-            *message = platform.complete(&identity(channel), message.clone()).await;
+            intake.complete(matches!(admission, Admission::Talk(_))).await?;
         }
+        let Intake { channel, message, .. } = &mut intake;
         message.addressed |= channel.answer_all;
         if let (Admission::Talk(person), true) = (&admission, message.addressed) {
             admission = self.admit_rate(channel, &message.sender.id, person.clone()).await?;
@@ -58,7 +53,7 @@ impl Engine {
                 intake.say(phrases::TOO_FAST.say(intake.bot.settings.language)).await
             }
             Admission::Pair(kind) => intake.pair(kind).await,
-            Admission::Talk(person) => intake.hear(&*platform, person).await,
+            Admission::Talk(person) => intake.hear(person).await,
         }
     }
 
@@ -93,12 +88,29 @@ impl Engine {
             job,
             bot,
             message: self.vault.open(channel.id, sealed)?,
+            platform: self.platform(&channel)?,
             channel,
         })
     }
 }
 
 impl Intake<'_> {
+    /// A session is shown what its thread hangs under once.
+    async fn complete(&mut self, is_admitted: bool) -> Result<()> {
+        let introduces = is_admitted
+            && self.message.chat.thread.is_some()
+            && command(&self.message).is_none()
+            && !chats::is_introduced(&self.engine.db, self.chat_key()).await?;
+        let me = identity(&self.channel);
+        self.message = self.platform.complete(&me, self.message.clone(), introduces).await;
+        self.message.topic.take_if(|_| !introduces);
+        // Telegram sends this when someone first opens the chat.
+        if self.message.text == "/start" {
+            self.message.text = "/help".into();
+        }
+        Ok(())
+    }
+
     async fn pair(&self, kind: PairingKind) -> Result<()> {
         let Incoming { chat, sender, .. } = &self.message;
         let (subject, name, phrase) = match kind {
@@ -118,19 +130,23 @@ impl Intake<'_> {
         self.say_with(tx, &phrase.fill(self.bot.settings.language, &[code])).await
     }
 
-    async fn hear(&self, platform: &dyn Platform, person: PersonId) -> Result<()> {
-        let Self { engine, job, bot, message, .. } = self;
-        let text = written(message);
-        if text.trim().is_empty() {
-            return engine.close_job(job).await;
-        }
-        let mut conversation = self.conversation(platform, &person).await?;
-        let is_turn =
-            message.addressed && (message.attachment.is_none() || !message.text.trim().is_empty());
+    async fn hear(&self, person: PersonId) -> Result<()> {
+        let Self { engine, job, bot, channel, message, .. } = self;
+        let is_command = command(message).is_some();
+        let text = if is_command { message.text.clone() } else { message.written() };
+        let mut conversation = self.conversation(&person).await?;
+        let is_turn = message.addressed && message.has_words();
+        let mut prompt_tokens = None;
         if is_turn {
             check_size("a message", &text)?;
-            engine.prepare_turn(&conversation, &text).await?;
+            let context = engine.prepare_turn(&conversation, &text).await?;
+            prompt_tokens = context.map(|context| context.prompt_tokens);
         }
+        let merges = channel.merge_bursts && !is_command;
+        // The last message of the burst gets the answer for all of them.
+        let is_followed =
+            merges && !is_turn && !message.chat.is_group && self.is_followed().await?;
+
         let mut tx = engine.hold_alone(job).await?;
         // If the session has just been deleted, the next attempt opens another.
         conversation.session = sessions::lock(&mut tx, conversation.session.id)
@@ -143,26 +159,34 @@ impl Intake<'_> {
             display_name(message.sender.name.as_deref()).as_deref(),
         )
         .await?;
+        if !is_command && (message.topic.is_some() || !message.earlier.is_empty()) {
+            chats::note_introduced(&mut tx, conversation.session.id).await?;
+        }
         let apology = message
             .attachment
             .filter(|_| message.addressed)
             .map(|_| phrases::TEXT_ONLY.say(bot.settings.language));
+        let reply_to = ReplyTo { preface: apology.map(str::to_owned), ..self.reply_to()? };
+        if merges && self.join_burst(&mut tx, &conversation, &person, &text, &reply_to).await? {
+            return engine.close_job_with(tx, job).await;
+        }
         if is_turn {
             let mut turn = new_turn(Uuid::now_v7(), &conversation.session, text, Some(person));
-            turn.reply_to =
-                Some(ReplyTo { preface: apology.map(str::to_owned), ..self.reply_to()? });
-            let started = engine.store_turn(&mut tx, &conversation, &mut turn).await?;
+            turn.reply_to = Some(reply_to);
+            let started = match prompt_tokens.filter(|_| merges) {
+                Some(tokens) => {
+                    self.begin_burst(&mut tx, &mut turn, tokens).await.map(|()| None)?
+                }
+                None => engine.store_turn(&mut tx, &conversation, &mut turn).await?,
+            };
             engine.close_job_with(tx, job).await?;
-            engine.launch(started);
+            if let Some(started) = started {
+                engine.launch(started);
+            }
             return Ok(());
         }
-        let shown = user_message(
-            &conversation,
-            head(&text, CHATTER_CHARS),
-            Utc::now(),
-            name.as_deref(),
-            Some(&person),
-        );
+        let brief = message.written_briefly();
+        let shown = user_message(&conversation, &brief, Utc::now(), name.as_deref(), Some(&person));
         messages::append(
             &mut tx,
             conversation.session.id,
@@ -171,60 +195,10 @@ impl Intake<'_> {
             &[NewMessage { text, ..shown }],
         )
         .await?;
-        match apology {
+        match apology.filter(|_| !is_followed) {
             Some(apology) => self.say_with(tx, apology).await,
             None => engine.close_job_with(tx, job).await,
         }
-    }
-
-    /// The chat's session. A direct chat gets a new one when its account is linked to another person.
-    async fn conversation(
-        &self,
-        platform: &dyn Platform,
-        person: &PersonId,
-    ) -> Result<Conversation> {
-        let Self { engine, bot, channel, message: Incoming { chat, .. }, .. } = self;
-        let key = ChatKey {
-            channel: channel.id,
-            is_group: chat.is_group,
-            chat: &chat.id,
-            thread: chat.thread.as_deref().unwrap_or_default(),
-        };
-        let setup = Setup {
-            kind: if chat.is_group { SessionKind::Group } else { SessionKind::Direct },
-            person: (!chat.is_group).then(|| person.clone()),
-            chat: chat.is_group.then(|| chat_id("group", channel.id, &chat.id)),
-            platform: Some(channel.platform.clone()),
-            platform_hint: Some(platform.hint().to_owned()),
-            ..Setup::default()
-        };
-        if let Some(id) = self.settled_session(key).await?
-            && let Some(session) = sessions::get(&engine.db, id)
-                .await?
-                .filter(|session| session.setup.person == setup.person)
-        {
-            return Ok(Conversation { bot: bot.clone(), session });
-        }
-        let snapshot = engine.fresh_snapshot(bot, &setup).await?;
-        let mut tx = engine.hold_alone(self.job).await?;
-        let session = sessions::open(&mut *tx, bot.id, None, &setup, &snapshot).await?;
-        chats::assign(&mut tx, key, session.id).await?;
-        tx.commit().await?;
-        Ok(Conversation { bot: bot.clone(), session })
-    }
-
-    /// What follows a `/new` belongs in the new session, so it waits for that.
-    async fn settled_session(&self, key: ChatKey<'_>) -> Result<Option<Uuid>> {
-        let db = &self.engine.db;
-        let Some(session) = chats::session(db, key).await? else { return Ok(None) };
-        while turns::short_unfinished(db, session)
-            .await?
-            .iter()
-            .any(|text| Command::parse(text) == Some(Command::New))
-        {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-        Ok(chats::session(db, key).await?)
     }
 
     async fn say(&self, text: &str) -> Result<()> {
@@ -237,7 +211,7 @@ impl Intake<'_> {
     }
 
     fn reply_to(&self) -> Result<ReplyTo> {
-        let Self { engine, channel, message, .. } = self;
+        let Self { engine, channel, platform, message, .. } = self;
         let address = engine.vault.seal(channel.id, &message.reply_to)?;
         Ok(ReplyTo {
             bot: channel.bot_id,
@@ -245,32 +219,15 @@ impl Intake<'_> {
             chat: message.chat.id.clone(),
             address,
             preface: None,
+            may_be_silent: channel.allow_silence,
+            is_program: platform.is_program(),
+            is_awaited: platform.awaits_replies(),
+            burst: None,
         })
     }
 }
 
-/// The message as one text, with what it quotes and what was attached.
-fn written(Incoming { text, quote, attachment, addressed, .. }: &Incoming) -> String {
-    // Telegram sends this when someone first opens the chat.
-    let text = if text.trim() == "/start" { "/help" } else { text };
-    if attachment.is_none() && Command::parse(text).is_some() {
-        return text.to_owned();
-    }
-    let quote = quote.iter().filter(|quote| !quote.text.trim().is_empty()).map(|quote| {
-        let name =
-            display_name(quote.name.as_deref()).map(|name| format!("{name}: ")).unwrap_or_default();
-        format!("> {name}{}", excerpt(&quote.text, QUOTE_CHARS))
-    });
-    let mark = attachment.map(|attachment| match attachment {
-        Attachment::Image => "[An image, which you cannot see]",
-        Attachment::Voice => "[A voice note, which you cannot hear]",
-        Attachment::Video => "[A video, which you cannot see]",
-        Attachment::File => "[A file, which you cannot open]",
-    });
-    let said = match text.trim() {
-        "" if *addressed && mark.is_none() => Some("[Calls you, with no text]"),
-        "" => None,
-        _ => Some(text),
-    };
-    quote.chain(mark.into_iter().chain(said).map(str::to_owned)).collect::<Vec<_>>().join("\n")
+/// Only the sender's own words can be one.
+pub(super) fn command(message: &Incoming) -> Option<Command> {
+    Command::parse(&message.text).filter(|_| message.attachment.is_none())
 }

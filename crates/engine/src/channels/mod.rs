@@ -2,10 +2,13 @@
 
 mod admin;
 mod admission;
+mod burst;
+mod chat_session;
 mod doctor;
 mod inbound;
 mod intake;
 mod outbound;
+mod reply;
 mod tend;
 
 use std::num::NonZeroUsize;
@@ -14,10 +17,11 @@ use std::time::Duration;
 
 pub use admin::{ChannelPatch, ChannelView, NewChannel};
 pub use admission::Approval;
+pub(crate) use chat_session::follow_silence;
 use lru::LruCache;
-pub(crate) use outbound::queue_reply;
+pub(crate) use reply::{queue_reply, queue_stopped};
 use soulkeep_channels::{Http, Identity, Platform};
-pub use soulkeep_channels::{PLATFORMS, Webhook};
+pub use soulkeep_channels::{MarkdownSource, PLATFORMS, Webhook};
 use soulkeep_core::text::digest;
 pub use soulkeep_store::channels::deliveries::{Delivery, DeliveryStatus};
 pub use soulkeep_store::channels::pairings::{Pairing, PairingKind, PairingStatus};

@@ -4,53 +4,23 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use soulkeep_channels::{Address, CallError, Part};
-use soulkeep_core::phrases;
-use soulkeep_core::settings::Language;
 use soulkeep_store::Tx;
-use soulkeep_store::bots::{self, Bot};
+use soulkeep_store::bots::Bot;
 use soulkeep_store::channels::deliveries::{self, Delivery, DeliveryStatus};
 use soulkeep_store::jobs::{self, Job, Work};
-use soulkeep_store::turns::{ReplyTo, Turn, TurnStatus};
+use soulkeep_store::turns::{ReplyTo, Turn};
 use tokio::time::sleep;
 use uuid::Uuid;
 
 use super::chat_id;
 use crate::memory::blocking;
 use crate::page::{Page, Paging};
-use crate::usage::OUT_OF_BUDGET;
 use crate::{Engine, Error, Kind, Result};
 
 const MAX_ATTEMPTS: i32 = 10;
+const MAX_DISMISSALS: i32 = 3;
 /// A longer wait hands the job back, so that it holds up no shutdown and survives one.
 const WAIT_IN_PLACE: Duration = Duration::from_secs(1);
-
-/// If the turn came from a platform, tells the person there how it ended.
-pub(crate) async fn queue_reply(tx: &mut Tx, turn: &Turn) -> Result<()> {
-    let Some(to) = &turn.reply_to else { return Ok(()) };
-    let text = match (turn.status, &turn.reply) {
-        (TurnStatus::Done, Some(reply)) => reply.clone(),
-        _ => {
-            let language = bots::get(&mut **tx, to.bot)
-                .await?
-                .ok_or_else(|| Error::not_found("bot"))?
-                .settings
-                .language;
-            // The detail may quote a provider, and is for admins.
-            let cause = turn.error.as_ref().map_or("cancelled", |error| &error.code);
-            excuse(cause, language)
-        }
-    };
-    let text = to.preface.as_ref().map(|preface| format!("{preface}\n\n{text}")).unwrap_or(text);
-    queue_delivery(tx, to, Some(turn), &text).await
-}
-
-/// Why a message got no answer, from the error's code.
-pub(super) fn excuse(code: &str, language: Language) -> String {
-    match code {
-        OUT_OF_BUDGET => phrases::OUT_OF_BUDGET.say(language).to_owned(),
-        _ => phrases::TURN_FAILED.fill(language, &[code.to_owned()]),
-    }
-}
 
 pub(super) async fn queue_delivery(
     tx: &mut Tx,
@@ -59,19 +29,24 @@ pub(super) async fn queue_delivery(
     text: &str,
 ) -> Result<()> {
     match deliveries::insert(tx, to, turn, text).await? {
-        Some(delivery) => queue_job(tx, to.bot, to.channel, &to.chat, delivery).await,
+        Some(delivery) => {
+            queue_job(tx, to.bot, to.channel, &to.chat, Work::Deliver { delivery }).await
+        }
         None => Ok(()),
     }
 }
 
-async fn queue_job(
-    tx: &mut Tx,
-    bot: Uuid,
-    channel: Uuid,
-    chat: &str,
-    delivery: Uuid,
-) -> Result<()> {
-    let mut job = Job::new(bot, chat_id("out", channel, chat), Work::Deliver { delivery });
+/// For a message that gets no reply of its own.
+pub(super) async fn queue_dismissal(tx: &mut Tx, to: &ReplyTo) -> Result<()> {
+    if !to.is_awaited {
+        return Ok(());
+    }
+    let work = Work::Dismiss { channel: to.channel, address: to.address.clone() };
+    queue_job(tx, to.bot, to.channel, &to.chat, work).await
+}
+
+async fn queue_job(tx: &mut Tx, bot: Uuid, channel: Uuid, chat: &str, work: Work) -> Result<()> {
+    let mut job = Job::new(bot, chat_id("out", channel, chat), work);
     jobs::lock_lane(tx, job.lane).await?;
     Ok(jobs::enqueue(tx, &mut job, None).await.map(drop)?)
 }
@@ -101,7 +76,14 @@ impl Engine {
             )
         };
         let delivery = deliveries::revive(&mut tx, id).await?.ok_or_else(not_failed)?;
-        queue_job(&mut tx, bot.id, delivery.channel_id, &delivery.chat, id).await?;
+        queue_job(
+            &mut tx,
+            bot.id,
+            delivery.channel_id,
+            &delivery.chat,
+            Work::Deliver { delivery: id },
+        )
+        .await?;
         tx.commit().await?;
         Ok(delivery)
     }
@@ -115,7 +97,14 @@ impl Engine {
         loop {
             let (index, mut wait) = (delivery.sent_parts as usize, Duration::ZERO);
             let sent = match parts.get(index) {
-                Some(text) => platform.send(&address, &Part { delivery: id, index, text }).await,
+                Some(text) => {
+                    platform
+                        .send(
+                            &address,
+                            &Part { delivery: id, index, text, cut_short: delivery.cut_short },
+                        )
+                        .await
+                }
                 None => Ok(()),
             };
             match sent {
@@ -154,6 +143,19 @@ impl Engine {
             }
             sleep(wait).await;
         }
+    }
+
+    /// It holds up the chat's replies and only tidies, so it is soon given up.
+    pub(crate) async fn dismiss(&self, job: &Job, channel: Uuid, address: &str) -> Result<()> {
+        let platform = self.platform(&self.channel_by_id(channel).await?)?;
+        match platform.dismiss(&self.vault.open(channel, address)?).await {
+            Err(CallError::Passing(_) | CallError::SlowDown(_)) if job.fence < MAX_DISMISSALS => {
+                return Ok(jobs::postpone(&self.db, job, WAIT_IN_PLACE).await?);
+            }
+            Err(error) => tracing::warn!("cannot dismiss a message: {error}"),
+            Ok(()) => {}
+        }
+        self.close_job(job).await
     }
 
     pub(super) async fn give_up_delivery(&self, job: &Job, id: Uuid, error: &Error) -> Result<()> {

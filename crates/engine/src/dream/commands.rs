@@ -8,8 +8,10 @@ use soulkeep_core::phrases;
 use soulkeep_core::text::{grouped, head};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::dreams::{self, Dream, DreamStatus};
+use soulkeep_store::jobs::Job;
 use soulkeep_store::turns::Turn;
 
+use super::Answered;
 use crate::sessions::Conversation;
 use crate::{Engine, Kind, Result};
 
@@ -17,17 +19,17 @@ const RUNS_LISTED: i64 = 10;
 const DIFF_CHARS: usize = 3_000;
 
 impl Engine {
-    /// Returns the reply.
     pub(crate) async fn dream_command(
         &self,
+        job: &Job,
         conversation: &Conversation,
-        turn: &Turn,
+        turn: Turn,
         command: DreamCommand,
-    ) -> Result<String> {
+    ) -> Result<()> {
         let Conversation { bot, session } = conversation;
         let language = bot.settings.language;
         if !session.setup.person.as_ref().is_some_and(|person| person.is_owner()) {
-            return Ok(phrases::OWNER_ONLY.say(language).to_owned());
+            return self.answer(job, turn, phrases::OWNER_ONLY.say(language).to_owned()).await;
         }
         let find = async |name: &Option<String>, standing: bool| {
             dreams::by_commit(
@@ -40,7 +42,8 @@ impl Engine {
         };
         let reply = match &command {
             DreamCommand::Run => {
-                let runs = self.dream(bot).await?.runs;
+                // A command never becomes a message, so that id is free, and the same on each attempt.
+                let runs = self.dream_once(bot, turn.message_id).await?.runs;
                 Some(
                     listing(bot, &runs)
                         .unwrap_or_else(|| phrases::NOTHING_TO_DREAM.say(language).to_owned()),
@@ -62,21 +65,23 @@ impl Engine {
                         turn_id: Some(turn.id),
                         ..Cause::by(ActorKind::Api, "owner")
                     };
-                    Some(match self.take_back(bot, &run, cause).await {
-                        Ok(_) => phrases::DREAM_RESTORED.fill(
-                            language,
-                            &Vec::from_iter(run.commit.map(|commit| commit.short())),
-                        ),
-                        Err(error) if error.kind == Kind::Conflict => {
-                            phrases::DREAM_CONFLICTS.say(language).to_owned()
+                    let commit = Vec::from_iter(run.commit.map(|commit| commit.short()));
+                    let reply = &phrases::DREAM_RESTORED.fill(language, &commit);
+                    match self
+                        .take_back(bot, &run, cause, Some(Answered { job, turn: &turn, reply }))
+                        .await
+                    {
+                        Err(error) if error.kind == Kind::Conflict && !error.interrupts() => {
+                            Some(phrases::DREAM_CONFLICTS.say(language).to_owned())
                         }
-                        Err(error) => return Err(error),
-                    })
+                        undone => return undone.map(drop),
+                    }
                 }
                 None => None,
             },
         };
-        Ok(reply.unwrap_or_else(|| phrases::NO_SUCH_DREAM.say(language).to_owned()))
+        let reply = reply.unwrap_or_else(|| phrases::NO_SUCH_DREAM.say(language).to_owned());
+        self.answer(job, turn, reply).await
     }
 
     /// Not even the owner's chat shows another person's private files.

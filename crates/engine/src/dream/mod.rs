@@ -13,8 +13,9 @@ use soulkeep_core::history::{Cause, ObjectId};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::dreams;
 pub use soulkeep_store::dreams::{Dream, DreamStatus};
-use soulkeep_store::jobs::{Job, Work};
+use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::proposals::{self, ProposalStatus};
+use soulkeep_store::turns::Turn;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -47,14 +48,32 @@ pub struct DreamUndone {
     pub commit: Option<ObjectId>,
 }
 
+#[derive(Clone, Copy)]
+struct Answered<'a> {
+    job: &'a Job,
+    turn: &'a Turn,
+    reply: &'a str,
+}
+
 impl Engine {
     /// Dreams everything that is new, whether or not it is due, and returns when that is over.
     pub async fn dream(&self, bot: &Bot) -> Result<Dreamt> {
+        self.dream_once(bot, Uuid::now_v7()).await
+    }
+
+    /// A repeat of `id` gives the runs of the first request, and waits for them if need be.
+    async fn dream_once(&self, bot: &Bot, id: Uuid) -> Result<Dreamt> {
         self.models.for_dreams(bot)?;
-        let job = Job::new(bot.id, bot.id, Work::Dream { requested: true });
+        let job = Job { id, ..Job::new(bot.id, bot.id, Work::Dream { requested: true }) };
         let mut watch = self.queue.watchers.watch(job.id, job.lane, None);
-        self.submit(self.db.begin().await?, job.clone()).await?;
-        watch.next(self).await?;
+        let is_underway = jobs::exists(&self.db, id).await?;
+        let is_over = !is_underway && !dreams::of_job(&self.db, &job).await?.is_empty();
+        if !is_underway && !is_over {
+            self.submit(self.db.begin().await?, job.clone()).await?;
+        }
+        if !is_over {
+            watch.next(self).await?;
+        }
         let runs = dreams::of_job(&self.db, &job).await?;
         let failed = runs.iter().any(|run| run.status == DreamStatus::Failed);
         Ok(Dreamt {
@@ -83,10 +102,17 @@ impl Engine {
     /// Takes back a run's changes and proposals, and keeps later edits. Its cursor stays where it
     /// is, or the next run would make the same changes again.
     pub async fn undo_dream(&self, caller: &Caller, bot: &Bot, id: Uuid) -> Result<DreamUndone> {
-        self.take_back(bot, &self.dream_run(bot, id).await?, caller.cause()).await
+        self.take_back(bot, &self.dream_run(bot, id).await?, caller.cause(), None).await
     }
 
-    async fn take_back(&self, bot: &Bot, run: &Dream, cause: Cause) -> Result<DreamUndone> {
+    /// The turn of a `command` that asked for it ends in the same transaction.
+    async fn take_back(
+        &self,
+        bot: &Bot,
+        run: &Dream,
+        cause: Cause,
+        command: Option<Answered<'_>>,
+    ) -> Result<DreamUndone> {
         let refusal = || {
             Error::new(
                 Kind::Conflict,
@@ -104,7 +130,10 @@ impl Engine {
                 None => Default::default(),
             };
             let staged = desk.stage(changes, cause.clone(), message).await?;
-            let mut tx = self.db.begin().await?;
+            let mut tx = match command {
+                Some(Answered { job, .. }) => self.hold(job).await?.0,
+                None => self.db.begin().await?,
+            };
             let commit = staged.store(&mut tx).await?;
             if !dreams::mark_undone(&mut tx, run.id).await? {
                 return Err(refusal());
@@ -113,8 +142,16 @@ impl Engine {
                 proposals::decide(&mut tx, *id, ProposalStatus::Rejected, &cause.actor.name, None)
                     .await?;
             }
-            tx.commit().await?;
-            desk.publish(staged).await;
+            let publishing = desk.publish(staged);
+            match command {
+                Some(Answered { job, turn, reply }) => {
+                    self.conclude_then(tx, job, turn.clone(), reply.to_owned(), publishing).await?
+                }
+                None => {
+                    tx.commit().await?;
+                    publishing.await;
+                }
+            }
             Ok(DreamUndone { run: Dream { status: DreamStatus::Undone, ..run.clone() }, commit })
         })
         .await

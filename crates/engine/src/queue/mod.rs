@@ -86,7 +86,17 @@ impl Engine {
         let has_room = job.work != Work::Turn
             || self.capacity.room() > 0
             || self.queue.watchers.seat(job.id).is_some();
-        let ahead = jobs::enqueue(tx, job, self.holder().filter(|_| has_room)).await?;
+        self.enqueue_for(tx, job, self.holder().filter(|_| has_room)).await
+    }
+
+    /// Without a `holder`, the job is left for whichever server claims it.
+    pub(crate) async fn enqueue_for(
+        &self,
+        tx: &mut Tx,
+        job: &mut Job,
+        holder: Option<Holder>,
+    ) -> Result<()> {
+        let ahead = jobs::enqueue(tx, job, holder).await?;
         if ahead > self.max_queued_turns {
             let detail = format!(
                 "{} requests are already waiting here; send again when some have finished",
@@ -95,6 +105,15 @@ impl Engine {
             return Err(Error::new(Kind::Busy, "queue_full", detail));
         }
         Ok(())
+    }
+
+    /// Looks for work as soon as a job that was put off by `wait` is due.
+    pub(crate) fn claim_after(&self, wait: Duration) {
+        let engine = self.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(wait).await;
+            engine.queue.wake.notify_one();
+        });
     }
 
     /// Runs `job` in the background, if this server has claimed it.
@@ -166,6 +185,9 @@ impl Engine {
             Work::Turn => self.run_turn(job, underway).await,
             Work::Compact { .. } | Work::CompactIfFull => Box::pin(self.run_compaction(job)).await,
             Work::Dream { requested } => Box::pin(self.run_dreams(job, *requested)).await,
+            Work::Dismiss { channel, address } => {
+                Box::pin(self.dismiss(job, *channel, address)).await
+            }
             Work::Receive { channel, sealed } => {
                 Box::pin(self.take_in(job, *channel, sealed)).await
             }
@@ -180,9 +202,10 @@ impl Engine {
                 tracing::warn!("a Dream was given up: {error}");
                 self.close_job(job).await
             }
-            (Err(error), Work::Tend | Work::Receive { .. } | Work::Deliver { .. }) => {
-                self.fail_channel_job(job, &error).await
-            }
+            (
+                Err(error),
+                Work::Tend | Work::Receive { .. } | Work::Deliver { .. } | Work::Dismiss { .. },
+            ) => self.fail_channel_job(job, &error).await,
             (Ok(()), _) => Ok(()),
         }
     }

@@ -10,6 +10,7 @@ use soulkeep_core::text::{estimate_tokens, grouped};
 use soulkeep_core::transcript::{Message, Usage};
 use soulkeep_core::{compaction, prompt, quota};
 use soulkeep_store::bots::Bot;
+use soulkeep_store::channels::bursts;
 use soulkeep_store::jobs::{Job, Work};
 use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions::{Session, SessionKind};
@@ -24,7 +25,7 @@ use crate::compaction::has_idled;
 use crate::keys::Caller;
 use crate::queue::Seat;
 use crate::sessions::{Context, Conversation, check_size, user_message};
-use crate::{Engine, Error, Kind, Result};
+use crate::{Engine, Error, Kind, Result, channels};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -51,13 +52,15 @@ impl Engine {
         caller.check_speaker(new.person.as_ref())?;
         let id = operation_id.unwrap_or_else(Uuid::now_v7);
         let turn = new_turn(id, session, new.text.to_string(), speaker(session, new.person)?);
-        let seat = self.take_seat()?;
-        let ready = match self.prepare_turn(conversation, &turn.text).await {
-            Ok(context) => match self.begin_at_once(conversation, context, &turn, &seat).await? {
-                Some(watch) => return Ok(watch),
-                None => Ok(()),
-            },
-            Err(error) => Err(error),
+        let seat = self.seat_for(&turn.text)?;
+        let ready = match (self.prepare_turn(conversation, &turn.text).await, &seat) {
+            (Ok(context), Some(seat)) => {
+                match self.begin_at_once(conversation, context, &turn, seat).await? {
+                    Some(watch) => return Ok(watch),
+                    None => Ok(()),
+                }
+            }
+            (prepared, _) => prepared.map(drop),
         };
 
         let (mut tx, session) = self.lock_session(session.id).await?;
@@ -66,13 +69,18 @@ impl Engine {
         {
             return Ok(TurnWatch::new(
                 self.clone(),
-                self.queue.watchers.watch(id, session.id, Some(seat)),
+                self.queue.watchers.watch(id, session.id, seat),
                 turn,
             ));
         }
         // Only now: a repeat gets its first result even if the model has changed since.
         ready?;
         self.begin_turn(tx, &Conversation { bot: bot.clone(), session }, turn, seat).await
+    }
+
+    /// `/stop` takes none, so that it works on a server that is full.
+    pub(super) fn seat_for(&self, text: &str) -> Result<Option<Seat>> {
+        (Command::parse(text) != Some(Command::Stop)).then(|| self.take_seat()).transpose()
     }
 
     /// The usual case in one statement: an idle direct session that has nothing to be told.
@@ -126,12 +134,14 @@ impl Engine {
         mut tx: Tx,
         conversation: &Conversation,
         mut turn: Turn,
-        seat: Seat,
+        seat: Option<Seat>,
     ) -> Result<TurnWatch> {
-        let watch = self.queue.watchers.watch(turn.id, conversation.session.id, Some(seat));
+        let watch = self.queue.watchers.watch(turn.id, conversation.session.id, seat);
         let job = self.store_turn(&mut tx, conversation, &mut turn).await?;
         tx.commit().await?;
-        self.launch(job);
+        if let Some(job) = job {
+            self.launch(job);
+        }
         Ok(TurnWatch::new(self.clone(), watch, turn))
     }
 
@@ -144,6 +154,7 @@ impl Engine {
     ) -> Result<Option<Context>> {
         let Conversation { bot, session } = conversation;
         let context = match Command::parse(text) {
+            Some(Command::Stop) => return Ok(None),
             Some(_) => None,
             None => {
                 let context = self.context(session).await?;
@@ -158,26 +169,35 @@ impl Engine {
         Ok(context)
     }
 
-    /// `conversation` is as `tx` locked it. The caller commits, then launches the job.
+    /// `conversation` is as `tx` locked it. The caller commits, then launches the job, if any.
     pub(crate) async fn store_turn(
         &self,
         tx: &mut Tx,
         conversation: &Conversation,
         turn: &mut Turn,
-    ) -> Result<Job> {
+    ) -> Result<Option<Job>> {
         let Conversation { bot, session } = conversation;
+        let command = Command::parse(&turn.text);
+        match command {
+            Some(Command::Stop) => return self.stop(tx, conversation, turn).await.map(|()| None),
+            // What is said after a command must not be answered before it.
+            Some(_) if session.setup.platform.is_some() => {
+                bursts::close(tx, session.id, None).await?
+            }
+            _ => {}
+        }
         let mut job = Job { id: turn.id, ..Job::new(bot.id, session.id, Work::Turn) };
         self.enqueue(tx, &mut job).await?;
-        if job.fence > 0 && Command::parse(&turn.text).is_none() && !has_idled(bot, session) {
+        if job.fence > 0 && command.is_none() && !has_idled(bot, session) {
             self.start_turn(tx, conversation, turn).await?;
         }
         turns::insert(tx, turn).await?;
         self.roots.recent.touch(bot);
-        Ok(job)
+        Ok(Some(job))
     }
 
     /// `prompt` is the snapshot's size in tokens.
-    pub(super) fn check_room(&self, bot: &Bot, prompt: usize, text: &str) -> Result<()> {
+    pub(crate) fn check_room(&self, bot: &Bot, prompt: usize, text: &str) -> Result<()> {
         let window = self.models.of(bot)?.window();
         if compaction::could_fit(text, prompt, window) {
             return Ok(());
@@ -206,6 +226,9 @@ impl Engine {
         if session.setup.personality != session.told_personality {
             lines.push(self.personalities(bot).switch_notice(session.setup.personality.as_deref()));
             sessions::tell_personality(tx, session.id).await?;
+        }
+        if let Some(to) = &turn.reply_to {
+            lines.extend(channels::follow_silence(tx, session, to).await?);
         }
         if session.setup.platform.is_some() {
             let bytes = quota::CHATTER_BYTES.min(self.models.window(bot) / 4);

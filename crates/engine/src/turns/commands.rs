@@ -10,10 +10,11 @@ use soulkeep_store::channels::chats;
 use soulkeep_store::jobs::{self, Job};
 use soulkeep_store::sessions::{self, SessionKind, Setup};
 use soulkeep_store::turns::{Turn, TurnStatus};
-use soulkeep_store::{Tx, people};
+use soulkeep_store::{Executor, Tx, people};
 
 use super::end;
 use crate::compaction::Reason;
+use crate::queue::Signal;
 use crate::sessions::Conversation;
 use crate::{Engine, Result};
 
@@ -30,15 +31,16 @@ impl Engine {
         let or_none = |name: &Option<String>| {
             name.clone().unwrap_or_else(|| phrases::NONE.say(language).to_owned())
         };
-        if command.changes_session() && !self.may_command(conversation, &turn).await? {
+        if command.changes_session() && !may_command(&self.db, conversation, &turn).await? {
             return self.answer(job, turn, phrases::NOT_YOURS.say(language).to_owned()).await;
         }
         match command {
             Command::Help => self.answer(job, turn, phrases::HELP.say(language).to_owned()).await,
-            Command::Dream(command) => {
-                let reply = self.dream_command(conversation, &turn, command).await?;
-                self.answer(job, turn, reply).await
+            // Only a version that did not know this command can have queued it.
+            Command::Stop => {
+                self.answer(job, turn, phrases::NOTHING_TO_STOP.say(language).to_owned()).await
             }
+            Command::Dream(command) => self.dream_command(job, conversation, turn, command).await,
             Command::Status => self.answer(job, turn, self.status(conversation).await?).await,
             Command::Personality(None) => {
                 self.answer(
@@ -94,21 +96,6 @@ impl Engine {
         }
     }
 
-    async fn may_command(
-        &self,
-        Conversation { bot, session }: &Conversation,
-        turn: &Turn,
-    ) -> Result<bool> {
-        match &turn.person {
-            _ if session.setup.kind == SessionKind::Direct => Ok(true),
-            Some(person) if person.is_owner() => Ok(true),
-            Some(person) => Ok(people::get(&self.db, bot.id, person)
-                .await?
-                .is_some_and(|person| person.may_command)),
-            None => Ok(false),
-        }
-    }
-
     async fn status(&self, conversation: &Conversation) -> Result<String> {
         let Conversation { bot, session } = conversation;
         let rights = conversation.rights(Activity::Conversation);
@@ -151,18 +138,48 @@ impl Engine {
         Ok(phrases::STATUS.fill(bot.settings.language, &values))
     }
 
-    async fn answer(&self, job: &Job, turn: Turn, reply: String) -> Result<()> {
+    pub(crate) async fn answer(&self, job: &Job, turn: Turn, reply: String) -> Result<()> {
         self.conclude(self.hold(job).await?.0, job, turn, reply).await
     }
 
-    /// The command's effect and its reply are one transaction.
-    async fn conclude(&self, mut tx: Tx, job: &Job, mut turn: Turn, reply: String) -> Result<()> {
+    async fn conclude(&self, tx: Tx, job: &Job, turn: Turn, reply: String) -> Result<()> {
+        self.conclude_then(tx, job, turn, reply, async {}).await
+    }
+
+    /// The command's effect and its reply are one transaction: `tx`, which holds `job`. A client
+    /// on this server hears of it once `afterwards` is done too.
+    pub(crate) async fn conclude_then(
+        &self,
+        mut tx: Tx,
+        job: &Job,
+        mut turn: Turn,
+        reply: String,
+        afterwards: impl Future<Output = ()>,
+    ) -> Result<()> {
         (turn.status, turn.reply) = (TurnStatus::Done, Some(reply));
         end::record(&mut tx, &mut turn, Vec::new()).await?;
         self.queue.let_finish(job);
-        jobs::finish(&mut tx, job.id, true).await?;
+        jobs::finish(&mut tx, job.id, !self.queue.watchers.is_watching(job.id)).await?;
         tx.commit().await?;
+        afterwards.await;
         self.metrics.turn_ended(&turn);
+        self.queue.watchers.send(job.id, || Signal::Finished(None));
         Ok(())
+    }
+}
+
+/// Whether the speaker of `turn` may change the session for everyone in it.
+pub(super) async fn may_command(
+    db: impl Executor<'_>,
+    Conversation { bot, session }: &Conversation,
+    turn: &Turn,
+) -> Result<bool> {
+    match &turn.person {
+        _ if session.setup.kind == SessionKind::Direct => Ok(true),
+        Some(person) if person.is_owner() => Ok(true),
+        Some(person) => {
+            Ok(people::get(db, bot.id, person).await?.is_some_and(|person| person.may_command))
+        }
+        None => Ok(false),
     }
 }

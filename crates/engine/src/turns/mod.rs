@@ -6,6 +6,7 @@ mod end;
 mod resent;
 mod run;
 mod statements;
+mod stop;
 mod watch;
 
 pub use accept::NewTurn;

@@ -66,9 +66,13 @@ impl Engine {
         {
             return self.rejoin(first).await;
         }
-        let seat = self.take_seat()?;
-        let (mut tx, conversation) = match self.standing_session(caller, bot, &resent).await? {
-            Some(standing) => standing,
+        let seat = self.seat_for(resent.text.as_str())?;
+        let continued = match self.session_to_stop(caller, bot, &resent).await? {
+            None => self.standing_session(caller, bot, &resent).await?,
+            busy => busy,
+        };
+        let (mut tx, conversation) = match continued {
+            Some(continued) => continued,
             None => self.seeded_session(caller, bot, &resent).await?,
         };
         // Repeats that arrive together each have a session in hand, and only one may keep it.
@@ -96,6 +100,36 @@ impl Engine {
             )
         };
         Ok(follow(follow(turn).outcome().await?))
+    }
+
+    /// For `/stop`, the session that is still answering this history, locked. A client may send
+    /// the unanswered message again, with or without the start of its answer, or leave it out.
+    async fn session_to_stop(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        resent: &Resent,
+    ) -> Result<Option<(Tx, Conversation)>> {
+        if Command::parse(resent.text.as_str()) != Some(Command::Stop) {
+            return Ok(None);
+        }
+        let count = resent.history.len();
+        let busy = match (resent.history.last(), &resent.person) {
+            (Some((AppendedRole::Assistant, reply)), _) => {
+                let asked = resent.digest(caller, bot, count - 1);
+                turns::busy_with(&self.db, &asked, Some(reply.as_str().trim())).await?
+            }
+            (Some(_), _) => {
+                turns::busy_with(&self.db, &resent.digest(caller, bot, count), None).await?
+            }
+            (None, Some(person)) => {
+                turns::busy_for(&self.db, bot.id, caller.key().id, person).await?
+            }
+            (None, None) => None,
+        };
+        let Some(id) = busy else { return Ok(None) };
+        let (tx, session) = self.lock_session(id).await?;
+        Ok(Some((tx, Conversation { bot: bot.clone(), session })))
     }
 
     /// A session that stands exactly at the history, locked.

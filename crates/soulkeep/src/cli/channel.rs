@@ -85,6 +85,12 @@ struct Fields {
     /// In groups, answer every message and not only those addressed to the bot
     #[arg(long, value_name = "BOOL")]
     answer_all: Option<bool>,
+    /// Answer one sender's burst of messages in one reply. On by default, except for webhook
+    #[arg(long, value_name = "BOOL")]
+    merge_bursts: Option<bool>,
+    /// Let the bot send nothing, by replying NO_REPLY. On by default, except for webhook
+    #[arg(long, value_name = "BOOL")]
+    allow_silence: Option<bool>,
     /// How many messages a minute an open channel takes from one stranger
     #[arg(long, value_name = "N")]
     rate_per_minute: Option<u32>,
@@ -105,6 +111,8 @@ impl Fields {
         let mut body = given(json!({
             "access": self.access,
             "answer_all": self.answer_all,
+            "merge_bursts": self.merge_bursts,
+            "allow_silence": self.allow_silence,
             "rate_per_minute": self.rate_per_minute,
         }));
         if !config.is_empty() || input::is_empty(&body) {

@@ -1,9 +1,12 @@
 //! Slash commands and personalities.
 
 use serde_json::json;
+use soulkeep_testkit::model::{Gate, Step};
 
+use crate::dream::write;
+use crate::talk::through;
 use crate::workshop::{assert_holds, assert_lacks};
-use crate::world::{World, text};
+use crate::world::{World, column, text};
 
 #[tokio::test]
 async fn commands_need_no_model_and_the_model_hears_nothing_of_them() {
@@ -96,4 +99,86 @@ async fn in_a_group_only_the_owner_and_named_people_change_the_session() {
     world.api.patch(&ann, json!({"may_command": true})).await.expect(200);
     group.reply_to("ann", "/personality hype").await;
     assert_eq!(group.get("").await["personality"], "hype");
+}
+
+#[tokio::test]
+async fn stop_cancels_the_running_turn_on_a_full_server_and_from_another() {
+    let world = World::with(|server| server.env("SOULKEEP_MAX_TURNS", "1")).await;
+    let (replica, gate) = (world.server.replica().await, Gate::new());
+    world.bot.set(json!({"language": "zh-Hans"})).await;
+    world.model.set_default(Step::text("at last").held(&gate));
+    let session = world.bot.session_with("ann").await;
+    for (round, server) in [&world.server, &replica].into_iter().enumerate() {
+        let (id, events) = session.begin("write a novel").await;
+        world.model.wait_for_request(round + 1).await;
+        assert_eq!(through(server, &session).reply("/stop").await, "已停止。");
+        assert_eq!(session.get(&format!("/turns/{id}")).await["status"], "cancelled");
+        events.rest().await;
+        world.model.wait_until_idle().await;
+    }
+    assert_holds(&session.reply("／stop").await, "没有正在进行");
+}
+
+#[tokio::test]
+async fn stop_finds_the_turn_of_a_client_that_resends_its_history() {
+    let World { server: _server, api, model, .. } = &World::start().await;
+    let chat = async |said: &[&str]| {
+        let role = |text: &str| if text.starts_with("bot") { "assistant" } else { "user" };
+        let messages =
+            Vec::from_iter(said.iter().map(|it| json!({"role": role(it), "content": it})));
+        api.post(
+            "/v1/chat/completions",
+            json!({"model": "ada", "user": "ann", "messages": messages}),
+        )
+        .await
+    };
+    let stop = async |said: &[&str]| {
+        text(
+            &chat(&[said, &["/stop"]].concat()).await.expect(200)["choices"][0]["message"]["content"],
+        )
+    };
+    let (gate, asked) = (Gate::new(), ["hi", "bot: hello", "a novel"]);
+    for history in [&asked[..], &["hi", "bot: hello", "a novel", "bot: Once"], &asked[..2], &[]] {
+        model.push("bot: hello").push(Step::text("bot: Once upon").held(&gate));
+        chat(&["hi"]).await.expect(200);
+        let count = model.request_count();
+        let stopping = async {
+            model.wait_for_request(count + 1).await;
+            assert_holds(&stop(&["another talk"]).await, "nothing to stop");
+            assert_eq!(stop(history).await, "Stopped.", "{history:?}");
+        };
+        assert_eq!(tokio::join!(chat(&asked), stopping).0.status, 409);
+    }
+}
+
+/// Makes the first attempt to store a command's reply fail as a lock time-out does.
+const FAIL_ONCE: &str = "CREATE SEQUENCE attempts;
+    CREATE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        IF nextval('attempts') = 1 THEN RAISE lock_not_available; END IF; RETURN NEW; END $$;
+    CREATE TRIGGER fail_once BEFORE UPDATE ON turns FOR EACH ROW
+        WHEN (NEW.status = 'done') EXECUTE FUNCTION fail_once()";
+
+#[tokio::test]
+async fn a_command_whose_reply_cannot_be_stored_at_first_has_its_effect_once() {
+    let World { server, bot, model, .. } = &World::start().await;
+    let (database, owner) = (server.database(), bot.session_with("owner").await);
+    database.execute(FAIL_ONCE).await;
+    let command = async |text| {
+        database.execute("ALTER SEQUENCE attempts RESTART").await;
+        let reply = owner.reply(text).await;
+        assert_eq!(database.value("SELECT last_value FROM attempts").await, "2", "{text}");
+        reply
+    };
+    for path in ["bees.md", "hens.md"] {
+        owner.exchange(&format!("We keep {path}"), "Hm.").await;
+        model.push(write(path, "Two."));
+        assert_holds(&command("/dream").await, "person:owner · done");
+    }
+    assert_holds(&command("/dream-restore").await, "Undid");
+    assert_eq!(column(&bot.get("/dreams").await, "status"), ["undone", "done"]);
+    assert!(bot.root.join("bees.md").exists() && !bot.root.join("hens.md").exists());
+
+    assert_holds(&command("/compact").await, "epoch 2");
+    command("/new").await;
+    assert_eq!(column(&bot.get("/sessions").await, "id").len(), 2);
 }

@@ -57,6 +57,35 @@ pub async fn assign(tx: &mut Tx, key: ChatKey<'_>, session: Uuid) -> Result<()> 
         .map(drop)
 }
 
+/// Whether the chat's session has been shown what its thread hangs under.
+pub async fn is_introduced(db: impl Executor<'_>, key: ChatKey<'_>) -> Result<bool> {
+    sqlx::query_scalar("SELECT EXISTS (SELECT FROM chats WHERE (channel_id, is_group, chat, thread) = ($1, $2, $3, $4) AND introduced_to = session_id)")
+        .bind(key.channel)
+        .bind(key.is_group)
+        .bind(key.chat)
+        .bind(key.thread)
+        .fetch_one(db)
+        .await
+}
+
+pub async fn note_introduced(tx: &mut Tx, session: Uuid) -> Result<()> {
+    sqlx::query("UPDATE chats SET introduced_to = $1 WHERE session_id = $1")
+        .bind(session)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+/// For the session's next snapshot.
+pub async fn set_hint(tx: &mut Tx, session: Uuid, hint: &str) -> Result<()> {
+    sqlx::query("UPDATE sessions SET platform_hint = $2 WHERE id = $1")
+        .bind(session)
+        .bind(hint)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
 /// Moves whichever chat is in the session `from` to the session `to`.
 pub async fn move_on(tx: &mut Tx, from: Uuid, to: Uuid) -> Result<()> {
     sqlx::query("UPDATE chats SET session_id = $2 WHERE session_id = $1")

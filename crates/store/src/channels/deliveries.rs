@@ -29,6 +29,8 @@ pub struct Delivery {
     pub address: String,
     /// As Markdown.
     pub text: String,
+    /// The model reached its output limit.
+    pub cut_short: bool,
     pub status: DeliveryStatus,
     /// How many of the messages into which it was split have arrived.
     pub sent_parts: i32,
@@ -47,8 +49,8 @@ pub async fn insert(
     text: &str,
 ) -> Result<Option<Uuid>> {
     sqlx::query_scalar(
-        "INSERT INTO deliveries (id, bot_id, channel_id, session_id, turn_id, chat, address, text)
-         SELECT $1, bot_id, id, $3, $4, $5, $6, $7 FROM channels WHERE id = $2 FOR KEY SHARE RETURNING id",
+        "INSERT INTO deliveries (id, bot_id, channel_id, session_id, turn_id, chat, address, text, cut_short)
+         SELECT $1, bot_id, id, $3, $4, $5, $6, $7, $8 FROM channels WHERE id = $2 FOR KEY SHARE RETURNING id",
     )
     .bind(Uuid::now_v7())
     .bind(to.channel)
@@ -57,6 +59,7 @@ pub async fn insert(
     .bind(&to.chat)
     .bind(&to.address)
     .bind(text)
+    .bind(turn.is_some_and(|turn| turn.cut_short))
     .fetch_optional(&mut **tx)
     .await
 }

@@ -1,5 +1,6 @@
 //! Channels: a bot's connections to chat platforms.
 
+pub mod bursts;
 pub mod chats;
 pub mod deliveries;
 pub mod pairings;
@@ -32,6 +33,10 @@ pub struct Channel {
     pub access: Access,
     /// In groups, answer every message and not only those addressed to the bot.
     pub answer_all: bool,
+    /// Answer one sender's messages together if they come in a burst, or while the bot is busy.
+    pub merge_bursts: bool,
+    /// Let the bot send nothing, by replying `NO_REPLY`.
+    pub allow_silence: bool,
     /// How many messages a minute an open channel takes from one stranger.
     pub rate_per_minute: i32,
     #[serde(skip)]
@@ -54,10 +59,12 @@ pub struct Channel {
 /// Inserts the channel, or replaces all of it that an admin can change.
 pub async fn save(tx: &mut Tx, channel: &Channel) -> Result<()> {
     sqlx::query(
-        "INSERT INTO channels AS c (id, bot_id, platform, access, answer_all, rate_per_minute, sealed, config, identity, connected_url, error, created_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+        "INSERT INTO channels AS c (id, bot_id, platform, access, answer_all, rate_per_minute, sealed, config, identity, connected_url, error, created_at,
+             merge_bursts, allow_silence)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
          ON CONFLICT (id) DO UPDATE SET access = $4, answer_all = $5, rate_per_minute = $6, sealed = $7, config = $8, identity = $9,
-             connected_url = $10, error = $11, poll_cursor = CASE WHEN c.identity->'id' = $9->'id' THEN c.poll_cursor END",
+             connected_url = $10, error = $11, merge_bursts = $13, allow_silence = $14,
+             poll_cursor = CASE WHEN c.identity->'id' = $9->'id' THEN c.poll_cursor END",
     )
     .bind(channel.id)
     .bind(channel.bot_id)
@@ -71,6 +78,8 @@ pub async fn save(tx: &mut Tx, channel: &Channel) -> Result<()> {
     .bind(&channel.connected_url)
     .bind(&channel.error)
     .bind(channel.created_at)
+    .bind(channel.merge_bursts)
+    .bind(channel.allow_silence)
     .execute(&mut **tx)
     .await
     .map(drop)

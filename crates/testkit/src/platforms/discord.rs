@@ -35,7 +35,8 @@ impl Dialect for Discord {
         if said.group.is_some() {
             event["guild_id"] = json!("600");
             event["member"] = json!({"user": user(said.from), "nick": null});
-            event["channel"]["name"] = json!("茶友会");
+            event["channel"]["name"] =
+                json!(said.thread.map_or("茶友会".into(), |thread| format!("Topic {thread}")));
             event["channel"]["type"] = json!(if said.thread.is_some() { 11 } else { 0 });
             // An ordinary channel's parent is its category.
             event["channel"]["parent_id"] =
@@ -62,6 +63,16 @@ impl Dialect for Discord {
         match (method, path.strip_prefix(&["api", "v10"]).unwrap_or_default()) {
             ("PATCH", ["webhooks", APPLICATION, token, "messages", "@original"])
             | ("POST", ["webhooks", APPLICATION, token]) => self.follow_up(call, token, state),
+            ("DELETE", ["webhooks", APPLICATION, token, "messages", "@original"]) => {
+                let id = number(token).unwrap_or_default();
+                if state.originals.contains_key(&id) {
+                    return state.object(call, "it deletes a reply", Answer::new(204, Value::Null));
+                }
+                match state.dismissed.insert(id) {
+                    true => Answer::new(204, Value::Null),
+                    false => error(404, 10008, "Unknown Message"),
+                }
+            }
             _ if call.header("authorization") != format!("Bot {TOKEN}") => {
                 error(401, 0, "401: Unauthorized")
             }
@@ -115,6 +126,9 @@ impl Discord {
         let Some(said) = state.heard.get(&id).filter(|_| id >= state.tokens_from) else {
             return error(401, 50027, "Invalid Webhook Token");
         };
+        if state.dismissed.contains(&id) {
+            return error(404, 10008, "Unknown Message");
+        }
         let sent = match message(call, (said.chat(), said.thread)) {
             Ok(sent) => sent,
             Err(rule) => return state.object(call, rule, invalid()),

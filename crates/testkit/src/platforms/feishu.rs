@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 
 use super::server::{Answer, Call, State};
 use super::signing::raw;
-use super::{BOT, Dialect, Fault, Hook, Said, Sent, Signer, User, number, string};
+use super::{BOT, Dialect, Fault, Hook, MING, Said, Sent, Signer, User, number, string};
 
 const APP_ID: &str = "cli_tea";
 const APP_SECRET: &str = "app-s3cr3t";
 const VERIFICATION_TOKEN: &str = "verification-s3cr3t";
 const ENCRYPT_KEY: &str = "encrypt-s3cr3t";
+const MERGED: &str = "Merged and Forwarded Message";
 
 pub struct Feishu;
 
@@ -45,18 +46,26 @@ impl Dialect for Feishu {
         } else {
             ("text", json!({"text": said.written(key)}))
         };
+        let (kind, content) = match said.origin {
+            Some(_) => ("merge_forward", MERGED.to_owned()),
+            None => (kind, content.to_string()),
+        };
         let mut message = json!({
             "message_id": format!("om_{id}"), "chat_id": format!("oc_{}", said.chat()),
             "chat_type": if said.group.is_some() { "group" } else { "p2p" },
-            "message_type": kind, "content": content.to_string(),
+            "message_type": kind, "content": content,
             "mentions": mentions.map(mention).collect::<Vec<_>>(),
         });
         if let Some(thread) = said.thread {
             message["thread_id"] = json!(format!("omt_{thread}"));
+            message["root_id"] = json!(format!("om_{thread}"));
+            message["parent_id"] = message["root_id"].clone();
         }
         if said.quote.is_some() {
             message["parent_id"] = json!(format!("om_before_{id}"));
-            message["root_id"] = message["parent_id"].clone();
+            if said.thread.is_none() {
+                message["root_id"] = message["parent_id"].clone();
+            }
         }
         let sender = json!({
             "sender_id": {"open_id": self.account(said.from)},
@@ -106,12 +115,10 @@ impl Dialect for Feishu {
                 None => error(400, 41050, "no user authority"),
             },
             ("GET", ["im", "v1", "chats", _]) => data(json!({"name": "茶友会"})),
-            ("GET", ["im", "v1", "messages", id]) => {
-                match number(id).and_then(|id| state.heard.get(&id)?.quote.as_ref()) {
-                    Some((author, text)) => data(json!({"items": [self.stored(*author, text)]})),
-                    None => error(400, 230_011, "The message was withdrawn"),
-                }
-            }
+            ("GET", ["im", "v1", "messages", id]) => match self.items(id, state) {
+                Some(items) => data(json!({"items": items})),
+                None => error(400, 230_011, "The message was withdrawn"),
+            },
             ("POST", ["im", "v1", "messages"]) if call.arg("receive_id_type") == "chat_id" => {
                 self.send(call, number(call.arg("receive_id")).map(|chat| (chat, None)), state)
             }
@@ -142,6 +149,22 @@ impl Feishu {
             }
             (Err(rule), _) | (_, Err(rule)) => state.object(call, rule, error(400, 230_001, rule)),
         }
+    }
+
+    /// The message `id`, and after it those that it merges.
+    fn items(&self, id: &str, state: &State) -> Option<Vec<Value>> {
+        let Some(said) = state.heard.get(&number(id)?) else {
+            return Some(vec![self.stored(MING, &format!("Start of {}", number(id)?))]);
+        };
+        if id.starts_with("om_before") {
+            return said.quote.as_ref().map(|(author, text)| vec![self.stored(*author, text)]);
+        }
+        let mut own = self.stored(said.from, &said.text);
+        let Some(author) = said.origin else { return Some(vec![own]) };
+        (own["msg_type"], own["body"]["content"]) = (json!("merge_forward"), json!(MERGED));
+        let mut merged = self.stored(author, &said.text);
+        merged["upper_message_id"] = json!(id);
+        Some(vec![own, merged])
     }
 
     fn stored(&self, author: User, text: &str) -> Value {

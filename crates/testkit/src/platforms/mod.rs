@@ -160,6 +160,16 @@ impl FakePlatform {
         state.tokens_from = state.next_id();
     }
 
+    /// Waits until Discord shows the bot as thinking about no message.
+    pub async fn until_not_thinking(&self) {
+        let settled = async || {
+            let state = self.state();
+            let is_settled = |id| state.originals.contains_key(id) || state.dismissed.contains(id);
+            self.kind != Kind::Discord || state.heard.keys().all(is_settled)
+        };
+        eventually(settled).await;
+    }
+
     /// What people see, oldest first.
     pub fn sent(&self) -> Vec<Sent> {
         self.state().sent.clone()

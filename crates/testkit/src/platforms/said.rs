@@ -25,6 +25,7 @@ impl User {
             mentions_bot: false,
             about: None,
             quote: None,
+            origin: None,
             image: false,
         }
     }
@@ -43,6 +44,7 @@ pub struct Said {
     pub(super) mentions_bot: bool,
     pub(super) about: Option<User>,
     pub(super) quote: Option<(User, String)>,
+    pub(super) origin: Option<User>,
     pub(super) image: bool,
 }
 
@@ -51,7 +53,7 @@ impl Said {
         Self { group: Some(group), ..self }
     }
 
-    /// A thread is numbered below 100.
+    /// A thread is numbered below 100. It is named `Topic N`, or begins with [`MING`]'s `Start of N`.
     pub fn in_thread(self, thread: u64) -> Self {
         Self { thread: Some(thread), ..self }
     }
@@ -69,6 +71,11 @@ impl Said {
     /// Replies to an earlier message, on Telegram and Feishu.
     pub fn quoting(self, author: User, text: &str) -> Self {
         Self { quote: Some((author, text.to_owned())), ..self }
+    }
+
+    /// The text becomes `author`'s, on every platform but Discord.
+    pub fn forwarded_from(self, author: User) -> Self {
+        Self { origin: Some(author), ..self }
     }
 
     /// The text becomes an image's caption.

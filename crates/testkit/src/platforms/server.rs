@@ -99,6 +99,8 @@ pub(super) struct State {
     pub most_open_polls: usize,
     /// Where in `sent` each Discord interaction has its first answer.
     pub originals: HashMap<u64, usize>,
+    /// The interactions whose "thinking" was deleted instead.
+    pub dismissed: HashSet<u64>,
 }
 
 impl State {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::server::{Answer, Call, State};
 use super::signing::{hmac_sha256, raw};
-use super::{BOT, Dialect, Fault, Hook, Said, Sent, Signer, User, number, utf16_len};
+use super::{BOT, Dialect, Fault, Hook, MING, Said, Sent, Signer, User, number, utf16_len};
 
 const TOKEN: &str = "xoxb-slack-s3cr3t";
 const SIGNING_SECRET: &str = "signing-s3cr3t";
@@ -30,6 +30,13 @@ impl Dialect for Slack {
         });
         if let Some(thread) = said.thread {
             event["thread_ts"] = json!(ts(thread));
+        }
+        if let Some(author) = said.origin {
+            event["attachments"] = json!([{
+                "is_share": true, "is_msg_unfurl": true, "author_id": self.account(author),
+                "author_name": author.name, "text": event["text"], "footer": "Slack Conversation",
+            }]);
+            event["text"] = json!("");
         }
         if said.from.is_bot {
             event["bot_id"] = json!(format!("B{}", said.from.number));
@@ -73,7 +80,21 @@ impl Dialect for Slack {
                 None => error("user_not_found"),
             },
             "/conversations.info" => ok(json!({"ok": true, "channel": {"name": "茶友会"}})),
-            "/conversations.replies" => error("thread_not_found"),
+            "/conversations.replies" => {
+                let (chat, thread) = (number(call.arg("channel")), number(call.arg("ts")));
+                let Some(root) = thread else { return error("thread_not_found") };
+                let first = json!({"user": self.account(MING), "ts": ts(root), "text": format!("Start of {root}")});
+                let mut replies = Vec::from_iter(state.heard.iter().filter(|(id, said)| {
+                    (Some(said.chat()), said.thread) == (chat, thread)
+                        && number(call.arg("latest")).is_none_or(|latest| **id < latest)
+                }));
+                replies.sort_by_key(|(id, _)| **id);
+                let replies =
+                    replies.into_iter().map(|(id, said)| self.event(*id, said)["event"].take());
+                ok(
+                    json!({"ok": true, "messages": Vec::from_iter([first].into_iter().chain(replies))}),
+                )
+            }
             "/chat.postMessage" => match message(call) {
                 Ok(sent) => {
                     let success = json!({"ok": true, "ts": ts(state.next_id())});

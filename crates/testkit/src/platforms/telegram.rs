@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::server::{Answer, Call, State};
 use super::signing::raw;
 use super::telegram_html::shown_text;
-use super::{BOT, Dialect, Fault, Hook, Said, Sent, Signer, User, number, utf16_len};
+use super::{BOT, Dialect, Fault, Hook, MING, Said, Sent, Signer, User, number, utf16_len};
 
 const TOKEN: &str = "900:telegram-s3cr3t";
 const SECRET_TOKEN: &str = "hook-s3cr3t";
@@ -36,6 +36,14 @@ impl Dialect for Telegram {
         if let Some(thread) = said.thread {
             message["message_thread_id"] = json!(thread);
             message["is_topic_message"] = json!(true);
+            message["reply_to_message"] = json!({
+                "message_id": thread, "chat": chat, "from": user(MING),
+                "forum_topic_created": {"name": format!("Topic {thread}"), "icon_color": 7_322_096},
+            });
+        }
+        if let Some(author) = said.origin {
+            message["forward_origin"] =
+                json!({"type": "user", "date": 1_600_000_000, "sender_user": user(author)});
         }
         if let Some((author, text)) = &said.quote {
             message["reply_to_message"] =

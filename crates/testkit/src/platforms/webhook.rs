@@ -20,6 +20,9 @@ impl Dialect for Webhook {
         let text = Said { mentions_bot: false, ..said.clone() }.written(|user| user.name.into());
         let sender = json!({"id": self.account(said.from), "name": said.from.name});
         let mut event = json!({"text": text, "sender": sender});
+        if let Some(author) = said.origin {
+            event["forward"] = json!({"name": author.name, "text": event["text"].take()});
+        }
         if let Some(group) = said.group {
             event["chat"] = json!({"id": group.to_string(), "kind": "group"});
             event["mentioned"] = json!(said.mentions_bot);

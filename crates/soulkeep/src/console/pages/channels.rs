@@ -92,6 +92,8 @@ fn channel(ui: &BotUi, view: &ChannelView) -> Markup {
             (ui.field("rate_per_minute", ui.t("A stranger's messages a minute, if open", "开放时，陌生人每分钟的消息数"))
                 .number(1..=i32::MAX.unsigned_abs()).value(channel.rate_per_minute))
             (ui.field("answer_all", ui.t("Answer every message in groups", "回答群里的每条消息")).switch(channel.answer_all))
+            (ui.field("merge_bursts", ui.t("Answer a burst of messages in one reply", "连续发来的消息合并回答")).switch(channel.merge_bursts))
+            (ui.field("allow_silence", ui.t("Let the bot stay silent", "允许机器人不回复")).switch(channel.allow_silence))
         }
     };
     html! {

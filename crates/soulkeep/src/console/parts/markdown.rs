@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use maud::{Markup, PreEscaped, html};
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Tag, TagEnd};
+use soulkeep_engine::channels::MarkdownSource;
 
 /// Sanitising takes a time that grows with the square of the depth.
 const MOST_NESTED: usize = 64;
@@ -18,7 +19,8 @@ pub fn render(text: &str) -> Markup {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let (front_matter, body) = split_front_matter(text);
-    let events: Vec<_> = Parser::new_ext(body, options).map(disarm).collect();
+    let source = MarkdownSource::new(body);
+    let events: Vec<_> = source.events(options).map(|(event, _)| disarm(event)).collect();
     if depth(&events) > MOST_NESTED {
         return html! { div.prose { pre { (text) } } };
     }
@@ -88,6 +90,13 @@ mod tests {
         for gone in ["<script", "<img", "<b ", "javascript:", "style="] {
             assert!(!html.contains(gone), "{html}");
         }
+    }
+
+    #[test]
+    fn emphasis_works_beside_chinese_punctuation_and_code_stays() {
+        let html = render("**注意：**水温*「别」*太~~高。~~了 `**注意：**水`").into_string();
+        let shown = "<strong>注意：</strong>水温<em>「别」</em>太<del>高。</del>了 <code>**注意：**水</code>";
+        assert!(html.contains(shown), "{html}");
     }
 
     #[test]

@@ -131,6 +131,7 @@ async fn a_spent_budget_stops_the_model_and_usage_is_kept_by_day() {
     let gate = Gate::new();
     stage.model.push(Step::text("dear").usage(4990, 1000, 20).held(&gate));
     stage.tell(ANN.says("one")).await;
+    stage.model.wait_for_request(1).await;
     stage.tell(ANN.says("queued")).await;
     eventually(async || stage.server.database().value("SELECT count(*) FROM turns").await == "2")
         .await;

@@ -88,6 +88,7 @@ async fn telegram_is_polled_across_an_outage_and_a_crash() {
     let private = |server: ServerBuilder| server.env("SOULKEEP_PUBLIC_URL", "");
     let token_only = json!({"access": "open", "config": {"secret_token": null}});
     let mut stage = Stage::with(Kind::Telegram, token_only, private).await;
+    stage.set(json!({"merge_bursts": false})).await;
     stage.fake.offer(&ANN.says("1"));
     stage.fake.offer(&ANN.says("2"));
     stage.deliveries("sent", 2).await;

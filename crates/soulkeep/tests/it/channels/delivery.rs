@@ -54,9 +54,23 @@ async fn markdown_becomes_the_platforms_dialect_and_pings_nobody(kind: Kind) {
     stage.fake.assert_all_valid();
 }
 
+on_platforms!(emphasis_beside_chinese_punctuation_is_shown);
+async fn emphasis_beside_chinese_punctuation_is_shown(kind: Kind) {
+    let stage = Stage::open(kind).await;
+    stage.model.push("**注意：**水温别太高。");
+    let expected = match kind {
+        Kind::Telegram => "<b>注意：</b>水温别太高。",
+        Kind::Slack => "*注意：*\u{200b}水温别太高。",
+        Kind::Feishu => "**注意：** 水温别太高。",
+        Kind::Discord | Kind::Webhook => "**注意：**水温别太高。",
+    };
+    assert_eq!(stage.ask(ANN.says("go")).await.text, expected);
+}
+
 on_platforms!(slow_downs_and_passing_faults_keep_a_chats_order);
 async fn slow_downs_and_passing_faults_keep_a_chats_order(kind: Kind) {
     let stage = Stage::open(kind).await;
+    stage.set(json!({"merge_bursts": false})).await;
     stage.fake.script([Fault::SlowDown, Fault::Passing, Fault::Passing]);
     for text in ["1", "2", "3"] {
         stage.tell(ANN.says(text)).await;

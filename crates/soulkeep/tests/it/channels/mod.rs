@@ -20,14 +20,18 @@ macro_rules! on_platforms {
 }
 
 mod access;
+mod bursts;
 mod connecting;
+mod context;
 mod conversations;
 mod delivery;
 mod receiving;
 mod secrets;
+mod silence;
+mod stopping;
 
 use serde_json::{Value, json};
-use soulkeep_testkit::model::{FakeModel, Step};
+use soulkeep_testkit::model::{FakeModel, Gate, Step};
 use soulkeep_testkit::platforms::{FakePlatform, Hook, Kind, Said, Sent};
 use soulkeep_testkit::{Client, Reply, Server, ServerBuilder, eventually};
 
@@ -96,6 +100,31 @@ impl Stage {
         let before = self.fake.sent().len();
         self.tell(said).await;
         self.fake.wait_for(before + 1).await.remove(before)
+    }
+
+    async fn set(&self, fields: Value) {
+        self.api.patch(&self.channel_url(), fields).await.expect(200);
+    }
+
+    /// Sends a message whose answer, `at last`, waits for the gate.
+    async fn keep_busy(&self, said: Said) -> Gate {
+        let (gate, asked) = (Gate::new(), self.model.request_count());
+        self.model.push(Step::text("at last").held(&gate));
+        self.tell(said).await;
+        self.model.wait_for_request(asked + 1).await;
+        gate
+    }
+
+    /// Waits until every message has been taken in.
+    async fn until_taken_in(&self) {
+        let waiting = "SELECT count(*) FROM jobs WHERE work->>'kind' = 'receive'";
+        eventually(async || self.server.database().value(waiting).await == "0").await;
+    }
+
+    /// Waits until nothing is left to do.
+    async fn until_idle(&self) {
+        eventually(async || self.server.database().value("SELECT count(*) FROM jobs").await == "0")
+            .await;
     }
 
     /// Waits until `count` deliveries have `status`.

@@ -43,8 +43,7 @@ async fn forged_and_stale_webhooks_are_refused_with_nothing_stored(kind: Kind) {
         bad.push(Hook { body: "not JSON".into(), ..good.clone() });
     }
     // Connecting leaves a job behind for a moment.
-    eventually(async || stage.server.database().value("SELECT count(*) FROM jobs").await == "0")
-        .await;
+    stage.until_idle().await;
     let before = stage.dump().await;
     for hook in bad {
         assert_eq!(stage.post(&hook).await.status, 401, "{hook:?}");
@@ -76,10 +75,9 @@ async fn a_handshake_is_answered_only_if_it_is_genuine(kind: Kind) {
 
 on_platforms!(a_webhook_repeated_during_a_long_turn_is_answered_once_and_in_order);
 async fn a_webhook_repeated_during_a_long_turn_is_answered_once_and_in_order(kind: Kind) {
-    let (stage, gate) = (Stage::open(kind).await, Gate::new());
-    stage.model.push(Step::text("at last").held(&gate));
-    stage.tell(ANN.says("one")).await;
-    stage.model.wait_for_request(1).await;
+    let stage = Stage::open(kind).await;
+    stage.set(json!({"merge_bursts": false})).await;
+    let gate = stage.keep_busy(ANN.says("one")).await;
     let second = stage.fake.hook(&ANN.says("two"));
     let (a, b) = tokio::join!(stage.post(&second), stage.post(&second));
     assert_eq!([a.status, b.status, stage.post(&second).await.status], [200; 3]);
@@ -130,8 +128,9 @@ async fn slacks_two_events_for_one_mention_give_one_turn() {
     for event in [mention, message] {
         stage.post(&stage.fake.sign(&event, Signer::Platform)).await.expect(200);
     }
-    stage.tell(ANN.says("two").in_group(GROUP).in_thread(1).to_bot()).await;
-    stage.fake.wait_for(2).await;
+    stage.fake.wait_for(1).await;
+    stage.ask(ANN.says("two").in_group(GROUP).in_thread(1).to_bot()).await;
+    assert_eq!(stage.model.requests()[0].last_user_text().matches("\none").count(), 1);
     assert_eq!(stage.fake.texts(), ["re: one", "re: two"]);
 }
 

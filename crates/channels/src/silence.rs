@@ -1,0 +1,143 @@
+//! How a bot says nothing in a chat: with a token in place of a reply.
+
+use std::collections::HashMap;
+
+const TOKEN: &str = "NO_REPLY";
+
+/// For the model, where silence is allowed.
+pub const HINT: &str = "To send nothing, reply with exactly NO_REPLY. Do so only when a message \
+     needs no answer at all, such as talk between other people.";
+
+pub const REVOKED: &str = "From now on every reply is sent, so do not reply with NO_REPLY.";
+
+/// What is to be sent of a reply: nothing if it is only the token, and otherwise the reply without
+/// a token that stands apart at either end. A reply that talks about the token is left whole.
+pub fn spoken(reply: &str) -> Option<&str> {
+    let text = reply.trim();
+    let is_fence = |line: &&str| line.strip_prefix("```").is_some_and(|rest| !is_token(rest));
+    let mut lines =
+        text.lines().filter(|line| !line.trim().is_empty() && !is_fence(line)).peekable();
+    if (lines.peek().is_some() && lines.all(is_token)) || is_token_in_json(text) {
+        return None;
+    }
+    if let Some(rest) = text.strip_prefix(TOKEN) {
+        let aside = rest.trim().trim_matches(['*', '_']);
+        if aside.starts_with(['(', '（'])
+            && aside.find([')', '）']).is_some_and(|end| aside[end..].chars().count() == 1)
+        {
+            return None;
+        }
+    }
+    let after_opening =
+        || text.split_once('\n').filter(|(first, _)| first.trim() == TOKEN).map(|(_, rest)| rest);
+    let before_last_line = || {
+        let (rest, last) = text.rsplit_once('\n')?;
+        // Not an item of a list, a quotation, or what a colon announces.
+        let stands_apart = !last.starts_with([' ', '\t', '>', '-', '|'])
+            && !last.starts_with("* ")
+            && !rest.trim_end().ends_with([':', '：']);
+        (stands_apart && is_token(last) && !is_word(last)).then_some(rest)
+    };
+    let before_last_word = || {
+        let ends_sentence = |rest: &&str| rest.trim_end().ends_with(['.', '!', '。', '！']);
+        text.strip_suffix(TOKEN).filter(ends_sentence)
+    };
+    let rest = after_opening().or_else(before_last_line).or_else(before_last_word);
+    Some(rest.filter(|rest| !rest.contains(TOKEN)).map_or(reply, str::trim))
+}
+
+/// The token or one that other agents' instructions teach, in any markup or punctuation.
+fn is_token(text: &str) -> bool {
+    let is_asked = text.contains(['?', '？']);
+    let word = bare(text);
+    let is_bracketed =
+        text.trim_start_matches(['*', '`', ' ']).starts_with(['[', '【', '<', '(', '（']);
+    !is_asked
+        && match word.to_uppercase().as_str() {
+            "NO_REPLY" | "NO_REPLY NO_REPLY" | "HEARTBEAT_OK" => true,
+            // As ordinary words, these may be an answer.
+            upper @ ("NO REPLY" | "NO-REPLY" | "NOREPLY" | "SILENT") => {
+                is_bracketed || word == upper
+            }
+            "静默" | "靜默" | "沉默" | "不回复" | "不回覆" => is_bracketed,
+            _ => false,
+        }
+}
+
+/// Whether it could also be the last line of an answer.
+fn is_word(token: &str) -> bool {
+    !bare(token).contains('_') && !token.contains('[')
+}
+
+fn bare(text: &str) -> String {
+    text.trim_matches(|c: char| !c.is_alphanumeric()).replace("\\_", "_")
+}
+
+/// Such as `{"action": "NO_REPLY"}`.
+fn is_token_in_json(text: &str) -> bool {
+    let json = text.trim_matches('`').trim_start_matches("json");
+    serde_json::from_str::<HashMap<String, String>>(json)
+        .is_ok_and(|fields| fields.len() == 1 && fields.values().all(|value| value == TOKEN))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_token_alone_is_silence_however_it_is_dressed() {
+        for reply in [
+            "NO_REPLY",
+            "\n no_reply。\n",
+            "**NO_REPLY**",
+            "`NO_REPLY`",
+            "NO\\_REPLY",
+            "「NO_REPLY」",
+            "<NO_REPLY/>",
+            "NO REPLY.",
+            "(no reply)",
+            "[SILENT]",
+            "【静默】",
+            "HEARTBEAT_OK",
+            "```text\nNO_REPLY\n```",
+            "```NO_REPLY```",
+            "NO_REPLY\n\nNO_REPLY",
+            "NO_REPLY\n\n(They are talking to each other.)",
+            "{\"action\": \"NO_REPLY\"}",
+            "```json\n{\"reply\":\"NO_REPLY\"}\n```",
+        ] {
+            assert_eq!(spoken(reply), None, "{reply}");
+        }
+    }
+
+    #[test]
+    fn a_token_beside_an_answer_is_left_out() {
+        for reply in
+            ["Noted.\n\nNO_REPLY", "Noted.\n**NO_REPLY**", "NO_REPLY\nNoted.", "Noted. NO_REPLY"]
+        {
+            assert_eq!(spoken(reply), Some("Noted."), "{reply}");
+        }
+    }
+
+    #[test]
+    fn an_answer_about_the_token_is_sent_whole() {
+        for reply in [
+            "NO_REPLY means that I stay silent.",
+            "我不想说话时会回复 NO_REPLY",
+            "The token is:\n\nNO_REPLY",
+            "Write this.\n```\nNO_REPLY\n```",
+            "Two tokens exist.\n- STOP\n- NO_REPLY",
+            "An anagram of LISTEN\nSILENT",
+            "NO_REPLY (a token) is what I write (rarely)",
+            "NO_REPLY?",
+            "No reply.",
+            "Silent",
+            "沉默",
+            "no-reply@tea.example",
+            "```",
+            "👍",
+        ] {
+            assert_eq!(spoken(reply), Some(reply));
+        }
+    }
+}
