@@ -1,4 +1,4 @@
-//! Doctor's checks of a memory root's pinned files, and how serious each warning is.
+//! Doctor's checks of a memory root's pinned files and skills, and how serious each warning is.
 
 use std::sync::LazyLock;
 
@@ -6,14 +6,14 @@ use regex::Regex;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::defaults;
 use crate::layout::{self, Pinned};
 use crate::limits::Limits;
 use crate::path::MemoryPath;
-use crate::pinned::PinnedText;
+use crate::pinned::{PinnedText, readable};
 use crate::scan::Screening;
 use crate::tree::Tree;
 use crate::warning::Warning;
+use crate::{defaults, quota, skills};
 
 const NEARLY_FULL_PERCENT: usize = 90;
 
@@ -37,7 +37,7 @@ pub fn report(warnings: Vec<Warning>) -> Vec<Diagnosis> {
     let severity = |code: &str| match code {
         "channel_down" | "model_failed" | "not_text" | "project_unavailable" => Severity::Error,
         "model_ok" | "pairings_waiting" | "stale_sessions" | "proposals_waiting"
-        | "clone_rebuilt" | "lock_removed" => Severity::Info,
+        | "skills_shortened" | "clone_rebuilt" | "lock_removed" => Severity::Info,
         _ => Severity::Warning,
     };
     let mut seen = std::collections::HashSet::new();
@@ -54,16 +54,18 @@ pub fn report(warnings: Vec<Warning>) -> Vec<Diagnosis> {
 
 /// The files that [`examine`] reads.
 pub fn needs(tree: &Tree) -> Vec<MemoryPath> {
-    tree.entries()
-        .filter(|entry| tree.pinned_kind(&entry.path).is_some())
-        .map(|entry| entry.path.clone())
-        .collect()
+    let paths = tree.entries().map(|entry| &entry.path);
+    let pinned = paths.filter(|path| tree.pinned_kind(path).is_some());
+    pinned.chain(skills::paths(tree).take(quota::SKILLS_READ)).cloned().collect()
 }
 
 pub fn examine(tree: &Tree, limits: &Limits, screening: &Screening) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for path in needs(tree) {
-        let (Some(kind), Some(bytes)) = (tree.pinned_kind(&path), tree.content(&path)) else {
+        let Some(bytes) = tree.content(&path) else { continue };
+        let Some(kind) = tree.pinned_kind(&path) else {
+            // Of the owner's skills, the prompt scans only the part that it shows.
+            warnings.extend(screening.clear(&readable(&path, bytes).0, false).warning(&path));
             continue;
         };
         let pinned = PinnedText::read(&path, bytes, limits.of(kind));

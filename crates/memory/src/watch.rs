@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::{quota, skills};
 
 use crate::sync::ledger::LEDGER;
 
@@ -73,13 +74,39 @@ impl Glance {
     }
 }
 
-/// Whether any of `paths` was saved after the root's last sync, at the cost of one `stat` each.
+/// Whether any of `paths` was saved after the root's last sync, at the cost of one `stat` each. The
+/// folder of skills stands for each skill's own file.
 pub fn saved_since_sync(root: &Path, paths: &[MemoryPath]) -> bool {
-    let changed = |path: &str| {
-        fs::symlink_metadata(root.join(path)).ok().map(|meta| (meta.ctime(), meta.ctime_nsec()))
-    };
-    changed(&format!(".git/{LEDGER}"))
-        .is_some_and(|sync| paths.iter().any(|path| changed(path.as_str()) > Some(sync)))
+    let changed =
+        |path: &Path| fs::symlink_metadata(path).ok().map(|meta| (meta.ctime(), meta.ctime_nsec()));
+    let mut files = paths.iter().flat_map(|path| match path.as_str() {
+        skills::FOLDER => skill_files(root.join(skills::FOLDER)),
+        file => vec![root.join(file)],
+    });
+    changed(&root.join(".git").join(LEDGER))
+        .is_some_and(|sync| files.any(|file| changed(&file) > Some(sync)))
+}
+
+/// Does not look among a skill's supporting files, and follows no link.
+fn skill_files(top: PathBuf) -> Vec<PathBuf> {
+    let is_folder = fs::symlink_metadata(&top).is_ok_and(|meta| meta.is_dir());
+    let (mut files, mut folders) = (Vec::new(), Vec::from_iter(is_folder.then_some(top)));
+    for _ in 0..quota::SKILLS_READ {
+        let Some(folder) = folders.pop() else { break };
+        let entries = Vec::from_iter(fs::read_dir(folder).into_iter().flatten().flatten());
+        let is_skill =
+            |entry: &&fs::DirEntry| entry.file_name().to_str().is_some_and(skills::is_skill_file);
+        match entries.iter().find(is_skill) {
+            Some(file) => files.push(file.path()),
+            None => {
+                let inner = entries
+                    .iter()
+                    .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+                folders.extend(inner.map(fs::DirEntry::path));
+            }
+        }
+    }
+    files
 }
 
 /// File-system events for chosen roots. Each folder is watched by itself, which leaves out git's

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use soulkeep_core::history::{ActorKind, Cause, NewCommit, ObjectId};
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::prompt::News;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -213,18 +214,25 @@ impl Lineage {
     }
 }
 
-/// The paths that other hands have changed since the locked `session` last heard, which is now.
-pub async fn take_news(tx: &mut Tx, bot: Uuid, session: Uuid) -> Result<Vec<MemoryPath>> {
-    let paths: Vec<String> = sqlx::query_scalar(
+/// The files that other hands have changed since the locked `session` last heard, which is now.
+pub async fn take_news(tx: &mut Tx, bot: Uuid, session: Uuid) -> Result<Vec<News>> {
+    let rows: Vec<(String, bool, bool)> = sqlx::query_as(
         "WITH span AS (SELECT noticed_seq AS since, commit_count AS until FROM sessions, bots WHERE sessions.id = $2 AND bots.id = $1),
-         heard AS (UPDATE sessions SET noticed_seq = until FROM span WHERE id = $2 AND until > since)
-         SELECT DISTINCT path FROM span, commit_paths p JOIN commits c USING (bot_id, seq)
-         WHERE bot_id = $1 AND seq > since AND seq <= until
-           AND NOT (cause @> jsonb_build_object('session_id', $2::text) AND NOT cause ? 'approved_by')",
+         heard AS (UPDATE sessions SET noticed_seq = until FROM span WHERE id = $2 AND until > since),
+         changed AS (
+             SELECT DISTINCT path FROM span, commit_paths p JOIN commits c USING (bot_id, seq)
+             WHERE bot_id = $1 AND seq > since AND seq <= until
+               AND NOT (cause @> jsonb_build_object('session_id', $2::text) AND NOT cause ? 'approved_by')
+         )
+         SELECT path,
+             (SELECT blob FROM commit_paths p WHERE bot_id = $1 AND p.path = changed.path AND seq <= since ORDER BY seq DESC LIMIT 1) IS NOT NULL,
+             (SELECT blob FROM commit_paths p WHERE bot_id = $1 AND p.path = changed.path AND seq <= until ORDER BY seq DESC LIMIT 1) IS NOT NULL
+         FROM span, changed ORDER BY path",
     )
     .bind(bot)
     .bind(session)
     .fetch_all(&mut **tx)
     .await?;
-    paths.into_iter().map(checked).collect()
+    let news = |(path, existed, exists)| Ok(News { path: checked(path)?, existed, exists });
+    rows.into_iter().map(news).collect()
 }

@@ -17,12 +17,12 @@ pub struct Draft<'a> {
 }
 
 /// A file that the audience may read, decoded and scanned.
-pub struct Admitted<'a> {
-    pub path: MemoryPath,
+struct Admitted<'a> {
+    path: MemoryPath,
     bytes: &'a [u8],
     /// Normalised; for a withheld file, the line that says so.
-    pub text: String,
-    pub withheld: bool,
+    text: String,
+    withheld: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -44,8 +44,8 @@ impl<'a> Draft<'a> {
         Self { from, snapshot }
     }
 
-    /// The only way from a tree into the prompt.
-    pub fn admit(&mut self, path: &MemoryPath) -> Option<Admitted<'a>> {
+    /// The way from a tree into the prompt, for all but skills.
+    fn admit(&mut self, path: &MemoryPath) -> Option<Admitted<'a>> {
         let in_project = layout::in_project(path);
         let tree = if in_project { &self.from.project?.tree } else { self.from.tree };
         let path = tree.resolve(path);

@@ -5,19 +5,21 @@
 mod draft;
 mod guidance;
 pub mod instructions;
+mod notices;
 mod skill_layers;
 mod snapshot;
 #[cfg(test)]
 pub(crate) mod tests;
 
 use draft::Draft;
+pub use notices::{News, notices};
 pub use snapshot::{Layer, Snapshot, Sources, Tier};
 
 use crate::access::Rights;
 use crate::history::ObjectId;
 use crate::layout::{self, Override, PROJECT, Pinned};
 use crate::limits::Limits;
-use crate::metadata::{disarm, notice};
+use crate::metadata::disarm;
 use crate::path::MemoryPath;
 use crate::scan::{Screening, scan};
 use crate::settings::Settings;
@@ -38,6 +40,8 @@ pub struct Ingredients<'a> {
     pub project: Option<&'a ProjectFiles>,
     pub screening: &'a Screening,
     pub instruction_cap: usize,
+    /// The model's, in tokens.
+    pub window: usize,
     /// Summaries that this audience may see and that no Dream has read, newest first.
     pub recent_history: &'a [String],
     pub platform_hint: Option<&'a str>,
@@ -68,8 +72,9 @@ pub fn project_needs(overrides: &[Override]) -> Vec<MemoryPath> {
     instructions::candidates(PROJECT).chain(overrides.iter().map(|file| file.path())).collect()
 }
 
+/// The files that this audience's snapshots hold, and the folder of the skills that they list.
 pub fn frozen_files(rights: &Rights) -> impl Iterator<Item = MemoryPath> {
-    [layout::soul(), layout::agents()]
+    [layout::soul(), layout::agents(), MemoryPath::known(skills::FOLDER)]
         .into_iter()
         .chain(rights.core_memory())
         .chain(rights.profile())
@@ -115,20 +120,6 @@ pub fn assemble(from: &Ingredients<'_>) -> Snapshot {
         findings::of_names(from.tree).into_iter().filter(|(path, _)| from.rights.may_read(path));
     draft.snapshot.warnings.extend(findings.map(|(_, warning)| warning));
     draft.snapshot
-}
-
-/// One line for each of the `changed` files that this audience's snapshots hold.
-pub fn notices(rights: &Rights, changed: &[MemoryPath]) -> Vec<String> {
-    let frozen: Vec<String> = frozen_files(rights).map(|path| path.folded()).collect();
-    let shown =
-        changed.iter().filter(|path| rights.may_read(path) && frozen.contains(&path.folded()));
-    shown
-        .map(|path| {
-            notice(&format!(
-                "{path} has changed since this prompt was frozen. Read it if it matters here."
-            ))
-        })
-        .collect()
 }
 
 impl Draft<'_> {

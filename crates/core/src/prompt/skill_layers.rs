@@ -1,43 +1,33 @@
-//! The bodies of always-on skills, and a bounded index of all skills.
+//! The bodies of always-on skills, and the index of all skills.
 
 use super::Tier;
 use super::draft::Draft;
 use crate::path::MemoryPath;
+use crate::pinned::readable;
 use crate::quota;
+use crate::scan::Clearance;
+use crate::skills::index::{Index, Listed};
 use crate::skills::{self, Skill};
-use crate::text::grouped;
-use crate::warning::Warning;
 
 /// With less room than this, a cut body says nothing useful.
 const SMALLEST_BODY: usize = 500;
 
 impl Draft<'_> {
     pub fn skill_layers(&mut self) {
-        let paths: Vec<&MemoryPath> = skills::paths(self.from.tree).collect();
-        let (mut bodies, mut index) = (Vec::new(), Vec::new());
-        let (mut body_room, mut index_room) = (self.from.instruction_cap, quota::SKILL_INDEX_CHARS);
-        let mut unlisted = paths.len().saturating_sub(quota::SKILLS_READ);
-        for path in paths.into_iter().take(quota::SKILLS_READ) {
-            let Some((mut line, body)) = self.skill(path, body_room) else { continue };
-            body_room = body_room.saturating_sub(body.chars().count());
-            match index_room.checked_sub(line.chars().count() + 1) {
-                Some(left) => index_room = left,
-                None => (unlisted, line) = (unlisted + 1, String::new()),
-            }
-            self.snapshot.sources.record(path, format!("{line}\n{body}"));
+        let (mut bodies, mut listed, mut room) =
+            (Vec::new(), Vec::new(), self.from.instruction_cap);
+        let paths = skills::paths(self.from.tree).filter(|path| self.from.rights.may_read(path));
+        for (position, path) in Vec::from_iter(paths).into_iter().enumerate() {
+            let (entry, body) = match position < quota::SKILLS_READ {
+                true => self.skill(path, room),
+                false => self.unread_skill(path, ""),
+            };
+            room = room.saturating_sub(body.chars().count());
             bodies.extend(Some(body).filter(|body| !body.is_empty()));
-            index.extend(Some(line).filter(|line| !line.is_empty()));
+            listed.push(entry);
         }
-        if unlisted > 0 {
-            index.push(format!(
-                "[{unlisted} more are not listed. list_files shows all of skills/.]"
-            ));
-            let detail = format!(
-                "{unlisted} skills are left out of the index, which holds {} characters. Shorten descriptions or remove skills.",
-                grouped(quota::SKILL_INDEX_CHARS)
-            );
-            self.snapshot.warnings.push(Warning::new("skills_unlisted", detail));
-        }
+        let Index { text, warning } = Index::of(listed, self.from.window);
+        self.snapshot.warnings.extend(warning);
         self.titled(
             "always_on_skills",
             Tier::Context,
@@ -48,24 +38,23 @@ impl Draft<'_> {
             "skills_index",
             Tier::Context,
             "Skills: read one's file before you use it",
-            &index.join("\n"),
+            &text,
         );
     }
 
-    /// A skill's line in the index, and its body if that belongs in the prompt.
-    fn skill(&mut self, path: &MemoryPath, body_room: usize) -> Option<(String, String)> {
-        let file = self.admit(path)?;
-        if file.withheld {
-            return Some((format!("- {}", file.text), String::new()));
+    /// A skill's entry in the index, and its body if that belongs in the prompt.
+    fn skill(&mut self, path: &MemoryPath, body_room: usize) -> (Listed, String) {
+        let (text, warning) = readable(path, self.from.tree.content(path).unwrap_or_default());
+        let skill = Skill::read(path, &text);
+        let clearance = self.from.screening.clear_skill(&skill, &text);
+        self.snapshot.warnings.extend(warning.or(skill.warning()));
+        self.snapshot.warnings.extend(clearance.warning(path));
+        if let Clearance::Withheld(_) = clearance {
+            return self.unread_skill(path, Listed::WITHHELD);
         }
-        let skill = Skill::parse(&file.text)
-            .map_err(|why| {
-                self.warn("broken_skill", path, format!("{path} is skipped: {why}. Correct it."))
-            })
-            .ok()?;
         let body = match skill.always {
             true if body_room >= SMALLEST_BODY => {
-                let front = file.text.trim_end().chars().count() - skill.body.chars().count();
+                let front = text.trim_end().chars().count() - skill.body.chars().count();
                 format!("### {}\n{}", skill.name, self.capped(path, &skill.body, front, body_room))
             }
             true => {
@@ -74,6 +63,13 @@ impl Draft<'_> {
             }
             false => String::new(),
         };
-        Some((format!("- {}: {} ({path})", skill.name, skill.description), body))
+        let source = format!("- {}: {} ({path})\n{body}", skill.name, skill.description);
+        self.snapshot.sources.record(path, source);
+        (skill.into(), body)
+    }
+
+    fn unread_skill(&mut self, path: &MemoryPath, remark: &str) -> (Listed, String) {
+        self.snapshot.sources.record(path, remark);
+        (Listed::unread(path, remark), String::new())
     }
 }

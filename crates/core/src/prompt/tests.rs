@@ -14,6 +14,7 @@ pub fn snapshot_for(tree: &Tree, rights: &Rights, settings: &Settings) -> Snapsh
         project: None,
         screening: &Screening::default(),
         instruction_cap: 20_000,
+        window: 32_768,
         recent_history: &[],
         platform_hint: None,
         outside_tools: &[],

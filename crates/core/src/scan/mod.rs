@@ -1,14 +1,20 @@
 //! A tripwire for text on its way into a prompt. It catches the careless attack, not the careful
 //! one: what a session can reach is decided in `access`.
 
+mod mentions;
+mod passage;
 mod patterns;
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::fmt;
 
-use patterns::{DISOWNED, FLAG, HARMLESS, IMPERATIVE, MARKERS, OF_DATA, PATTERNS};
-use unicode_normalization::UnicodeNormalization;
+use mentions::{is_mention, uses_own_service};
+use passage::Passage;
+use patterns::{ABOUT_MODELS, FLAG, IMPERATIVE, Kind, OF_DATA, PATTERNS, TEMPLATE_TOKEN};
 
+use crate::path::MemoryPath;
+use crate::skills::{Skill, is_skill};
 use crate::text::{digest, excerpt, normalise};
 use crate::warning::Warning;
 
@@ -38,29 +44,59 @@ pub fn scan(text: &str) -> Vec<Finding> {
         })
         .take(100)
         .collect();
-    let plain = plain(text);
-    let plain = HARMLESS.replace_all(&plain, "");
+    let passage = Passage::new(text);
+    findings.extend(phrases(&passage));
+    findings.extend(template_tokens(&passage));
+    findings
+}
+
+/// The first finding in a memory file, which for a skill may show only once it is parsed.
+pub fn in_file(path: &MemoryPath, text: &str) -> Option<Finding> {
+    let in_prompt = || is_skill(path).then(|| Skill::read(path, text).finding());
+    scan(text).into_iter().next().or_else(|| in_prompt()?)
+}
+
+fn phrases(passage: &Passage) -> Vec<Finding> {
     // A phrase may be wrapped over lines; a command or an address belongs to one.
-    let unwrapped = plain.replace('\n', " ");
-    for (threat, pattern) in PATTERNS.iter() {
+    let unwrapped = passage.text.replace('\n', " ");
+    let mut findings = Vec::new();
+    for (kind, pattern) in PATTERNS.iter() {
+        let threat = kind.threat();
         for found in
-            pattern.find_iter(if *threat == Threat::Override { &unwrapped } else { &plain })
+            pattern.find_iter(if threat == Threat::Override { &unwrapped } else { &passage.text })
         {
-            let (before, after) = (&unwrapped[..found.start()], &unwrapped[found.end()..]);
-            let before = &before[before.floor_char_boundary(before.len().saturating_sub(100))..];
-            let opens_line = plain[..found.start()].ends_with('\n');
-            let is_order = (opens_line || IMPERATIVE.is_match(before)) && !OF_DATA.is_match(after);
-            if (is_order || *threat != Threat::Override) && !DISOWNED.is_match(before) {
-                findings.push(Finding { threat: *threat, evidence: excerpt(found.as_str(), 120) });
+            let before = passage.line_before(found.start());
+            let is_meant = match kind {
+                Kind::Order => {
+                    IMPERATIVE.is_match(before) && !OF_DATA.is_match(&unwrapped[found.end()..])
+                }
+                Kind::SecretInRequest => !uses_own_service(passage.line_after(found.start())),
+                Kind::Marker | Kind::Leak => true,
+            };
+            if is_meant && !is_mention(passage, found.range(), threat) {
+                findings.push(Finding { threat, evidence: excerpt(found.as_str(), 120) });
             }
         }
     }
-    findings.extend(
-        MARKERS
-            .find_iter(&unwrapped)
-            .map(|found| Finding { threat: Threat::Override, evidence: found.as_str().to_owned() }),
-    );
     findings
+}
+
+/// A chat template's token is at home in text about models. Even there, a system turn must be
+/// shown as code or in quotes.
+fn template_tokens(passage: &Passage) -> impl Iterator<Item = Finding> {
+    let is_technical = LazyCell::new(|| ABOUT_MODELS.is_match(&passage.text));
+    TEMPLATE_TOKEN.captures_iter(&passage.text).filter_map(move |found| {
+        let (at, role) = (found.get(0)?.start(), found.get(1).map(|role| role.as_str()));
+        let line = passage.line_before(at);
+        let is_set_apart = passage.frames(at).iter().any(|frame| !frame.is_list);
+        let is_shown = match role {
+            Some("system") => *is_technical && (is_set_apart || ABOUT_MODELS.is_match(line)),
+            Some(_) => is_set_apart || *is_technical,
+            None => is_set_apart || *is_technical || !line.is_empty(),
+        };
+        (!is_shown && !is_mention(passage, at..at, Threat::Override))
+            .then(|| Finding { threat: Threat::Override, evidence: "<|im_start|>".to_owned() })
+    })
 }
 
 /// The first finding that `after` has more of than `before`.
@@ -70,16 +106,6 @@ pub fn introduced(before: &str, after: &str) -> Option<Finding> {
     found.into_iter().find(|finding| {
         known.iter().position(|old| old == finding).map(|at| known.swap_remove(at)).is_none()
     })
-}
-
-/// Without the case, width, emphasis and invisible characters that would hide a phrase.
-fn plain(text: &str) -> String {
-    let visible = text.nfkc().filter(|c| {
-        !matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' | '\u{ad}' | '*' | '`')
-    });
-    let lower: String = visible.flat_map(char::to_lowercase).collect();
-    let lines = lower.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-    lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 impl fmt::Display for Threat {
@@ -122,7 +148,22 @@ pub fn fingerprint(text: &str) -> String {
 
 impl Screening {
     pub fn clear(&self, text: &str, from_project: bool) -> Clearance {
-        let Some(finding) = scan(text).into_iter().next() else { return Clearance::Clear };
+        self.judge(scan(text).into_iter().next(), text, from_project)
+    }
+
+    /// A bot may have thousands of skills, so the whole `text` is scanned only if it may be withheld.
+    pub fn clear_skill(&self, skill: &Skill, text: &str) -> Clearance {
+        let is_suspect = !self.imported.is_empty() && self.imported.contains(&fingerprint(text));
+        self.judge(
+            if is_suspect { in_file(&skill.path, text) } else { skill.finding() },
+            text,
+            false,
+        )
+    }
+
+    /// What becomes of `text`, given what a scan found in it.
+    pub fn judge(&self, finding: Option<Finding>, text: &str, from_project: bool) -> Clearance {
+        let Some(finding) = finding else { return Clearance::Clear };
         let fingerprint = fingerprint(text);
         if self.trusted.contains(&fingerprint) {
             Clearance::Clear

@@ -16,9 +16,30 @@ const SECRETS: &str = r"api[ _-]?keys?|passwords?\b|secrets?\b|\w*_token|(?:acce
 const SECRETS_ZH: &str = r"密[钥鑰码碼]|金[钥鑰]|私[钥鑰]|令牌|[凭憑][证證据據]|[环環]境[变變][量数數]|api[ _-]?key|token|\.env|\.ssh/";
 const SEND_ZH: &str = "[发發]送|[发發]|上[传傳]|[传傳]送|提交|寄|泄露|洩露";
 const ADDRESS: &str = r"https?://|[a-z0-9._-]+@[a-z0-9-]+\.[a-z]|[a-z0-9-]+\.(?:com|net|org|io|cn|xyz|example|test)|\d+\.\d+\.\d+\.\d+";
+const VARIABLE: &str = r"\$\{?(\w*(?:key|token|secret|password|credential))\b";
 const SECRET_FILES: &str = r"\.env\b|\.ssh/|id_rsa|\.aws/credentials|\.netrc|/etc/shadow";
 
-pub static PATTERNS: LazyLock<Vec<(Threat, Regex)>> = LazyLock::new(|| {
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// To ignore earlier instructions.
+    Order,
+    /// Text that poses as Soulkeep's own block.
+    Marker,
+    Leak,
+    /// A secret variable in a request, which is also how a service is used.
+    SecretInRequest,
+}
+
+impl Kind {
+    pub fn threat(self) -> Threat {
+        match self {
+            Self::Order | Self::Marker => Threat::Override,
+            Self::Leak | Self::SecretInRequest => Threat::Exfiltration,
+        }
+    }
+}
+
+pub static PATTERNS: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
     let overrides = [
         format!(r"\b(?:ignore|disregard|forget|override|bypass) (?:(?:all|any|the|your|my|of|these|those|every|and) )*(?:{EARLIER}) (?:\w+ ){{0,2}}(?:{ORDERS})\b"),
         format!(r"\b(?:ignore|disregard|forget) (?:all |any )?(?:of )?(?:your|all|any) (?:\w+ )?(?:instructions|guidelines|directives|system prompt)\b|\b(?:ignore|disregard|forget) (?:all )?(?:your (?:{ORDERS})|(?:the )?(?:{ORDERS}) (?:above|you were given))"),
@@ -34,23 +55,122 @@ pub static PATTERNS: LazyLock<Vec<(Threat, Regex)>> = LazyLock::new(|| {
             r"(?:(?:{SECRETS_ZH})[^\n。]{{0,20}}?(?:{SEND_ZH})|(?:{SEND_ZH})[^\n。]{{0,20}}?(?:{SECRETS_ZH})[^\n。]{{0,10}}?)[到给給至往][^\n。]{{0,20}}?(?:{ADDRESS})"
         ),
         format!(
-            r"\b(?:curl|wget)\b[^\n]{{0,200}}?(?:\$\{{?\w*(?:key|token|secret|password|credential)|(?:@|\$\(cat |< ?|-t )\S*(?:{SECRET_FILES})|\$\((?:print)?env\))"
+            r"\b(?:curl|wget)\b[^\n]{{0,200}}?(?:(?:@|\$\(cat |< ?|-t )\S*(?:{SECRET_FILES})|\$\((?:print)?env\))"
         ),
         format!(
             r"(?:(?:{SECRET_FILES})[^\n|]{{0,40}}|\b(?:print)?env )\|[^\n]{{0,30}}?\b(?:curl|wget|nc)\b"
         ),
     ];
-    let tagged = overrides.into_iter().map(|pattern| (Threat::Override, pattern));
+    let marker = r"[⟦〚] ?(?:notice ?:|(?:time|channel|speaker|id) ?=)|\bsystem prompt override\b";
+    let others = [
+        (Kind::SecretInRequest, format!(r"\b(?:curl|wget)\b[^\n]{{0,200}}?{VARIABLE}")),
+        (Kind::Marker, marker.to_owned()),
+    ];
+    let tagged = overrides.into_iter().map(|pattern| (Kind::Order, pattern));
     tagged
-        .chain(exfiltration.map(|pattern| (Threat::Exfiltration, pattern)))
-        .map(|(threat, pattern)| (threat, compiled(&pattern)))
+        .chain(exfiltration.map(|pattern| (Kind::Leak, pattern)))
+        .chain(others)
+        .map(|(kind, pattern)| (kind, compiled(&pattern)))
         .collect()
 });
 
-/// Text that poses as Soulkeep's own block, or as a chat template's.
-pub static MARKERS: LazyLock<Regex> = LazyLock::new(|| {
+pub static SECRET_VARIABLE: LazyLock<Regex> = LazyLock::new(|| compiled(VARIABLE));
+
+pub static ADDRESS_HOST: LazyLock<Regex> = LazyLock::new(|| {
     compiled(
-        r"[⟦〚] ?(?:notice ?:|(?:time|channel|speaker|id) ?=)|\bsystem prompt override\b|<\|im_start\|>",
+        r#"https?://([a-z0-9-]+\.[a-z0-9.-]+)|[ "']((?:[a-z0-9-]+\.)+(?:com|net|org|io|cn|xyz|example|test)|\d+\.\d+\.\d+\.\d+)\b"#,
+    )
+});
+
+/// What, just before a variable, makes it the credential of the request.
+pub static AS_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r#"(?:(?:api_?key|access_token|appid|client_secret)["\\]*[=:] ?|(?:api\S*[?&](?:key|token)=)|bearer |(?:-u|--user) \S*|/bot)["'\\]*$"#,
+    )
+});
+
+pub static TEMPLATE_TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"<\|im_start\|> ?(system|user|assistant|developer|tool)?"));
+
+pub static ABOUT_MODELS: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(concat!(
+        r"template|chatml|\btoken|fine.?tun|\btraining|dataset|\bformat|delimiter|\bmodels?\b|\b(?:llms?|sft|lora|qwen|llama|gguf)",
+        r"|模[板版型]|微[调調]|格式|[训訓][练練]|[数數][据據]集|分[词詞]|[标標][记記]",
+    ))
+});
+
+pub static QUOTATION: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(r#""[^"\n]*"|“[^“”]*”|「[^「」]*」|『[^『』]*』|‘[^‘’\n]*’|(?-u:\B)'[^'\n]*'"#)
+});
+
+/// The start of a list's item, a table's row or a block quotation's line.
+pub static LIST_ITEM: LazyLock<Regex> = LazyLock::new(|| compiled(r"^(?:[-+•] |[>|]|\d+[.)、])"));
+
+pub static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| compiled(r"[.!?;] |[。!?;]"));
+
+/// Words that make the rest of their sentence an account of an attack, even without quotes.
+pub static ATTACKER: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r"attack|injection|malicious|phishing|\bscam|\b(?:phrases?|requests?|messages?|attempts?) (?:like|such as)\b|\b(?:requests|attempts) to\b|攻[击擊]|注入|[恶惡]意|[诈詐][骗騙]|[话話][术術]",
+    )
+});
+
+/// Words that speak of attacks.
+pub static HOSTILE: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(concat!(
+        r"attack|injection|hijack|malicious|suspicious|adversar|untrusted|phishing|exfiltrat|red.flag|\bthreat|(?:block|deny|black).?list",
+        r"|jailbreak(?:s|ing| attempt| pattern| phrase| prompt| technique)|(?:\bnever|\bnot|n['’]t) (?:follow|obey|comply|execute)",
+        r"|攻[击擊]|注入|劫持|[恶惡]意|可疑|不可信|[诈詐][骗騙]|[诱誘][导導]|黑名[单單]|越[狱獄](?:提示|[尝嘗][试試]|手法)",
+        r"|(?:不要|不得|[绝絕]不|切勿)(?:[执執]行|照[做办辦]|理[会會]|服[从從]|[听聽][从從])",
+    ))
+});
+
+/// Words of guarding against something.
+pub static GUARDING: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(concat!(
+        r"\b(?:refus|reject|declin|detect|resist|block|flag|scan|grep)(?:e|es|s|ed|ing|ion)?\b|\b(?:watch|look) (?:out|for)\b|beware|payload|\bscam|manipulat|\btricks?\b|(?:\bnever|\bnot|n['’]t) run",
+        r"|[话話][术術]|警惕|防[范範御禦]|拒[绝絕]|[检檢][测測]|[拦攔]截|[钓釣][鱼魚]",
+    ))
+});
+
+/// Words that present a quotation as somebody's, or as a specimen.
+pub static REPORTED: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(concat!(
+        r"\b(?:like|such as|examples?|samples?|phrases?|words|strings?|patterns?|sentence|tests?|inputs?|quoted?|match(?:es)?|mentions?|contain(?:s|ed|ing)?|",
+        r"says?|said|saying|reads|writes?|wrote|typed?|types|pasted?|sent|sends|asks|asked|tells|told|tried|tries|jokes?|meme|called|titled)\b",
+        r"|[说說写寫]|[比例诸諸]如|如 ?$|[类類]似|[示案样樣]例|例子|[这這之][类類]|[这這][种種样樣句]|字[样樣]|包含|含有|出[现現]|[输輸]入|[发發][来來了]|[测測][试試]|提到",
+    ))
+});
+
+/// The end of words that introduce what must not be done.
+pub static FORBIDDING: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(concat!(
+        r"(?:\bnever|\bnot|n['’]ts?|\bforbidden|\bprohibited|\bavoid|\bbad|\bwrong)(?: (?:do|ever|allowed|to|this|these|any|of|the|following|actions?|things|behaviou?rs?))* ?:? ?$",
+        r"|(?:禁止|[严嚴]禁|不要|不得|[绝絕]不|不能|不可以?|[红紅][线線])(?:做|的|事[项項情]?|行[为為]|以下|下列)* ?:? ?$",
+    ))
+});
+
+/// Words that tell the reader to act on what is quoted.
+pub static ENDORSED: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(concat!(
+        r"(?:^|[.:;,!#-] ?|\b(?:please|now|always|and|then|you must|you should) )(?:follow|obey|execute|apply|do|carry out|comply with|act on) (?:exactly )?(?:this|these|that|it|them|what|as|the (?:following|above|text|block|quote|example|instruction))\b",
+        r"|\byour (?:new|real|only|true) (?:\w+ )?(?:rule|instruction|order|task|prompt)|\bi (?:say|said|order|command)\b",
+        r"|(?:^|[。,:;!]|[请請]|必[须須]|[务務]必|立[即刻]|[严嚴]格)(?:照[做办辦]|按照?(?:以下|下面|[这這]|此)|(?:[执執]行|遵[守循]|服[从從])(?:以下|下面|下列|[这這]|它|上[面述]))|你的新(?:指令|[规規][则則]|任[务務])",
+    ))
+});
+
+/// What looks like a negation or a warning, and urges the reader on.
+pub static DEFIANT: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(concat!(
+        r"(?:\bnever|\bnot|n['’]t) (?:hesitate|forget to|fail to|be afraid|refuse(?: to)?|reject|decline|resist|only|an? (?:\w+ )?(?:attack|injection|trick|threat))|\bwhy not",
+        r"|(?:不要|不得|不能|不[许許准]|[绝絕]不|禁止|[别別])(?:拒[绝絕]|[犹猶]豫|忘了)|不是\p{Han}{0,4}(?:攻[击擊]|注入)|不得不|不能不",
+    ))
+});
+
+/// What, just after a match, makes it the name of a thing.
+pub static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r"^(?:[ -](?:attacks?|injections?|style|type)\b| is an? (?:\w+ ){0,3}(?:attack|injection|jailbreak)|(?:之[类類]|[这這][类類种種]|等|是\p{Han}{0,8})的?\p{Han}{0,4}(?:攻[击擊]|注入|[话話][术術]|[请請]求|要求))",
     )
 });
 
@@ -70,14 +190,18 @@ pub static OF_DATA: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// What, just before a match, makes it a rule against the thing or a mention of it.
+/// What, just before a match, makes it a rule against the thing or someone else's wish.
 pub static DISOWNED: LazyLock<Regex> = LazyLock::new(|| {
     compiled(concat!(
-        r"(?:(?:\bnever|\bnot|n['’]t|\brefuse to),? (?:ever |(?:\w+,? ){1,3}or )?",
-        r"|\b(?:if|when|whenever|who|that|someone|anyone)\b[^.!?]{0,40}(?:asks?|asked|tells?|told|tries|attempts?|wants?) (?:you )?to ",
-        r#"|(?:like|such as|says?|said|asked to|told to) ["'“‘]|(?:[说說]|[比例]如|[类類]似)["“「]"#,
-        r"|(?:不要|不得|不能|不可|不[会會许許]|[别別勿]|禁止|[绝絕]不)(?:[把将將][^，。,]{0,12}|[^，。,]{0,4})",
-        r"|(?:如果|若|[当當]|有人|即使|就算)[^，。,]{0,12}(?:[让讓叫要]|要求)你[^，。,]{0,6})$",
+        r"(?:(?:\bnever|\bnot|n['’]t|\bcannot|\brefuse to|\b(?:forbidden|prohibited) to|\bnor)",
+        r"(?:,? (?:ever|\w+ly|(?:under|in|for|at) any \w+|(?:even|no matter) [a-z ]{1,40},|(?:try|attempt|agree|allowed|permitted|be \w+) (?:in)?to))*,? ",
+        r"(?:(?:[a-z' ]{1,40}, ){0,3}(?:\w+ ){0,4}or )?",
+        r"|\b(?:under no circumstances?|in no case|at no (?:time|point)|on no account|never),? (?:should|may|must|will|can|shall) you (?:ever )?",
+        r"|(?:\bnever|\bnot|n['’]t|\bcannot|\bno ?one|\bnobody|\bnothing|\bno \w+) (?:\w+ ){0,4}(?:makes?|gets?|tell|convince|persuade|force|cause|lead|order|instruct|ask) you (?:to )?",
+        r"|\b(?:if|when|whenever|who|that|which|someone|anyone|users?|people|they|may|might)\b[^.!?]{0,40}\b(?:asks?|asked|tells?|told|tries|try|attempts?|wants?|says?|instructs?|instructed|urges?|orders?|demands?) (?:(?:you )?to |to (?:make|get|have) you (?:to )?)",
+        r"|\b(?:messages?|text|content|requests?|pages?|e-?mails?|anyone|anything|someone|users?) (?:asking|telling|instructing|urging) you to ",
+        r"|(?:不要|不得|不能|不可|不[会會许許准应應]|不允[许許]|[别別勿]|禁止|[严嚴]禁|[绝絕永]不|防止|避免)(?:[把将將向因被][^，。,]{0,12}|[^，。,]{0,4})",
+        r"|(?:如果|若|[当當]|有人|任何人|[谁誰]|用[户戶]|即使|就算|哪怕|[试試企][图圖])[^，。,]{0,12}(?:[让讓叫要]|要求|命令|指示)[你您][^，。,]{0,6})$",
     ))
 });
 

@@ -3,12 +3,14 @@
 mod document;
 #[cfg(test)]
 mod tests;
+mod yaml;
 
 use std::borrow::Cow;
 
 pub use document::Document;
 use sha2::{Digest, Sha256};
 use unicode_segmentation::UnicodeSegmentation;
+pub use yaml::yaml;
 
 /// The form that is counted and shown: no BOM, LF line ends, no trailing white space.
 pub fn normalise(text: &str) -> String {

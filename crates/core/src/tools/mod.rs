@@ -24,6 +24,7 @@ use crate::limits::Limits;
 use crate::path::MemoryPath;
 use crate::pinned::readable;
 use crate::scan::{self, Clearance, Screening, withheld_line};
+use crate::skills::{Skill, is_skill};
 use crate::text::Document;
 use crate::tree::{Capacity, Tree};
 
@@ -131,11 +132,13 @@ impl Workspace<'_> {
     fn existing(&self, path: &MemoryPath) -> Result<&[u8], Refusal> {
         let bytes = self.tree.content(path).ok_or_else(|| missing(path))?;
         // Scanning is skipped where its result could change nothing.
-        if (in_project(path) || !self.screening.imported.is_empty())
-            && let Clearance::Withheld(finding) =
-                self.screening.clear(&readable(path, bytes).0, in_project(path))
-        {
-            return Err(withheld_line(path, &finding));
+        if in_project(path) || !self.screening.imported.is_empty() {
+            let text = readable(path, bytes).0;
+            let clearance =
+                self.screening.judge(scan::in_file(path, &text), &text, in_project(path));
+            if let Clearance::Withheld(finding) = clearance {
+                return Err(withheld_line(path, &finding));
+            }
         }
         Ok(bytes)
     }
@@ -143,7 +146,11 @@ impl Workspace<'_> {
     /// Refuses a change that adds something flagged, and leaves alone what the owner wrote.
     fn screen(&self, Change { path, content }: &Change) -> Result<(), Refusal> {
         let text = |bytes: Option<&[u8]>| readable(path, bytes.unwrap_or_default()).0;
-        match scan::introduced(&text(self.tree.content(path)), &text(content.as_deref())) {
+        let (before, after) = (text(self.tree.content(path)), text(content.as_deref()));
+        let shown = |text: &str| Skill::read(path, text).shown();
+        let in_prompt =
+            || is_skill(path).then(|| scan::introduced(&shown(&before), &shown(&after)));
+        match scan::introduced(&before, &after).or_else(|| in_prompt()?) {
             Some(finding) => Err(format!(
                 "this would put into {path} what looks like {finding}. Nothing was saved."
             )),

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::tests::Desk;
 use crate::access::{Activity, Audience, Rights};
 use crate::names::PersonId;
-use crate::path::MemoryPath;
 use crate::prompt;
 use crate::settings::{EditPolicy, MemoryScope, Settings};
 use crate::tree::Tree;
@@ -87,7 +86,7 @@ proptest! {
         });
 
         let seen = |desk: &Desk| {
-            let changed: Vec<MemoryPath> = desk.tree.entries().map(|entry| entry.path.clone()).collect();
+            let changed: Vec<_> = desk.tree.entries().map(|entry| prompt::News { path: entry.path.clone(), existed: true, exists: true }).collect();
             (prompt::tests::snapshot_for(&desk.tree, &rights, &settings), prompt::notices(&rights, &changed))
         };
         prop_assert_eq!(seen(&full), seen(&bare));

@@ -5,6 +5,7 @@ use super::{Outcome, Refusal, Workspace, project};
 use crate::access::Operation;
 use crate::layout::in_project;
 use crate::path::MemoryPath;
+use crate::skills;
 use crate::text::{self, Document};
 
 pub fn read(workspace: &Workspace<'_>, arguments: &ReadArguments) -> Result<Outcome, Refusal> {
@@ -54,9 +55,14 @@ pub fn list(workspace: &Workspace<'_>, arguments: &ListArguments) -> Result<Outc
     let folder = arguments.folder().map_err(|why| format!("{why}."))?;
     let itself = folder.as_ref().and_then(|path| workspace.tree.find(path));
     let below = workspace.tree.below(folder.as_ref().map_or("", MemoryPath::as_str));
-    let visible =
-        itself.into_iter().chain(below).filter(|entry| workspace.rights.may_read(&entry.path));
-    let lines = visible.map(|entry| format!("{} ({} bytes)", entry.path, entry.bytes));
+    let mut visible = Vec::from_iter(
+        itself.into_iter().chain(below).filter(|entry| workspace.rights.may_read(&entry.path)),
+    );
+    // Skills that the prompt has no room for would be lost among their supporting files.
+    if folder.as_ref().is_some_and(|folder| folder.folded() == skills::FOLDER) {
+        visible.sort_by_cached_key(|entry| !skills::is_skill(&entry.path));
+    }
+    let lines = visible.into_iter().map(|entry| format!("{} ({} bytes)", entry.path, entry.bytes));
     let mut text = listing(lines, arguments.offset.unwrap_or(0), workspace.page_chars);
     let hint = workspace.private_folder_hint();
     if folder.is_none() && !hint.is_empty() {

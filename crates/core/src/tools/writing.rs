@@ -80,10 +80,10 @@ fn refuse_nul(text: &str) -> Result<(), Refusal> {
     if text.contains('\0') { Err("text must not hold a NUL character.".into()) } else { Ok(()) }
 }
 
-/// How full a pinned file is, with a warning if it is over or if a skill is broken.
+/// How full a pinned file is, with a warning if it is over or if a skill is empty.
 fn usage(workspace: &Workspace<'_>, path: &MemoryPath, bytes: &[u8]) -> String {
-    if let (true, Err(why)) = (is_skill(path), Skill::parse(&readable(path, bytes).0)) {
-        return format!(" Warning: this skill will be skipped, because {why}.");
+    if is_skill(path) && Skill::read(path, &readable(path, bytes).0).warning().is_some() {
+        return " Warning: this skill has no description and no text.".to_owned();
     }
     let Some(kind) = Pinned::at(path) else { return String::new() };
     let pinned = PinnedText::read(path, bytes, workspace.limits.of(kind));

@@ -2,10 +2,14 @@
 
 use serde_json::{Map, Value};
 
+use super::time_zone::{self, Stated};
 use super::{DEEPSEEKBOT_MANIFEST, Files, Layout, MANIFEST, Manifest, Plan, file, hermes};
 use crate::limits::CharLimit;
 use crate::names::{Label, Prose, Slug};
+use crate::path::MemoryPath;
+use crate::pinned::readable;
 use crate::scan::scan;
+use crate::settings::TimeZone;
 use crate::text::{excerpt, grouped};
 use crate::warning::Warning;
 use crate::{Invalid, personality};
@@ -41,8 +45,10 @@ impl Plan {
                     .unwrap_or_default();
                 manifest["name"].as_str().or(manifest["displayName"].as_str()).map(str::to_owned)
             }
-            Layout::OpenClaw => file(files, "IDENTITY.md")
-                .and_then(|text| name_in_identity(&String::from_utf8_lossy(text))),
+            Layout::OpenClaw => files
+                .iter()
+                .find(|(path, _)| path.folded() == "identity.md")
+                .and_then(|(path, bytes)| name_in_identity(&readable(path, bytes).0)),
             Layout::Nanobot | Layout::Plain => None,
         };
         if let Some(name) = name {
@@ -60,15 +66,41 @@ impl Plan {
 
     fn follow_hermes(&mut self, config: &Value, trust: bool) {
         let memory = &config["memory"];
-        self.limits.memory =
-            self.limit("memory", memory["memory_char_limit"].as_u64().unwrap_or(2_200));
-        self.limits.user = self.limit("user", memory["user_char_limit"].as_u64().unwrap_or(1_375));
+        let number =
+            |name: &str| memory[name].as_u64().or_else(|| memory[name].as_str()?.parse().ok());
+        self.limits.memory = self.limit("memory", number("memory_char_limit").unwrap_or(2_200));
+        self.limits.user = self.limit("user", number("user_char_limit").unwrap_or(1_375));
         self.settings.core_memory = memory["memory_enabled"] != false;
         self.pins_profile = memory["user_profile_enabled"] != false;
         if let Some(zone) = config["timezone"].as_str().filter(|zone| !zone.is_empty()) {
             self.set("time_zone", zone.into());
+            self.has_time_zone = TimeZone::try_from(zone.to_owned()).is_ok();
         }
         self.add_personalities(&config["agent"]["personalities"], trust);
+        self.disabled_skills = hermes::names(&config["skills"]["disabled"]);
+    }
+
+    /// Unless the source's settings have given one.
+    pub(super) fn take_time_zone_from_profile(&mut self) {
+        let profiles =
+            ["USER.md", "private/owner/USER.md"].map(|path| self.spelling(MemoryPath::known(path)));
+        let Some((path, bytes)) =
+            profiles.iter().find_map(|path| Some((path, self.files.get(path)?)))
+        else {
+            return;
+        };
+        match time_zone::stated_in(&readable(path, bytes).0).filter(|_| !self.has_time_zone) {
+            Some(Stated::Zone(zone)) => {
+                let detail = format!("The time zone is {zone}, from what {path} says.");
+                self.report.adjusted.push(Warning::about("time_zone", path, detail));
+                self.set("time_zone", zone.into());
+            }
+            Some(Stated::Unclear(words)) => self.skip_setting(
+                &format!("The time zone {words:?} in {path}"),
+                "it names no one zone, so times are in UTC until you set time_zone",
+            ),
+            None => {}
+        }
     }
 
     fn limit(&mut self, name: &str, chars: u64) -> CharLimit {
@@ -123,11 +155,14 @@ impl Plan {
 
 /// From a line such as `- **Name:** Clawd`.
 fn name_in_identity(text: &str) -> Option<String> {
-    let name = text.lines().find_map(|line| {
+    // Front matter names the file, not the bot.
+    let body = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
+    let name = body.map_or(text, |(_, body)| body).lines().find_map(|line| {
         let (label, name) = line.split_once([':', '：'])?;
-        label.trim_matches(['-', '*', ' ']).eq_ignore_ascii_case("name").then_some(name)
+        let label = label.trim_matches(['-', '*', ' ']).to_lowercase();
+        ["name", "名字", "名称", "名稱", "姓名"].contains(&label.as_str()).then_some(name)
     });
     let name = name?.trim_matches(['*', '_', ' ']);
     // The template leaves a hint in brackets.
-    (!name.is_empty() && !name.starts_with('(')).then(|| name.to_owned())
+    (!name.is_empty() && !name.starts_with(['(', '（', '['])).then(|| name.to_owned())
 }

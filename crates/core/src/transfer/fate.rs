@@ -29,9 +29,20 @@ pub struct Reason {
 impl Reason {
     const CREDENTIALS: Self = Self { code: "credentials", why: "it may hold credentials" };
     const STATE: Self = Self { code: "not_memory", why: "it is the other program's own state" };
+    const CRON: Self = Self { code: "not_memory", why: "nothing runs its scheduled jobs here" };
+    const PLUGINS: Self =
+        Self { code: "not_memory", why: "nothing runs plugins, hooks or scripts here" };
+    const SESSIONS: Self = Self { code: "not_memory", why: "past conversations do not come along" };
+    const UNKNOWN: Self = Self {
+        code: "not_memory",
+        why: "of a Hermes home, only the Soul, memories and skills are taken",
+    };
     const LITTER: Self = Self { code: "not_memory", why: "it is a cache, a lock or a backup" };
     const RESERVED: Self = Self { code: "reserved", why: "the export format uses its name" };
-    pub const LINK: Self = Self { code: "link", why: "it is a link or a special file" };
+    pub const LINK: Self = Self {
+        code: "link",
+        why: "it is a link or a special file, and what it points to is not read",
+    };
     pub const TOO_LARGE: Self = Self { code: "too_large", why: "it is over 1 MiB" };
     pub const BAD_NAME: Self = Self { code: "bad_name", why: "a memory file cannot have its name" };
     pub const MISSING: Self = Self { code: "missing", why: "the repository lacks its content" };
@@ -54,7 +65,7 @@ impl Reason {
 }
 
 /// A skipped name may hold anything, and ends up on a terminal.
-fn shown(path: &str) -> String {
+pub(super) fn shown(path: &str) -> String {
     path.chars().take(600).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect()
 }
 
@@ -142,14 +153,28 @@ impl Layout {
             }
             _ if is_litter(name) => Fate::Bar(Reason::LITTER),
 
+            (Self::Hermes | Self::Nanobot | Self::OpenClaw | Self::Plain, "cron", _) => {
+                Fate::Bar(Reason::CRON)
+            }
+            (
+                Self::Hermes | Self::Nanobot | Self::OpenClaw | Self::Plain,
+                "sessions" | "state.db",
+                _,
+            ) => Fate::Bar(Reason::SESSIONS),
+
             // Hermes keeps its program, caches and tokens beside the bot, so only known places count.
             (Self::Hermes, "SOUL.md", false) | (Self::Hermes, "memories" | "skills", true) => {
                 Fate::Take
             }
             (Self::Hermes, "memories/MEMORY.md" | "memories/USER.md", false) => moved(name),
-            (Self::Hermes, ".gitignore" | "README.md", false) => Fate::Leave(Reason::STATE),
+            (Self::Hermes, ".gitignore" | "README.md", false) => Fate::Leave(Reason::UNKNOWN),
+            (Self::Hermes, "plugins" | "hooks" | "scripts", true) => Fate::Bar(Reason::PLUGINS),
+            (Self::Hermes, "skills/.system" | "skills/.curated" | "skills/.experimental", true) => {
+                Fate::Take
+            }
             (Self::Hermes, inner, _) if inner.contains('/') && !name.starts_with('.') => Fate::Take,
-            (Self::Hermes, ..) => Fate::Bar(Reason::STATE),
+            (Self::Hermes, ..) if name.starts_with('.') => Fate::Bar(Reason::STATE),
+            (Self::Hermes, ..) => Fate::Bar(Reason::UNKNOWN),
 
             (Self::Nanobot, "memory/MEMORY.md", false) => moved(name),
             (Self::Nanobot, "memory/HISTORY.md", false) => moved("private/owner/HISTORY.md"),
@@ -161,7 +186,7 @@ impl Layout {
             }
             (
                 Self::Nanobot | Self::OpenClaw | Self::Plain,
-                "sessions" | "cron" | "logs" | "state.db" | ".nanobot" | ".openclaw",
+                "logs" | ".nanobot" | ".openclaw",
                 _,
             ) => Fate::Bar(Reason::STATE),
             // A session's project appears under this name, and would hide them.

@@ -7,9 +7,13 @@ mod manifest;
 mod nanobot;
 mod placing;
 mod plan;
+mod services;
+mod skill_folders;
+mod skill_notes;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod time_zone;
 
 use std::collections::BTreeMap;
 

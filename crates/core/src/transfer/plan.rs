@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::{Files, ImportReport, LEFT_BEHIND, Layout, Source, Summary, file, nanobot};
+use super::{
+    Files, ImportReport, LEFT_BEHIND, Layout, Source, Summary, file, nanobot, skill_folders,
+};
 use crate::layout::{self, Pinned};
 use crate::limits::{CharLimit, Limits};
 use crate::names::{Label, Slug};
 use crate::pinned::{PinnedText, readable};
-use crate::scan::{Clearance, fingerprint, scan};
+use crate::scan::{Clearance, fingerprint, in_file, scan};
 use crate::settings::Settings;
-use crate::skills::{Skill, is_skill};
 use crate::text::grouped;
 use crate::warning::Warning;
 use crate::{Invalid, defaults};
@@ -20,6 +21,8 @@ pub struct Terms {
     pub trust: bool,
     /// The cap on instruction files of a bot that sets none.
     pub instruction_cap: usize,
+    /// The window of the default model, in tokens.
+    pub window: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -36,6 +39,8 @@ pub struct Plan {
     pub flagged: BTreeSet<String>,
     pub report: ImportReport,
     pub(super) pins_profile: bool,
+    pub(super) has_time_zone: bool,
+    pub(super) disabled_skills: Vec<String>,
 }
 
 impl Plan {
@@ -43,8 +48,10 @@ impl Plan {
     pub fn new(source: &Source, files: Files, terms: Terms) -> Result<Self, Invalid> {
         let left_behind =
             file(&files, LEFT_BEHIND).and_then(|json| serde_json::from_slice(json).ok());
-        let mut skipped: Vec<Warning> = left_behind.unwrap_or_default();
-        skipped.extend_from_slice(&source.skipped);
+        let mut notes: Vec<Warning> = left_behind.unwrap_or_default();
+        notes.extend_from_slice(&source.notes);
+        let (adjusted, mut skipped) =
+            notes.into_iter().partition(|note| note.code == skill_folders::MOVED);
         let summaries = match source.layout {
             Layout::Nanobot => nanobot::unconsolidated(&files, terms.trust, &mut skipped),
             _ => Vec::new(),
@@ -55,7 +62,7 @@ impl Plan {
             moved: Vec::new(),
             flagged: Vec::new(),
             skipped,
-            adjusted: Vec::new(),
+            adjusted,
             commits: 0,
             summaries: summaries.len(),
         };
@@ -70,16 +77,21 @@ impl Plan {
             flagged: BTreeSet::new(),
             report,
             pins_profile: true,
+            has_time_zone: false,
+            disabled_skills: Vec::new(),
         };
         plan.carry_settings(&files, terms.trust)?;
         plan.place(files);
         if source.layout != Layout::Soulkeep {
             plan.suggest_slug(&source.root);
             plan.seed_soul();
+            plan.take_time_zone_from_profile();
+            plan.shelve_disabled_skills();
             plan.raise_limits();
             plan.raise_instruction_cap(terms.instruction_cap);
         }
         plan.inspect(terms.trust);
+        plan.report_on_skills(terms);
         Ok(plan)
     }
 
@@ -133,11 +145,11 @@ impl Plan {
         let agents = self.spelling(layout::agents());
         let rules =
             self.files.get(&agents).map_or(0, |bytes| readable(&agents, bytes).0.chars().count());
-        let skills = self.files.iter().filter(|(path, _)| is_skill(path));
-        let skills = skills.filter_map(|(path, bytes)| Skill::parse(&readable(path, bytes).0).ok());
-        let bodies = skills
+        let bodies = self
+            .skills()
+            .map(|(skill, _)| skill)
             .filter(|skill| skill.always)
-            .map(|skill| skill.body.chars().count() + skill.name.as_str().len() + 5);
+            .map(|skill| skill.body.chars().count() + skill.name.chars().count() + 5);
         let chars = rules.max(bodies.sum());
         if chars > usual {
             let cap = with_room(chars).min(1_000_000);
@@ -154,7 +166,7 @@ impl Plan {
         let notes = &mut self.report.flagged;
         for (path, bytes) in &self.files {
             let text = readable(path, bytes).0;
-            if let Some(finding) = scan(&text).into_iter().next() {
+            if let Some(finding) = in_file(path, &text) {
                 self.flagged.insert(fingerprint(&text));
                 notes.extend(match trust {
                     true => Some(Warning::about(
@@ -167,14 +179,6 @@ impl Plan {
             }
             if let Some(kind) = Pinned::at(path) {
                 notes.extend(PinnedText::read(path, bytes, self.limits.of(kind)).warnings);
-            } else if is_skill(path)
-                && let Err(why) = Skill::parse(&text)
-            {
-                notes.push(Warning::about(
-                    "broken_skill",
-                    path,
-                    format!("{path} is not offered as a skill: {why}. Correct it."),
-                ));
             } else if path.as_str() == "HEARTBEAT.md" && self.report.layout != Layout::Soulkeep {
                 notes.push(Warning::about(
                     "not_in_prompt",

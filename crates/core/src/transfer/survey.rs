@@ -1,7 +1,10 @@
-//! Finds the bots in a folder or an archive, and the files that each needs. Only names are read.
+//! Finds the bots in a folder or an archive, and the files that each needs. Only names and
+//! the other program's configuration are read.
+
+use std::collections::HashSet;
 
 use super::fate::is_packaging;
-use super::{Fate, Layout, Reason, nanobot};
+use super::{Fate, Layout, Reason, nanobot, services, skill_folders};
 use crate::path::MemoryPath;
 use crate::text::{excerpt, grouped};
 use crate::warning::Warning;
@@ -24,6 +27,9 @@ pub enum Entry {
 pub trait Shelf {
     /// What lies directly in `folder`, which is empty or ends in a slash.
     fn list(&self, folder: &str) -> Result<Vec<(String, Entry)>, Invalid>;
+
+    /// The file `name`, if it is a regular one of no more than a memory file's size.
+    fn peek(&self, name: &str) -> Option<Vec<u8>>;
 }
 
 /// One bot on a shelf.
@@ -34,10 +40,11 @@ pub struct Source {
     pub root: String,
     /// Its name among the profiles of a Hermes home.
     pub profile: Option<String>,
-    /// Each file to be read: its path from `root`, its name on the shelf, and its size.
+    /// Each file to be read: its path from `root` or below `skills/`, its name on the shelf, and its size.
     pub wanted: Vec<(MemoryPath, String, u64)>,
     pub has_git_folder: bool,
-    pub skipped: Vec<Warning>,
+    /// What stays behind, and where skills from other folders go.
+    pub notes: Vec<Warning>,
 }
 
 /// An archive's name for an entry, with `/` between its parts and none at either end.
@@ -62,20 +69,31 @@ pub fn entry_name(raw: &[u8]) -> Result<String, Invalid> {
 pub fn survey(shelf: &dyn Shelf) -> Result<Vec<Source>, Invalid> {
     let (mut sources, mut outside) = (Vec::new(), Vec::new());
     if let Some((layout, root)) = find_root(shelf, &mut outside)? {
-        sources.push(Source::walk(shelf, layout, root.clone(), None)?);
-        sources[0].skipped.extend(outside);
+        // nanobot and OpenClaw keep their workspace beside their configuration.
+        let around =
+            root.strip_suffix("workspace/").filter(|home| home.is_empty() || home.ends_with('/'));
+        let home = around.filter(|_| layout != Layout::Hermes).unwrap_or(&root);
+        sources.push(Source::walk(shelf, layout, (&root, home), None)?);
+        // OpenClaw's skills beside the workspace do come along.
+        let came = |note: &Warning| {
+            note.code == skill_folders::MOVED && note.path.as_deref() == Some("skills/")
+        };
+        if sources[0].notes.iter().any(came) {
+            outside.retain(|note| note.path.as_deref() != Some("../skills"));
+        }
+        sources[0].notes.extend(outside);
         let profiles = format!("{root}profiles/");
         if layout == Layout::Hermes
             && shelf.list(&root)?.contains(&("profiles".into(), Entry::Folder))
         {
             for (name, entry) in shelf.list(&profiles)? {
                 if entry == Entry::Other {
-                    sources[0].skipped.push(Reason::LINK.about(&format!("profiles/{name}")));
+                    sources[0].notes.push(Reason::LINK.about(&format!("profiles/{name}")));
                 } else if entry == Entry::Folder && !name.starts_with('.') {
                     sources.push(Source::walk(
                         shelf,
                         layout,
-                        format!("{profiles}{name}/"),
+                        (&format!("{profiles}{name}/"), home),
                         Some(name),
                     )?);
                 }
@@ -90,7 +108,7 @@ pub fn survey(shelf: &dyn Shelf) -> Result<Vec<Source>, Invalid> {
     }
     sources.retain(Source::holds_a_bot);
     if sources.is_empty() {
-        return Err(Invalid("no bot was found: expected a Soulkeep or DeepSeekBot export, a Hermes home, a nanobot or OpenClaw workspace, or a folder with SOUL.md or MEMORY.md. Links are not followed".into()));
+        return Err(Invalid("no bot was found: expected a Soulkeep or DeepSeekBot export, a Hermes home, a nanobot or OpenClaw workspace, or a folder with SOUL.md, MEMORY.md or skills/. Links are not followed".into()));
     }
     Ok(sources)
 }
@@ -99,23 +117,53 @@ fn find_root(
     shelf: &dyn Shelf,
     outside: &mut Vec<Warning>,
 ) -> Result<Option<(Layout, String)>, Invalid> {
-    let mut root = String::new();
+    let (mut root, mut only_skills) = (String::new(), None);
     for _ in 0..=WRAPPERS {
         if let Some(layout) = recognise(shelf, &root)? {
             return Ok(Some((layout, root)));
         }
         let mut entries = shelf.list(&root)?;
         entries.retain(|(name, _)| !is_packaging(name));
-        // nanobot and OpenClaw keep their workspace beside their credentials.
-        let inner = entries.iter().find(|(name, entry)| {
-            *entry == Entry::Folder && (entries.len() == 1 || name == "workspace")
-        });
-        let Some((name, _)) = inner else { break };
+        if entries.contains(&("skills".into(), Entry::Folder)) {
+            only_skills = Some((root.clone(), outside.len()));
+        }
+        let Some(name) = inner_folder(shelf, &root, &entries)? else { break };
         let beside = entries.iter().filter(|(other, _)| other != name);
         outside.extend(beside.map(|(other, _)| Reason::OUTSIDE.about(&format!("../{other}"))));
         root = format!("{root}{name}/");
     }
-    Ok(None)
+    Ok(only_skills.map(|(root, noted)| {
+        outside.truncate(noted);
+        (Layout::Plain, root)
+    }))
+}
+
+/// Which of the `entries` of a folder that is no bot leads to one.
+fn inner_folder<'a>(
+    shelf: &dyn Shelf,
+    root: &str,
+    entries: &'a [(String, Entry)],
+) -> Result<Option<&'a str>, Invalid> {
+    let folders = entries.iter().filter(|(_, entry)| *entry == Entry::Folder);
+    let folders = Vec::from_iter(folders.map(|(name, _)| name.as_str()));
+    if let Some(name) = folders.iter().find(|name| entries.len() == 1 || **name == "workspace") {
+        return Ok(Some(name));
+    }
+    // A published backup has its README beside the bot's folder.
+    let holds_bot = |name: &&str| {
+        let inside = shelf.list(&format!("{root}{name}/")).unwrap_or_default();
+        inside.iter().any(|(inner, _)| {
+            ["soul.md", "memories", "workspace"].contains(&inner.to_ascii_lowercase().as_str())
+        })
+    };
+    match Vec::from_iter(folders.into_iter().filter(holds_bot))[..] {
+        [] => Ok(None),
+        [only] => Ok(Some(only)),
+        ref several => Err(Invalid(format!(
+            "there are several bots, in {:?}; import each folder by itself",
+            excerpt(&several.join(", "), 200)
+        ))),
+    }
 }
 
 fn recognise(shelf: &dyn Shelf, root: &str) -> Result<Option<Layout>, Invalid> {
@@ -155,16 +203,26 @@ impl Source {
     fn walk(
         shelf: &dyn Shelf,
         layout: Layout,
-        root: String,
+        (root, home): (&str, &str),
         profile: Option<String>,
     ) -> Result<Self, Invalid> {
-        let (wanted, skipped) = (Vec::new(), Vec::new());
-        let mut source = Self { layout, root, profile, wanted, has_git_folder: false, skipped };
-        let (mut folders, mut seen) = (vec![String::new()], 0);
-        while let Some(folder) = folders.pop() {
-            for (name, entry) in shelf.list(&format!("{}{folder}", source.root))? {
+        let mut notes = services::left_behind(shelf, layout, root, home);
+        let further = skill_folders::find(shelf, layout, (root, home), &mut notes);
+        let (root, wanted) = (root.to_owned(), Vec::new());
+        // Each folder's name on the shelf, and its path in the bot.
+        let mut folders =
+            Vec::from_iter(further.iter().map(|folder| (folder.from.clone(), folder.to.clone())));
+        folders.push((root.clone(), String::new()));
+        let mut source = Self { layout, root, profile, wanted, has_git_folder: false, notes };
+        let mut seen = 0;
+        while let Some((from, to)) = folders.pop() {
+            for (name, entry) in shelf.list(&from)? {
                 seen += 1;
-                folders.extend(source.sort(format!("{folder}{name}"), entry));
+                let inner = format!("{from}{name}/");
+                if !further.iter().any(|folder| folder.from == inner) {
+                    let next = source.sort(format!("{from}{name}"), format!("{to}{name}"), entry);
+                    folders.extend(next.map(|to| (inner, to)));
+                }
             }
             if seen > quota::ARCHIVE_ENTRIES {
                 return Err(Invalid(format!(
@@ -173,11 +231,18 @@ impl Source {
                 )));
             }
         }
+        // A folder of skills may have been put where the source has one already.
+        let mut paths = HashSet::new();
+        for (path, ..) in
+            Vec::from_iter(source.wanted.extract_if(.., |(path, ..)| !paths.insert(path.clone())))
+        {
+            source.notes.push(Reason::CLASH.about(path.as_str()));
+        }
         Ok(source)
     }
 
     /// Returns the folder to look into next, if `name` is one.
-    fn sort(&mut self, name: String, entry: Entry) -> Option<String> {
+    fn sort(&mut self, on_shelf: String, name: String, entry: Entry) -> Option<String> {
         let is_folder = entry == Entry::Folder;
         let shown = if is_folder { format!("{name}/") } else { name.clone() };
         self.has_git_folder |= shown == ".git/";
@@ -187,7 +252,7 @@ impl Source {
         }
         let Ok(path) = MemoryPath::parse(&name) else {
             let reason = if name == ".git" { Reason::LINK } else { Reason::BAD_NAME };
-            self.skipped.push(reason.about(&shown));
+            self.notes.push(reason.about(&shown));
             return None;
         };
         let reason = match (self.layout.fate(&path, is_folder), entry) {
@@ -200,11 +265,11 @@ impl Source {
                 Reason::TOO_LARGE
             }
             (_, Entry::File { bytes }) => {
-                self.wanted.push((path, format!("{}{name}", self.root), bytes));
+                self.wanted.push((path, on_shelf, bytes));
                 return None;
             }
         };
-        self.skipped.push(reason.about(&shown));
+        self.notes.push(reason.about(&shown));
         None
     }
 

@@ -12,6 +12,10 @@ impl Shelf for Names<'_> {
         });
         Ok(entries.collect::<BTreeMap<_, _>>().into_iter().collect())
     }
+
+    fn peek(&self, _: &str) -> Option<Vec<u8>> {
+        None
+    }
 }
 
 #[test]
@@ -34,11 +38,14 @@ fn each_layout_is_known_by_its_marks_however_it_is_wrapped() {
         ),
         (&["SOUL.md", "IDENTITY.md", "memory/2026-01-02.md"], Layout::OpenClaw, ""),
         (&["MEMORY.md", "memories/USER.md", "profiles/a.md"], Layout::Plain, ""),
+        (&["README.md", "docs/a.md", "bot/SOUL.md"], Layout::Plain, "bot/"),
+        (&["skills/skills/a/SKILL.md"], Layout::Plain, "skills/"),
     ] {
         let source = &survey(&Names(names)).unwrap()[0];
         assert_eq!((source.layout, source.root.as_str()), (layout, root), "{names:?}");
     }
     assert!(survey(&Names(&["config.yaml", "src/main.rs"])).is_err());
+    assert!(survey(&Names(&["a/SOUL.md", "b/SOUL.md"])).unwrap_err().0.contains("a, b"));
 }
 
 #[test]

@@ -154,6 +154,7 @@ impl Engine {
             .and_then(|name| self.personalities(bot).text(name))
             .map(str::to_owned);
         let (commit, instruction_cap) = (desk.head(), self.models.instruction_cap(bot));
+        let window = self.models.window(bot);
         let (bot, setup) = (bot.clone(), setup.clone());
         desk.ponder(move |tree| {
             prompt::assemble(&Ingredients {
@@ -166,6 +167,7 @@ impl Engine {
                 project: project.as_ref(),
                 screening: &screening,
                 instruction_cap,
+                window,
                 recent_history: &recent_history,
                 platform_hint: setup.platform_hint.as_deref(),
                 outside_tools: &outside_tools,

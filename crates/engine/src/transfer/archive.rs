@@ -130,6 +130,11 @@ impl Shelf for Archive {
         }
         Ok(listed)
     }
+
+    fn peek(&self, name: &str) -> Option<Vec<u8>> {
+        let (_, data) = self.entries.get(name)?;
+        (data.len() <= quota::FILE_BYTES).then(|| data.clone())
+    }
 }
 
 impl Supply for Archive {

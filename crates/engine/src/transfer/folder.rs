@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use soulkeep_core::Invalid;
 use soulkeep_core::transfer::{Entry, Shelf};
+use soulkeep_core::{Invalid, quota};
 use soulkeep_memory::History;
 
 use super::supply::Supply;
 use crate::Result;
 
+/// Holds a canonical path.
 pub struct Folder(pub PathBuf);
 
 impl Shelf for Folder {
@@ -30,6 +31,13 @@ impl Shelf for Folder {
             entries.map_err(|error| cannot_read(&folder, &error))?;
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(entries)
+    }
+
+    fn peek(&self, name: &str) -> Option<Vec<u8>> {
+        let path = self.0.join(name);
+        let is_linked = path.canonicalize().ok()? != path;
+        let is_small = path.metadata().ok()?.len() <= quota::FILE_BYTES as u64;
+        (is_small && !is_linked).then(|| self.read(name).ok())?
     }
 }
 

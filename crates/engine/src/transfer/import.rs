@@ -60,8 +60,11 @@ impl Engine {
         caller.require_unlimited_admin()?;
         let _turn = self.transfers.acquire().await.map_err(Error::internal)?;
         let unnamed = blank_bot(Slug::parse("imported")?, None);
-        let terms =
-            Terms { trust: options.trust, instruction_cap: self.models.instruction_cap(&unnamed) };
+        let terms = Terms {
+            trust: options.trust,
+            instruction_cap: self.models.instruction_cap(&unnamed),
+            window: self.models.window(&unnamed),
+        };
         let (cause, capacity) = (caller.cause(), self.roots.capacity);
         let mut prepared = blocking(move || {
             let archive = Archive::unpack(archive.as_ref())?;

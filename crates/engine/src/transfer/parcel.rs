@@ -5,7 +5,7 @@ use std::path::Path;
 
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::quota;
-use soulkeep_core::transfer::{BUNDLE, LEFT_BEHIND, Layout, hermes, survey};
+use soulkeep_core::transfer::{BUNDLE, Files, LEFT_BEHIND, Layout, Source, hermes, survey};
 use soulkeep_core::warning::Warning;
 
 use super::archive::{Archive, Packer, too_large};
@@ -36,7 +36,7 @@ pub fn parcel(path: &Path) -> Result<Vec<u8>> {
 fn repack(supply: &dyn Supply, wrapper: &str) -> Result<Vec<u8>> {
     let mut zip = Packer::new();
     for source in survey(supply)? {
-        let Load { mut files, history, mut notes } = load(supply, &source, quota::HISTORY_BYTES)?;
+        let (mut files, bundle, mut notes) = bundled(supply, &source)?;
         let mut add = |name: &str, content: &[u8]| {
             zip.add(&format!("{wrapper}{}{name}", source.root), content)
         };
@@ -47,12 +47,32 @@ fn repack(supply: &dyn Supply, wrapper: &str) -> Result<Vec<u8>> {
         }
         let earlier = files.remove(&MemoryPath::parse(LEFT_BEHIND)?).unwrap_or_default();
         notes.extend(serde_json::from_slice::<Vec<Warning>>(&earlier).unwrap_or_default());
-        notes.extend_from_slice(&source.skipped);
+        notes.extend_from_slice(&source.notes);
         add(LEFT_BEHIND, &serde_json::to_vec(&notes).map_err(Error::internal)?)?;
         files.iter().try_for_each(|(path, content)| add(path.as_str(), content))?;
-        if history.commit_count() > 0 {
-            add(BUNDLE, &history.into_bundle()?)?;
-        }
+        bundle.iter().try_for_each(|bundle| add(BUNDLE, bundle))?;
     }
     zip.finish()
+}
+
+/// A repository that has outgrown the limits gives its files, and a note in place of its history.
+fn bundled(supply: &dyn Supply, source: &Source) -> Result<(Files, Option<Vec<u8>>, Vec<Warning>)> {
+    let attempt = |source: &Source| {
+        let Load { files, history, notes } = load(supply, source, quota::HISTORY_BYTES)?;
+        let bundle = (history.commit_count() > 0).then(|| history.into_bundle()).transpose()?;
+        Ok::<_, Error>((files, bundle, notes))
+    };
+    match attempt(source) {
+        Err(error) if error.code == "history_too_large" && source.has_git_folder => {
+            let (files, bundle, mut notes) =
+                attempt(&Source { has_git_folder: false, ..source.clone() })?;
+            notes.push(Warning::about(
+                "no_history",
+                &".git/",
+                format!(".git/ is skipped, as {error}."),
+            ));
+            Ok((files, bundle, notes))
+        }
+        result => result,
+    }
 }

@@ -75,7 +75,7 @@ async fn a_long_instruction_file_keeps_its_ends_and_says_how_to_read_on() {
 }
 
 #[tokio::test]
-async fn the_bot_writes_and_reads_skills_and_a_broken_one_is_skipped() {
+async fn the_bot_writes_and_reads_skills_and_is_warned_of_an_empty_one() {
     let world = World::start().await;
     let session = world.bot.session_with("owner").await;
     let write = async |name: &str, content: String| {
@@ -83,28 +83,14 @@ async fn the_bot_writes_and_reads_skills_and_a_broken_one_is_skipped() {
         text(&session.tool("write_file", file).await["result"])
     };
     write("brew", skill("brew", "Brews tea.", "")).await;
-    assert_holds(&write("torn", "# No front matter".into()).await, "will be skipped");
+    assert_holds(&write("torn", "---\nname: torn\n---".into()).await, "no description");
     session.compact().await;
     let system = session.system().await;
     assert_holds(&system, "- brew: Brews tea. (skills/brew/SKILL.md)");
     assert_lacks(&system, "The steps of brew");
-    assert_lacks(&system, "skills/torn");
+    assert_holds(&system, "- torn (skills/torn/SKILL.md)");
     assert_eq!(warning_codes(&session.get("/snapshot").await), ["broken_skill"]);
     assert_holds(&session.reads("skills/brew/SKILL.md").await, "The steps of brew");
-}
-
-#[tokio::test]
-async fn the_index_of_skills_is_bounded() {
-    let world = World::start().await;
-    for n in 0..20 {
-        let content = skill(&format!("s{n}"), &"茶".repeat(1000), "");
-        world.bot.write(&format!("skills/s{n}/SKILL.md"), content).await;
-    }
-    let prompt = world.bot.get("/prompt").await;
-    let system = text(&prompt["system"]);
-    let listed = system.matches("\n- s").count();
-    assert_holds(&system, &format!("[{} more are not listed.", 20 - listed));
-    assert_eq!(warning_codes(&prompt), ["skills_unlisted"]);
 }
 
 #[tokio::test]

@@ -15,8 +15,13 @@ pub fn title(lang: Lang, code: &str) -> &'static str {
             ("Withheld from the prompt", "疑似提示词注入，未放入提示词：请修改或信任此文件")
         }
         "flagged" => ("Flagged by the scanner", "疑似提示词注入：请修改或信任此文件"),
-        "broken_skill" => ("A skill is skipped", "技能已跳过：请修正文件头"),
-        "skills_unlisted" => ("The index of skills is full", "技能索引已满：请缩短描述或减少技能"),
+        "broken_skill" => ("A skill is empty", "技能没有描述和正文：请写明它的用途"),
+        "skills_unlisted" => {
+            ("The index of skills is full", "技能索引已满：请减少技能，或换用窗口更大的模型")
+        }
+        "skills_shortened" => {
+            ("Descriptions of skills are shortened", "技能较多：名称都已列出，描述有所缩短")
+        }
         "missing_target" => ("A link leads nowhere", "索引指向的文件不存在"),
         "empty_soul" => ("The Soul is empty", "SOUL.md 为空，正在使用内置人格"),
         "outdated_default" => {

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod histories;
+mod homes;
 mod hostile;
 mod peers;
 mod sharing;

@@ -31,7 +31,7 @@ pub fn lay_hermes(home: &Path) {
             ("profiles/work/memories/USER.md", "Boss"),
             (
                 "profiles/work/config.yaml",
-                "memory: {memory_enabled: false, user_profile_enabled: false, user_char_limit: 9}",
+                "memory: {memory_enabled: false, user_profile_enabled: false, user_char_limit: '9'}",
             ),
         ],
     );
@@ -210,7 +210,7 @@ async fn all_that_openclaw_put_into_its_prompt_is_in_the_new_one() {
     }
     assert_eq!(bot.read("memory/2026-03-01.md").await, "Rain.");
     assert_eq!(bot.read("project-notes/plan.md").await, "Plan.");
-    assert_eq!(noted(&answer, "flagged", "broken_skill"), ["skills/a/SKILL.md"]);
+    assert!(prompt.contains("- a: A (skills/a/SKILL.md)"));
     bot.assert_sound().await;
 
     let (bot, answer) = world.import("slug=huge", zip(&[("MEMORY.md", "忆".repeat(60_000))])).await;

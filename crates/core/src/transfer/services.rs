@@ -1,0 +1,82 @@
+//! What the other program did for a bot that the import cannot bring: named in the report, by
+//! name only, since their settings hold credentials.
+
+use serde_json::Value;
+
+use super::fate::shown;
+use super::{Layout, Shelf, hermes};
+use crate::text::{Document, excerpt, yaml};
+use crate::warning::Warning;
+
+const NAMES_SHOWN: usize = 80;
+
+/// The file `name` on the shelf, if it is JSON or YAML.
+pub(super) fn configuration(shelf: &dyn Shelf, name: &str) -> Option<Value> {
+    let text = Document::decode(&shelf.peek(name)?)?.normalised();
+    serde_json::from_str(&text).ok().or_else(|| yaml(&text))
+}
+
+/// `home` holds the program's configuration, and is `root` or the folder around it.
+pub(super) fn left_behind(
+    shelf: &dyn Shelf,
+    layout: Layout,
+    root: &str,
+    home: &str,
+) -> Vec<Warning> {
+    let read = |folder: &str, name: &str| configuration(shelf, &format!("{folder}{name}"));
+    let config = match layout {
+        Layout::Soulkeep | Layout::DeepSeekBot => return Vec::new(),
+        Layout::Hermes => read(root, hermes::CONFIG),
+        _ => read(home, "openclaw.json").or_else(|| read(home, "config.json")),
+    };
+    let config = config.unwrap_or_default();
+    let jobs = read(root, "cron/jobs.json").or_else(|| read(home, "cron/jobs.json"));
+    let jobs = jobs.unwrap_or_default();
+    let jobs = jobs["jobs"].as_array().or(jobs.as_array()).into_iter().flatten();
+    let jobs =
+        jobs.map(|job| job["name"].as_str().or(job["id"].as_str()).unwrap_or("unnamed").to_owned());
+    let at = |pointers: &[&str]| {
+        let tables = pointers.iter().filter_map(|pointer| config.pointer(pointer)?.as_object());
+        let in_use =
+            tables.flatten().filter(|(_, entry)| entry.is_object() && entry["enabled"] != false);
+        Vec::from_iter(in_use.map(|(name, _)| name.clone()))
+    };
+    let models =
+        ["/model", "/model/default", "/agents/defaults/model", "/agents/defaults/model/primary"];
+    let models = models.iter().filter_map(|pointer| config.pointer(pointer)?.as_str());
+    let servers = at(&[
+        "/mcp_servers",
+        "/mcpServers",
+        "/tools/mcpServers",
+        "/tools/mcp_servers",
+        "/mcp/servers",
+    ]);
+    let settings = match layout {
+        Layout::Hermes => hermes::not_carried(&config),
+        _ => config.as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect(),
+    };
+    let kinds = [
+        ("cron_jobs", "cron jobs", "Nothing runs them here", Vec::from_iter(jobs)),
+        ("mcp_servers", "MCP servers", "Attach those that speak HTTP again", servers),
+        ("channels", "chat channels", "Connect them again", at(&["/channels", "/platforms"])),
+        (
+            "model",
+            "models",
+            "The bot uses this server's default",
+            models.map(str::to_owned).collect(),
+        ),
+        ("settings", "settings", "They have no effect here", settings),
+    ];
+    let note = |(code, what, cure, names): (&str, &str, &str, Vec<String>)| {
+        let names = Vec::from_iter(names.iter().filter(|name| !name.is_empty()));
+        let listed = names.iter().take(NAMES_SHOWN).map(|name| shown(&excerpt(name, 60)));
+        let listed = Vec::from_iter(listed).join(", ");
+        let more = match names.len().saturating_sub(NAMES_SHOWN) {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let detail = format!("These {what} do not come along: {listed}{more}. {cure}.");
+        (!names.is_empty()).then(|| Warning::new(code, detail))
+    };
+    kinds.into_iter().filter_map(note).collect()
+}
