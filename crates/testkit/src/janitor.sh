@@ -2,11 +2,11 @@
 # Waits for standard input to close, ends the servers and clusters under $1, and removes it.
 read -r _
 
-# Succeeds while process $1 runs program $2. The name guards against a reused pid.
+# Succeeds while process $1 runs a program whose name starts with $2. The name guards against a reused pid.
 runs() {
   case $(cat "/proc/$1/stat" || ps -o comm= -p "$1") in
     *") Z "*) return 1 ;;
-    *"($2) "* | */"$2" | "$2") return 0 ;;
+    *"($2"* | */"$2"* | "$2"*) return 0 ;;
     *) return 1 ;;
   esac
 }

@@ -4,17 +4,20 @@
 //! it starts. Nothing stays running or on disk once the test process has ended, however it ends.
 //!
 //! ```ignore
-//! let mut server = Server::builder(env!("CARGO_BIN_EXE_soulkeep")).start().await;
+//! let mut server = Server::builder(BINARY).start().await;
 //! let api = server.api();
 //! api.post("/v1/bots", json!({"slug": "ada"})).await.expect(201);
 //! server.kill9().await;
 //! server.restart().await;
 //! assert_eq!(api.get("/v1/bots/ada").await.expect(200)["slug"], "ada");
 //! ```
+//!
+//! Internal to Soulkeep's tests: this crate offers no Rust API.
 
 mod database;
 mod git;
 mod http;
+mod panics;
 mod postgres;
 mod scratch;
 mod server;
@@ -23,6 +26,7 @@ mod wait;
 pub use database::{Database, postgres_bin_dir};
 pub use git::{git, try_git};
 pub use http::{Body, Client, Event, Events, Reply};
+pub use panics::assert_no_panic;
 pub use postgres::OwnPostgres;
 pub use scratch::temp_dir;
 pub use server::{ADMIN_KEY, Exit, Server, ServerBuilder, Signal};

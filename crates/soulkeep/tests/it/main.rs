@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bad_input;
+mod binary;
 mod bots;
 mod channels;
 mod cli;
@@ -58,7 +59,13 @@ mod world;
 
 use soulkeep_testkit::{Server, ServerBuilder};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_soulkeep");
+/// What every test runs. Cargo's test build has the features of dev-dependencies too, so CI names
+/// the release build. Cargo compiles the tests again whenever the variable changes.
+const BINARY: &str = match option_env!("TEST_BINARY") {
+    Some(path) if matches!(path.as_bytes(), [b'/', ..]) => path,
+    Some(_) => panic!("TEST_BINARY must be a full path"),
+    None => env!("CARGO_BIN_EXE_soulkeep"),
+};
 
 /// A server with a fresh database and no model, yet to be started.
 fn soulkeep() -> ServerBuilder {

@@ -6,11 +6,12 @@ use std::path::Path;
 
 use serde_json::json;
 use soulkeep_engine::NO_MODEL_HELP;
-use soulkeep_testkit::{Server, Signal, eventually};
+use soulkeep_testkit::{Server, Signal, assert_no_panic, eventually};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Command;
 
+use crate::cli::Shell;
 use crate::{BINARY, soulkeep};
 
 pub fn mode(path: impl AsRef<Path>) -> u32 {
@@ -32,6 +33,7 @@ async fn follow_banner(server: &Server) -> Vec<String> {
             shell.env("SOULKEEP_ADMIN_TOKEN", server.admin_key());
         }
         let output = shell.output().await.expect("a shell");
+        assert_no_panic(&String::from_utf8_lossy(&output.stderr));
         assert!(output.status.success(), "{line}: {output:?}");
         answers.push(String::from_utf8_lossy(&output.stdout).into_owned());
     }
@@ -156,11 +158,11 @@ async fn an_unusable_database_is_named_without_its_password() {
 #[tokio::test]
 async fn health_tells_whether_the_server_is_ready() {
     let mut server = soulkeep().start().await;
-    let mut health = Command::new(BINARY);
-    health.arg("health").env_clear().env("SOULKEEP_LISTEN", address(&server));
-    assert_eq!(health.output().await.unwrap().status.code(), Some(0));
+    let elsewhere = soulkeep_testkit::temp_dir();
+    let shell = Shell::on(elsewhere.path()).env("SOULKEEP_LISTEN", address(&server));
+    shell.ok(&["health"]).await;
     server.stop().await;
-    assert_eq!(health.output().await.unwrap().status.code(), Some(1));
+    assert_eq!(shell.run(&["health"]).await.code, Some(1));
 }
 
 /// A file write that the server has begun to handle, and whose body has yet to be sent.

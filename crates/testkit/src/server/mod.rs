@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use tokio::sync::watch;
 
 pub use self::builder::ServerBuilder;
-use crate::{Client, Database, eventually, scratch};
+use crate::{Client, Database, assert_no_panic, eventually, scratch};
 
 /// The admin key of every server, unless a test sets `SOULKEEP_ADMIN_TOKEN` itself.
 pub const ADMIN_KEY: &str = "test-admin-key-5f0c1e7a";
@@ -30,6 +30,7 @@ pub struct Exit {
 
 /// A `soulkeep serve` with a clean environment, its own temporary home, a free port and a fresh
 /// database. Dropping it kills it and removes its files; a failing test prints its log first.
+/// A panic in the log of any of its runs fails the test then.
 pub struct Server {
     plan: ServerBuilder,
     home: TempDir,
@@ -38,7 +39,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// `binary` is `env!("CARGO_BIN_EXE_soulkeep")`.
+    /// `binary` is an absolute path. The janitor knows it by a name that starts with `soulkeep`.
     pub fn builder(binary: impl Into<PathBuf>) -> ServerBuilder {
         ServerBuilder::new(binary.into())
     }
@@ -190,11 +191,14 @@ impl Drop for Server {
             let _ = process.kill().and_then(|()| process.wait());
             self.forget_process();
         }
-        if std::thread::panicking() {
-            eprintln!("--- log of the server at {} ---\n{}", self.url(), self.logs());
-        }
+        let log = self.logs();
         if self.plan.private_cluster {
             scratch::sweep(self.home.path());
+        }
+        if std::thread::panicking() {
+            eprintln!("--- log of the server at {} ---\n{log}", self.url());
+        } else {
+            assert_no_panic(&log);
         }
     }
 }

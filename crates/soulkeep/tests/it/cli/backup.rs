@@ -7,17 +7,12 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::json;
 use soulkeep_testkit::platforms::{FakePlatform, Kind};
-use soulkeep_testkit::{Server, postgres_bin_dir, temp_dir};
+use soulkeep_testkit::{Server, temp_dir};
 
 use super::{Shell, assert_has};
 use crate::soulkeep;
 use crate::startup::mode;
 use crate::world::Bot;
-
-async fn shell_on(dir: &Path) -> Shell {
-    let path = format!("{}:{}", std::env::var("PATH").unwrap(), postgres_bin_dir().await.display());
-    Shell::on(dir).env("PATH", path)
-}
 
 async fn serve(dir: &Path) -> Server {
     soulkeep().private_cluster().env("SOULKEEP_ADMIN_TOKEN", "").data_dir(dir).start().await
@@ -43,7 +38,7 @@ async fn a_backup_of_a_running_or_stopped_server_restores_everything() {
     let home = temp_dir();
     let at = |name: &str| home.path().join(name).to_str().unwrap().to_owned();
     let (old, live, cold) = (home.path().join("old"), at("live.tar.gz"), at("cold.tar.gz"));
-    let (mut server, shell) = (serve(&old).await, shell_on(&old).await);
+    let (mut server, shell) = (serve(&old).await, Shell::on(&old).with_postgres().await);
     let bot = Bot::create(&server.api(), json!({"slug": "tea"})).await;
     let receiver = FakePlatform::start(Kind::Webhook).await;
     let channel = json!({"platform": "webhook", "config": receiver.config()});
@@ -62,7 +57,7 @@ async fn a_backup_of_a_running_or_stopped_server_restores_everything() {
 
     for (file, content, head) in [(&live, "一", first), (&cold, "二", second)] {
         let dir = home.path().join(format!("新 {content}"));
-        let shell = shell_on(&dir).await;
+        let shell = Shell::on(&dir).with_postgres().await;
         shell.ok(&["restore", file]).await;
         for key in ["admin.key", "secret.key"] {
             assert_eq!(fs::read(dir.join(key)).unwrap(), fs::read(old.join(key)).unwrap());
@@ -82,7 +77,7 @@ async fn a_backup_of_a_running_or_stopped_server_restores_everything() {
 async fn a_bad_backup_restores_nothing() {
     let home = temp_dir();
     let (dir, file) = (home.path().join("data"), home.path().join("backup"));
-    let shell = shell_on(&dir).await;
+    let shell = Shell::on(&dir).with_postgres().await;
     let manifest = |postgres: u32| {
         let manifest = json!({
             "format": "soulkeep-backup", "version": 1, "soulkeep": "0.1.0", "postgres": postgres,

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use serde_json::Value;
-use soulkeep_testkit::{ADMIN_KEY, PATIENCE};
+use soulkeep_testkit::{ADMIN_KEY, PATIENCE, assert_no_panic, postgres_bin_dir};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
@@ -21,7 +21,10 @@ use crate::world::World;
 
 /// A shell with nothing in its environment but what a test puts there.
 #[derive(Clone)]
-pub struct Shell(BTreeMap<String, String>);
+pub struct Shell {
+    binary: String,
+    env: BTreeMap<String, String>,
+}
 
 #[derive(Debug)]
 pub struct Ran {
@@ -32,7 +35,7 @@ pub struct Ran {
 
 impl Shell {
     pub fn on(data_dir: &Path) -> Self {
-        Self(BTreeMap::new())
+        Self { binary: BINARY.to_owned(), env: BTreeMap::new() }
             .env("PATH", std::env::var("PATH").unwrap())
             .env("SOULKEEP_DATA_DIR", data_dir.to_str().unwrap())
             .env("SOULKEEP_DOWNLOAD_POSTGRES", "false")
@@ -40,13 +43,23 @@ impl Shell {
 
     pub fn env(&self, name: &str, value: impl Into<String>) -> Self {
         let mut shell = self.clone();
-        shell.0.insert(name.to_owned(), value.into());
+        shell.env.insert(name.to_owned(), value.into());
         shell
     }
 
+    /// One that runs another build.
+    pub fn running(self, binary: &str) -> Self {
+        Self { binary: binary.to_owned(), ..self }
+    }
+
+    /// One that finds the tests' Postgres, for the commands that start a cluster.
+    pub async fn with_postgres(&self) -> Self {
+        self.env("PATH", format!("{}:{}", self.env["PATH"], postgres_bin_dir().await.display()))
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(BINARY);
-        command.args(args).env_clear().envs(&self.0).kill_on_drop(true);
+        let mut command = Command::new(&self.binary);
+        command.args(args).env_clear().envs(&self.env).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -76,6 +89,7 @@ impl Ran {
         let output = tokio::time::timeout(PATIENCE, child.wait_with_output()).await;
         let output = output.expect("the command ends").unwrap();
         let stderr = String::from_utf8(output.stderr).unwrap();
+        assert_no_panic(&stderr);
         Self { code: output.status.code(), stdout: output.stdout, stderr }
     }
 

@@ -43,7 +43,6 @@ pub async fn run(rig: &mut Rig) -> Report {
     rig.drained().await;
     for server in &mut rig.servers {
         server.restart().await;
-        assert!(!server.logs().contains("panicked"));
     }
     rig.drained().await;
     for target in &rig.load.targets {
