@@ -1,4 +1,6 @@
 //! Benchmarks of the real server. `docs/benchmarks.md` has their methods and figures.
+//!
+//! Internal to Soulkeep: this crate offers no Rust API.
 
 mod history;
 mod measure;
