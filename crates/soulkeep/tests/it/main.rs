@@ -21,6 +21,7 @@ mod faults;
 mod files;
 mod hand_edits;
 mod history;
+mod interface;
 mod interleaving;
 mod keys;
 mod layers;
