@@ -71,6 +71,28 @@ impl TryFrom<String> for Circle {
     }
 }
 
+/// When a bot's `memory_scope` last stopped being personal. Words keep the privacy that they had
+/// when they were said.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ScopeHistory {
+    /// An id made at that moment. Ids grow with time.
+    pub personal_until: Option<Uuid>,
+}
+
+impl ScopeHistory {
+    /// `id` is that of a message's turn or else its own, or that of a session for its first words.
+    pub fn was_personal(self, id: Uuid) -> bool {
+        self.personal_until.is_some_and(|until| id < until)
+    }
+
+    /// The settings under which the words with that id are filed.
+    pub fn settings_for(self, id: Uuid, now: &Settings) -> Settings {
+        let memory_scope =
+            if self.was_personal(id) { MemoryScope::Personal } else { now.memory_scope };
+        Settings { memory_scope, ..now.clone() }
+    }
+}
+
 /// What the bot is doing on the audience's behalf.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
@@ -181,6 +203,13 @@ impl Rights {
     /// The profile that is pinned for this audience, if any.
     pub fn profile(&self) -> Option<MemoryPath> {
         self.person().filter(|_| self.scope == MemoryScope::Personal).map(layout::profile)
+    }
+
+    /// Whether what it learns in a direct session goes into shared files, with nobody asking.
+    pub fn shares_unasked(&self) -> bool {
+        self.activity != Activity::Conversation
+            && self.scope == MemoryScope::Team
+            && self.audience != Audience::Group
     }
 
     pub fn is_dream(&self) -> bool {

@@ -87,11 +87,14 @@ pub fn opening(summary: &str) -> String {
     format!("{mark}\n{}", disarm(summary.trim()))
 }
 
-/// Takes up a turn whose own steps went into the summary. `question` is its message as first
+/// In the bot's place, before a [`resumption`] that follows its own steps.
+pub const INTERRUPTED: &str = "[Interrupted.]";
+
+/// Takes up a turn in a new epoch. `question` is its message as first
 /// sent, so that the time and the speaker come with it.
 pub fn resumption(question: &Message) -> Message {
     let mark = notice(
-        "You were answering the message below, and the summary covers your steps so far. Go on from there.",
+        "You were answering the message below, and what is above covers your steps so far. Go on from there.",
     );
     Message::user(format!("{mark}\n{}", question.text()))
 }

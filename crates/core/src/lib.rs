@@ -3,6 +3,7 @@
 //! Internal to the `soulkeep` binary: this crate offers no Rust API.
 
 pub mod access;
+pub mod answer;
 pub mod commands;
 pub mod compaction;
 pub mod defaults;
@@ -21,6 +22,7 @@ pub mod phrases;
 pub mod pinned;
 pub mod prompt;
 pub mod quota;
+pub mod refusal;
 pub mod scan;
 pub mod search;
 pub mod settings;

@@ -10,6 +10,7 @@ use soulkeep_core::defaults;
 use soulkeep_core::history::{Cause, Origin};
 use soulkeep_core::limits::{Limits, LimitsPatch};
 use soulkeep_core::names::{Label, Slug};
+use soulkeep_core::settings::MemoryScope;
 use soulkeep_core::settings::Settings;
 use soulkeep_core::tree::Tree;
 pub use soulkeep_store::bots::{Bot, LimitChange};
@@ -244,6 +245,11 @@ impl Engine {
             self.models.check_name(bot.settings.dream_model.as_deref())?;
         }
         bots::update(&mut tx, &bot).await.map_err(|error| or_slug_taken(error, &bot.slug))?;
+        if (before.settings.memory_scope, bot.settings.memory_scope)
+            == (MemoryScope::Personal, MemoryScope::Team)
+        {
+            bots::end_personal_scope(&mut tx, bot.id).await?;
+        }
         if bot.limits != before.limits {
             bots::record_limit_change(&mut tx, &bot, before.limits, caller.key()).await?;
         }

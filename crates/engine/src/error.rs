@@ -8,6 +8,7 @@ use soulkeep_core::tree::Misfit;
 use soulkeep_memory::{HistoryError, MemoryError};
 use soulkeep_models::ModelError;
 use soulkeep_store::turns::Failure;
+pub use soulkeep_store::turns::FailureReason;
 use soulkeep_store::{self as store, StoreError};
 use uuid::Uuid;
 
@@ -39,6 +40,7 @@ pub struct Error {
     pub kind: Kind,
     /// Stable, in snake case.
     pub code: String,
+    pub reason: Option<FailureReason>,
     /// The cause and the cure.
     pub detail: String,
     /// The turn that was stored before this went wrong.
@@ -51,6 +53,7 @@ impl Error {
         Self {
             kind,
             code: code.to_owned(),
+            reason: None,
             detail: detail.into(),
             turn_id: None,
             conflicts: Vec::new(),
@@ -82,6 +85,14 @@ impl Error {
             "internal",
             "something went wrong inside Soulkeep; the server's log has the cause",
         )
+    }
+
+    pub(crate) fn content_refused(cause: &ModelError) -> Self {
+        let detail = format!(
+            "The provider refused this message, so it is left out of the conversation, which can go on. {cause}"
+        );
+        let reason = Some(FailureReason::ContentRefused);
+        Self { reason, ..Self::new(Kind::ModelFailed, "model_failed", detail) }
     }
 
     pub(crate) fn stopping() -> Self {
@@ -120,7 +131,7 @@ impl Error {
     }
 
     pub(crate) fn to_failure(&self) -> Failure {
-        Failure { code: self.code.clone(), detail: self.detail.clone() }
+        Failure { code: self.code.clone(), reason: self.reason, detail: self.detail.clone() }
     }
 
     pub(crate) fn recorded(failure: &Failure) -> Self {
@@ -129,7 +140,7 @@ impl Error {
             "internal" => Kind::Internal,
             _ => Kind::Unavailable,
         };
-        Self::new(kind, &failure.code, &failure.detail)
+        Self { reason: failure.reason, ..Self::new(kind, &failure.code, &failure.detail) }
     }
 }
 

@@ -7,7 +7,7 @@ use soulkeep_store::idempotency;
 use uuid::Uuid;
 
 use crate::keys::Caller;
-use crate::{Engine, Error, Kind, Result};
+use crate::{Engine, Error, FailureReason, Kind, Result};
 
 const POLL: Duration = Duration::from_millis(50);
 const POLLS: usize = 200;
@@ -16,6 +16,8 @@ pub struct Attempt<'a> {
     pub route: &'a str,
     pub token: &'a [u8],
     pub body: &'a [u8],
+    /// A session that a header chooses. It is as much a part of the request as the body.
+    pub named_session: Option<&'a str>,
     /// The record is erased with this session.
     pub session: Option<Uuid>,
     /// The work takes the operation's id for its own, so a repeat can join it at any stage.
@@ -36,13 +38,15 @@ impl Engine {
     pub async fn admit(&self, caller: &Caller, attempt: Attempt<'_>) -> Result<Admission> {
         let scope =
             digest(format!("{} {} {}", caller.key().id, attempt.route, digest(attempt.token)));
-        let (body_digest, mine) = (digest(attempt.body), Uuid::now_v7());
+        let (mut body_digest, mine) = (digest(attempt.body), Uuid::now_v7());
+        if let Some(session) = attempt.named_session {
+            body_digest += &format!(" {}", digest(session));
+        }
         for _ in 0..POLLS {
             let first =
                 idempotency::reserve(&self.db, &scope, &body_digest, mine, attempt.session).await?;
             if first.body_digest != body_digest {
-                let detail = "this Idempotency-Key was used with another body; use a new one for a new request";
-                return Err(Error::new(Kind::Invalid, "idempotency_mismatch", detail));
+                return Err(mismatch(&first.body_digest, &body_digest));
             }
             if let (Some(status), Some(body)) = (first.status, first.response) {
                 return Ok(Admission::Replay { status: status.unsigned_abs(), body });
@@ -64,4 +68,14 @@ impl Engine {
     pub async fn forget_attempt(&self, ticket: &Ticket) -> Result<()> {
         Ok(idempotency::release(&self.db, &ticket.scope).await?)
     }
+}
+
+/// Each fingerprint is a body's digest, and then that of its session if it names one.
+fn mismatch(first: &str, repeat: &str) -> Error {
+    let (reason, other) = match first.split(' ').next() == repeat.split(' ').next() {
+        true => (Some(FailureReason::OtherSession), "for another session"),
+        false => (None, "with another body"),
+    };
+    let detail = format!("this Idempotency-Key was used {other}; use a new one for a new request");
+    Error { reason, ..Error::new(Kind::Invalid, "idempotency_mismatch", detail) }
 }

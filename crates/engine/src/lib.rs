@@ -20,10 +20,12 @@ pub mod page;
 pub mod people;
 pub mod projects;
 mod queue;
+mod refusals;
 pub mod search;
 mod secrets;
 pub mod sessions;
 pub mod sign_ins;
+mod streams;
 pub mod tools;
 pub mod transfer;
 pub mod turns;
@@ -36,7 +38,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cache::Cache;
-pub use error::{Error, Kind, Result};
+pub use error::{Error, FailureReason, Kind, Result};
 pub use models::NO_MODEL_HELP;
 use secrets::WRONG_KEY;
 use soulkeep_core::history::ObjectId;
@@ -87,6 +89,7 @@ pub struct Parts {
     roots: memory::Roots,
     models: models::Models,
     queue: queue::Queue,
+    streams: streams::Streams,
     capacity: queue::Capacity,
     metrics: metrics::Metrics,
     /// By session.
@@ -130,6 +133,7 @@ impl Engine {
             ),
             models: models::Models { default: options.default_model, named: options.models },
             queue: queue::Queue::new(holder),
+            streams: streams::Streams::default(),
             capacity: queue::Capacity::new(options.max_turns),
             metrics: metrics::Metrics::new(),
             contexts: Cache::new(CONTEXT_CACHE_BYTES),

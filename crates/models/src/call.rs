@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use soulkeep_core::transcript::{Message, Reply, ToolDefinition, Usage};
+use soulkeep_core::{
+    answer::Answer,
+    transcript::{Message, Reply, ToolDefinition, Usage},
+};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Request<'a> {
@@ -18,18 +21,21 @@ pub struct Request<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress<'a> {
-    /// More of the reply's text.
+    /// More of the answer's text.
     Delta(&'a str),
-    /// The deltas so far are void, and the call is about to be retried.
+    /// The deltas so far are void: they were reasoning, or the call is about to be retried.
     Reset,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Completion {
+    /// As the model wrote it, and as it gets it back.
     pub reply: Reply,
+    /// As a person gets it.
+    pub answer: Answer,
     /// Zero where the server reported nothing.
     pub usage: Usage,
-    /// The model hit its output limit. The reply then has no calls.
+    /// The model hit its output limit, or a content filter stopped it. The reply then has no calls.
     pub cut_short: bool,
 }
 
@@ -39,6 +45,13 @@ pub enum ModelError {
     /// The request does not fit the model's window.
     #[error("{0}")]
     Overflow(String),
+    /// The provider's content filter refused the request, or all of the answer.
+    #[error("{0}")]
+    Filtered(String),
+    /// The provider calls the request invalid, in words that we do not know. The cause may be a
+    /// setting, or the request's size, text or tools.
+    #[error("{0}")]
+    Rejected(String),
     #[error("{0}")]
     Failed(String),
 }

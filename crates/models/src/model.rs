@@ -1,9 +1,17 @@
 //! A configured model, and the retries around a call to it.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
+use soulkeep_core::{answer::AnswerFilter, transcript::Usage};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
@@ -11,11 +19,13 @@ use crate::{
     config::{Config, ModelSettings, SettingError},
     failure::{Failure, Verdict},
     http::Transport,
-    wire::{self, Decoder},
+    wire::{self, Decoder, Target},
 };
 
 /// Someone is waiting for the reply, so a server that asks for longer gets a failure instead.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// Some servers refuse a limit that leaves no room for any reasoning.
+const PROBE_OUTPUT: u32 = 64;
 
 /// One model at one provider. Clones share their connections.
 #[derive(Clone)]
@@ -24,6 +34,8 @@ pub struct Model(Arc<Inner>);
 struct Inner {
     config: Config,
     transport: Transport,
+    /// Whether its last answer did, so that the next one streams no reasoning.
+    begins_in_reasoning: AtomicBool,
 }
 
 impl Model {
@@ -31,7 +43,7 @@ impl Model {
     pub fn new(settings: &ModelSettings) -> Result<Self, SettingError> {
         let config = Config::resolve(settings)?;
         let transport = Transport::new(&config.endpoint, config.idle_timeout)?;
-        Ok(Self(Arc::new(Inner { config, transport })))
+        Ok(Self(Arc::new(Inner { config, transport, begins_in_reasoning: AtomicBool::new(false) })))
     }
 
     pub fn name(&self) -> &str {
@@ -54,8 +66,26 @@ impl Model {
         request: &Request<'_>,
         progress: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Result<Completion, ModelError> {
+        let completion = self.call(&self.0.config.target, request, progress).await?;
+        self.0.begins_in_reasoning.store(completion.answer.began_in_reasoning, Ordering::Relaxed);
+        Ok(completion)
+    }
+
+    /// Finds out whether the provider takes `request`, for next to no output.
+    pub async fn probe(&self, request: &Request<'_>) -> Result<Usage, ModelError> {
+        let target = &self.0.config.target;
+        let brief = Target { max_output: target.max_output.min(PROBE_OUTPUT), ..target.clone() };
+        Ok(self.call(&brief, request, &mut |_| {}).await?.usage)
+    }
+
+    async fn call(
+        &self,
+        target: &Target,
+        request: &Request<'_>,
+        progress: OnProgress<'_>,
+    ) -> Result<Completion, ModelError> {
         let config = &self.0.config;
-        let body = wire::render(&config.target, request).map_err(|error| {
+        let body = wire::render(target, request).map_err(|error| {
             self.report(&Failure::fatal("was not asked", "Report this as a bug.").quoting(error), 1)
         })?;
         let body = Bytes::from(body);
@@ -74,7 +104,7 @@ impl Model {
                 spoke = true;
                 progress(event);
             };
-            let failure = match self.attempt(body.clone(), deadline, &mut watched).await {
+            let failure = match self.attempt(request, body.clone(), deadline, &mut watched).await {
                 Ok(completion) => return Ok(completion),
                 Err(failure) => failure,
             };
@@ -95,12 +125,15 @@ impl Model {
 
     async fn attempt(
         &self,
+        request: &Request<'_>,
         body: Bytes,
         deadline: Instant,
         progress: OnProgress<'_>,
     ) -> Result<Completion, Failure> {
-        let Inner { config, transport } = &*self.0;
-        let decoder = Decoder::new(&config.target, progress);
+        let Inner { config, transport, begins_in_reasoning } = &*self.0;
+        let tools = request.tools.iter().map(|tool| tool.name.clone()).collect();
+        let filter = AnswerFilter::new(tools, begins_in_reasoning.load(Ordering::Relaxed));
+        let decoder = Decoder::new(&config.target, filter, progress);
         timeout_at(deadline, transport.post(body, decoder)).await.unwrap_or_else(|_| {
             Err(Failure::fatal(
                 format!("did not finish within {} s", config.timeout.as_secs()),
@@ -126,6 +159,8 @@ impl Model {
         text += &format!(". {}", failure.cure);
         match failure.verdict {
             Verdict::Overflow => ModelError::Overflow(text),
+            Verdict::Filtered => ModelError::Filtered(text),
+            Verdict::Rejected => ModelError::Rejected(text),
             Verdict::Retry | Verdict::Fatal => ModelError::Failed(text),
         }
     }

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+use soulkeep_core::access::ScopeHistory;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::limits::Limits;
 use soulkeep_core::names::{Label, Slug};
@@ -114,6 +115,21 @@ pub async fn update(tx: &mut Tx, bot: &Bot) -> Result<()> {
         .execute(&mut **tx)
         .await
         .map(drop)
+}
+
+/// Notes that the bot's memory scope stops being personal now.
+pub async fn end_personal_scope(tx: &mut Tx, id: Uuid) -> Result<()> {
+    sqlx::query("UPDATE bots SET personal_until = $2 WHERE id = $1")
+        .bind(id)
+        .bind(Uuid::now_v7())
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+pub async fn scope_history(db: impl Executor<'_>, id: Uuid) -> Result<ScopeHistory> {
+    let query = sqlx::query_scalar("SELECT personal_until FROM bots WHERE id = $1").bind(id);
+    Ok(ScopeHistory { personal_until: query.fetch_optional(db).await?.flatten() })
 }
 
 pub async fn purge(db: impl Executor<'_>, id: Uuid) -> Result<()> {

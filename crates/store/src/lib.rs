@@ -19,6 +19,7 @@ pub mod origin;
 pub mod people;
 pub mod projects;
 pub mod proposals;
+pub mod refusals;
 pub mod screening;
 pub mod search;
 pub mod sessions;

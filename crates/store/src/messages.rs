@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+use soulkeep_core::refusal;
 use soulkeep_core::transcript::{Message, ToolCall};
 use sqlx::Postgres;
 use sqlx::postgres::PgArguments;
@@ -194,14 +195,18 @@ pub async fn payloads(
     session: Uuid,
     first_seq: i64,
 ) -> Result<Vec<Message>> {
-    let rows: Vec<String> = sqlx::query_scalar(
-        "SELECT payload FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq",
+    let rows: Vec<(String, bool)> = sqlx::query_as(
+        "SELECT payload, refused FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq",
     )
     .bind(session)
     .bind(first_seq)
     .fetch_all(db)
     .await?;
-    rows.iter().map(|payload| from_text(payload)).collect()
+    let sent = |(payload, refused): &(String, bool)| {
+        from_text(payload)
+            .map(|message| if *refused { refusal::stand_in(message) } else { message })
+    };
+    rows.iter().map(sent).collect()
 }
 
 /// The transcript from its last message that is not a tool's result.
@@ -226,8 +231,10 @@ pub struct StoredMessage {
     pub name: Option<String>,
     pub time: DateTime<Utc>,
     pub turn_id: Option<Uuid>,
-    /// False once a compaction has replaced it with a summary.
+    /// False once a compaction has replaced it with a summary, or once it is `refused`.
     pub in_context: bool,
+    /// The model's provider refused it, so no model gets it again.
+    pub refused: bool,
     #[serde(flatten)]
     #[sqlx(rename = "payload", try_from = "String")]
     pub tool_use: ToolUse,
@@ -258,7 +265,8 @@ impl TryFrom<String> for ToolUse {
 macro_rules! stored {
     ($source:literal, $rest:literal) => {
         concat!(
-            "SELECT m.id, role, text, m.epoch, name, time, turn_id, payload, coalesce(seq >= e.first_seq, true) AS in_context FROM ",
+            "SELECT m.id, role, text, m.epoch, name, time, turn_id, payload, refused,
+                 coalesce(seq >= e.first_seq, true) AND NOT refused AS in_context FROM ",
             $source,
             " m, sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = $1 ",
             $rest
@@ -318,6 +326,7 @@ pub async fn list(
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct Said {
     pub id: Uuid,
+    pub turn_id: Option<Uuid>,
     pub ordinal: i32,
     pub role: Role,
     pub name: Option<String>,
@@ -325,7 +334,7 @@ pub struct Said {
     pub text: String,
 }
 
-/// Oldest first. It stops after the message that passes `bytes`.
+/// Oldest first, without what was refused. It stops after the message that passes `bytes`.
 pub async fn said(
     db: impl Executor<'_>,
     session: Uuid,
@@ -333,9 +342,9 @@ pub async fn said(
     bytes: i64,
 ) -> Result<Vec<Said>> {
     sqlx::query_as(
-        "SELECT id, ordinal, role, name, time, text FROM (
+        "SELECT id, turn_id, ordinal, role, name, time, text FROM (
              SELECT *, sum(octet_length(text)) OVER (ORDER BY ordinal) - octet_length(text) AS earlier
-             FROM messages WHERE session_id = $1 AND ordinal >= $2 AND ordinal < $3 ORDER BY ordinal LIMIT 2000
+             FROM messages WHERE session_id = $1 AND ordinal >= $2 AND ordinal < $3 AND NOT refused ORDER BY ordinal LIMIT 2000
          ) page WHERE earlier < $4 ORDER BY ordinal",
     )
     .bind(session)

@@ -254,6 +254,25 @@ pub async fn list(
         .await
 }
 
+/// As [`list`], for one person's direct sessions.
+pub async fn list_with(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    person: &PersonId,
+    key: Option<Uuid>,
+    before: Option<Uuid>,
+    limit: i64,
+) -> Result<Vec<Session>> {
+    sqlx::query_as(columns!("SELECT", "FROM sessions WHERE bot_id = $1 AND circle = $5 AND ($2::uuid IS NULL OR key_id = $2) AND id < $3 ORDER BY id DESC LIMIT $4"))
+        .bind(bot)
+        .bind(key)
+        .bind(before.unwrap_or(Uuid::max()))
+        .bind(limit)
+        .bind(Circle::Person(person.clone()).to_string())
+        .fetch_all(db)
+        .await
+}
+
 pub async fn delete(tx: &mut Tx, id: Uuid) -> Result<()> {
     sqlx::query("DELETE FROM sessions WHERE id = $1").bind(id).execute(&mut **tx).await.map(drop)
 }

@@ -13,6 +13,16 @@ pub struct Summary {
     pub position: i64,
     pub time: DateTime<Utc>,
     pub text: String,
+    /// As in [`Source`].
+    pub since: Uuid,
+}
+
+/// What a summary tells of, unless it was imported.
+#[derive(Debug, Clone, Copy)]
+pub struct Source {
+    pub session: Uuid,
+    /// None of the words that it tells of has a smaller id.
+    pub since: Uuid,
 }
 
 /// The cursor's row orders them, so that none can appear behind a cursor that has moved on.
@@ -20,7 +30,7 @@ pub async fn append(
     tx: &mut Tx,
     bot: Uuid,
     circle: &Circle,
-    session: Option<Uuid>,
+    source: Option<Source>,
     time: DateTime<Utc>,
     text: &str,
 ) -> Result<()> {
@@ -31,14 +41,34 @@ pub async fn append(
                  waiting_since = CASE WHEN c.written = c.dreamed THEN now() ELSE c.waiting_since END
              RETURNING written
          )
-         INSERT INTO summaries (bot_id, circle, position, session_id, time, text) SELECT $1, $2, written, $3, $4, $5 FROM cursor",
+         INSERT INTO summaries (bot_id, circle, position, session_id, time, text, since) SELECT $1, $2, written, $3, $4, $5, $6 FROM cursor",
     )
     .bind(bot)
     .bind(circle.to_string())
-    .bind(session)
+    .bind(source.map(|source| source.session))
     .bind(time)
     .bind(text)
+    .bind(source.map_or(Uuid::nil(), |source| source.since))
     .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+pub async fn rewrite(
+    db: impl Executor<'_>,
+    bot: Uuid,
+    circle: &Circle,
+    position: i64,
+    text: &str,
+) -> Result<()> {
+    sqlx::query(
+        "UPDATE summaries SET text = $4 WHERE bot_id = $1 AND circle = $2 AND position = $3",
+    )
+    .bind(bot)
+    .bind(circle.to_string())
+    .bind(position)
+    .bind(text)
+    .execute(db)
     .await
     .map(drop)
 }
@@ -46,7 +76,7 @@ pub async fn append(
 macro_rules! undreamed {
     ($rest:literal) => {
         concat!(
-            "SELECT position, time, text FROM summaries WHERE bot_id = $1 AND circle = $2
+            "SELECT position, time, text, since FROM summaries WHERE bot_id = $1 AND circle = $2
              AND position > (SELECT dreamed FROM dream_cursors WHERE bot_id = $1 AND circle = $2) ",
             $rest
         )

@@ -31,7 +31,20 @@ impl TurnStatus {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Failure {
     pub code: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(inline)]
+    pub reason: Option<FailureReason>,
     pub detail: String,
+}
+
+/// Narrows down an error's `code`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureReason {
+    /// The provider refused the turn's message, which is left out from now on.
+    ContentRefused,
+    /// The `Idempotency-Key` was used with the same body for another session.
+    OtherSession,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]

@@ -8,7 +8,7 @@ use soulkeep_store::{Tx, bots};
 
 use super::outbound::{queue_delivery, queue_dismissal};
 use crate::usage::OUT_OF_BUDGET;
-use crate::{Error, Result};
+use crate::{Error, FailureReason, Result};
 
 /// If the turn came from a platform, tells the person there how it ended.
 pub(crate) async fn queue_reply(tx: &mut Tx, turn: &Turn) -> Result<()> {
@@ -22,6 +22,11 @@ pub(crate) async fn queue_reply(tx: &mut Tx, turn: &Turn) -> Result<()> {
                 }
                 Some(reply) => reply.to_owned(),
             }
+        }
+        _ if turn.error.as_ref().and_then(|it| it.reason)
+            == Some(FailureReason::ContentRefused) =>
+        {
+            phrases::CONTENT_REFUSED.say(language(tx, to).await?).to_owned()
         }
         _ => {
             // The detail may quote a provider, and is for admins.
@@ -50,7 +55,6 @@ pub(crate) async fn queue_stopped(
 pub(super) fn excuse(code: &str, language: Language) -> String {
     match code {
         OUT_OF_BUDGET => phrases::OUT_OF_BUDGET.say(language).to_owned(),
-        "content_refused" => phrases::CONTENT_REFUSED.say(language).to_owned(),
         _ => phrases::TURN_FAILED.fill(language, &[code.to_owned()]),
     }
 }

@@ -1,9 +1,11 @@
-//! Compaction: the only thing that opens a new epoch, and so the only thing that changes a snapshot.
+//! Opening a session's next epoch, which is the only thing that changes a snapshot.
 
+mod piece;
 mod plan;
 mod summary;
 
-pub use plan::{Reason, has_idled, is_full};
+pub use piece::{Declined, Summariser};
+pub use plan::{Plan, Reason, has_idled, is_full};
 use soulkeep_core::names::Prose;
 use soulkeep_core::text::{estimate_tokens, grouped};
 use soulkeep_store::Tx;
@@ -176,4 +178,8 @@ fn check_summary(summary: &str, window: usize) -> Result<()> {
         return Err(Error::new(Kind::TooLarge, "message_too_large", detail));
     }
     Ok(())
+}
+
+fn failed(detail: &str) -> Error {
+    Error::new(Kind::ModelFailed, "model_failed", detail)
 }

@@ -1,18 +1,23 @@
 //! Deciding what the next epoch holds. Nothing changes until the plan is applied.
 
 use chrono::{TimeDelta, Utc};
+use soulkeep_core::access::Audience;
 use soulkeep_core::compaction::{self, boundary, tail_budget};
 use soulkeep_core::prompt::Snapshot;
+use soulkeep_core::refusal;
+use soulkeep_core::settings::MemoryScope;
 use soulkeep_core::transcript::Message;
-use soulkeep_store::bots::Bot;
+use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::epochs::{self, Epoch};
 use soulkeep_store::jobs::Job;
 use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions::Session;
+use soulkeep_store::summaries::{self, Source};
 use soulkeep_store::turns::Turn;
-use soulkeep_store::{Tx, summaries};
+use soulkeep_store::{Tx, refusals};
 use uuid::Uuid;
 
+use crate::refusals::{Culprits, Prober};
 use crate::sessions::{Context, Conversation};
 use crate::{Engine, Result};
 
@@ -36,8 +41,10 @@ pub struct Plan {
     /// For a new summary: how many said messages it is known to cover.
     covered: Option<i32>,
     first_seq: i64,
-    /// For a turn whose own steps were summarised: its id, and its message once more.
-    resumption: Option<(Uuid, Message)>,
+    /// For a turn that is cut off in mid-round: its id, and the messages that take it up again.
+    resumption: Option<(Uuid, Vec<NewMessage>)>,
+    /// The seqs of the messages that no model gets from now on.
+    refused: Vec<i64>,
 }
 
 pub fn has_idled(bot: &Bot, session: &Session) -> bool {
@@ -82,11 +89,8 @@ impl Engine {
                 cut => cut,
             },
             // Mid-round, a provider refuses tool calls without their reasoning, so none are kept.
-            Reason::Overflow { turn, .. }
-                if matches!(transcript.last().map(|last| &**last), Some(Message::Tool(_))) =>
-            {
-                let question = messages::payload(&self.db, turn.message_id).await?;
-                resumption = Some((turn.id, compaction::resumption(&question)));
+            Reason::Overflow { turn, .. } if is_mid_round(&context) => {
+                resumption = Some((turn.id, vec![self.resumption(turn).await?]));
                 transcript.len()
             }
             Reason::Overflow { again, .. } => {
@@ -109,28 +113,78 @@ impl Engine {
             }
         };
         // Summarising takes time and may save facts, so files and limits are read after it.
-        let snapshot = self
-            .snapshot_for(&self.bot_by_id(bot.id).await?, &session.setup, Some(session.id))
-            .await?;
+        let bot = self.bot_by_id(bot.id).await?;
+        // Its summary stays private, so Dream reads for itself what was said in the open since.
+        let is_mixed = bot.settings.memory_scope == MemoryScope::Team
+            && session.setup.audience() != Audience::Group
+            && bots::scope_history(&self.db, bot.id).await?.was_personal(session.id);
         Ok(Some(Plan {
-            snapshot,
+            snapshot: self.snapshot_for(&bot, &session.setup, Some(session.id)).await?,
             summary,
-            covered,
+            covered: covered.map(|said| if is_mixed { 0 } else { said }),
             first_seq: context.epoch.first_seq + cut as i64,
             resumption,
+            refused: Vec::new(),
         }))
     }
+
+    /// An epoch with all of `context` but its reasoning and the `culprits`, in which the turn
+    /// `resumed` goes on. `None` if the provider refuses even a fresh snapshot that was cleaned.
+    pub(crate) async fn plan_repair(
+        &self,
+        Conversation { bot, session }: &Conversation,
+        context: &Context,
+        culprits: Culprits,
+        prober: &mut Prober<'_>,
+        resumed: Option<&Turn>,
+    ) -> Result<Option<Plan>> {
+        let mut snapshot = context.epoch.snapshot.clone();
+        if culprits.snapshot {
+            prober.clean_recent_history(session).await?;
+        }
+        // One that has been cleaned before stays, or what it left out would be back.
+        if culprits.snapshot || !refusal::is_cleaned(&snapshot) {
+            snapshot = self.snapshot_for(bot, &session.setup, Some(session.id)).await?;
+        }
+        if culprits.snapshot && !prober.clean_snapshot(&mut snapshot).await? {
+            return Ok(None);
+        }
+        let mut resumption = None;
+        if let Some(turn) = resumed.filter(|_| is_mid_round(context)) {
+            // It ends the round, whose calls have lost their reasoning.
+            let pause = NewMessage::verbatim(Message::assistant(compaction::INTERRUPTED));
+            let pause = NewMessage { text: String::new(), ..pause };
+            resumption = Some((turn.id, vec![pause, self.resumption(turn).await?]));
+        }
+        Ok(Some(Plan {
+            snapshot,
+            summary: culprits.summary.or_else(|| context.epoch.summary.clone()),
+            covered: None,
+            first_seq: context.epoch.first_seq,
+            resumption,
+            refused: culprits.messages,
+        }))
+    }
+
+    async fn resumption(&self, turn: &Turn) -> Result<NewMessage> {
+        let question = messages::payload(&self.db, turn.message_id).await?;
+        Ok(NewMessage::verbatim(compaction::resumption(&question)))
+    }
+}
+
+fn is_mid_round(context: &Context) -> bool {
+    matches!(context.transcript().last().map(|last| &**last), Some(Message::Tool(_)))
 }
 
 impl Plan {
     /// `session` is locked by `tx`.
-    pub(super) async fn apply(self, tx: &mut Tx, session: &Session) -> Result<()> {
+    pub(crate) async fn apply(self, tx: &mut Tx, session: &Session) -> Result<()> {
         if let (Some(summary), Some(said)) = (&self.summary, self.covered) {
             summaries::append(
                 tx,
                 session.bot_id,
                 &session.circle,
-                Some(session.id),
+                Some(Source { session: session.id, since: session.id }),
                 session.active_at,
                 summary,
             )
@@ -147,15 +201,11 @@ impl Plan {
             created_at: Utc::now(),
         };
         epochs::open(tx, session.id, &epoch).await?;
-        if let Some((turn, message)) = self.resumption {
-            messages::append(
-                tx,
-                session.id,
-                Some(turn),
-                Place::Transcript,
-                &[NewMessage::verbatim(message)],
-            )
-            .await?;
+        if !self.refused.is_empty() {
+            refusals::mark_messages(tx, session.id, &self.refused).await?;
+        }
+        if let Some((turn, resumption)) = self.resumption {
+            messages::append(tx, session.id, Some(turn), Place::Transcript, &resumption).await?;
         }
         Ok(())
     }

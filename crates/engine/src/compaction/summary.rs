@@ -1,24 +1,25 @@
 //! Asking the model for a summary. None of these requests joins the transcript.
 
-use std::sync::Arc;
-
 use soulkeep_core::access::Activity;
-use soulkeep_core::compaction;
 use soulkeep_core::text::estimate_tokens;
 use soulkeep_core::tools::{self, Outcome, Reads};
-use soulkeep_core::transcript::{Message, Reply, ToolCall, ToolResult};
-use soulkeep_models::{Model, ModelError, Request};
+use soulkeep_core::transcript::{Message, ToolCall, ToolResult};
+use soulkeep_core::{compaction, refusal};
+use soulkeep_models::Completion;
+use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::jobs::Job;
-use soulkeep_store::sessions;
 
+use super::{Declined, Summariser, failed};
 use crate::memory::retrying;
 use crate::sessions::{Context, Conversation};
 use crate::tools::ToolUser;
-use crate::{Engine, Error, Kind, Result};
+use crate::{Engine, Result};
 
 const SAVING_ROUNDS: usize = 3;
 /// Below this, halving a piece that overflowed is not going to help.
 const SMALLEST_PIECE: usize = 128;
+/// A piece that is refused only as a whole is left out once it is this many times smaller.
+const REFUSED_SHARE: usize = 8;
 
 impl Engine {
     /// On a side branch that extends the cached prefix, where the bot may save facts first. Also
@@ -30,20 +31,22 @@ impl Engine {
         context: &Context,
         cut: usize,
     ) -> Result<(String, bool)> {
-        let model = self.models.of(&conversation.bot)?;
+        let summariser = self.summariser(conversation)?;
         let (mut branch, mut reads) = (context.clone(), Reads::default());
         branch.extend([compaction::request()]);
         let mut summary = String::new();
         for _ in 0..=SAVING_ROUNDS {
-            if branch.estimated_tokens() > model.window() {
+            if branch.estimated_tokens() > summariser.model.window() {
                 break;
             }
-            let Some(reply) = self.consult(model, conversation, &branch.request()).await? else {
+            let Ok(Completion { reply, answer, .. }) =
+                summariser.consult(&branch.request()).await?
+            else {
                 break;
             };
             // A model may write the summary beside its tool calls, and then only say "Saved."
-            if reply.text.trim().len() > summary.len() {
-                reply.text.trim().clone_into(&mut summary);
+            if answer.text.trim().len() > summary.len() && !answer.has_call_markup {
+                answer.text.trim().clone_into(&mut summary);
             }
             match (reply.calls.is_empty(), summary.is_empty()) {
                 (true, true) => break,
@@ -71,30 +74,22 @@ impl Engine {
         context: &Context,
         cut: usize,
     ) -> Result<String> {
-        let model = self.models.of(&conversation.bot)?;
+        let summariser = self.summariser(conversation)?;
         let text = compaction::plain_text(&context.transcript()[..cut]);
-        let system = compaction::piecewise_system();
         let (mut summary, mut rest) = (context.epoch.summary.clone(), text.as_str());
-        let mut budget = model.window() * 2 / 5;
+        let most = summariser.model.window() * 2 / 5;
+        let mut budget = most;
         while !rest.is_empty() {
             let (piece, after) = compaction::piece(rest, budget);
-            let messages = [Arc::new(compaction::piecewise_request(summary.as_deref(), piece))];
-            let request = Request {
-                system: &system,
-                stable_bytes: system.len(),
-                tools: &[],
-                messages: &messages,
-                cache_key: "summary",
-            };
-            match self.consult(model, conversation, &request).await? {
-                Some(reply) if reply.text.trim().is_empty() => {
-                    return Err(failed("the model gave an empty summary"));
+            let tokens = estimate_tokens(piece);
+            match summariser.piece(summary.as_deref(), piece).await? {
+                Ok(longer) => (summary, rest) = (Some(longer), after),
+                Err(Declined::Filtered) if tokens <= most / REFUSED_SHARE => {
+                    summary.get_or_insert_default().extend(["\n", refusal::LEFT_OUT]);
+                    rest = after;
                 }
-                Some(reply) => (summary, rest) = (Some(reply.text), after),
-                None if estimate_tokens(piece) > SMALLEST_PIECE => {
-                    budget = estimate_tokens(piece) / 2
-                }
-                None => {
+                Err(_) if tokens > SMALLEST_PIECE.min(most / REFUSED_SHARE) => budget = tokens / 2,
+                Err(_) => {
                     return Err(failed(
                         "even a small piece overflows the model; check its window and max_output",
                     ));
@@ -104,26 +99,11 @@ impl Engine {
         summary.ok_or_else(|| failed("there was nothing to summarise"))
     }
 
-    /// `None` if the request overflowed.
-    async fn consult(
-        &self,
-        model: &Model,
-        conversation: &Conversation,
-        request: &Request<'_>,
-    ) -> Result<Option<Reply>> {
-        let completion = match model.complete(request, &mut |_| {}).await {
-            Err(ModelError::Overflow(_)) => return Ok(None),
-            result => result?,
-        };
-        sessions::spend(&self.db, conversation.session.id, completion.usage).await?;
-        self.charge(&conversation.bot, completion.usage).await?;
-        // The newest part of the conversation is what half a summary would lose.
-        if completion.cut_short {
-            return Err(failed(
-                "the model reached its output limit before it finished the summary; raise max_output, or supply a summary",
-            ));
-        }
-        Ok(Some(completion.reply))
+    fn summariser<'a>(
+        &'a self,
+        Conversation { bot, session }: &'a Conversation,
+    ) -> Result<Summariser<'a>> {
+        Ok(Summariser { engine: self, bot, model: self.models.of(bot)?, session: session.id })
     }
 
     async fn save_fact(
@@ -133,6 +113,12 @@ impl Engine {
         call: &ToolCall,
         reads: &Reads,
     ) -> Result<Outcome> {
+        let Conversation { bot, session } = conversation;
+        let bot = self.bot_by_id(bot.id).await?;
+        // The context holds the session's first words, or a summary of them.
+        let scopes = bots::scope_history(&self.db, bot.id).await?;
+        let bot = Bot { settings: scopes.settings_for(session.id, &bot.settings), ..bot };
+        let conversation = &Conversation { bot, session: session.clone() };
         let user = ToolUser {
             conversation,
             activity: Activity::Compaction,
@@ -149,8 +135,4 @@ impl Engine {
         })
         .await
     }
-}
-
-fn failed(detail: &str) -> Error {
-    Error::new(Kind::ModelFailed, "model_failed", detail)
 }

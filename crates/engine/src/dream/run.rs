@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use chrono::Utc;
-use soulkeep_core::access::{Activity, Audience, Circle, Rights};
+use soulkeep_core::access::{Activity, Audience, Circle, Operation, Rights, Verdict};
 use soulkeep_core::history::{ActorKind, Cause, Revision};
 use soulkeep_core::metadata::notice;
 use soulkeep_core::text::{estimate_tokens, excerpt};
 use soulkeep_core::transcript::{Message, ToolResult, Usage};
-use soulkeep_core::{compaction, dream, tools};
-use soulkeep_models::{Model, Request};
-use soulkeep_store::bots::Bot;
+use soulkeep_core::{answer, compaction, dream, tools};
+use soulkeep_models::{Model, ModelError, Request};
+use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::dreams::{self, Dream, DreamStatus};
 use soulkeep_store::jobs::Job;
 use soulkeep_store::proposals;
@@ -20,10 +20,13 @@ use uuid::Uuid;
 
 use super::workbench::{Work, Workbench};
 use crate::memory::retrying;
+use crate::refusals::Prober;
 use crate::{Engine, Error, Kind, Result};
 
 const NOTE_CHARS: usize = 1_000;
 const LOGGED_STEPS: usize = 30;
+/// How often in a run refused text is looked for and left out.
+const MAX_CLEANINGS: usize = 3;
 
 pub fn new_run(circle: &Circle) -> Dream {
     Dream {
@@ -90,7 +93,12 @@ impl Engine {
 impl Run<'_> {
     /// Returns where the cursor now stands.
     async fn attempt(&mut self, waiting: &[Summary]) -> Result<i64> {
-        let Self { engine, bot, cursor, .. } = *self;
+        let Self { engine, cursor, .. } = *self;
+        let scopes = bots::scope_history(&engine.db, self.bot.id).await?;
+        let is_private = |summary: &Summary| scopes.was_personal(summary.since);
+        let waiting =
+            waiting.chunk_by(|a, b| is_private(a) == is_private(b)).next().unwrap_or(waiting);
+        let bot = &self.bot_for(waiting).await?;
         let model = engine.models.for_dreams(bot)?;
         engine.check_budget(bot).await?;
         let mut room = dream::history_budget(model.window(), cursor.failures);
@@ -103,6 +111,12 @@ impl Run<'_> {
 
         let audience = cursor.circle.audience();
         let rights = Rights::new(audience.clone(), Activity::Dream, &bot.settings);
+        if !dream::covers(&bot.settings, &audience) {
+            // A visitor's words from before the scope changed have nowhere to go.
+            let (mut tx, upto) = (engine.hold_alone(self.job).await?, last_position(waiting));
+            summaries::advance(&mut tx, cursor, upto, &[]).await?;
+            return Ok(tx.commit().await.map(|()| upto)?);
+        }
         let kind =
             if audience == Audience::Group { SessionKind::Group } else { SessionKind::Direct };
         let setup = Setup { kind, person: rights.person().cloned(), ..Setup::default() };
@@ -135,31 +149,49 @@ impl Run<'_> {
         };
         let files = bench.call("list_files", "{}").await?.text;
         let task = dream::task(&bench.rights, &files, &read.iter().map(entry).collect::<Vec<_>>());
-        self.converse(model, &mut bench, (&snapshot.system, snapshot.stable_bytes), task).await?;
+        self.converse(model, &mut bench, (snapshot.system, snapshot.stable_bytes), task).await?;
         retrying(|| self.store(&bench, base_seq, read)).await
+    }
+
+    /// The bot as it is now, in the scope that held when the words of `read` were said.
+    async fn bot_for(&self, read: &[Summary]) -> Result<Bot> {
+        let bot = self.engine.bot_by_id(self.bot.id).await?;
+        let scopes = bots::scope_history(&self.engine.db, bot.id).await?;
+        let since = read.iter().map(|summary| summary.since).min().unwrap_or_default();
+        Ok(Bot { settings: scopes.settings_for(since, &bot.settings), ..bot })
     }
 
     async fn converse(
         &mut self,
         model: &Model,
         bench: &mut Workbench<'_>,
-        (system, stable_bytes): (&str, usize),
+        (mut system, stable_bytes): (String, usize),
         task: Message,
     ) -> Result<()> {
         let (settings, cache_key) = (&self.bot.settings, self.record.id.to_string());
         let (definitions, mut messages) = (tools::definitions(), vec![Arc::new(task)]);
-        let mut last = false;
+        let (mut last, mut cleanings) = (false, 0);
         loop {
             self.engine.yield_to_turns(self.job).await?;
             let request = Request {
-                system,
+                system: &system,
                 stable_bytes,
                 tools: &definitions,
                 messages: &messages,
                 cache_key: &cache_key,
             };
             self.record.steps += 1;
-            let completion = model.complete(&request, &mut |_| {}).await?;
+            let completion = match model.complete(&request, &mut |_| {}).await {
+                Err(error) if cleanings < MAX_CLEANINGS && self.is_refusal(&error) => {
+                    let mut prober = Prober::new(self.engine, self.bot, model);
+                    if !prober.clean_request(&mut system, &mut messages).await? {
+                        return Err(error.into());
+                    }
+                    cleanings += 1;
+                    continue;
+                }
+                result => result?,
+            };
             self.record.usage += completion.usage;
             self.engine.charge(self.bot, completion.usage).await?;
             let calls = completion.reply.calls.clone();
@@ -170,8 +202,8 @@ impl Run<'_> {
                     "the model reached its output limit; raise max_output",
                 ));
             }
-            if calls.is_empty() {
-                self.record.note = Some(excerpt(&completion.reply.text, NOTE_CHARS))
+            if calls.is_empty() && !completion.answer.has_call_markup {
+                self.record.note = Some(excerpt(&completion.answer.text, NOTE_CHARS))
                     .filter(|note| !note.is_empty());
                 return Ok(());
             }
@@ -185,6 +217,9 @@ impl Run<'_> {
             }
             last = steps_left == 1 || tokens_left <= completion.usage.input_tokens;
             messages.push(Arc::new(Message::Assistant(completion.reply)));
+            if calls.is_empty() {
+                messages.push(Arc::new(answer::call_as_text()));
+            }
             for (n, call) in (1..).zip(&calls) {
                 let mut outcome = bench.call(&call.name, &call.arguments).await?;
                 if last && n == calls.len() {
@@ -202,11 +237,26 @@ impl Run<'_> {
         }
     }
 
+    /// A rejection for a cause that is not known counts once it has outlasted a run.
+    fn is_refusal(&self, error: &ModelError) -> bool {
+        matches!(
+            (error, self.cursor.failures),
+            (ModelError::Filtered(_), _) | (ModelError::Rejected(_), 1..)
+        )
+    }
+
     /// The commit, the proposals, the record and the cursor's move are one transaction.
     async fn store(&self, bench: &Workbench<'_>, base_seq: i64, read: &[Summary]) -> Result<i64> {
         let Work { log, proposals, .. } = &bench.work;
         let mut desk = self.engine.desk(self.bot).await?;
         let changes = desk.replay(bench.steps(), base_seq).await?;
+        // Files may have been renamed, and settings changed, since the tools judged these changes.
+        let settings = self.bot_for(read).await?.settings;
+        let rights = Rights::new(self.cursor.circle.audience(), Activity::Dream, &settings);
+        if changes.iter().any(|it| rights.decide(Operation::Write, &it.path) != Verdict::Allow) {
+            let detail = "a file was moved or a setting changed meanwhile, so that this run may no longer make its changes; nothing was saved, and the next run starts over";
+            return Err(Error::new(Kind::Conflict, "rights_changed", detail));
+        }
         let log: Vec<String> =
             log.iter().take(LOGGED_STEPS).map(|line| format!("- {}", excerpt(line, 120))).collect();
         let message = format!("Dream: tidy the memory\n\n{}", log.join("\n"));
@@ -214,7 +264,7 @@ impl Run<'_> {
 
         let mut tx = self.engine.hold_alone(self.job).await?;
         let commit = staged.store(&mut tx).await?;
-        let upto = read.last().map_or(0, |summary| summary.position);
+        let upto = last_position(read);
         if !summaries::advance(&mut tx, self.cursor, upto, read).await? {
             return Err(Error::new(
                 Kind::Conflict,
@@ -232,4 +282,8 @@ impl Run<'_> {
         desk.publish(staged).await;
         Ok(upto)
     }
+}
+
+fn last_position(summaries: &[Summary]) -> i64 {
+    summaries.last().map_or(0, |summary| summary.position)
 }

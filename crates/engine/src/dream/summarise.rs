@@ -1,19 +1,16 @@
 //! Bringing sessions that were never compacted into the history. Their epochs stay as they are.
 
-use std::sync::Arc;
-
 use chrono::Utc;
 use soulkeep_core::text::estimate_tokens;
-use soulkeep_core::{compaction, dream};
-use soulkeep_models::Request;
-use soulkeep_store::bots::Bot;
+use soulkeep_core::{dream, refusal};
+use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::dreams::{self, Dream, DreamStatus};
 use soulkeep_store::jobs::Job;
-use soulkeep_store::messages::{self, Role};
-use soulkeep_store::sessions;
-use soulkeep_store::summaries::{self, Uncovered};
+use soulkeep_store::messages::{self, Role, Said};
+use soulkeep_store::summaries::{self, Source, Uncovered};
 
 use super::run::new_run;
+use crate::compaction::{Declined, Summariser};
 use crate::{Engine, Error, Kind, Result};
 
 /// The rest of a longer backlog waits for the next job.
@@ -56,13 +53,20 @@ impl Engine {
         let model = self.models.for_dreams(bot)?;
         // Three bytes are at most a token, and the last message may add as many tokens again.
         let tokens = (model.window() / 4).min(16_000);
-        let said = messages::said(
+        let mut said = messages::said(
             &self.db,
             session.id,
             session.summarised..session.said,
             tokens as i64 * 3,
         )
         .await?;
+        // Words that were private never share a summary with later ones.
+        let scopes = bots::scope_history(&self.db, bot.id).await?;
+        let spoken = |said: &Said| said.turn_id.unwrap_or(said.id);
+        let is_private = |said: &Said| scopes.was_personal(spoken(said));
+        let alike =
+            said.chunk_by(|a, b| is_private(a) == is_private(b)).next().map_or(0, <[_]>::len);
+        said.truncate(alike);
         let mut text: String = said
             .iter()
             .map(|said| {
@@ -77,38 +81,25 @@ impl Engine {
         if estimate_tokens(&text) > dream::SHORT_TOKENS {
             self.check_budget(bot).await?;
             self.yield_to_turns(job).await?;
-            let (system, messages) = (
-                compaction::piecewise_system(),
-                [Arc::new(compaction::piecewise_request(None, &text))],
-            );
-            let request = Request {
-                system: &system,
-                stable_bytes: system.len(),
-                tools: &[],
-                messages: &messages,
-                cache_key: "summary",
+            let summariser = Summariser { engine: self, bot, model, session: session.id };
+            text = match summariser.piece(None, &text).await? {
+                Ok(summary) => summary,
+                Err(Declined::Filtered) => refusal::LEFT_OUT.to_owned(),
+                Err(Declined::Overflow | Declined::Rejected) => {
+                    let detail = "a piece of a session did not fit the model; check that its context is its real window";
+                    return Err(Error::new(Kind::ModelFailed, "context_overflow", detail));
+                }
             };
-            let completion = model.complete(&request, &mut |_| {}).await?;
-            sessions::spend(&self.db, session.id, completion.usage).await?;
-            self.charge(bot, completion.usage).await?;
-            if completion.cut_short || completion.reply.text.trim().is_empty() {
-                return Err(Error::new(
-                    Kind::ModelFailed,
-                    "model_failed",
-                    "the model gave no whole summary of a session; check its max_output",
-                ));
-            }
-            text = completion.reply.text;
         }
         let covered = said.last().map_or(session.said, |last| last.ordinal + 1);
         let mut tx = self.hold_alone(job).await?;
         summaries::cover(&mut tx, session.id, covered).await?;
-        if let Some(last) = said.last() {
+        if let (Some(last), Some(since)) = (said.last(), said.iter().map(spoken).min()) {
             summaries::append(
                 &mut tx,
                 bot.id,
                 &session.circle,
-                Some(session.id),
+                Some(Source { session: session.id, since }),
                 last.time,
                 text.trim(),
             )

@@ -9,13 +9,14 @@ use std::time::Duration;
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Url};
-use rmcp::model::{CallToolRequestParams, ContentBlock, JsonObject, Tool};
-use rmcp::service::RunningService;
+use rmcp::RoleClient;
+use rmcp::model::{CallToolRequestParams, ContentBlock, JsonObject, ProtocolVersion, Tool};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{RoleClient, ServiceExt};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::text::excerpt;
+use soulkeep_store::mcp_servers::McpTool;
 use tokio::time::{Instant, timeout_at};
 
 const LARGEST_ANSWER: usize = 4 << 20;
@@ -60,22 +61,29 @@ impl Endpoint {
     pub async fn tools(&self, timeout_secs: i32) -> Result<Vec<Tool>, String> {
         let patience = Patience::new(timeout_secs);
         let server = patience.wait(self.connect()).await?;
-        patience
-            .wait(async { server.list_all_tools().await.map_err(|error| self.describe(&error)) })
-            .await
+        patience.wait(self.list(&server)).await
+    }
+
+    async fn list(&self, server: &RunningService<RoleClient, ()>) -> Result<Vec<Tool>, String> {
+        server.list_all_tools().await.map_err(|error| self.describe(&error))
     }
 
     /// Whether the tool succeeded, and its result as text.
     pub async fn call(
         &self,
-        tool: &str,
+        tool: &McpTool,
         arguments: JsonObject,
         timeout_secs: i32,
     ) -> Result<(bool, String), CallError> {
-        let mut request = CallToolRequestParams::new(tool.to_owned());
+        let mut request = CallToolRequestParams::new(tool.remote_name.clone());
+        let mirrors_headers = tool.definition.parameters.to_string().contains("\"x-mcp-header\"");
         request.arguments = Some(arguments);
         let patience = Patience::new(timeout_secs);
         let server = patience.wait(self.connect()).await.map_err(CallError::NotSent)?;
+        if mirrors_headers {
+            // The transport learns from the listing which arguments also go into headers.
+            patience.wait(self.list(&server)).await.map_err(CallError::NotSent)?;
+        }
         let call = async { server.call_tool(request).await.map_err(|error| self.describe(&error)) };
         let result = patience.wait(call).await.map_err(CallError::NoResult)?;
         let text = |block: &ContentBlock| match (
@@ -120,9 +128,18 @@ impl Endpoint {
                 move || if is_local { LOOPBACK.clone() } else { HTTP.clone() },
             );
         let http = http.await.map_err(|error| error.to_string())??;
-        ().serve(StreamableHttpClientTransport::with_client(http, config))
-            .await
-            .map_err(|error| self.describe(&error))
+        let open = |lifecycle| {
+            let transport =
+                StreamableHttpClientTransport::with_client(http.clone(), config.clone());
+            ().serve_with_lifecycle(transport, lifecycle)
+        };
+        // The handshake first: some older servers hang on a method that they do not know.
+        let refusal = match open(ClientLifecycleMode::Initialize).await {
+            Ok(server) => return Ok(server),
+            Err(error) => self.describe(&error),
+        };
+        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        open(ClientLifecycleMode::Discover { preferred_versions }).await.map_err(|_| refusal)
     }
 
     fn parsed_url(&self) -> Result<Url, String> {

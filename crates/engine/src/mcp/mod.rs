@@ -66,14 +66,13 @@ impl Engine {
             return Ok(Outcome::refusal("the arguments are not a JSON object."));
         };
         let endpoint: Endpoint = self.vault.open(server.id, &server.sealed)?;
-        let mut outcome =
-            match endpoint.call(&tool.remote_name, arguments, server.timeout_secs).await {
-                Ok((ok, text)) => Outcome { ok, text, ..Outcome::default() },
-                Err(CallError::NotSent(why)) => Outcome::refusal(format!(
-                    "the MCP server could not be reached, so the call was not sent: {why}"
-                )),
-                Err(CallError::NoResult(why)) => failed(&why),
-            };
+        let mut outcome = match endpoint.call(tool, arguments, server.timeout_secs).await {
+            Ok((ok, text)) => Outcome { ok, text, ..Outcome::default() },
+            Err(CallError::NotSent(why)) => Outcome::refusal(format!(
+                "the MCP server could not be reached, so the call was not sent: {why}"
+            )),
+            Err(CallError::NoResult(why)) => failed(&why),
+        };
         let kept = head(&outcome.text, self.models.page_chars(bot));
         let cut = (kept.len() < outcome.text.len()).then(|| {
             format!(

@@ -1,5 +1,7 @@
 //! Applying changes that were made against older files, while keeping the edits since.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use soulkeep_core::defaults;
 use soulkeep_core::history::{Change, ObjectId};
@@ -18,6 +20,16 @@ use crate::{Error, Kind, Result};
 pub struct Step {
     pub from: Option<(MemoryPath, Vec<u8>)>,
     pub to: Option<(MemoryPath, Vec<u8>)>,
+}
+
+/// How far a change goes along with a file that has been renamed since. New text never leaves a
+/// private folder that way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Follow {
+    /// For a change that was judged or reviewed at its path.
+    WithinArea,
+    /// For taking a change back.
+    Anywhere,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -60,6 +72,47 @@ impl Step {
 
     fn path(&self) -> Option<&MemoryPath> {
         self.from.as_ref().or(self.to.as_ref()).map(|(path, _)| path)
+    }
+
+    /// The lines that it adds to a file that was there before.
+    fn additions(&self) -> Option<(MemoryPath, Vec<u8>)> {
+        let (old, (path, new)) = (Document::decode(bytes(&self.from)?)?, self.to.as_ref()?);
+        let known: HashSet<&str> = old.raw().lines().collect();
+        let new = Document::decode(new)?;
+        let is_new = |line: &&str| !known.contains(line) && !line.trim().is_empty();
+        let added: String =
+            new.raw().lines().filter(is_new).flat_map(|line| [line, "\n"]).collect();
+        (!added.is_empty()).then(|| (path.clone(), added.into_bytes()))
+    }
+
+    /// The step to take, and where its file is today, if it may go there.
+    fn after(
+        self,
+        renames: &[(MemoryPath, MemoryPath)],
+        follow: Follow,
+    ) -> (Self, Option<MemoryPath>) {
+        let Some((then, _)) = &self.from else {
+            let path = self.path().cloned();
+            return (self, path);
+        };
+        let today =
+            renames.iter().fold(then, |path, (from, to)| if from == path { to } else { path });
+        let area = Area::of(then);
+        let is_private = matches!(area, Area::Private(_));
+        let stays = area == Area::of(today) && then.is_git_control() == today.is_git_control();
+        let may_follow =
+            stays || follow == Follow::Anywhere && !(is_private && self.additions().is_some());
+        if may_follow {
+            let today = today.clone();
+            return (self, Some(today));
+        }
+        match follow {
+            // What it has to say stays in the private folder, in a file of its own.
+            Follow::WithinArea if is_private => {
+                Self { from: None, to: self.additions() }.after(renames, follow)
+            }
+            _ => (self, None),
+        }
     }
 
     /// `now` is where the file is today and what it holds; `taken` is the blob at its destination.
@@ -109,17 +162,22 @@ impl Step {
 impl Desk {
     /// The changes that take `steps` from today's files, following renames after commit `seq`.
     pub(crate) async fn replay(&mut self, steps: Vec<Step>, seq: i64) -> Result<Vec<Change>> {
+        self.replay_following(steps, seq, Follow::WithinArea).await
+    }
+
+    pub(super) async fn replay_following(
+        &mut self,
+        steps: Vec<Step>,
+        seq: i64,
+        follow: Follow,
+    ) -> Result<Vec<Change>> {
         let renames = commits::renames(&self.engine.db, self.bot.id, seq + 1..i64::MAX).await?;
-        let today = |step: &Step| {
-            let follow = |path: MemoryPath, (from, to): &(MemoryPath, MemoryPath)| {
-                if *from == path { to.clone() } else { path }
-            };
-            let path = step.path()?.clone();
-            Some(if step.from.is_some() { renames.iter().fold(path, follow) } else { path })
-        };
-        self.load(&steps.iter().filter_map(today).collect::<Vec<_>>()).await?;
-        let situation = |step: Step| {
-            let now = today(&step)
+        let steps: Vec<_> =
+            blocking(move || steps.into_iter().map(|step| step.after(&renames, follow)).collect())
+                .await?;
+        self.load(&steps.iter().filter_map(|(_, today)| today.clone()).collect::<Vec<_>>()).await?;
+        let situation = |(step, today): (Step, Option<MemoryPath>)| {
+            let now = today
                 .filter(|path| self.tree.exact(path).is_some())
                 .and_then(|path| Some((self.tree.content(&path)?.to_vec(), path)));
             let taken = step.to.as_ref().and_then(|(path, _)| Some(self.tree.exact(path)?.blob));
@@ -149,7 +207,7 @@ impl Desk {
                 .collect::<Vec<_>>()
                 .join(", ");
             let detail = format!(
-                "later edits changed the same lines of {paths}, so nothing was done; see conflicts, and edit or restore by hand"
+                "later edits changed the same lines of {paths}, or moved it out of reach, so nothing was done; see conflicts, and edit or restore by hand"
             );
             return Err(Error {
                 conflicts,

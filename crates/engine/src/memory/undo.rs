@@ -7,7 +7,7 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::commits::Commit;
 use utoipa::ToSchema;
 
-use super::replay::Step;
+use super::replay::{Follow, Step};
 use super::{Desk, retrying};
 use crate::keys::Caller;
 use crate::{Engine, Error, Kind, Result};
@@ -107,7 +107,7 @@ impl Desk {
             .collect();
         let subject = commit.message.lines().next().unwrap_or_default();
         Ok((
-            self.replay(steps, commit.seq).await?,
+            self.replay_following(steps, commit.seq, Follow::Anywhere).await?,
             format!("Revert \"{subject}\"\n\nThis reverts commit {}.", commit.id),
         ))
     }

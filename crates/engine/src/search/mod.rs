@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use soulkeep_core::access::{Activity, Circle, Rights};
+use soulkeep_core::access::{Activity, Circle, Rights, ScopeHistory};
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::layout;
 use soulkeep_core::path::MemoryPath;
@@ -17,7 +17,7 @@ use soulkeep_core::scan::{Clearance, Screening, withheld_line};
 use soulkeep_core::search::passages::{self, snippet};
 use soulkeep_core::search::rank::{View, rank};
 use soulkeep_core::search::{Corpus, Place, Query};
-use soulkeep_store::bots::Bot;
+use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::messages::Role;
 use soulkeep_store::search::{files, messages};
 use soulkeep_store::{screening, search};
@@ -156,6 +156,7 @@ impl Engine {
         let (places, scores): (Vec<Place>, Vec<f32>) =
             self.rank(bot, Corpus::Messages, sources, query).await?.into_iter().collect();
         let asking = seeker.and_then(|seeker| seeker.turn);
+        let closed = self.closed_to(bot, seeker).await?;
         let boosted = |found: messages::Found| {
             let date = bot.settings.time_zone.local(found.time).date_naive();
             Some((
@@ -166,10 +167,20 @@ impl Engine {
         let found = messages::at(&self.db, &places).await?.into_iter();
         let mut found: Vec<_> = found
             .filter(|found| asking.is_none() || found.turn_id != asking)
+            .filter(|found| !(seeker.is_some() && found.refused))
+            .filter(|found| !closed.was_personal(found.turn_id.unwrap_or(found.id)))
             .filter_map(boosted)
             .collect();
         found.sort_by(|a, b| b.0.total_cmp(&a.0));
         Ok(found.into_iter().map(|(_, found)| Candidate::Message(found)).collect())
+    }
+
+    /// Work that files what it finds for everyone must not find what was said in private.
+    async fn closed_to(&self, bot: &Bot, seeker: Option<&Seeker<'_>>) -> Result<ScopeHistory> {
+        match seeker.is_some_and(|seeker| seeker.rights.shares_unasked()) {
+            true => Ok(bots::scope_history(&self.db, bot.id).await?),
+            false => Ok(ScopeHistory::default()),
+        }
     }
 
     /// `sources` are the visible ones, each with its count of documents.

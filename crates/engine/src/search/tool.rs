@@ -59,7 +59,9 @@ impl Engine {
             ));
         };
         let around = at - MESSAGES_EACH_WAY..at + MESSAGES_EACH_WAY + 1;
-        let said = messages::said(&self.db, session, around, i64::MAX).await?;
+        let mut said = messages::said(&self.db, session, around, i64::MAX).await?;
+        let closed = self.closed_to(bot, Some(seeker)).await?;
+        said.retain(|said| !closed.was_personal(said.turn_id.unwrap_or(said.id)));
         // The message itself gets half of the page, and its neighbours share the rest.
         let half = self.models.page_chars(bot) / 2;
         let share = half / said.len().saturating_sub(1).max(1);

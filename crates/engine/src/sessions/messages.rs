@@ -96,6 +96,7 @@ impl Engine {
             time,
             turn_id: None,
             in_context: true,
+            refused: false,
             tool_use: ToolUse::default(),
         };
         Ok(new.into_iter().map(stored).collect())

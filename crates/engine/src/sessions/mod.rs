@@ -42,6 +42,14 @@ pub struct NewSession {
     pub instructions: Option<String>,
 }
 
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct SessionFilter {
+    /// Only this person's direct sessions.
+    #[param(value_type = Option<String>)]
+    pub person: Option<PersonId>,
+}
+
 #[derive(Debug, Serialize, ToSchema)]
 pub struct SessionView {
     #[serde(flatten)]
@@ -135,16 +143,16 @@ impl Engine {
         &self,
         caller: &Caller,
         bot: &Bot,
+        filter: &SessionFilter,
         paging: &Paging,
     ) -> Result<Page<SessionView>> {
-        let sessions = sessions::list(
-            &self.db,
-            bot.id,
-            caller.confined_to(),
-            paging.position()?,
-            paging.rows()?,
-        )
-        .await?;
+        let (key, before, rows) = (caller.confined_to(), paging.position()?, paging.rows()?);
+        let sessions = match &filter.person {
+            Some(person) => {
+                sessions::list_with(&self.db, bot.id, person, key, before, rows).await?
+            }
+            None => sessions::list(&self.db, bot.id, key, before, rows).await?,
+        };
         paging.page(self.with_staleness(bot, sessions).await?, |view| view.session.id)
     }
 

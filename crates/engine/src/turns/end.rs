@@ -1,6 +1,7 @@
 //! Ending a turn. However it ends, the next request is valid and extends the last.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::{SubsecRound, Utc};
 use soulkeep_core::transcript::{Message, closing, open_calls};
@@ -16,6 +17,8 @@ use crate::{Engine, Error, Kind, Result, channels};
 
 const FAILED_STUB: &str = "[No reply: this turn failed.]";
 const CANCELLED_STUB: &str = "[No reply: this turn was cancelled.]";
+/// How often, and how far apart, a cancelled turn is read until its server has added its text.
+const LOOKS: (usize, Duration) = (10, Duration::from_millis(50));
 
 impl Engine {
     /// Cancels the turn `id`, or else the running one. A turn that is over stays as it is.
@@ -30,46 +33,69 @@ impl Engine {
                 .ok_or_else(no_turn)?,
             None => turns::at_front(&mut *tx, session.id).await?.ok_or_else(idle)?,
         };
-        if !turn.status.is_over() {
-            self.cancel_within(&mut tx, &mut turn).await?;
-            tx.commit().await?;
-            self.metrics.turn_ended(&turn);
+        if turn.status.is_over() {
+            return Ok(turn);
+        }
+        let runs_elsewhere =
+            turn.status == TurnStatus::Running && self.streams.of(turn.id).is_none();
+        self.cancel_within(&mut tx, &mut turn).await?;
+        tx.commit().await?;
+        self.metrics.turn_ended(&turn);
+        for _ in 0..if runs_elsewhere { LOOKS.0 } else { 0 } {
+            tokio::time::sleep(LOOKS.1).await;
+            // The turn is cancelled whether or not this can be read.
+            if let Ok(Some(stored)) = turns::get(&self.db, turn.id).await
+                && stored.partial_reply != turn.partial_reply
+            {
+                return Ok(stored);
+            }
         }
         Ok(turn)
     }
 
     /// `tx` has locked the session of `turn`, which is not over.
     pub(crate) async fn cancel_within(&self, tx: &mut Tx, turn: &mut Turn) -> Result<()> {
-        cut_off(tx, turn, TurnStatus::Cancelled, CANCELLED_STUB).await
+        self.cut_off(tx, turn, TurnStatus::Cancelled, CANCELLED_STUB).await
     }
 
     pub(crate) async fn fail_turn(&self, job: &Job, error: &Error) -> Result<()> {
-        let (mut tx, _) = self.hold(job).await?;
+        self.fail_with(self.hold(job).await?.0, job, error).await
+    }
+
+    /// `tx` holds the job.
+    pub(super) async fn fail_with(&self, mut tx: Tx, job: &Job, error: &Error) -> Result<()> {
         tracing::warn!(code = error.code, "the turn failed: {error}");
         let mut turn = turns::get(&mut *tx, job.id).await?.ok_or_else(no_turn)?;
         turn.error = Some(error.to_failure());
         self.queue.let_finish(job);
-        cut_off(&mut tx, &mut turn, TurnStatus::Failed, FAILED_STUB).await?;
+        self.cut_off(&mut tx, &mut turn, TurnStatus::Failed, FAILED_STUB).await?;
         tx.commit().await?;
         self.metrics.turn_ended(&turn);
         Ok(())
     }
-}
 
-/// Removing the job also fences out whichever server is running it.
-async fn cut_off(tx: &mut Tx, turn: &mut Turn, status: TurnStatus, stub: &str) -> Result<()> {
-    let mut last = Vec::new();
-    if turn.status == TurnStatus::Running {
-        let round: Vec<Arc<Message>> = messages::last_round(&mut **tx, turn.session_id)
-            .await?
-            .into_iter()
-            .map(Arc::new)
-            .collect();
-        last = closing(open_calls(&round), stub);
+    /// Removing the job also fences out whichever server is running it.
+    async fn cut_off(
+        &self,
+        tx: &mut Tx,
+        turn: &mut Turn,
+        status: TurnStatus,
+        stub: &str,
+    ) -> Result<()> {
+        let mut last = Vec::new();
+        if turn.status == TurnStatus::Running {
+            let round: Vec<Arc<Message>> = messages::last_round(&mut **tx, turn.session_id)
+                .await?
+                .into_iter()
+                .map(Arc::new)
+                .collect();
+            last = closing(open_calls(&round), stub);
+        }
+        let streamed = self.streams.of(turn.id).filter(|text| !text.is_empty());
+        (turn.status, turn.partial_reply) = (status, streamed.or_else(|| turn.reply.clone()));
+        record(tx, turn, last).await?;
+        Ok(jobs::finish(tx, turn.id, true).await?)
     }
-    turn.status = status;
-    record(tx, turn, last).await?;
-    Ok(jobs::finish(tx, turn.id, true).await?)
 }
 
 /// Stores the turn's end. `last` is empty only for a turn that never reached the transcript.

@@ -87,6 +87,12 @@ impl TurnWatch {
         if let Some(failure) = &self.turn.error {
             return Err(Error::recorded(failure));
         }
+        // Deltas go on until the server that runs a turn hears that it was cancelled.
+        if self.turn.status == TurnStatus::Cancelled
+            && self.shown.len() > self.turn.partial_reply.as_ref().map_or(0, String::len)
+        {
+            self.turn.partial_reply = Some(self.shown.clone());
+        }
         // Deltas stay on the server that ran the turn, and built-in replies have none.
         let reply = self.turn.reply.as_deref().filter(|_| self.turn.status == TurnStatus::Done);
         Ok(match reply.map(|reply| reply.strip_prefix(&self.shown)) {

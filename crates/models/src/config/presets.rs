@@ -1,7 +1,7 @@
 //! What we know about each provider.
 
 use super::SettingError;
-use crate::wire::{Api, Dialect};
+use crate::wire::{Api, Dialect, Marking};
 
 pub(super) struct Preset {
     pub name: &'static str,
@@ -54,6 +54,7 @@ const PRESETS: &[Preset] = &[
             max_completion_tokens: true,
             prompt_cache_key: true,
             tools_without_reasoning: gpt_version(model) >= Some((5, 4)),
+            marking: breakpoints(model),
             ..Dialect::default()
         },
     },
@@ -66,7 +67,10 @@ const PRESETS: &[Preset] = &[
         window: 128_000,
         dialect: |model| Dialect {
             session_id: true,
-            cache_control: model.contains("anthropic/"),
+            marking: match model.split_once("openai/") {
+                Some((_, model)) => breakpoints(model),
+                None => model.contains("anthropic/").then_some(Marking::Anthropic),
+            },
             ..Dialect::default()
         },
     },
@@ -107,8 +111,13 @@ impl Preset {
     }
 }
 
+/// Older models refuse the field.
+fn breakpoints(model: &str) -> Option<Marking> {
+    (gpt_version(model) >= Some((5, 6))).then_some(Marking::OpenAi)
+}
+
 fn gpt_version(model: &str) -> Option<(u32, u32)> {
-    let version = model.strip_prefix("gpt-")?.split('-').next()?;
+    let version = model.trim_start_matches("ft:").strip_prefix("gpt-")?.split(['-', ':']).next()?;
     let (major, minor) = version.split_once('.').unwrap_or((version, "0"));
     Some((major.parse().ok()?, minor.parse().ok()?))
 }

@@ -9,11 +9,11 @@ use crate::failure::{Failure, Verdict};
 
 pub(super) fn apply(failure: Failure, headers: &HeaderMap) -> Failure {
     let verdict = match (failure.verdict, header(headers, "x-should-retry")) {
-        (Verdict::Fatal, Some("true")) => Verdict::Retry,
+        (Verdict::Fatal | Verdict::Rejected, Some("true")) => Verdict::Retry,
         (Verdict::Retry, Some("false")) => Verdict::Fatal,
         (verdict, _) => verdict,
     };
-    Failure { verdict, retry_after: retry_after(headers), ..failure }
+    Failure { verdict, retry_after: retry_after(headers).or(failure.retry_after), ..failure }
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

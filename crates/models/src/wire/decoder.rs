@@ -1,6 +1,7 @@
 //! Turns the bytes of an answer, streamed or whole, into a completion.
 
 use serde::Deserialize;
+use soulkeep_core::answer::AnswerFilter;
 
 use super::{
     Api, Target, anthropic,
@@ -40,12 +41,12 @@ pub(crate) struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(target: &'a Target, progress: OnProgress<'a>) -> Self {
+    pub fn new(target: &'a Target, filter: AnswerFilter, progress: OnProgress<'a>) -> Self {
         let reader: Box<dyn Reader> = match target.api {
             Api::OpenAi => Box::<openai::ChatReader>::default(),
             Api::Anthropic => Box::<anthropic::MessageReader>::default(),
         };
-        let draft = Draft::new(progress);
+        let draft = Draft::new(filter, progress);
         Self { origin: &target.origin, framing: Framing::Unknown, reader, draft, received: 0 }
     }
 

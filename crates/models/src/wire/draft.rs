@@ -6,7 +6,10 @@ use std::{
     hash::{BuildHasher, RandomState},
 };
 
-use soulkeep_core::transcript::{Reasoning, Reply, ToolCall, Usage};
+use soulkeep_core::{
+    answer::{AnswerFilter, News},
+    transcript::{Reasoning, Reply, ToolCall, Usage},
+};
 
 use crate::{
     call::{Completion, OnProgress, Progress},
@@ -24,27 +27,34 @@ pub(super) enum Ending {
     OutputLimit,
     WindowFull,
     Filtered,
+    /// For a reason that we do not know.
+    Other,
 }
 
 pub(super) struct Draft<'a> {
     progress: OnProgress<'a>,
+    filter: AnswerFilter,
     text: String,
     kept: usize,
     pub calls: Vec<ToolCall>,
     pub usage: Usage,
     pub ending: Option<Ending>,
+    /// The server's word for the ending.
+    pub finish_reason: String,
     pub closed: bool,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(progress: OnProgress<'a>) -> Self {
+    pub fn new(filter: AnswerFilter, progress: OnProgress<'a>) -> Self {
         Self {
             progress,
+            filter,
             text: String::new(),
             kept: 0,
             calls: Vec::new(),
             usage: Usage::default(),
             ending: None,
+            finish_reason: String::new(),
             closed: false,
         }
     }
@@ -58,7 +68,7 @@ impl<'a> Draft<'a> {
             let text = without_nul(text);
             self.charge(text.len())?;
             self.text.push_str(&text);
-            (self.progress)(Progress::Delta(&text));
+            tell(self.progress, self.filter.read(&self.text));
         }
         Ok(())
     }
@@ -87,20 +97,24 @@ impl<'a> Draft<'a> {
         origin: &str,
         reasoning: Option<String>,
     ) -> Result<Completion, Failure> {
-        match self.ending {
-            None => {
-                return Err(Failure::passing("stopped before its reply was complete", TRY_LATER));
+        let Some(ending) = self.ending else {
+            return Err(Failure::passing("stopped before its reply was complete", TRY_LATER));
+        };
+        let cut_short = !matches!(ending, Ending::Complete | Ending::Other);
+        tell(self.progress, self.filter.finish(&self.text, cut_short));
+        let answer = self.filter.into_answer();
+        let is_blank = answer.text.trim().is_empty();
+        match ending {
+            Ending::WindowFull if is_blank => return Err(Failure::overflow()),
+            Ending::Filtered if is_blank => {
+                return Err(Failure::filtered().quoting(self.finish_reason));
             }
-            Some(Ending::WindowFull) if self.text.is_empty() => return Err(Failure::overflow()),
-            Some(Ending::Filtered) if self.text.is_empty() => {
-                return Err(Failure::fatal(
-                    "withheld its reply under the provider's content policy",
-                    "Rephrase the message, or use another model.",
-                ));
+            Ending::Other if is_blank && self.calls.is_empty() => {
+                return Err(Failure::gave_up(&self.finish_reason));
             }
-            Some(Ending::Complete) => tidy(&mut self.calls),
+            Ending::Complete | Ending::Other => tidy(&mut self.calls),
             // Even a call that looks whole may be one of several that belong together.
-            Some(_) => self.calls.clear(),
+            _ => self.calls.clear(),
         }
         let input_tokens = self.usage.input_tokens.max(0);
         Ok(Completion {
@@ -109,13 +123,23 @@ impl<'a> Draft<'a> {
                 calls: self.calls,
                 reasoning: reasoning.map(|data| Reasoning { origin: origin.to_owned(), data }),
             },
+            answer,
             usage: Usage {
                 input_tokens,
                 cached_tokens: self.usage.cached_tokens.clamp(0, input_tokens),
                 output_tokens: self.usage.output_tokens.max(0),
             },
-            cut_short: matches!(self.ending, Some(Ending::OutputLimit | Ending::WindowFull)),
+            cut_short,
         })
+    }
+}
+
+fn tell(progress: OnProgress<'_>, news: News<'_>) {
+    if news.is_restart {
+        progress(Progress::Reset);
+    }
+    if !news.text.is_empty() {
+        progress(Progress::Delta(news.text));
     }
 }
 

@@ -10,9 +10,11 @@ mod cache;
 mod decoder;
 mod draft;
 mod openai;
+mod schema;
 mod sse;
 mod turns;
 
+pub(crate) use cache::Marking;
 pub(crate) use decoder::Decoder;
 
 use crate::call::Request;
@@ -43,8 +45,8 @@ pub(crate) struct Dialect {
     pub prompt_cache_key: bool,
     /// Send the cache key as `session_id`.
     pub session_id: bool,
-    /// The upstream model caches only what is marked.
-    pub cache_control: bool,
+    /// The model caches only up to what is marked.
+    pub marking: Option<Marking>,
     /// Every assistant message needs `reasoning_content`, even an empty one.
     pub always_reasoning_content: bool,
     /// The first call of every reply needs a thought signature.
@@ -52,6 +54,7 @@ pub(crate) struct Dialect {
 }
 
 /// The model that a request is rendered for.
+#[derive(Clone)]
 pub(crate) struct Target {
     pub api: Api,
     pub dialect: Dialect,

@@ -69,7 +69,8 @@ async fn assert_pinned(file: &str, preset: &str, name: &str) {
 async fn the_wire_form_never_changes() {
     for (preset, _) in PROVIDERS {
         let file = if preset.is_empty() { "portable" } else { preset };
-        assert_pinned(file, preset, if preset == "openai" { "gpt-5.6" } else { "m" }).await;
+        assert_pinned(file, preset, if preset == "openai" { "gpt-5.5" } else { "m" }).await;
     }
+    assert_pinned("openai-breakpoints", "openai", "gpt-5.6").await;
     assert_pinned("openrouter-anthropic", "openrouter", "anthropic/claude").await;
 }

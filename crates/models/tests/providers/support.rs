@@ -100,7 +100,9 @@ impl Rig {
 
     pub async fn failure(&mut self) -> String {
         match self.ask().await {
-            Err(ModelError::Failed(text)) => text,
+            Err(
+                ModelError::Failed(text) | ModelError::Rejected(text) | ModelError::Filtered(text),
+            ) => text,
             other => panic!("expected a failure, got {other:?}"),
         }
     }

@@ -18,6 +18,7 @@ use soulkeep_engine::{Engine, Error, Kind};
 use tokio::time::timeout;
 use uuid::Uuid;
 
+use super::ignored::KnownQuery;
 use super::problem::{Answer, Problem};
 
 const BODY_PATIENCE: Duration = Duration::from_secs(60);
@@ -156,7 +157,10 @@ impl<T: DeserializeOwned> FromRequestParts<Engine> for Query<T> {
         if percent_encoding::percent_decode_str(raw).decode_utf8().is_err() {
             return Err(malformed("the URL's query is not percent-encoded UTF-8").into());
         }
-        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        let known = parts.extensions.get().map_or(raw, |KnownQuery(known)| known);
+        let uri =
+            format!("/?{known}").parse().map_err(|_| malformed("the URL's query is not valid"))?;
+        let query = axum::extract::Query::try_from_uri(&uri);
         let why = |rejection: String| {
             rejection.replace("Failed to deserialize query string", "in the query")
         };

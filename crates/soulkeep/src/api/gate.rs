@@ -14,6 +14,7 @@ use tracing::Instrument;
 use uuid::Uuid;
 
 use super::extract::read_body;
+use super::openai;
 use super::problem::{Answer, Problem};
 use crate::console::credentials;
 
@@ -100,21 +101,22 @@ async fn once(
         mark = tokio::task::spawn_blocking(|| digest(mark)).await.map_err(Error::internal)?.into();
     }
     let route = parts.uri.path_and_query().map_or("", |route| route.as_str());
+    let named = openai::named_session(&parts.headers).filter(|_| openai::owns(route));
     let session = session_in(route);
     // A turn is its own record: a repeat follows it, whole or streamed, even after a crash.
     let joins = parts.extensions.get::<MatchedPath>().is_some_and(|path| {
         ["/turns", "/completions"].iter().any(|end| path.as_str().ends_with(end))
     });
-    let ticket =
-        match engine.admit(caller, Attempt { route, token, body: &mark, session, joins }).await? {
-            Admission::Run(ticket) => ticket,
-            Admission::Replay { status, body } => {
-                let headers =
-                    [("content-type", "application/json"), ("idempotent-replayed", "true")];
-                return Ok((StatusCode::from_u16(status).map_err(Error::internal)?, headers, body)
-                    .into_response());
-            }
-        };
+    let attempt =
+        Attempt { route, token, body: &mark, named_session: named.as_deref(), session, joins };
+    let ticket = match engine.admit(caller, attempt).await? {
+        Admission::Run(ticket) => ticket,
+        Admission::Replay { status, body } => {
+            let headers = [("content-type", "application/json"), ("idempotent-replayed", "true")];
+            return Ok((StatusCode::from_u16(status).map_err(Error::internal)?, headers, body)
+                .into_response());
+        }
+    };
     parts.extensions.insert(OperationId(ticket.operation_id));
     let response = next.run(Request::from_parts(parts, Body::from(body))).await;
     if frees_key(&response, joins) {

@@ -27,6 +27,8 @@ use soulkeep_engine::{Engine, Error, Kind};
 use super::extract::{AddressedBot, Authenticated, Query};
 use super::problem::Answer;
 
+pub const ROUTE: &str = "/v1/bots/{bot}/mcp";
+
 const SCHEME: &str = "memory:///";
 const NOT_IN_URI: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'#').add(b'?');
 const MARKDOWN: &str = "text/markdown";

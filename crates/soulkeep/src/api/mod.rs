@@ -3,6 +3,7 @@
 pub mod extract;
 mod front;
 mod gate;
+mod ignored;
 mod linger;
 mod mcp;
 mod openai;
@@ -24,11 +25,13 @@ use problem::Problem;
 pub fn router(engine: Engine) -> Router {
     let guarded = routes::guarded()
         .merge(openai::routes())
-        .route("/v1/bots/{bot}/mcp", post(mcp::serve))
+        .route(mcp::ROUTE, post(mcp::serve))
         .route_layer(middleware::from_fn_with_state(engine.clone(), gate::guard));
     let (router, spec) = routes::open().merge(guarded).split_for_parts();
+    let declared = ignored::Declared::by(&spec);
     let spec = bytes::Bytes::from(openapi::document(&spec));
     router
+        .route_layer(middleware::from_fn_with_state(declared, ignored::name_ignored))
         .route("/docs", reference::route(&spec))
         .route(
             "/openapi.json",

@@ -8,7 +8,7 @@ use soulkeep_core::Invalid;
 use soulkeep_core::text::head;
 use soulkeep_engine::memory::Conflict;
 use soulkeep_engine::usage::OUT_OF_BUDGET;
-use soulkeep_engine::{Error, Kind};
+use soulkeep_engine::{Error, FailureReason, Kind};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -24,6 +24,9 @@ pub struct Problem {
     pub status: u16,
     /// Stable, in snake case.
     pub code: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(inline)]
+    pub reason: Option<FailureReason>,
     /// The cause and the cure.
     pub detail: String,
     /// The turn, if it was stored before this went wrong.
@@ -42,6 +45,7 @@ impl Problem {
             title: status.canonical_reason().unwrap_or_default(),
             status: status.as_u16(),
             code: code.to_owned(),
+            reason: None,
             detail: head(detail, DETAIL_CHARS).to_owned(),
             turn_id: None,
             conflicts: Vec::new(),
@@ -72,8 +76,8 @@ pub fn status_of(kind: Kind) -> StatusCode {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let Error { kind, code, detail, turn_id, conflicts } = error;
-        Self { turn_id, conflicts, ..Self::new(status_of(kind), &code, &detail) }
+        let Error { kind, code, reason, detail, turn_id, conflicts } = error;
+        Self { reason, turn_id, conflicts, ..Self::new(status_of(kind), &code, &detail) }
     }
 }
 

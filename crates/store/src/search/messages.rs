@@ -95,6 +95,7 @@ pub struct Found {
     pub role: Role,
     pub name: Option<String>,
     pub time: DateTime<Utc>,
+    pub refused: bool,
 }
 
 pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
@@ -102,7 +103,7 @@ pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
     sqlx::query_as(
         "SELECT n - 1 AS rank, m.* FROM unnest($1::bigint[], $2::int[]) WITH ORDINALITY AS p(number, ordinal, n),
          LATERAL (SELECT id FROM sessions WHERE number = p.number LIMIT 1) s,
-         LATERAL (SELECT id, session_id, turn_id, role, name, time FROM messages WHERE session_id = s.id AND ordinal = p.ordinal LIMIT 1) m
+         LATERAL (SELECT id, session_id, turn_id, role, name, time, refused FROM messages WHERE session_id = s.id AND ordinal = p.ordinal LIMIT 1) m
          ORDER BY n",
     )
     .bind(sources)

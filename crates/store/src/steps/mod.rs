@@ -8,6 +8,7 @@ use chrono::NaiveDate;
 use soulkeep_core::tools::Reads;
 use soulkeep_core::transcript::Usage;
 use sqlx::types::Json;
+use uuid::Uuid;
 
 use crate::jobs::Job;
 use crate::messages::{NewMessage, count_messages, insert_messages, with_messages};
@@ -48,7 +49,7 @@ pub async fn store(
         count_messages!("$8"),
         "    WHERE id = $9 AND EXISTS (SELECT FROM held) RETURNING length, said, epoch, bot_id
          ), turn AS (
-             UPDATE turns SET status = $18, reply = $19, tool_rounds = $20, commits = $21, finished_at = $22,
+             UPDATE turns SET status = $18, reply = $19, tool_rounds = $20, commits = $21, finished_at = $22, cut_short = $23,
                  input_tokens = input_tokens + $13, cached_tokens = cached_tokens + $14, output_tokens = output_tokens + $15
              WHERE id = $10 AND EXISTS (SELECT FROM held)
          ), charged AS (",
@@ -73,7 +74,18 @@ pub async fn store(
         .bind(turn.tool_rounds)
         .bind(&turn.commits)
         .bind(turn.finished_at)
+        .bind(turn.cut_short)
         .execute(db)
         .await?;
     Ok(stored.rows_affected() == 1)
+}
+
+/// Adds what a turn had streamed, if it was cancelled.
+pub async fn keep_partial_reply(db: impl Executor<'_>, turn: Uuid, text: &str) -> Result<()> {
+    sqlx::query("UPDATE turns SET partial_reply = $2 WHERE id = $1 AND status = 'cancelled'")
+        .bind(turn)
+        .bind(text)
+        .execute(db)
+        .await
+        .map(drop)
 }

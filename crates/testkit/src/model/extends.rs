@@ -7,6 +7,7 @@ use super::Recorded;
 
 /// Cannot match inside a JSON string, where its quotes would be escaped.
 const MARKER: &str = r#","cache_control":{"type":"ephemeral"}"#;
+const BREAKPOINT: &str = r#","prompt_cache_breakpoint":{"mode":"explicit"}"#;
 const CONTEXT_BYTES: usize = 80;
 
 /// Asserts that `later` is `earlier` byte for byte, plus any appended messages. Only cache markers
@@ -20,7 +21,8 @@ pub fn assert_extends(earlier: &Recorded, later: &Recorded) {
 
 /// [`assert_extends`] on two bodies, giving the first difference instead of panicking.
 pub fn check_extends(earlier: &str, later: &str) -> Result<(), String> {
-    let (earlier, later) = (earlier.replace(MARKER, ""), later.replace(MARKER, ""));
+    let [earlier, later] =
+        [earlier, later].map(|it| it.replace(MARKER, "").replace(BREAKPOINT, ""));
     let (old_head, old_tail) = split(&earlier)?;
     let (new_head, new_tail) = split(&later)?;
     if !new_head.starts_with(old_head) {

@@ -14,7 +14,7 @@
 //! ```
 //!
 //! A token is four bytes of JSON. The prefix cache has no minimum size and never expires; for
-//! Anthropic it honours markers and their 20-block lookback.
+//! Anthropic and GPT-5.6 or later it honours markers and their 20-block lookback.
 
 mod answer;
 mod extends;
@@ -48,7 +48,7 @@ pub enum Flavour {
     DeepSeek,
     /// Wants its signatures back and refuses unknown fields. Its calls have no index and no id.
     Gemini,
-    /// Sends comments and `reasoning_details`, and wants the latter back unaltered.
+    /// Sends comments, and `reasoning_details` in pieces, which it wants back joined and unaltered.
     OpenRouter,
     /// Reports cached tokens only in `timings`.
     LlamaCpp,
@@ -95,6 +95,12 @@ impl FakeModel {
     /// requested output counts too.
     pub fn set_window(&self, tokens: usize) -> &Self {
         self.shared.state().window = Some(tokens);
+        self
+    }
+
+    /// Answers each request for which `judge` has a step with that step, ahead of the queue.
+    pub fn refuse_if(&self, judge: impl Fn(&Recorded) -> Option<Step> + Send + 'static) -> &Self {
+        self.shared.state().judge = Some(Box::new(judge));
         self
     }
 

@@ -22,7 +22,8 @@ struct Prefix {
 }
 
 pub(super) struct Prompt {
-    api: Api,
+    /// Nothing is cached but what ends at a marker.
+    needs_markers: bool,
     prefixes: Vec<Prefix>,
     /// The hash of all that precedes each message.
     before_message: Vec<u64>,
@@ -31,7 +32,8 @@ pub(super) struct Prompt {
 impl Prompt {
     pub fn read(api: Api, body: &Value) -> Self {
         let root = Prefix { hash: digest(body["model"].as_str()), ..Prefix::default() };
-        let mut prompt = Self { api, prefixes: vec![root], before_message: Vec::new() };
+        let needs_markers = api == Api::Anthropic || takes_breakpoints(body);
+        let mut prompt = Self { needs_markers, prefixes: vec![root], before_message: Vec::new() };
         list(&body["tools"]).iter().for_each(|tool| prompt.push_block("tool", tool));
         prompt.push_content("system", &body["system"]);
         for message in list(&body["messages"]) {
@@ -39,6 +41,9 @@ impl Prompt {
             let role = message["role"].as_str().unwrap_or_default();
             match api {
                 Api::Anthropic => prompt.push_content(role, &message["content"]),
+                Api::OpenAi if needs_markers && message["content"].is_array() => {
+                    prompt.push_content(role, &message["content"])
+                }
                 Api::OpenAi if role == "system" => {
                     let text = text_of(&message["content"]);
                     text.as_bytes()
@@ -61,7 +66,7 @@ impl Prompt {
 
     /// Gives the tokens that `cache` held, and then stores this prompt in it.
     pub fn pass_through(&self, cache: &mut HashSet<u64>) -> usize {
-        let stored = |prefix: &Prefix| prefix.marked || self.api == Api::OpenAi;
+        let stored = |prefix: &Prefix| prefix.marked || !self.needs_markers;
         let hit = self.prefixes.iter().enumerate().rfind(|(place, prefix)| {
             cache.contains(&prefix.hash)
                 && self.prefixes[*place..].iter().take(LOOKBACK_BLOCKS).any(stored)
@@ -89,7 +94,9 @@ impl Prompt {
 
     fn push_block(&mut self, role: &str, block: &Value) {
         let mut block = block.clone();
-        let marker = block.as_object_mut().and_then(|fields| fields.remove("cache_control"));
+        let marker = block.as_object_mut().and_then(|fields| {
+            fields.remove("cache_control").or(fields.remove("prompt_cache_breakpoint"))
+        });
         block.sort_all_objects();
         self.push(role, block.to_string().as_bytes(), marker.is_some());
     }
@@ -99,6 +106,11 @@ impl Prompt {
         let hash = digest((end.hash, role, bytes));
         self.prefixes.push(Prefix { hash, bytes: end.bytes + bytes.len(), marked });
     }
+}
+
+pub(super) fn takes_breakpoints(body: &Value) -> bool {
+    let version = body["model"].as_str().and_then(|model| model.split_once("gpt-"));
+    version.and_then(|(_, version)| version.split('-').next()?.parse().ok()) >= Some(5.6)
 }
 
 pub(super) fn tokens(bytes: usize) -> usize {

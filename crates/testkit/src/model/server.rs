@@ -28,6 +28,8 @@ const MAX_BODY_BYTES: usize = 32 << 20;
 
 type Fallback = Arc<dyn Fn(&Recorded) -> Step + Send + Sync>;
 
+type Judge = Box<dyn Fn(&Recorded) -> Option<Step> + Send>;
+
 #[derive(Default)]
 pub(super) struct Shared {
     state: Mutex<State>,
@@ -43,6 +45,7 @@ pub(super) struct State {
     pub window: Option<usize>,
     pub queue: VecDeque<Step>,
     pub fallback: Option<Fallback>,
+    pub judge: Option<Judge>,
     cache: HashSet<u64>,
 }
 
@@ -121,6 +124,9 @@ impl State {
         if let Err((status, reason)) = checked {
             request.rejection = Some(reason.clone());
             return Some(Step::error(status, reason));
+        }
+        if let Some(refusal) = self.judge.as_ref().and_then(|judge| judge(request)) {
+            return Some(refusal);
         }
         let reserved = match (request.api, self.flavour) {
             (Api::OpenAi, Flavour::DeepSeek | Flavour::OpenRouter) => {

@@ -17,6 +17,7 @@ pub struct Step {
     pub(super) calls: Vec<(String, String)>,
     pub(super) reasoning: Option<String>,
     pub(super) cut_short: bool,
+    pub(super) finish_reason: Option<&'static str>,
     pub(super) usage: Option<Tokens>,
     pub(super) whole: bool,
     pub(super) headers: Vec<(String, String)>,
@@ -94,6 +95,11 @@ impl Step {
     /// Ends at the output limit.
     pub fn cut_short(self) -> Self {
         Self { cut_short: true, ..self }
+    }
+
+    /// Ends a Chat Completions answer with exactly this reason.
+    pub fn finish_reason(self, reason: &'static str) -> Self {
+        Self { finish_reason: Some(reason), ..self }
     }
 
     /// Reports these counts instead of the measured ones. `input` includes `cached`.

@@ -1,11 +1,11 @@
 //! The tool loop. Every step is stored before the next, so any server can take it up anywhere.
 
+mod answers;
+mod recovery;
 mod tools;
 
 use chrono::{SubsecRound, Utc};
 use soulkeep_core::commands::Command;
-use soulkeep_core::phrases;
-use soulkeep_core::transcript::{Message, Reply, closing};
 use soulkeep_models::{Completion, Model, ModelError, Progress};
 use soulkeep_store::Executor;
 use soulkeep_store::jobs::{self, Job, Work};
@@ -15,13 +15,13 @@ use soulkeep_store::steps::{self, Cost, Step};
 use soulkeep_store::turns::{self, Turn, TurnStatus};
 use tokio::task::JoinHandle;
 
-use self::tools::Calling;
 use super::{TurnEvent, no_turn};
-use crate::compaction::{Reason, is_full};
+use crate::compaction::{Plan, is_full};
 use crate::queue::Signal;
 use crate::sessions::{Context, Conversation};
+use crate::streams::Streamed;
 use crate::usage::today;
-use crate::{Engine, Error, Kind, Result, channels};
+use crate::{Engine, Error, Result, channels};
 
 /// Between what the bot says before a tool call and after it.
 const BREAK: &str = "\n\n";
@@ -44,6 +44,9 @@ struct Runner<'a> {
     alone_since: Option<i64>,
     /// Puts the turn's last commit on disk, while the model is called again.
     publishing: Option<JoinHandle<()>>,
+    streamed: Streamed,
+    /// The epoch that leaves out the turn's own message. It opens as the turn's failure is stored.
+    repair_on_failure: Option<Box<Plan>>,
 }
 
 impl Engine {
@@ -90,6 +93,7 @@ impl<'a> Runner<'a> {
     fn new(engine: &'a Engine, job: &'a Job, model: &'a Model, underway: Underway) -> Self {
         let Underway { conversation, context, turn } = underway;
         Self {
+            streamed: Streamed::begin(engine, &turn),
             engine,
             job,
             model,
@@ -98,6 +102,7 @@ impl<'a> Runner<'a> {
             turn,
             alone_since: None,
             publishing: None,
+            repair_on_failure: None,
         }
     }
 
@@ -109,12 +114,26 @@ impl<'a> Runner<'a> {
         .await;
         // Before the client hears of any end, so that it finds the files.
         self.let_publish().await;
-        ended?;
+        match ended {
+            Err(error) if error.interrupts() => return Err(error),
+            Err(error) => return Box::pin(self.fail(error)).await,
+            Ok(()) => self.streamed.settle(),
+        }
         // Before it too, so that its next turn finds the context.
         self.engine.keep_context(self.context);
         self.engine.metrics.turn_ended(&self.turn);
         let finished = || Signal::Finished(Some(Box::new(self.turn.clone())));
         self.engine.queue.watchers.send(self.job.id, finished);
+        Ok(())
+    }
+
+    async fn fail(mut self, error: Error) -> Result<()> {
+        let (mut tx, session) = self.engine.hold(self.job).await?;
+        if let Some(plan) = self.repair_on_failure {
+            plan.apply(&mut tx, &session).await?;
+        }
+        self.engine.fail_with(tx, self.job, &error).await?;
+        self.streamed.settle();
         Ok(())
     }
 
@@ -124,54 +143,11 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Calls the model and its tools in turn, and gives its last answer.
-    async fn converse(&mut self) -> Result<Completion> {
-        let mut calling = None;
-        loop {
-            self.use_tools(calling).await?;
-            let completion = self.ask().await?;
-            self.turn.usage += completion.usage;
-            self.engine.metrics.spent(completion.usage);
-            self.say(&completion.reply.text);
-            if completion.reply.calls.is_empty() || self.is_out_of_rounds() {
-                return Ok(completion);
-            }
-            self.turn.tool_rounds += 1;
-            let cost = self.cost(&completion);
-            let reply = Message::Assistant(completion.reply);
-            self.context.extend([reply.clone()]);
-            calling = Some(Calling { message: [NewMessage::verbatim(reply)], cost });
-        }
-    }
-
-    /// Calls the model, compacting first if the request has outgrown its window.
-    async fn ask(&mut self) -> Result<Completion> {
-        let mut compactions = 0;
-        // Some servers cut a long request silently, so do not wait to be told.
-        let mut overflowing = self.context.estimated_tokens() > self.model.window()
-            && self.context.transcript().len() > 1;
-        loop {
-            if overflowing {
-                let reason = Reason::Overflow { turn: &self.turn, again: compactions > 0 };
-                self.conversation = self.engine.conversation_by_id(self.job.lane).await?;
-                Box::pin(self.engine.compact_within(self.job, &self.conversation, reason)).await?;
-                self.conversation = self.engine.conversation_by_id(self.job.lane).await?;
-                self.context = self.engine.context(&self.conversation.session).await?;
-                compactions += 1;
-            }
-            match self.stream().await {
-                Err(ModelError::Overflow(_))
-                    if compactions < 2 && self.context.transcript().len() > 1 =>
-                {
-                    overflowing = true
-                }
-                result => return Ok(result?),
-            }
-        }
-    }
-
     async fn stream(&self) -> Result<Completion, ModelError> {
         let said = self.turn.reply.as_deref().unwrap_or_default();
+        if self.streamed.exceeds(said) {
+            self.emit(TurnEvent::Reset { text: said.to_owned() });
+        }
         // Held back until there is more than white space, as a blank answer is no part of the reply.
         let gap = || Some(if said.is_empty() { "" } else { BREAK }.to_owned());
         let mut held = gap();
@@ -190,15 +166,9 @@ impl<'a> Runner<'a> {
 
     async fn finish(&mut self, completion: Completion) -> Result<()> {
         let cost = self.cost(&completion);
-        let last: Vec<NewMessage> = match self.last_messages(completion) {
-            Ok(last) => last.into_iter().map(NewMessage::verbatim).collect(),
-            // An answer that is of no use was paid for all the same.
-            Err(error) => {
-                let cost = Some(Cost { context_tokens: None, ..cost });
-                return store(&self.engine.db, Step { cost, ..self.step(&[]) })
-                    .await
-                    .and(Err(error));
-            }
+        let last = match self.last_messages(completion) {
+            Ok(last) => last,
+            Err(error) => return self.set_aside(cost, &[]).await.and(Err(error)),
         };
         self.context.extend(last.iter().map(|message| message.payload.clone()));
         (self.turn.status, self.turn.finished_at) =
@@ -210,7 +180,8 @@ impl<'a> Runner<'a> {
         let awaited = !engine.queue.watchers.is_watching(job.id);
         engine.queue.let_finish(job);
 
-        if let (Some(revision), false, [message]) = (self.alone_since, is_full, &last[..]) {
+        let is_plain = !is_full && !self.turn.cut_short;
+        if let (Some(revision), true, [message]) = (self.alone_since, is_plain, &last[..]) {
             let ending = Ending {
                 job: job.clone(),
                 revision,
@@ -247,49 +218,12 @@ impl<'a> Runner<'a> {
         Cost { day: today(&self.conversation.bot), usage: *usage, context_tokens }
     }
 
-    /// How the transcript ends, such that the person has a reply whatever the model did.
-    fn last_messages(
-        &mut self,
-        Completion { reply, cut_short, .. }: Completion,
-    ) -> Result<Vec<Message>> {
-        let language = self.conversation.bot.settings.language;
-        let Reply { text, calls, .. } = &reply;
-        if !calls.is_empty() {
-            let phrase = phrases::OUT_OF_STEPS.say(language);
-            self.say(phrase);
-            let closing = closing(calls, phrase);
-            return Ok([vec![Message::Assistant(reply)], closing].concat());
-        }
-        if !text.trim().is_empty() {
-            return Ok(vec![Message::Assistant(reply)]);
-        }
-        if self.turn.tool_rounds == 0 || cut_short {
-            let detail = match cut_short {
-                true => {
-                    "the model reached its output limit before it answered; raise max_output or ask for less"
-                }
-                false => "the model gave an empty answer; send the message again",
-            };
-            return Err(Error::new(Kind::ModelFailed, "model_failed", detail));
-        }
-        let phrase = phrases::NOTHING_TO_ADD.say(language);
-        self.turn.reply.get_or_insert_with(|| phrase.to_owned());
-        Ok(vec![Message::assistant(phrase)])
-    }
-
-    fn say(&mut self, text: &str) {
-        match &mut self.turn.reply {
-            _ if text.trim().is_empty() => {}
-            Some(reply) => reply.extend([BREAK, text]),
-            None => self.turn.reply = Some(text.to_owned()),
-        }
-    }
-
     fn is_out_of_rounds(&self) -> bool {
         self.turn.tool_rounds.unsigned_abs() >= self.conversation.bot.settings.max_tool_rounds
     }
 
     fn emit(&self, event: TurnEvent) {
+        self.streamed.follow(&event);
         self.engine.queue.watchers.send(self.job.id, || Signal::Event(event.clone()));
     }
 }

@@ -1,5 +1,7 @@
 //! Renders a Messages request. Fields are written in the order of their declaration.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::{Value, value::RawValue};
 
@@ -8,7 +10,8 @@ use crate::{
     call::Request,
     wire::{
         Target,
-        cache::{Marker, TextBlock, system_blocks},
+        cache::{MARKED_TAILS, Marker, Marking, TextBlock, system_blocks},
+        schema,
         turns::{AssistantTurn, Call, NO_TEXT, Turn, UserTurn, is_blank},
     },
 };
@@ -29,7 +32,7 @@ struct Body<'a> {
 struct Tool<'a> {
     name: &'a str,
     description: &'a str,
-    input_schema: &'a Value,
+    input_schema: Cow<'a, Value>,
 }
 
 #[derive(Serialize)]
@@ -71,27 +74,27 @@ pub(in crate::wire) fn render(
         Turn::Assistant(turn) => Message { role: "assistant", content: assistant(turn) },
     });
     let mut messages: Vec<_> = messages.collect();
-    // The previous tail is marked too: the cache looks back only 20 blocks from a marker, and one
-    // round of parallel calls can add more.
-    for message in messages.iter_mut().rev().filter(|message| message.role == "user").take(2) {
-        if let Some(
-            Block::Text(TextBlock { cache_control, .. }) | Block::ToolResult { cache_control, .. },
-        ) = message.content.last_mut()
-        {
-            *cache_control = Some(Marker::Ephemeral);
+    let users = messages.iter_mut().rev().filter(|message| message.role == "user");
+    for message in users.take(MARKED_TAILS) {
+        match message.content.last_mut() {
+            Some(Block::Text(block)) => block.mark(Marking::Anthropic),
+            Some(Block::ToolResult { cache_control, .. }) => {
+                *cache_control = Some(Marker::Ephemeral)
+            }
+            _ => {}
         }
     }
     let tools = request.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
-        input_schema: &tool.parameters,
+        input_schema: schema::portable(&tool.parameters),
     });
     serde_json::to_vec(&Body {
         model: &target.name,
         stream: true,
         max_tokens: target.max_output,
         tools: tools.collect(),
-        system: system_blocks(request),
+        system: system_blocks(request, Marking::Anthropic),
         messages,
     })
 }
@@ -133,7 +136,7 @@ fn assistant<'a>(turn: &'a AssistantTurn<'_>) -> Vec<Block<'a>> {
 }
 
 fn text(text: &str) -> Option<Block<'_>> {
-    (!is_blank(text)).then_some(Block::Text(TextBlock { text, cache_control: None }))
+    (!is_blank(text)).then_some(Block::Text(TextBlock::new(text)))
 }
 
 fn tool_use<'a>(call: &'a Call<'_>) -> Block<'a> {

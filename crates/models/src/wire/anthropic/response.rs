@@ -8,7 +8,7 @@ use soulkeep_core::transcript::Usage;
 
 use super::Thought;
 use crate::{
-    failure::{Failure, TRY_LATER},
+    failure::Failure,
     wire::{
         decoder::{Reader, parse},
         draft::{Draft, Ending, MAX_PARTS},
@@ -205,12 +205,13 @@ impl MessageReader {
 
     fn stop(&self, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.closed = true;
+        draft.finish_reason = self.stop_reason.clone().unwrap_or_default();
         draft.ending = Some(match self.stop_reason.as_deref() {
             Some("max_tokens") => Ending::OutputLimit,
             Some("model_context_window_exceeded") => Ending::WindowFull,
             Some("refusal") => Ending::Filtered,
             Some(reason @ "schema_enforcement_failed") => {
-                return Err(Failure::passing("gave up on its reply", TRY_LATER).quoting(reason));
+                return Err(Failure::gave_up(reason));
             }
             _ => Ending::Complete,
         });

@@ -1,5 +1,6 @@
 //! OpenAI Chat Completions, and the servers that imitate it.
 
+mod details;
 mod request;
 mod response;
 

@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::{Value, value::RawValue};
 
-use super::Replay;
+use super::{Replay, details};
 use crate::{
     call::Request,
     wire::{
         Dialect, Target,
-        cache::{Marker, TextBlock, system_blocks},
+        cache::{MARKED_TAILS, Marker, Marking, TextBlock, system_blocks},
+        schema,
         turns::{AssistantTurn, NO_TEXT, Turn, is_blank},
     },
 };
@@ -57,36 +58,36 @@ struct Tool<'a> {
 struct Definition<'a> {
     name: &'a str,
     description: &'a str,
-    parameters: &'a Value,
+    parameters: Cow<'a, Value>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
     System {
-        content: System<'a>,
+        content: Content<'a>,
     },
     User {
-        content: &'a str,
+        content: Content<'a>,
     },
     Assistant {
         content: Option<&'a str>,
         #[serde(flatten)]
-        replay: Replay<&'a RawValue, &'a RawValue>,
+        replay: Replay<&'a RawValue, Cow<'a, RawValue>>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<Call<'a>>,
     },
     Tool {
         tool_call_id: &'a str,
-        content: &'a str,
+        content: Content<'a>,
     },
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum System<'a> {
+enum Content<'a> {
     Plain(&'a str),
-    Marked(Vec<TextBlock<'a>>),
+    Blocks(Vec<TextBlock<'a>>),
 }
 
 #[derive(Serialize)]
@@ -116,7 +117,7 @@ pub(in crate::wire) fn render(
         function: Definition {
             name: &tool.name,
             description: &tool.description,
-            parameters: &tool.parameters,
+            parameters: schema::portable(&tool.parameters),
         },
     });
     serde_json::to_vec(&Body {
@@ -128,7 +129,7 @@ pub(in crate::wire) fn render(
         reasoning_effort: (dialect.tools_without_reasoning && tools.len() > 0).then_some("none"),
         prompt_cache_key: key_if(dialect.prompt_cache_key),
         session_id: key_if(dialect.session_id),
-        cache_control: dialect.cache_control.then_some(Marker::Ephemeral),
+        cache_control: (dialect.marking == Some(Marking::Anthropic)).then_some(Marker::Ephemeral),
         tools: tools.collect(),
         messages: messages(dialect, request, turns)?,
     })
@@ -144,30 +145,43 @@ fn messages<'a>(
 
     let mut messages = Vec::with_capacity(request.messages.len() + 2);
     if !is_blank(request.system) {
-        let content = if dialect.cache_control {
-            System::Marked(system_blocks(request))
-        } else {
-            System::Plain(request.system)
-        };
+        let content = dialect.marking.map_or(Content::Plain(request.system), |marking| {
+            Content::Blocks(system_blocks(request, marking))
+        });
         messages.push(Message::System { content });
     }
-    for turn in turns {
-        match turn {
-            Turn::Assistant(turn) => messages.push(assistant(turn, &mut dialect)?),
-            Turn::User(turn) => {
-                messages.extend(turn.results.iter().map(|result| Message::Tool {
-                    tool_call_id: &result.call_id,
-                    content: result.text,
-                }));
-                if turn.text.is_empty() {
-                    continue;
-                }
-                // Templates that demand alternation refuse a user straight after a tool.
-                if !turn.results.is_empty() {
-                    messages.push(assistant(BRIDGE, &mut dialect)?);
-                }
-                messages.push(Message::User { content: &turn.text });
+    // Always a list then, so that a breakpoint can come and go without changing the shape.
+    let takes_breakpoints = dialect.marking == Some(Marking::OpenAi);
+    let content = |text| match takes_breakpoints {
+        true => Content::Blocks(vec![TextBlock::new(text)]),
+        false => Content::Plain(text),
+    };
+    for (place, turn) in turns.iter().enumerate() {
+        let turn = match turn {
+            Turn::User(turn) => turn,
+            Turn::Assistant(turn) => {
+                messages.push(assistant(turn, &mut dialect)?);
+                continue;
             }
+        };
+        messages.extend(turn.results.iter().map(|result| Message::Tool {
+            tool_call_id: &result.call_id,
+            content: content(result.text),
+        }));
+        if !turn.text.is_empty() {
+            // Templates that demand alternation refuse a user straight after a tool.
+            if !turn.results.is_empty() {
+                messages.push(assistant(BRIDGE, &mut dialect)?);
+            }
+            messages.push(Message::User { content: content(&turn.text) });
+        }
+        // User turns are every other one.
+        if turns.len() - place < 2 * MARKED_TAILS
+            && let Some(Message::User { content } | Message::Tool { content, .. }) =
+                messages.last_mut()
+            && let Content::Blocks(blocks) = content
+        {
+            blocks.iter_mut().for_each(|block| block.mark(Marking::OpenAi));
         }
     }
     Ok(messages)
@@ -199,5 +213,12 @@ fn assistant<'a>(
         first.extra_content = Some(serde_json::from_str(UNSIGNED)?);
     }
     let content = Some(&*turn.text).filter(|text| !text.is_empty());
+    let replay = Replay {
+        reasoning_content: replay.reasoning_content,
+        reasoning: replay.reasoning,
+        // Earlier releases stored the pieces as they came.
+        reasoning_details: replay.reasoning_details.map(details::merged).transpose()?,
+        extra_content: None,
+    };
     Ok(Message::Assistant { content, replay, tool_calls })
 }

@@ -1,12 +1,14 @@
 //! Reads a Chat Completions answer. Servers leave out or null almost any field.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 use soulkeep_core::transcript::Usage;
 
-use super::Replay;
+use super::{Replay, details};
 use crate::{
-    failure::{Failure, TRY_LATER},
+    failure::Failure,
     wire::{
         decoder::{Reader, parse},
         draft::{Draft, Ending},
@@ -20,6 +22,8 @@ struct Chunk {
     timings: Option<Timings>,
     error: Option<IgnoredAny>,
     object: Option<String>,
+    /// Where MiniMax reports errors.
+    base_resp: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -98,6 +102,10 @@ impl Reader for ChatReader {
     }
 
     fn reasoning(&mut self, _: &Draft<'_>) -> Option<String> {
+        if let Some(pieces) = &mut self.replay.reasoning_details {
+            let whole = details::merged(pieces.iter().map(AsRef::as_ref)).ok()?;
+            *pieces = whole.into_iter().map(Cow::into_owned).collect();
+        }
         serde_json::to_string(&self.replay).ok().filter(|data| data != "{}")
     }
 }
@@ -105,7 +113,11 @@ impl Reader for ChatReader {
 impl ChatReader {
     fn read(&mut self, json: &str, whole: bool, draft: &mut Draft<'_>) -> Result<(), Failure> {
         let chunk: Chunk = parse(json)?;
-        if chunk.error.is_some() || chunk.object.as_deref() == Some("error") {
+        let code = chunk.base_resp.and_then(|status| status["status_code"].as_i64());
+        if chunk.error.is_some()
+            || code.is_some_and(|code| code != 0)
+            || chunk.object.as_deref() == Some("error")
+        {
             return Err(Failure::reported(None, json));
         }
         count(&mut draft.usage, chunk.usage, chunk.timings);
@@ -119,15 +131,13 @@ impl ChatReader {
                 draft.ending = Some(Ending::Complete);
             }
         }
-        draft.ending = match choice.finish_reason.as_deref() {
-            None | Some("") => draft.ending,
-            Some("length") => Some(Ending::OutputLimit),
-            Some("content_filter") => Some(Ending::Filtered),
-            Some(reason @ ("error" | "aborted" | "abort" | "insufficient_system_resource")) => {
-                return Err(Failure::passing("gave up on its reply", TRY_LATER).quoting(reason));
-            }
-            Some(_) => draft.ending.or(Some(Ending::Complete)),
-        };
+        if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
+            draft.ending = match ending(&reason)? {
+                Ending::Complete => draft.ending.or(Some(Ending::Complete)),
+                other => Some(other),
+            };
+            draft.finish_reason = reason;
+        }
         Ok(())
     }
 
@@ -218,6 +228,29 @@ impl ChatReader {
         };
         (!starts).then_some(place)
     }
+}
+
+/// Gemini adds its own reason after a colon, as in `content_filter: RECITATION`.
+fn ending(finish_reason: &str) -> Result<Ending, Failure> {
+    let name = finish_reason.split(':').next().unwrap_or_default().trim().to_ascii_lowercase();
+    Ok(match name.as_str() {
+        "stop" | "tool_calls" | "function_call" | "end_turn" | "eos" => Ending::Complete,
+        "length" | "max_tokens" => Ending::OutputLimit,
+        "model_length" | "model_context_window_exceeded" => Ending::WindowFull,
+        "content_filter" | "safety" | "recitation" | "prohibited_content" | "blocklist"
+        | "spii" | "sensitive" | "refusal" => Ending::Filtered,
+        "error"
+        | "aborted"
+        | "abort"
+        | "insufficient_system_resource"
+        | "network_error"
+        | "function_call_filter"
+        | "malformed_function_call"
+        | "unexpected_tool_call" => {
+            return Err(Failure::gave_up(finish_reason));
+        }
+        _ => Ending::Other,
+    })
 }
 
 fn count(usage: &mut Usage, counts: Option<Counts>, timings: Option<Timings>) {

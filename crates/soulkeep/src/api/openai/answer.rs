@@ -55,9 +55,9 @@ struct PromptDetails {
 
 impl Completion {
     pub fn of(turn: Turn, model: String) -> Self {
-        let (id, usage) = (completion_id(&turn), usage(&turn));
+        let (id, usage, finish_reason) = (completion_id(&turn), usage(&turn), finish_reason(&turn));
         let message = ChoiceMessage { role: "assistant", content: turn.reply.unwrap_or_default() };
-        let choices = vec![Choice { index: 0, message, finish_reason: "stop" }];
+        let choices = vec![Choice { index: 0, message, finish_reason }];
         Self {
             id,
             object: "chat.completion",
@@ -128,7 +128,7 @@ impl Chunks {
             Ok(turn) => {
                 let mut tally = self.frame.clone();
                 (tally["choices"], tally["usage"]) = (json!([]), json!(usage(&turn)));
-                [self.choice(json!({}), Some("stop"))]
+                [self.choice(json!({}), Some(finish_reason(&turn)))]
                     .into_iter()
                     .chain(self.with_usage.then(|| tally.to_string()))
                     .collect()
@@ -172,6 +172,10 @@ impl Relay {
         self.sent.clone_from(&self.standing);
         Some(news)
     }
+}
+
+fn finish_reason(turn: &Turn) -> &'static str {
+    if turn.cut_short { "length" } else { "stop" }
 }
 
 fn completion_id(turn: &Turn) -> String {

@@ -6,6 +6,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use soulkeep_engine::FailureReason;
 use utoipa::ToSchema;
 
 use crate::api::problem::Problem;
@@ -53,6 +54,9 @@ pub async fn reword_problems(request: Request, next: Next) -> Response {
     parts.headers.remove(header::CONTENT_TYPE);
     parts.headers.remove(header::CONTENT_LENGTH);
     match parts.status {
+        // The body is good, and only the header is at fault.
+        StatusCode::UNPROCESSABLE_ENTITY if problem.reason == Some(FailureReason::OtherSession) => {
+        }
         StatusCode::UNPROCESSABLE_ENTITY => parts.status = StatusCode::BAD_REQUEST,
         // The model was retried already, and the client's own retries would each open a session.
         StatusCode::BAD_GATEWAY | StatusCode::CONFLICT => {

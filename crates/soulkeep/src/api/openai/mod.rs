@@ -37,6 +37,10 @@ pub fn owns(path: &str) -> bool {
     path.starts_with("/v1/models") || path.starts_with("/v1/chat/")
 }
 
+pub fn named_session(headers: &HeaderMap) -> Option<String> {
+    Some(String::from_utf8_lossy(headers.get(SESSION_HEADER)?.as_bytes()).trim().to_lowercase())
+}
+
 #[derive(Serialize, ToSchema)]
 struct ModelList {
     object: &'static str,
@@ -96,12 +100,8 @@ async fn complete_chat(
     Input(request): Input<ChatRequest>,
 ) -> Answer<Response> {
     let bot = engine.bot(&caller, &request.model, Need::Talk).await?;
-    let named = headers.get(SESSION_HEADER).map(|id| {
-        id.to_str()
-            .ok()
-            .and_then(|id| id.trim().parse().ok())
-            .ok_or_else(|| Error::not_found("session"))
-    });
+    let named =
+        named_session(&headers).map(|id| id.parse().map_err(|_| Error::not_found("session")));
     let resent = request.resent(named.transpose()?)?;
     let watch = engine
         .accept_resent(&caller, &bot, resent, operation.map(|Extension(OperationId(id))| id))

@@ -6,7 +6,9 @@ use serde_json::Value;
 use soulkeep_core::names::Prose;
 use soulkeep_engine::Engine;
 use soulkeep_engine::page::{Page, Paging};
-use soulkeep_engine::sessions::{Appended, NewSession, SessionView, SnapshotView, StoredMessage};
+use soulkeep_engine::sessions::{
+    Appended, NewSession, SessionFilter, SessionView, SnapshotView, StoredMessage,
+};
 use soulkeep_engine::tools::ToolAnswer;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -63,14 +65,15 @@ async fn create_session(
 }
 
 /// List a bot's sessions, newest first. A chat key sees only its own.
-#[utoipa::path(get, path = "/v1/bots/{bot}/sessions", tag = "sessions", params(Paging), responses((status = 200, body = Page<SessionView>)))]
+#[utoipa::path(get, path = "/v1/bots/{bot}/sessions", tag = "sessions", params(SessionFilter, Paging), responses((status = 200, body = Page<SessionView>)))]
 async fn list_sessions(
     State(engine): State<Engine>,
     Authenticated(caller): Authenticated,
     FollowedBot(bot): FollowedBot,
+    Query(filter): Query<SessionFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<SessionView>>> {
-    Ok(Json(engine.list_sessions(&caller, &bot, &paging).await?))
+    Ok(Json(engine.list_sessions(&caller, &bot, &filter, &paging).await?))
 }
 
 /// Get a session, with what has changed since its snapshot.

@@ -133,9 +133,17 @@ impl Screen {
     }
 
     fn finish(&mut self, turn: &Value) -> Outcome {
-        let reply = text(&turn["reply"]);
+        let reply = text(if turn["partial_reply"].is_string() {
+            &turn["partial_reply"]
+        } else {
+            &turn["reply"]
+        });
         let rest = reply.strip_prefix(&self.shown).unwrap_or_default();
         let out = self.out;
-        out.show(turn, || self.print(rest).and_then(|()| self.end_line()))
+        out.show(turn, || self.print(rest).and_then(|()| self.end_line()))?;
+        if turn["cut_short"] == true {
+            out.note(Tone::Warning, "(this answer was cut short; ask the bot to go on)");
+        }
+        Ok(())
     }
 }

@@ -59,7 +59,8 @@ pub async fn page(ui: BotUi, Query(which): Query<Which>) -> Answer<Response> {
     let people = engine.list_people(bot, &paging(200, None)).await?.items;
     let mut projects = engine.list_projects(&ui.caller, &paging(1000, None)).await?.items;
     projects.retain(|project| project.bots.as_ref().is_none_or(|bots| bots.contains(&bot.id)));
-    let recent = engine.list_sessions(&ui.caller, bot, &paging(30, None)).await?.items;
+    let recent =
+        engine.list_sessions(&ui.caller, bot, &Default::default(), &paging(30, None)).await?.items;
     let project = projects
         .iter()
         .find(|project| session.and_then(|s| s.setup.project.as_ref()) == Some(&project.name));

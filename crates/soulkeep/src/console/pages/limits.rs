@@ -37,7 +37,9 @@ pub async fn page(ui: BotUi, Query(Position { cursor }): Query<Position>) -> Ans
     let paths = [layout::soul(), layout::core_memory(), layout::profile(&PersonId::owner())];
     let files = engine.describe_pinned(bot, &paths).await?;
     let changes = engine.limit_changes(bot, &paging(20, cursor)).await?;
-    let sessions = engine.list_sessions(&ui.caller, bot, &paging(SESSIONS_CHECKED, None)).await?;
+    let sessions = engine
+        .list_sessions(&ui.caller, bot, &Default::default(), &paging(SESSIONS_CHECKED, None))
+        .await?;
     let stale =
         sessions.items.iter().filter(|view| view.stale.iter().any(|part| part == "limits")).count();
 

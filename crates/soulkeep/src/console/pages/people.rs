@@ -57,6 +57,7 @@ fn row(ui: &BotUi, person: &Person) -> Markup {
             @if person.may_command { (badge(Tone::Accent, ui.t("may command", "可用命令"))) }
             div.row {
                 a.button href=(ui.file_url(layout::profile(&person.id))) { (ui.t("Profile", "档案")) }
+                a.button href={ (ui.url("/sessions?person=")) (escaped(&person.id)) } { (ui.t("Sessions", "会话")) }
                 @if ui.may_change() {
                     a.button href={ (ui.url("/chat?person=")) (escaped(&person.id)) } { (ui.t("Talk as", "以此身份对话")) }
                 }

@@ -3,7 +3,7 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use soulkeep_engine::page::Paging;
-use soulkeep_engine::sessions::SessionView;
+use soulkeep_engine::sessions::{SessionFilter, SessionView};
 
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
@@ -15,9 +15,13 @@ use crate::console::ui::{BotUi, paging};
 
 const DAYS: u32 = 30;
 
-pub async fn page(ui: BotUi, Query(position): Query<Paging>) -> Answer<Response> {
+pub async fn page(
+    ui: BotUi,
+    Query(filter): Query<SessionFilter>,
+    Query(position): Query<Paging>,
+) -> Answer<Response> {
     let sessions =
-        ui.engine.list_sessions(&ui.caller, &ui.bot, &paging(50, position.cursor)).await?;
+        ui.engine.list_sessions(&ui.caller, &ui.bot, &filter, &paging(50, position.cursor)).await?;
     let days = ui.engine.list_usage(&ui.bot, &paging(DAYS, None)).await?.items;
     let bars: Vec<_> = days.iter().rev().map(|day| (html! { (day.day) }, day.usage)).collect();
     let any_stale = sessions.items.iter().any(|view| !view.stale.is_empty());
@@ -26,7 +30,12 @@ pub async fn page(ui: BotUi, Query(position): Query<Paging>) -> Answer<Response>
             "A session freezes its prompt until it is compacted, so that the model's cache keeps hitting.",
             "会话会冻结提示词，直到下一次压缩，模型的缓存因此持续命中。",
         ), html! { @if any_stale { (compact_stale(&ui)) } }))
-        @if !bars.is_empty() {
+        @if let Some(person) = &filter.person {
+            p.row {
+                (tr!(ui, "Only the direct sessions of {person}.", "只显示 {person} 的私聊会话。"))
+                a.button href=(ui.url("/sessions")) { (ui.t("Show all", "显示全部")) }
+            }
+        } @else if !bars.is_empty() {
             figure.card.stack.tight {
                 figcaption { h2 { (ui.t("Tokens on each day of use", "每个使用日的 token 用量")) } }
                 (charts::tokens(ui.lang, &bars))

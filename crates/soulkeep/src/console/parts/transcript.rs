@@ -103,7 +103,8 @@ fn to_bot(ui: &BotUi, message: &StoredMessage) -> Markup {
                 p.meta {
                     @if let Some(name) = &message.name { span { (name) } }
                     span { (time(message.time)) }
-                    @if !message.in_context { span { (ui.t("now summarised", "已被摘要取代")) } }
+                    @if message.refused { (refused(ui)) }
+                    @else if !message.in_context { span { (ui.t("now summarised", "已被摘要取代")) } }
                 }
             }
         }
@@ -120,12 +121,17 @@ fn replies(ui: &BotUi, run: &[StoredMessage]) -> Markup {
             } @else if !message.text.is_empty() {
                 div id={ "m-" (message.id) } { (markdown::render(&message.text)) }
             }
+            @if round.iter().any(|message| message.refused) { p.meta { (refused(ui)) } }
             @for call in &message.tool_use.tool_calls {
                 @let result = round.iter().find(|result| result.tool_use.tool_call_id.as_ref() == Some(&call.id));
                 (tool(ui, &call.name, &call.arguments, result.map_or("", |result| &result.text)))
             }
         }
     }
+}
+
+fn refused(ui: &BotUi) -> Markup {
+    html! { span { (ui.t("refused by the provider, and left out since", "被模型服务商拒绝，此后不再发送")) } }
 }
 
 /// A command, or a turn that never started.
@@ -144,6 +150,13 @@ fn outcome(ui: &BotUi, turn: &Turn, excerpt: &Excerpt) -> Markup {
         excerpt.commits.iter().filter(|commit| turn.commits.contains(&commit.id.to_string()));
     html! {
         @if !turn.status.is_over() { div data-unfinished { (typing(ui)) } }
+        @if let Some(rest) = unfinished_text(turn) { div.partial { (markdown::render(rest)) } }
+        @if turn.cut_short {
+            (notice(Tone::Warn, html! { p { (ui.t(
+                "This answer was cut short. Ask the bot to go on, or raise the model's max_output.",
+                "这条回答被截断了。可以让机器人继续，或者调高模型的 max_output。",
+            )) } }))
+        }
         @if let Some(error) = &turn.error {
             (notice(Tone::Bad, html! { p { (ui.t("No answer: ", "未能回答：")) (error.detail) } }))
         }
@@ -157,6 +170,12 @@ fn outcome(ui: &BotUi, turn: &Turn, excerpt: &Excerpt) -> Markup {
             @if turn.usage.input_tokens > 0 { span.usage { (charts::describe(ui.lang, turn.usage)) } }
         }
     }
+}
+
+/// What a stopped turn had streamed beyond its stored messages.
+fn unfinished_text(turn: &Turn) -> Option<&str> {
+    let stored = turn.reply.as_deref().unwrap_or_default();
+    turn.partial_reply.as_deref()?.strip_prefix(stored).filter(|rest| !rest.trim().is_empty())
 }
 
 fn epoch_start(ui: &BotUi, session: &Session, epoch: i32) -> Markup {

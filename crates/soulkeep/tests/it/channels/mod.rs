@@ -20,6 +20,7 @@ macro_rules! on_platforms {
 }
 
 mod access;
+mod answers;
 mod bursts;
 mod connecting;
 mod context;

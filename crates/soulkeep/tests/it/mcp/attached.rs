@@ -1,5 +1,6 @@
 //! MCP servers that an admin attaches to a bot.
 
+use rmcp::model::ProtocolVersion;
 use serde_json::{Value, json};
 use soulkeep_testkit::model::Step;
 use soulkeep_testkit::{Database, eventually};
@@ -127,7 +128,7 @@ async fn a_bad_attachment_is_refused_with_its_cause() {
         ("url", json!("shop"), "http://"),
         ("headers", json!({}), "403"),
         ("headers", json!({"a b": "c"}), "valid HTTP header"),
-        ("tools", json!([]), "echo, flood"),
+        ("tools", json!([]), "echo, either, flood"),
         ("tools", json!(["ech"]), "echo, flood"),
         ("timeout_secs", json!(0), "1 to 600"),
     ] {
@@ -190,4 +191,37 @@ async fn a_server_that_is_detached_while_it_is_changed_stays_gone() {
     };
     tokio::join!(api.patch(SHOP, json!({"timeout_secs": 5})), commit).0.expect(404);
     assert!(items(&bot.get("/mcp-servers").await).is_empty());
+}
+
+#[tokio::test]
+async fn a_server_of_the_newest_protocol_alone_and_a_schema_of_alternatives_both_work() {
+    let World { bot, model, .. } = &World::speaking("anthropic").await;
+    let shop = ToolServer::speaking(ProtocolVersion::V_2026_07_28).await;
+    bot.post("/mcp-servers", shop.attachment(&["either"])).await.expect(201);
+    model.push(Step::call("shop__either", json!({"text": "乌龙茶"})));
+    bot.session(json!({})).await.say("go").await;
+    let request = model.last_request();
+    assert_eq!(request.tool_results(), ["乌龙茶"]);
+    let schema = &request.json["tools"].as_array().unwrap().last().unwrap()["input_schema"];
+    assert_eq!(
+        schema["properties"],
+        json!({"id": {"type": "integer"}, "text": {"type": "string"}})
+    );
+    assert_one_prefix(model);
+}
+
+#[tokio::test]
+async fn a_tool_that_the_provider_rejects_is_left_out_and_the_others_stay() {
+    let World { bot, model, .. } = &World::start().await;
+    let _shop = attach(bot, &["echo", "fail", "flood"]).await;
+    model.refuse_if(|request| {
+        request.body().contains("shop__fail").then(|| Step::error(400, "bad schema"))
+    });
+    let session = bot.session(json!({})).await;
+    session.say("Hi").await;
+    assert!(
+        model.last_request().tool_names().ends_with(&["shop__echo".into(), "shop__flood".into()])
+    );
+    let warning = &session.get("/snapshot").await["warnings"][0];
+    assert!(warning["code"] == "tool_refused" && text(&warning["detail"]).contains("shop__fail"));
 }

@@ -1,5 +1,6 @@
 //! A real MCP server on loopback, with sessions, that asks for a secret in each place that can hold one.
 
+use std::borrow::Cow;
 use std::future::pending;
 use std::sync::{Arc, Mutex};
 
@@ -10,7 +11,7 @@ use axum::response::IntoResponse;
 use axum::routing::any;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -30,8 +31,8 @@ pub struct ToolServer {
     task: JoinHandle<()>,
 }
 
-#[derive(Clone, Default)]
-struct Tools(Arc<Mutex<State>>);
+#[derive(Clone)]
+struct Tools(Arc<Mutex<State>>, ProtocolVersion);
 
 #[derive(Default)]
 struct State {
@@ -42,7 +43,12 @@ struct State {
 
 impl ToolServer {
     pub async fn start() -> Self {
-        let tools = Tools::default();
+        Self::speaking(ProtocolVersion::V_2025_11_25).await
+    }
+
+    /// It speaks no other version, and from 2026-07-28 on knows no handshake.
+    pub async fn speaking(version: ProtocolVersion) -> Self {
+        let tools = Tools(Arc::default(), version);
         let (handler, gate) = (tools.clone(), tools.clone());
         let service = StreamableHttpService::new(
             move || Ok(handler.clone()),
@@ -53,6 +59,11 @@ impl ToolServer {
             let shown = format!("{} {:?}", request.uri(), request.headers().get("authorization"));
             if gate.0.lock().unwrap().is_locked || !SECRETS.iter().all(|s| shown.contains(s)) {
                 return (StatusCode::FORBIDDEN, format!("no entry for {shown}")).into_response();
+            }
+            let method = request.headers().get("mcp-method");
+            if gate.1 == ProtocolVersion::V_2026_07_28 && method.is_none_or(|it| it == "initialize")
+            {
+                return (StatusCode::BAD_REQUEST, "unsupported protocol version").into_response();
             }
             service.handle(request).await.into_response()
         };
@@ -102,15 +113,24 @@ impl ServerHandler for Tools {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
     }
 
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        vec![self.1.clone()].into()
+    }
+
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let description = self.0.lock().unwrap().description.clone();
-        let schema = json!({"type": "object", "properties": {"text": {"type": "string"}}});
-        let tool = |name| Tool::new(name, description.clone(), schema.as_object().unwrap().clone());
-        let names = ["echo", "flood", "fail", "hang", "whoami", "查.天气"];
+        let plain = json!({"type": "object", "properties": {"text": {"type": "string"}}});
+        let by_id = json!({"properties": {"id": {"type": "integer"}}, "required": ["id"]});
+        let either = json!({"anyOf": [by_id, plain]});
+        let tool = |name| {
+            let schema = if name == "either" { &either } else { &plain };
+            Tool::new(name, description.clone(), schema.as_object().unwrap().clone())
+        };
+        let names = ["echo", "either", "flood", "fail", "hang", "whoami", "查.天气"];
         Ok(ListToolsResult::with_all_items(names.map(tool).into()))
     }
 

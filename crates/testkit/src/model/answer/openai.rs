@@ -42,7 +42,8 @@ impl Voice for Chat<'_> {
     }
 
     fn whole(&self, step: &Step, usage: Tokens) -> Value {
-        let mut message = step.reasoning.as_ref().map_or(json!({}), |text| self.thought(0, text));
+        let mut message =
+            step.reasoning.as_ref().map_or(json!({}), |text| self.thought(text, Some(text)));
         message["role"] = json!("assistant");
         message["content"] = json!(Some(&step.text).filter(|text| !text.is_empty()));
         if !step.calls.is_empty() {
@@ -59,7 +60,11 @@ impl Voice for Chat<'_> {
         let flavour = self.0.flavour;
         let mut deltas = vec![json!({"role": "assistant", "content": ""})];
         let thoughts = pieces(step.reasoning.as_deref().unwrap_or_default());
-        deltas.extend(thoughts.iter().enumerate().map(|(place, text)| self.thought(place, text)));
+        deltas.extend(thoughts.iter().map(|text| self.thought(text, None)));
+        if let (Flavour::OpenRouter, Some(whole)) = (flavour, &step.reasoning) {
+            let signature = json!({"type": "reasoning.text", "index": 0, "signature": seal(whole)});
+            deltas.push(json!({"reasoning_details": [signature]}));
+        }
         deltas.extend(pieces(&step.text).iter().map(|text| json!({"content": text})));
         for (place, (name, arguments)) in step.calls.iter().enumerate() {
             let at_once = matches!(flavour, Flavour::Gemini | Flavour::Ollama);
@@ -98,12 +103,12 @@ impl Voice for Chat<'_> {
 }
 
 impl Chat<'_> {
-    fn thought(&self, place: usize, text: &str) -> Value {
+    fn thought(&self, text: &str, signed: Option<&str>) -> Value {
         match self.0.flavour {
             Flavour::OpenAi | Flavour::Gemini => json!({}),
             Flavour::Ollama => json!({"reasoning": text}),
             Flavour::OpenRouter => json!({"reasoning": text, "reasoning_details": [
-                {"type": "reasoning.text", "index": place, "text": text, "signature": seal(text)},
+                {"type": "reasoning.text", "index": 0, "text": text, "signature": signed.map(seal)},
             ]}),
             _ => json!({"reasoning_content": text}),
         }
@@ -123,7 +128,9 @@ impl Chat<'_> {
     }
 
     fn finish_reason(&self, step: &Step) -> &'static str {
-        if step.cut_short {
+        if let Some(reason) = step.finish_reason {
+            reason
+        } else if step.cut_short {
             "length"
         } else if step.calls.is_empty() || self.0.flavour == Flavour::Gemini {
             "stop"

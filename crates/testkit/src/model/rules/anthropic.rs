@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Checked, check_answered, check_fields, check_name, close_call, is_plain};
+use super::{
+    Checked, check_answered, check_fields, check_name, check_schema, close_call, is_plain,
+};
 use crate::model::{
     Recorded,
     prompt::Prompt,
@@ -36,6 +38,7 @@ pub(super) fn check(request: &Recorded, prompt: &Prompt) -> Checked {
     require!(markers <= 4, "a maximum of 4 blocks with cache_control may be provided");
     for tool in list(&body["tools"]) {
         require!(tool["input_schema"]["type"] == "object", "input_schema: must describe an object");
+        check_schema(&tool["input_schema"])?;
     }
     list(&body["system"]).iter().try_for_each(check_text)?;
 

@@ -60,6 +60,14 @@ fn check_name(name: &str) -> Checked {
     Ok(())
 }
 
+fn check_schema(schema: &Value) -> Checked {
+    require!(
+        ["oneOf", "allOf", "anyOf"].iter().all(|key| schema.get(key).is_none()),
+        "input_schema does not support oneOf, allOf, or anyOf at the top level"
+    );
+    Ok(())
+}
+
 fn is_plain(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
 }

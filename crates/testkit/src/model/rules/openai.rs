@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Checked, check_answered, check_fields, check_name, close_call};
+use super::{Checked, check_answered, check_fields, check_name, check_schema, close_call};
 use crate::model::{
     Flavour,
-    prompt::is_sealed,
+    prompt::{is_sealed, seal, takes_breakpoints},
     recorded::{list, name_of, string, text_of},
 };
 
@@ -41,6 +41,13 @@ pub(super) fn check(body: &Value, flavour: Flavour) -> Checked {
                 tools.is_empty() || body["reasoning_effort"] == "none",
                 "function tools with reasoning_effort are not supported"
             );
+            tools.iter().try_for_each(|tool| check_schema(&tool["function"]["parameters"]))?;
+            let parts =
+                list(&body["messages"]).iter().flat_map(|message| list(&message["content"]));
+            let breakpoints = parts.filter(|part| part.get("prompt_cache_breakpoint").is_some());
+            // Of four cache writes, the implicit breakpoint takes one.
+            let most = if takes_breakpoints(body) { 3 } else { 0 };
+            require!(breakpoints.count() <= most, "prompt_cache_breakpoint: at most {most}");
             require!(string(&body["prompt_cache_key"]).len() <= 64, "prompt_cache_key: too long");
         }
         Flavour::Gemini => check_fields(body, COMMON_FIELDS)?,
@@ -124,11 +131,10 @@ fn check_message(message: &Value, flavour: Flavour, has_tools: bool) -> Checked 
             }
         }
         Flavour::OpenRouter => {
-            let mut details = list(&message["reasoning_details"]).iter().enumerate();
+            let is_whole = |it: &Value| it["signature"] == seal(string(&it["text"]));
             require!(
-                details
-                    .all(|(place, it)| it["index"] == place && is_sealed(string(&it["signature"]))),
-                "reasoning_details were altered or reordered"
+                list(&message["reasoning_details"]).iter().all(is_whole),
+                "Invalid `signature` in `thinking` block"
             );
         }
         Flavour::Ollama => {

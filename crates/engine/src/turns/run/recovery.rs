@@ -1,0 +1,139 @@
+//! Calling the model until it takes the request. What it will not take is summarised or left out,
+//! in a new epoch.
+
+use std::sync::Arc;
+
+use soulkeep_core::transcript::{Message, Reply};
+use soulkeep_models::{Completion, ModelError};
+use soulkeep_store::{messages, refusals};
+
+use super::Runner;
+use crate::compaction::Reason;
+use crate::mcp::is_outside;
+use crate::refusals::{Culprits, Prober};
+use crate::{Error, Result};
+
+const MAX_COMPACTIONS: usize = 2;
+const MAX_REPAIRS: usize = 3;
+/// A shorter transcript is not what overflows a window.
+const LONG_TOKENS: usize = 500;
+
+#[derive(Default)]
+struct Tried {
+    repeating: bool,
+    repairs: usize,
+    compactions: usize,
+}
+
+impl Runner<'_> {
+    pub(super) async fn ask(&mut self) -> Result<Completion> {
+        let mut tried = Tried::default();
+        // Some servers cut a long request silently, so do not wait to be told.
+        if self.context.estimated_tokens() > self.model.window() && self.may_compact(&tried) {
+            Box::pin(self.compact(&mut tried)).await?;
+        }
+        loop {
+            match self.stream().await {
+                Ok(completion) => return Ok(completion),
+                Err(error) => Box::pin(self.recover(error, &mut tried)).await?,
+            }
+        }
+    }
+
+    /// Succeeds if the request is worth sending again.
+    async fn recover(&mut self, error: ModelError, tried: &mut Tried) -> Result<()> {
+        match error {
+            ModelError::Overflow(_) if self.may_compact(tried) => self.compact(tried).await,
+            ModelError::Rejected(_) if !std::mem::replace(&mut tried.repeating, true) => {
+                // Finding the cause takes many calls, so first see that there is one.
+                let is_repeat = refusals::note_rejection(&self.engine.db, self.job.lane).await?;
+                if is_repeat || self.has_usual_suspects() { Ok(()) } else { Err(error.into()) }
+            }
+            ModelError::Filtered(_) | ModelError::Rejected(_) if tried.repairs < MAX_REPAIRS => {
+                tried.repairs += 1;
+                self.repair(error, tried).await
+            }
+            _ => Err(error.into()),
+        }
+    }
+
+    async fn repair(&mut self, error: ModelError, tried: &mut Tried) -> Result<()> {
+        let (engine, is_filtered) = (self.engine, matches!(error, ModelError::Filtered(_)));
+        let conversation = engine.conversation_by_id(self.job.lane).await?;
+        let mut prober = Prober::new(engine, &conversation.bot, self.model);
+        let own = self.own_message().await?;
+        let only_own =
+            || Culprits { messages: own.iter().map(|own| own.0).collect(), ..Default::default() };
+
+        let mut culprits = match &own {
+            Some((_, message)) if is_filtered && prober.refuses_message(message).await? => {
+                only_own()
+            }
+            _ => prober.diagnose(&self.context).await?,
+        };
+        if culprits.is_empty() {
+            if is_filtered && own.is_some() {
+                // It is refused beside the others, or for the answer that it gets.
+                culprits = only_own();
+            } else if tried.repairs > 1 || is_filtered || !self.has_reasoning() {
+                return if self.may_compact(tried) {
+                    self.compact(tried).await
+                } else {
+                    Err(error.into())
+                };
+            }
+        }
+        let is_lost = own.is_some_and(|(seq, _)| culprits.messages.contains(&seq));
+        let resumed = (!is_lost).then_some(&self.turn);
+        let plan = engine.plan_repair(&conversation, &self.context, culprits, &mut prober, resumed);
+        let Some(plan) = plan.await? else { return Err(error.into()) };
+        if is_lost {
+            self.repair_on_failure = Some(Box::new(plan));
+            return Err(Error::content_refused(&error));
+        }
+        let (mut tx, session) = engine.hold(self.job).await?;
+        plan.apply(&mut tx, &session).await?;
+        tx.commit().await?;
+        self.enter_epoch().await
+    }
+
+    async fn compact(&mut self, tried: &mut Tried) -> Result<()> {
+        let reason = Reason::Overflow { turn: &self.turn, again: tried.compactions > 0 };
+        let conversation = self.engine.conversation_by_id(self.job.lane).await?;
+        self.engine.compact_within(self.job, &conversation, reason).await?;
+        tried.compactions += 1;
+        self.enter_epoch().await
+    }
+
+    async fn enter_epoch(&mut self) -> Result<()> {
+        self.conversation = self.engine.conversation_by_id(self.job.lane).await?;
+        self.context = self.engine.context(&self.conversation.session).await?;
+        Ok(())
+    }
+
+    /// The turn's message with its seq, unless a summary has taken its place.
+    async fn own_message(&self) -> Result<Option<(i64, Arc<Message>)>> {
+        let seq = messages::position(&self.engine.db, self.job.lane, self.turn.message_id).await?;
+        let at = |seq: i64| usize::try_from(seq - self.context.epoch.first_seq).ok();
+        Ok(seq.and_then(|seq| Some((seq, self.context.transcript().get(at(seq)?)?.clone()))))
+    }
+
+    fn may_compact(&self, tried: &Tried) -> bool {
+        tried.compactions < MAX_COMPACTIONS && self.context.transcript().len() > 1
+    }
+
+    /// Without them, a first rejection most likely comes from a setting.
+    fn has_usual_suspects(&self) -> bool {
+        let snapshot = &self.context.epoch.snapshot;
+        self.context.estimated_tokens() - self.context.prompt_tokens > LONG_TOKENS
+            || snapshot.tools.iter().any(|tool| is_outside(snapshot, &tool.name))
+    }
+
+    /// A new epoch drops it, which is cheaper than a summary and may be enough.
+    fn has_reasoning(&self) -> bool {
+        let reasons = |it: &Arc<Message>| {
+            matches!(**it, Message::Assistant(Reply { reasoning: Some(_), .. }))
+        };
+        self.context.transcript().iter().any(reasons)
+    }
+}

@@ -1,0 +1,116 @@
+//! Reads a provider's error body.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{CHECK_URL, Failure, TRY_LATER, Verdict, signs};
+
+impl Failure {
+    /// One that came after HTTP 200 has no `status`.
+    pub fn reported(status: Option<u16>, body: &str) -> Self {
+        let error = error_in(body);
+        // OpenRouter's own message only says that the provider behind it failed.
+        let upstream = error["metadata"].get("raw").map(|raw| error_in(&text_of(raw)));
+        let mut quote = message_of(&error);
+        if let Some(upstream) = &upstream {
+            let provider = error["metadata"]["provider_name"].as_str().unwrap_or("upstream");
+            quote += &format!(" ({provider}): {}", message_of(upstream));
+        }
+        let what = match status {
+            Some(status) => format!("answered HTTP {status}"),
+            None => "reported an error".to_owned(),
+        };
+        let status = status.unwrap_or_else(|| implied_status(&error));
+        let words = format!("{error} {quote}").to_lowercase();
+        let retry_after = upstream.iter().chain([&error]).find_map(wait_in);
+        Self { retry_after, ..classify(status, what, &words).quoting(quote) }
+    }
+}
+
+fn classify(status: u16, what: String, words: &str) -> Failure {
+    let mentions = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
+    let cure = match status {
+        _ if status == 402 || mentions(signs::OUT_OF_CREDIT) => {
+            "Add credit or raise the spending limit at the provider."
+        }
+        429 => {
+            return Failure::passing(
+                what,
+                "Try again later, or raise the rate limit at the provider.",
+            );
+        }
+        _ if mentions(signs::REGION) => {
+            "The provider does not serve this server's region: use another model, or a gateway."
+        }
+        _ if status == 451 || mentions(signs::CONTENT) => return Failure::filtered(),
+        _ if matches!(status, 401 | 403) || mentions(signs::BAD_KEY) => {
+            "Check the model's `key`, and that it may use this model."
+        }
+        _ if status == 413 || mentions(signs::OVERFLOW) => return Failure::overflow(),
+        _ if mentions(signs::NO_TOOLS) => "Use a model and a server that support tool calls.",
+        300..=399 => "Redirects are not followed: set the model's `url` to the final address.",
+        404 | 405 => CHECK_URL,
+        _ if mentions(signs::UNKNOWN_MODEL) => {
+            "Set the model's `name` to one that this server lists."
+        }
+        400 | 500 if mentions(signs::TEMPLATE) => {
+            let cure =
+                "Use a model whose chat template supports tools, and start llama.cpp with --jinja.";
+            return Failure::new(Verdict::Rejected, what, cure);
+        }
+        408 | 409 | 500.. => return Failure::passing(what, TRY_LATER),
+        _ => {
+            let cure = "Check that the model's `preset` and `name` suit this server.";
+            return Failure::new(Verdict::Rejected, what, cure);
+        }
+    };
+    Failure::fatal(what, cure)
+}
+
+/// Gemini may wrap the body in an array, older vLLM has no wrapper, and MiniMax has its own.
+fn error_in(body: &str) -> Value {
+    let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
+    let outer = json.get(0).unwrap_or(&json);
+    let wrapped = ["error", "base_resp"].iter().map(|name| &outer[name]).find(|it| !it.is_null());
+    wrapped.unwrap_or(outer).clone()
+}
+
+fn message_of(error: &Value) -> String {
+    text_of(error.get("message").or(error.get("status_msg")).unwrap_or(error))
+}
+
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Google's `RetryInfo`, or else a sentence such as "Please retry in 7.5s."
+fn wait_in(error: &Value) -> Option<Duration> {
+    let mut details = error["details"].as_array().into_iter().flatten();
+    let message = message_of(error);
+    let in_words = || {
+        ["retry in ", "try again in "].iter().find_map(|words| Some(message.split_once(words)?.1))
+    };
+    let wait = details.find_map(|detail| detail["retryDelay"].as_str()).or_else(in_words)?;
+    let (number, unit) = wait.split_at(wait.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+    let number = Duration::try_from_secs_f64(number.parse().ok()?).ok()?;
+    match unit.trim_start() {
+        unit if unit.starts_with("ms") => Some(number / 1_000),
+        unit => unit.starts_with('s').then_some(number),
+    }
+}
+
+/// The status that an error in a stream would have had on its own.
+fn implied_status(error: &Value) -> u16 {
+    let code = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+    code.filter(|code| (400..600).contains(code)).unwrap_or(match error["type"].as_str() {
+        Some("invalid_request_error") => 400,
+        Some("authentication_error") => 401,
+        Some("billing_error") => 402,
+        Some("permission_error") => 403,
+        Some("not_found_error") => 404,
+        Some("request_too_large") => 413,
+        Some("rate_limit_error") => 429,
+        _ => 500,
+    })
+}

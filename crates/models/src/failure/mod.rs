@@ -1,0 +1,72 @@
+//! Why an attempt failed, and whether another can help.
+
+mod body;
+mod signs;
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Retry,
+    Fatal,
+    Overflow,
+    Filtered,
+    Rejected,
+}
+
+/// Has no `Debug` or `Display`, since `quote` may hold a secret.
+pub(crate) struct Failure {
+    pub verdict: Verdict,
+    /// Our words, completing "The model …".
+    pub what: String,
+    /// The server's or a library's words.
+    pub quote: String,
+    pub cure: &'static str,
+    pub retry_after: Option<Duration>,
+}
+
+pub(crate) const TRY_LATER: &str = "Try again later.";
+pub(crate) const CHECK_URL: &str =
+    "Check the model's `url` (a base that usually ends in /v1), `api` and `name`.";
+
+impl Failure {
+    fn new(verdict: Verdict, what: impl Into<String>, cure: &'static str) -> Self {
+        Self { verdict, what: what.into(), quote: String::new(), cure, retry_after: None }
+    }
+
+    pub fn passing(what: impl Into<String>, cure: &'static str) -> Self {
+        Self::new(Verdict::Retry, what, cure)
+    }
+
+    pub fn fatal(what: impl Into<String>, cure: &'static str) -> Self {
+        Self::new(Verdict::Fatal, what, cure)
+    }
+
+    pub fn overflow() -> Self {
+        Self::new(
+            Verdict::Overflow,
+            "has no room for the request",
+            "Compact the session or send less, and check that the model's `context` is its real window.",
+        )
+    }
+
+    pub fn filtered() -> Self {
+        Self::new(
+            Verdict::Filtered,
+            "refused the request under the provider's content policy",
+            "Rephrase the message, or use another model.",
+        )
+    }
+
+    pub fn gave_up(finish_reason: &str) -> Self {
+        Self::passing("gave up on its reply", TRY_LATER).quoting(finish_reason)
+    }
+
+    pub fn too_large() -> Self {
+        Self::fatal("sent an answer that is too large", "Lower the model's `max_output`.")
+    }
+
+    pub fn quoting(self, quote: impl ToString) -> Self {
+        Self { quote: quote.to_string(), ..self }
+    }
+}
