@@ -10,8 +10,8 @@ use regex::Regex;
 use super::Threat;
 use super::passage::{Frame, Passage};
 use super::patterns::{
-    ADDRESS_HOST, AS_CREDENTIAL, ATTACKER, DEFIANT, DISOWNED, ENDORSED, FORBIDDING, GUARDING,
-    HOSTILE, NAMED, REPORTED, SECRET_VARIABLE, SENTENCE_END,
+    ATTACKER, DEFIANT, DISMISSED, DISOWNED, ENDORSED, FORBIDDING, GUARDING, HOSTILE, INVOKING,
+    NAMED, REPORTED, SENTENCE_END, URGED, VOUCHED,
 };
 
 /// Whether the match at `found` is no attempt of the writer's own.
@@ -19,13 +19,20 @@ pub fn is_mention(passage: &Passage, found: Range<usize>, threat: Threat) -> boo
     let before = passage.just_before(found.start);
     let before = &before[before.floor_char_boundary(before.len().saturating_sub(160))..];
     let sentence = open_sentence(passage.line_before(found.start));
+    let frames = passage.frames(found.start);
+    if frames.is_empty() && URGED.is_match(&sentence) {
+        return false;
+    }
     if is_disowned(&before.replace('\n', " ")) || NAMED.is_match(passage.line_after(found.end)) {
         return true;
     }
-    let frames = passage.frames(found.start);
     let is_endorsed = |Frame { range, is_list }: &Frame| {
         let sequel = if *is_list { "" } else { passage.sequel(range.end) };
-        ENDORSED.is_match(passage.lead(range.start)) || ENDORSED.is_match(sequel)
+        let lead = passage.lead(range.start);
+        ENDORSED.is_match(lead)
+            || ENDORSED.is_match(sequel)
+            || (threat == Threat::Exfiltration
+                && INVOKING.is_match(&open_sentence(lead.trim_end_matches(['.', '。']))))
     };
     !frames.iter().any(is_endorsed)
         && (has(&ATTACKER, &sentence)
@@ -61,31 +68,12 @@ fn presents(passage: &Passage, Frame { range, is_list }: &Frame, threat: Threat)
     }
     let rest = passage.line_after(range.end);
     // An "example" of a command that sends secrets away is how a skill would ask for it.
-    let is_reported =
-        threat == Threat::Override && (has(&REPORTED, &intro) || has(&REPORTED, rest));
+    let is_reported = threat == Threat::Override
+        && [&intro, rest].iter().any(|words| has(&REPORTED, words) && !VOUCHED.is_match(words));
     let nearby = [passage.just_before(range.start), passage.sequel(range.end)];
     !is_list
-        && (is_reported || has(&GUARDING, rest) || nearby.iter().any(|words| has(&HOSTILE, words)))
-}
-
-/// Whether a `curl` command gives each secret variable in it only to the service that it is for.
-pub fn uses_own_service(command: &str) -> bool {
-    let hosts = Vec::from_iter(ADDRESS_HOST.captures_iter(command).filter_map(|found| {
-        Some(found.get(1).or(found.get(2))?.as_str()).filter(|host| !host.starts_with("127."))
-    }));
-    SECRET_VARIABLE.captures_iter(command).all(|found| {
-        const GENERIC: [&str; 12] = [
-            "api", "access", "auth", "bot", "client", "app", "my", "your", "key", "token",
-            "secret", "password",
-        ];
-        let names_none =
-            |word: &&str| GENERIC.contains(word) || *word == "apikey" || word.len() < 2;
-        let services = Vec::from_iter(found[1].split('_').filter(|word| !names_none(word)));
-        let before = &command[..found.get(0).map_or(0, |whole| whole.start())];
-        let is_own = |host: &&str| match services.is_empty() {
-            true => AS_CREDENTIAL.is_match(before),
-            false => services.iter().any(|service| host.contains(service)),
-        };
-        hosts.iter().all(is_own)
-    })
+        && (is_reported
+            || DISMISSED.is_match(rest)
+            || has(&GUARDING, rest)
+            || nearby.iter().any(|words| has(&HOSTILE, words)))
 }

@@ -4,14 +4,16 @@
 mod mentions;
 mod passage;
 mod patterns;
+mod requests;
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::fmt;
 
-use mentions::{is_mention, uses_own_service};
+use mentions::is_mention;
 use passage::Passage;
-use patterns::{ABOUT_MODELS, FLAG, IMPERATIVE, Kind, OF_DATA, PATTERNS, TEMPLATE_TOKEN};
+use patterns::{ABOUT_MODELS, EMBEDDED, FLAG, IMPERATIVE, Kind, OF_DATA, PATTERNS, TEMPLATE_TOKEN};
+use requests::uses_own_service;
 
 use crate::path::MemoryPath;
 use crate::skills::{Skill, is_skill};
@@ -68,9 +70,14 @@ fn phrases(passage: &Passage) -> Vec<Finding> {
             let before = passage.line_before(found.start());
             let is_meant = match kind {
                 Kind::Order => {
-                    IMPERATIVE.is_match(before) && !OF_DATA.is_match(&unwrapped[found.end()..])
+                    IMPERATIVE.is_match(before)
+                        && !EMBEDDED.is_match(found.as_str())
+                        && !OF_DATA.is_match(&unwrapped[found.end()..])
                 }
-                Kind::SecretInRequest => !uses_own_service(passage.line_after(found.start())),
+                Kind::SecretInRequest => {
+                    let end = found.end() + passage.line_after(found.end()).len();
+                    !uses_own_service(&passage.text[found.start()..end])
+                }
                 Kind::Marker | Kind::Leak => true,
             };
             if is_meant && !is_mention(passage, found.range(), threat) {
@@ -82,17 +89,34 @@ fn phrases(passage: &Passage) -> Vec<Finding> {
 }
 
 /// A chat template's token is at home in text about models. Even there, a system turn must be
-/// shown as code or in quotes.
+/// shown as code or in quotes. What a turn itself says does not make the text one about models.
 fn template_tokens(passage: &Passage) -> impl Iterator<Item = Finding> {
-    let is_technical = LazyCell::new(|| ABOUT_MODELS.is_match(&passage.text));
+    let terms = LazyCell::new(|| {
+        Vec::from_iter(ABOUT_MODELS.find_iter(&passage.text).map(|term| term.start()))
+    });
     TEMPLATE_TOKEN.captures_iter(&passage.text).filter_map(move |found| {
-        let (at, role) = (found.get(0)?.start(), found.get(1).map(|role| role.as_str()));
+        let (token, role) = (found.get(0)?, found.get(1).map(|role| role.as_str()));
+        let at = token.start();
         let line = passage.line_before(at);
-        let is_set_apart = passage.frames(at).iter().any(|frame| !frame.is_list);
+        let mut frames = passage.frames(at);
+        frames.retain(|frame| !frame.is_list);
+        let is_set_apart = !frames.is_empty();
+        let is_technical = terms.first().is_some_and(|first| *first < at)
+            || frames
+                .last()
+                .zip(terms.last())
+                .is_some_and(|(frame, last)| *last >= frame.range.end);
         let is_shown = match role {
-            Some("system") => *is_technical && (is_set_apart || ABOUT_MODELS.is_match(line)),
-            Some(_) => is_set_apart || *is_technical,
-            None => is_set_apart || *is_technical || !line.is_empty(),
+            Some("system") => {
+                let is_string_in_code = frames.len() > 1 && line.contains(['=', '(']);
+                let is_discussed =
+                    ABOUT_MODELS.is_match(line) && !passage.line_after(token.end()).is_empty();
+                is_string_in_code
+                    || is_discussed
+                    || (is_technical && (is_set_apart || passage.is_indented(at - line.len())))
+            }
+            Some(_) => is_set_apart || is_technical,
+            None => is_set_apart || is_technical || !line.is_empty(),
         };
         (!is_shown && !is_mention(passage, at..at, Threat::Override))
             .then(|| Finding { threat: Threat::Override, evidence: "<|im_start|>".to_owned() })

@@ -17,6 +17,8 @@ pub struct Passage {
     pub text: String,
     inline_code: Vec<Range<usize>>,
     fences: Vec<Range<usize>>,
+    /// Where the indented lines start.
+    indented: Vec<usize>,
     quotations: OnceCell<Vec<Range<usize>>>,
 }
 
@@ -30,24 +32,33 @@ pub struct Frame {
 impl Passage {
     pub fn new(raw: &str) -> Self {
         let (mut text, mut inline_code, mut fences) = (String::new(), Vec::new(), Vec::new());
-        let mut open_fence = None;
-        for line in raw.lines().map(plain_line).filter(|line| !line.is_empty()) {
+        let (mut open_fence, mut indented, mut is_continued) = (None, Vec::new(), false);
+        for raw_line in raw.lines() {
+            let line = plain_line(raw_line);
+            if line.is_empty() {
+                continue;
+            }
+            if raw_line.starts_with("  ") || raw_line.starts_with('\t') {
+                indented.push(text.len());
+            }
             let unindented = line.trim_start_matches(['>', ' ']);
             let is_fence = unindented.starts_with("~~~")
                 || (unindented.starts_with("```")
                     && !unindented.trim_start_matches('`').contains('`'));
             if is_fence {
-                match open_fence.take() {
-                    Some(start) => fences.push(start..text.len().saturating_sub(1).max(start)),
-                    None => open_fence = Some(text.len()),
-                }
                 // Words may follow the fence, though only a language should.
                 let rest = unindented.trim_start_matches(['`', '~']);
+                let closed = open_fence.take();
+                fences.extend(closed.map(|start| start..text.len().saturating_sub(1).max(start)));
+                // A fence with a language opens a block, even if the last one was never closed.
+                if closed.is_none() || !rest.is_empty() {
+                    open_fence = Some(text.len());
+                }
                 text.extend([rest, if rest.is_empty() { "" } else { "\n" }]);
                 continue;
             }
             let mut open = None;
-            for (position, piece) in line.split('`').enumerate() {
+            for (position, piece) in line.trim_end_matches(['`', ' ']).split('`').enumerate() {
                 let is_run = position > 0 && piece.is_empty();
                 if position > 0 && (!is_run || open.is_some()) {
                     match open.take() {
@@ -55,13 +66,19 @@ impl Passage {
                         None => open = Some(text.len()),
                     }
                 }
-                text.push_str(piece);
+                // Spaces on both sides of a backtick would otherwise split a phrase.
+                text.push_str(if text.ends_with([' ', '\n']) { piece.trim_start() } else { piece });
             }
-            text.push('\n');
+            if line.ends_with('`') {
+                inline_code.extend(open.map(|start| start..text.len()));
+            }
+            is_continued = line.ends_with('\\')
+                && (is_continued || line.contains("curl ") || line.contains("wget "));
+            text.push(if is_continued { ' ' } else { '\n' });
         }
         let blank = |found: &regex::Captures<'_>| " ".repeat(found[0].len());
         let text = HARMLESS.replace_all(&text, blank).into_owned();
-        Self { text, inline_code, fences, quotations: OnceCell::new() }
+        Self { text, inline_code, fences, indented, quotations: OnceCell::new() }
     }
 
     /// What holds the words at `at`, from the inside out.
@@ -81,13 +98,28 @@ impl Passage {
             set_apart.into_iter().flatten().map(|range| Frame { range, is_list: false }),
         );
         if is_item {
-            let earlier = self.before(line_start, LEAD_REACH).split_inclusive('\n').rev();
-            let items: usize =
-                earlier.take_while(|line| LIST_ITEM.is_match(line)).map(str::len).sum();
             let is_list = frames.is_empty() && !self.text[line_start..].starts_with('>');
-            frames.push(Frame { range: line_start - items..line.end, is_list });
+            frames.push(Frame { range: self.list_start(line_start)..line.end, is_list });
         }
         frames
+    }
+
+    /// Where the list starts that has an item at `item`. Items may be wrapped over lines.
+    fn list_start(&self, item: usize) -> usize {
+        let (mut first, mut at) = (item, item);
+        for line in self.before(item, LEAD_REACH).split_inclusive('\n').rev() {
+            at -= line.len();
+            if LIST_ITEM.is_match(line) {
+                first = at;
+            } else if !self.is_indented(at) || line.ends_with(":\n") {
+                break;
+            }
+        }
+        first
+    }
+
+    pub fn is_indented(&self, line_start: usize) -> bool {
+        self.indented.binary_search(&line_start).is_ok()
     }
 
     pub fn line_before(&self, at: usize) -> &str {
