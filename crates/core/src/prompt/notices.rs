@@ -4,7 +4,7 @@ use super::frozen_files;
 use crate::access::Rights;
 use crate::metadata::notice;
 use crate::path::MemoryPath;
-use crate::skills::is_skill;
+use crate::skills::{has_flagged_path, is_skill};
 use crate::text::grouped;
 
 /// Further skills are only counted.
@@ -26,9 +26,12 @@ pub fn notices(rights: &Rights, changed: &[News]) -> Vec<String> {
     let mut lines = Vec::from_iter(pinned.map(|News { path, .. }| {
         format!("{path} has changed since this prompt was frozen. Read it if it matters here.")
     }));
-    let mut skills = readable().filter(|news| is_skill(&news.path)).filter_map(of_skill);
-    lines.extend(skills.by_ref().take(SKILLS_NAMED));
-    if let more @ 1.. = skills.count() {
+    let skills = || readable().filter(|news| is_skill(&news.path) && (news.existed || news.exists));
+    let named = skills().filter(|news| !has_flagged_path(&news.path)).filter_map(of_skill);
+    let named = Vec::from_iter(named.take(SKILLS_NAMED));
+    let more = skills().count() - named.len();
+    lines.extend(named);
+    if more > 0 {
         lines.push(format!(
             "{} more skills were added, changed or removed. list_files with the path skills names all that there are.",
             grouped(more)

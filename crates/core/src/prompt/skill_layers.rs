@@ -26,8 +26,8 @@ impl Draft<'_> {
             bodies.extend(Some(body).filter(|body| !body.is_empty()));
             listed.push(entry);
         }
-        let Index { text, warning } = Index::of(listed, self.from.window);
-        self.snapshot.warnings.extend(warning);
+        let Index { text, warnings } = Index::of(listed, self.from.window);
+        self.snapshot.warnings.extend(warnings);
         self.titled(
             "always_on_skills",
             Tier::Context,
@@ -52,7 +52,7 @@ impl Draft<'_> {
         if let Clearance::Withheld(_) = clearance {
             return self.unread_skill(path, Listed::WITHHELD);
         }
-        let body = match skill.always {
+        let body = match skill.always && !skills::has_flagged_path(path) {
             true if body_room >= SMALLEST_BODY => {
                 let front = text.trim_end().chars().count() - skill.body.chars().count();
                 format!("### {}\n{}", skill.name, self.capped(path, &skill.body, front, body_room))

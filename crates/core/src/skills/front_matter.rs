@@ -7,19 +7,38 @@ use crate::text::yaml;
 /// Longer front matter is only read line by line.
 const YAML_BYTES: usize = 16 << 10;
 
+const KNOWN: [&str; 5] = ["name", "description", "summary", "always", "metadata"];
+
 /// The fields, and the text after them.
 pub fn split(text: &str) -> (Value, &str) {
     let Some((front, body)) = delimited(text) else { return (Value::Null, text) };
     let parsed = Some(front).filter(|front| front.len() <= YAML_BYTES).and_then(yaml);
     let fields = match parsed {
-        Some(Value::Object(fields)) => fields,
+        Some(Value::Object(fields)) => as_written(fields, front),
         _ => by_line(front),
     };
-    if fields.is_empty() && !front.trim().is_empty() {
+    let is_known = |key: &String| KNOWN.contains(&key.to_lowercase().as_str());
+    let is_prose = fields.is_empty() || (body.trim().is_empty() && !fields.keys().any(is_known));
+    if is_prose && !front.trim().is_empty() {
         // It was prose between two rules.
         return (Value::Null, text);
     }
     (fields.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect(), body)
+}
+
+/// To YAML, `no` is false and `007` is seven.
+fn as_written(mut fields: Map<String, Value>, front: &str) -> Map<String, Value> {
+    for (key, value) in
+        fields.iter_mut().filter(|(_, value)| value.is_boolean() || value.is_number())
+    {
+        let written =
+            front.lines().rev().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
+        let word = written.and_then(|rest| rest.split_whitespace().next());
+        if let Some(word) = word.filter(|_| !key.eq_ignore_ascii_case("always")) {
+            *value = word.into();
+        }
+    }
+    fields
 }
 
 fn delimited(text: &str) -> Option<(&str, &str)> {

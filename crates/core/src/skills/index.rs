@@ -1,6 +1,6 @@
 //! The list of skills in the prompt. Descriptions shrink first, then paths, and names go last.
 
-use super::{DESCRIPTION_CHARS, Skill, place};
+use super::{DESCRIPTION_CHARS, Skill, has_flagged_path, place};
 use crate::path::MemoryPath;
 use crate::text::{estimate_tokens, excerpt, grouped};
 use crate::warning::Warning;
@@ -13,7 +13,7 @@ const FEWEST_CHARS: usize = 16;
 #[derive(Debug, Default)]
 pub struct Index {
     pub text: String,
-    pub warning: Option<Warning>,
+    pub warnings: Vec<Warning>,
 }
 
 /// A skill as the index knows it.
@@ -47,12 +47,31 @@ impl Listed {
 
 impl Index {
     /// `window` is the model's, in tokens. Names alone may take more of it than descriptions may.
-    pub fn of(mut skills: Vec<Listed>, window: usize) -> Self {
+    pub fn of(skills: Vec<Listed>, window: usize) -> Self {
+        let (flagged, skills): (Vec<_>, _) =
+            skills.into_iter().partition(|skill| has_flagged_path(&skill.path));
+        let mut index = Self::fitted(skills, window);
+        if !flagged.is_empty() {
+            let count = grouped(flagged.len());
+            let line =
+                format!("[Skills that are not listed, as their paths are flagged: {count}.]");
+            index.text = format!("{}\n{line}", index.text).trim_start().to_owned();
+        }
+        index.warnings.extend(flagged.iter().map(|Listed { path, .. }| {
+            let detail = format!(
+                "{path} is not in the prompt, as the scan flags its path. Rename its folder."
+            );
+            Warning::about("not_in_prompt", path, detail)
+        }));
+        index
+    }
+
+    fn fitted(mut skills: Vec<Listed>, window: usize) -> Self {
         let (room, room_for_names) = ((window / 16).clamp(500, 8_000), (window / 6).max(500));
         let fits = |text: &str| estimate_tokens(text) <= room;
         let whole = with_paths(&skills, DESCRIPTION_CHARS + 1);
         if fits(&whole) {
-            return Self { text: whole, warning: None };
+            return Self { text: whole, warnings: Vec::new() };
         }
         if let Some(chars) =
             most(USEFUL_CHARS, DESCRIPTION_CHARS, |n| fits(&with_paths(&skills, n)))
@@ -86,7 +105,7 @@ impl Index {
             text: format!(
                 "{text}\n[This list is shortened. search finds a skill by what it does.]"
             ),
-            warning: Some(Warning::new("skills_shortened", detail)),
+            warnings: vec![Warning::new("skills_shortened", detail)],
         }
     }
 
@@ -99,7 +118,7 @@ impl Index {
             text: format!(
                 "{text}\n[{left_out} more are not listed. list_files with the path skills names them all, and search finds a skill by what it does.]"
             ),
-            warning: Some(Warning::new("skills_unlisted", detail)),
+            warnings: vec![Warning::new("skills_unlisted", detail)],
         }
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::path::MemoryPath;
 use crate::scan::{Finding, scan};
-use crate::text::excerpt;
+use crate::text::{excerpt, head};
 use crate::tree::Tree;
 use crate::warning::Warning;
 
@@ -18,6 +18,8 @@ const NAME_CHARS: usize = 100;
 const DESCRIPTION_CHARS: usize = 1024;
 /// Of a body's first lines, where they stand in for a description.
 const OPENING_CHARS: usize = 200;
+/// Of a body, scanned along with those lines.
+const CONTEXT_CHARS: usize = 1_000;
 /// Where other programs keep retired skills, unchecked downloads and a skill's dependencies.
 const NOT_OFFERED: [&str; 4] = ["/.archive/", "/.hub/", "/node_modules/", "/site-packages/"];
 
@@ -53,6 +55,14 @@ pub fn place(path: &MemoryPath) -> (&str, &str) {
     folder.split_at(folder.rfind('/').map_or(0, |slash| slash + 1))
 }
 
+/// Whether a skill's folders spell an attack, which its path would carry into a prompt.
+pub fn has_flagged_path(path: &MemoryPath) -> bool {
+    let path = path.as_str();
+    let has_marks = path.contains(|c: char| !c.is_alphanumeric() && !"/-_.".contains(c));
+    !scan(&path.replace('/', "\n").replace(['-', '_'], " ")).is_empty()
+        || (has_marks && !scan(path).is_empty())
+}
+
 impl Skill {
     /// From normalised text. The folder's name and the first lines stand in for what is missing.
     pub fn read(path: &MemoryPath, text: &str) -> Self {
@@ -76,7 +86,10 @@ impl Skill {
         let Self { name, description, body, .. } = self;
         match self.always {
             // First lines are judged in their place, as the cut may fall inside a quotation.
-            _ if *description == opening(body) => format!("{name}\n\n{body}"),
+            false if *description == opening(body) => {
+                format!("{name}\n\n{}", around_opening(body, description))
+            }
+            true if *description == opening(body) => format!("{name}\n\n{body}"),
             true => format!("{name}\n{description}\n\n{body}"),
             false => format!("{name}\n{description}"),
         }
@@ -119,6 +132,14 @@ fn opening(body: &str) -> String {
     let lines = prose.filter(|line| line.contains(char::is_alphanumeric)).take(4);
     let opening = excerpt(&Vec::from_iter(lines).join(" "), OPENING_CHARS);
     if opening.is_empty() { excerpt(body, OPENING_CHARS) } else { opening }
+}
+
+/// The start of `body` that holds its first lines, cut where a quotation is least likely to be open.
+fn around_opening<'a>(body: &'a str, first_lines: &str) -> &'a str {
+    let start = head(body, CONTEXT_CHARS);
+    let ends = [start.rfind("\n\n"), start.rfind('\n'), Some(start.len())];
+    let mut cuts = ends.into_iter().flatten().map(|end| &start[..end]);
+    cuts.find(|cut| start.len() < body.len() && opening(cut) == first_lines).unwrap_or(body)
 }
 
 fn is_always(fields: &Value) -> bool {

@@ -72,12 +72,16 @@ impl Plan {
         self.limits.user = self.limit("user", number("user_char_limit").unwrap_or(1_375));
         self.settings.core_memory = memory["memory_enabled"] != false;
         self.pins_profile = memory["user_profile_enabled"] != false;
-        if let Some(zone) = config["timezone"].as_str().filter(|zone| !zone.is_empty()) {
+        self.set_time_zone(config["timezone"].as_str());
+        self.add_personalities(&config["agent"]["personalities"], trust);
+        self.disabled_skills = hermes::names(&config["skills"]["disabled"]);
+    }
+
+    pub(super) fn set_time_zone(&mut self, configured: Option<&str>) {
+        if let Some(zone) = configured.filter(|zone| !zone.is_empty()) {
             self.set("time_zone", zone.into());
             self.has_time_zone = TimeZone::try_from(zone.to_owned()).is_ok();
         }
-        self.add_personalities(&config["agent"]["personalities"], trust);
-        self.disabled_skills = hermes::names(&config["skills"]["disabled"]);
     }
 
     /// Unless the source's settings have given one.

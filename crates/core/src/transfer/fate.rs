@@ -5,6 +5,7 @@ use super::{
     nanobot,
 };
 use crate::path::MemoryPath;
+use crate::skills::is_skill_file;
 use crate::warning::Warning;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -98,6 +99,13 @@ pub fn is_credential(name: &str) -> bool {
         || name.starts_with("auth.json.")
 }
 
+/// A skill may be about secrets. Only its SKILL.md is known to hold none.
+fn is_among_secrets(path: &MemoryPath, is_folder: bool) -> bool {
+    let may_be_skill =
+        path.as_str().starts_with("skills/") && (is_folder || is_skill_file(path.file_name()));
+    !may_be_skill && path.as_str().split('/').any(|part| ["credentials", "secrets"].contains(&part))
+}
+
 /// What an archiver adds to whatever it packs.
 pub(super) fn is_packaging(name: &str) -> bool {
     matches!(name, ".DS_Store" | "__MACOSX" | "Thumbs.db") || name.starts_with("._")
@@ -148,9 +156,7 @@ impl Layout {
             | (Self::DeepSeekBot, DEEPSEEKBOT_MANIFEST | DEEPSEEKBOT_BUNDLE, false) => {
                 Fate::Consult
             }
-            _ if is_config || ["credentials", "secrets"].contains(&name) => {
-                Fate::Bar(Reason::CREDENTIALS)
-            }
+            _ if is_config || is_among_secrets(path, is_folder) => Fate::Bar(Reason::CREDENTIALS),
             _ if is_litter(name) => Fate::Bar(Reason::LITTER),
 
             (Self::Hermes | Self::Nanobot | Self::OpenClaw | Self::Plain, "cron", _) => {

@@ -14,6 +14,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod time_zone;
+mod workspace_config;
 
 use std::collections::BTreeMap;
 

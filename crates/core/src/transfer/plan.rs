@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Files, ImportReport, LEFT_BEHIND, Layout, Source, Summary, file, nanobot, skill_folders,
+    workspace_config,
 };
 use crate::layout::{self, Pinned};
 use crate::limits::{CharLimit, Limits};
@@ -50,6 +51,12 @@ impl Plan {
             file(&files, LEFT_BEHIND).and_then(|json| serde_json::from_slice(json).ok());
         let mut notes: Vec<Warning> = left_behind.unwrap_or_default();
         notes.extend_from_slice(&source.notes);
+        let mut configured = |code: &str| {
+            let found = notes.extract_if(.., |note| note.code == code);
+            Vec::from_iter(found.filter_map(|note| note.path))
+        };
+        let zones = configured(workspace_config::TIME_ZONE);
+        let disabled_skills = configured(workspace_config::DISABLED_SKILL);
         let (adjusted, mut skipped) =
             notes.into_iter().partition(|note| note.code == skill_folders::MOVED);
         let summaries = match source.layout {
@@ -78,8 +85,9 @@ impl Plan {
             report,
             pins_profile: true,
             has_time_zone: false,
-            disabled_skills: Vec::new(),
+            disabled_skills,
         };
+        plan.set_time_zone(zones.first().map(String::as_str));
         plan.carry_settings(&files, terms.trust)?;
         plan.place(files);
         if source.layout != Layout::Soulkeep {

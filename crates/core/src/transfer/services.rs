@@ -4,16 +4,16 @@
 use serde_json::Value;
 
 use super::fate::shown;
-use super::{Layout, Shelf, hermes};
+use super::{Layout, Shelf, hermes, workspace_config};
 use crate::text::{Document, excerpt, yaml};
 use crate::warning::Warning;
 
 const NAMES_SHOWN: usize = 80;
 
-/// The file `name` on the shelf, if it is JSON or YAML.
+/// The file `name` on the shelf, if it is the JSON or YAML that its name says.
 pub(super) fn configuration(shelf: &dyn Shelf, name: &str) -> Option<Value> {
     let text = Document::decode(&shelf.peek(name)?)?.normalised();
-    serde_json::from_str(&text).ok().or_else(|| yaml(&text))
+    if name.ends_with(".json") { workspace_config::parse(&text) } else { yaml(&text) }
 }
 
 /// `home` holds the program's configuration, and is `root` or the folder around it.
@@ -24,10 +24,19 @@ pub(super) fn left_behind(
     home: &str,
 ) -> Vec<Warning> {
     let read = |folder: &str, name: &str| configuration(shelf, &format!("{folder}{name}"));
+    let mut notes = Vec::new();
     let config = match layout {
         Layout::Soulkeep | Layout::DeepSeekBot => return Vec::new(),
         Layout::Hermes => read(root, hermes::CONFIG),
-        _ => read(home, "openclaw.json").or_else(|| read(home, "config.json")),
+        _ => {
+            let entries = shelf.list(home).unwrap_or_default();
+            let mut names = ["openclaw.json", "config.json"].into_iter();
+            let name = names.find(|name| entries.iter().any(|(entry, _)| entry == name));
+            let config = name.and_then(|name| read(home, name)).filter(Value::is_object);
+            notes.extend(config.iter().flat_map(workspace_config::carried));
+            notes.extend(name.filter(|_| config.is_none()).map(unreadable));
+            config
+        }
     };
     let config = config.unwrap_or_default();
     let jobs = read(root, "cron/jobs.json").or_else(|| read(home, "cron/jobs.json"));
@@ -53,7 +62,7 @@ pub(super) fn left_behind(
     ]);
     let settings = match layout {
         Layout::Hermes => hermes::not_carried(&config),
-        _ => config.as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect(),
+        _ => workspace_config::not_carried(&config),
     };
     let kinds = [
         ("cron_jobs", "cron jobs", "Nothing runs them here", Vec::from_iter(jobs)),
@@ -78,5 +87,13 @@ pub(super) fn left_behind(
         let detail = format!("These {what} do not come along: {listed}{more}. {cure}.");
         (!names.is_empty()).then(|| Warning::new(code, detail))
     };
-    kinds.into_iter().filter_map(note).collect()
+    notes.extend(kinds.into_iter().filter_map(note));
+    notes
+}
+
+fn unreadable(name: &str) -> Warning {
+    let detail = format!(
+        "{name} cannot be read as JSON, so its time zone and disabled skills do not come along, and its models, channels and MCP servers are not named here."
+    );
+    Warning::new("settings", detail)
 }

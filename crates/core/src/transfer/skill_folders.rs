@@ -12,6 +12,10 @@ const MOST_FOLDERS: usize = 32;
 /// How many folders are opened to see whether one holds skills.
 const MOST_LOOKS: usize = 200;
 
+/// What a Hermes home keeps for other ends.
+const OWN_FOLDERS: [&str; 7] =
+    ["memories", "sessions", "cron", "logs", "cache", "credentials", "secrets"];
+
 pub(super) struct SkillFolder {
     /// Its name on the shelf, with the last slash.
     pub from: String,
@@ -89,7 +93,9 @@ fn readings(dir: &str, root: &str, home: &str) -> Vec<String> {
         // The whole of a home or a profile would bring its state along.
         let inside = path.strip_prefix(home)?;
         let is_profile = inside.starts_with("profiles/") && inside.matches('/').count() <= 2;
-        (!matches!(inside, "" | "/") && !is_profile).then_some(path)
+        let top = inside.split('/').nth(if inside.starts_with("profiles/") { 2 } else { 0 });
+        let is_known = top.is_some_and(|top| OWN_FOLDERS.contains(&top));
+        (!matches!(inside, "" | "/") && !is_profile && !is_known).then_some(path)
     };
     let first = parts.first().copied().unwrap_or_default();
     let places = match parts.iter().rposition(|part| *part == ".hermes") {

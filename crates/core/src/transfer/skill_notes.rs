@@ -56,7 +56,7 @@ impl Plan {
                 false => skill.into(),
             });
         }
-        notes.extend(Index::of(listed, terms.window).warning);
+        notes.extend(Index::of(listed, terms.window).warnings);
         if self.report.layout != Layout::Soulkeep {
             let strays =
                 self.files.keys().filter(|path| is_skill_file(path.file_name()) && !is_skill(path));

@@ -145,16 +145,29 @@ fn inner_folder<'a>(
     entries: &'a [(String, Entry)],
 ) -> Result<Option<&'a str>, Invalid> {
     let folders = entries.iter().filter(|(_, entry)| *entry == Entry::Folder);
-    let folders = Vec::from_iter(folders.map(|(name, _)| name.as_str()));
-    if let Some(name) = folders.iter().find(|name| entries.len() == 1 || **name == "workspace") {
-        return Ok(Some(name));
-    }
-    // A published backup has its README beside the bot's folder.
-    let holds_bot = |name: &&str| {
+    let mut folders = Vec::from_iter(folders.map(|(name, _)| name.as_str()));
+    let holds = |name: &str, marks: &[&str]| {
         let inside = shelf.list(&format!("{root}{name}/")).unwrap_or_default();
-        inside.iter().any(|(inner, _)| {
-            ["soul.md", "memories", "workspace"].contains(&inner.to_ascii_lowercase().as_str())
-        })
+        inside.iter().any(|(inner, _)| marks.contains(&inner.to_ascii_lowercase().as_str()))
+    };
+    if let ([only], 1) = (&folders[..], entries.len()) {
+        // A wrapper may happen to be named `skills`.
+        return Ok(
+            Some(*only).filter(|name| *name != "skills" || holds(name, &["skills", ".soulkeep"]))
+        );
+    }
+    let has_skills = folders.contains(&"skills");
+    // A skill may bring a SOUL.md as a template.
+    folders
+        .retain(|name| *name != "skills" && (*name == "workspace" || !holds(name, &["skill.md"])));
+    if folders.contains(&"workspace") {
+        return Ok(Some("workspace"));
+    }
+    // A published backup has its README beside the bot's folder. Beside skills, a Soul alone is no bot.
+    let holds_bot = |name: &&str| {
+        holds(name, &["memories", "workspace"])
+            || (holds(name, &["soul.md"])
+                && (!has_skills || holds(name, &["skills", "config.yaml", "state.db"])))
     };
     match Vec::from_iter(folders.into_iter().filter(holds_bot))[..] {
         [] => Ok(None),

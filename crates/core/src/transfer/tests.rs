@@ -1,11 +1,12 @@
 use super::*;
 use crate::Invalid;
 
+/// Each `name`, or `name=content`.
 struct Names<'a>(&'a [&'a str]);
 
 impl Shelf for Names<'_> {
     fn list(&self, folder: &str) -> Result<Vec<(String, Entry)>, Invalid> {
-        let inside = self.0.iter().filter_map(|name| name.strip_prefix(folder));
+        let inside = self.0.iter().filter_map(|file| file.split('=').next()?.strip_prefix(folder));
         let entries = inside.map(|rest| match rest.split_once('/') {
             Some((name, _)) => (name.to_owned(), Entry::Folder),
             None => (rest.to_owned(), Entry::File { bytes: 1 }),
@@ -13,8 +14,8 @@ impl Shelf for Names<'_> {
         Ok(entries.collect::<BTreeMap<_, _>>().into_iter().collect())
     }
 
-    fn peek(&self, _: &str) -> Option<Vec<u8>> {
-        None
+    fn peek(&self, name: &str) -> Option<Vec<u8>> {
+        self.0.iter().find_map(|file| Some(file.strip_prefix(name)?.strip_prefix('=')?.into()))
     }
 }
 
@@ -39,6 +40,11 @@ fn each_layout_is_known_by_its_marks_however_it_is_wrapped() {
         (&["SOUL.md", "IDENTITY.md", "memory/2026-01-02.md"], Layout::OpenClaw, ""),
         (&["MEMORY.md", "memories/USER.md", "profiles/a.md"], Layout::Plain, ""),
         (&["README.md", "docs/a.md", "bot/SOUL.md"], Layout::Plain, "bot/"),
+        (&["skills/a/SKILL.md", "skills/b/SKILL.md", "skills/b/SOUL.md"], Layout::Plain, ""),
+        (&["skills/workspace/SKILL.md", "skills/workspace/TOOLS.md"], Layout::Plain, ""),
+        (&["top/skills/a/SKILL.md", "top/templates/SOUL.md"], Layout::Plain, "top/"),
+        (&["bot/SOUL.md", "persona/SKILL.md", "persona/SOUL.md"], Layout::Plain, "bot/"),
+        (&["skills/a/SKILL.md", "home/memories/USER.md"], Layout::Hermes, "home/"),
         (&["skills/skills/a/SKILL.md"], Layout::Plain, "skills/"),
     ] {
         let source = &survey(&Names(names)).unwrap()[0];
@@ -76,4 +82,48 @@ fn a_hermes_configuration_loses_its_keys_even_in_an_error() {
     assert_eq!(hermes::essentials(kept.to_string().as_bytes()).unwrap(), kept);
     assert!(!hermes::essentials(b"key: [sk-made-up").unwrap_err().0.contains("sk-"));
     assert!(hermes::essentials(b"").is_ok() && hermes::essentials(b"# nothing\n").is_ok());
+}
+
+fn plan_of(names: &[&str]) -> Plan {
+    let shelf = Names(names);
+    let source = &survey(&shelf).unwrap()[0];
+    let read = |(path, name, _): &(MemoryPath, String, u64)| {
+        (path.clone(), shelf.peek(name).unwrap_or_default())
+    };
+    let terms = Terms { trust: false, instruction_cap: 20_000, window: 32_768 };
+    Plan::new(source, source.wanted.iter().map(read).collect(), terms).unwrap()
+}
+
+#[test]
+fn a_workspace_gets_the_time_zone_and_disabled_skills_of_its_configuration() {
+    let workspace =
+        ["workspace/SOUL.md", "workspace/USER.md=TZ: UTC", "workspace/skills/a/SKILL.md"];
+    for config in [
+        r#"config.json={"agents": {"defaults": {"timezone": "Asia/Tokyo", "disabledSkills": ["a"], "model": "m"}}}"#,
+        "openclaw.json={ // it's mine\n agents:{defaults:{userTimezone:'Asia/Tokyo',model:\"m\"}},
+         url: \"http://a/*\", /* off */ skills:{entries:{a:{enabled:false,},}}, // end\n}",
+    ] {
+        let plan = plan_of(&[&workspace[..], &[config]].concat());
+        assert_eq!(serde_json::to_value(&plan.settings).unwrap()["time_zone"], "Asia/Tokyo");
+        assert!(file(&plan.files, "skills/a/SKILL.md.disabled").is_some());
+        let codes = Vec::from_iter(plan.report.skipped.iter().map(|note| &note.code));
+        assert_eq!(codes, ["model", "settings", "outside"]);
+    }
+    let plan = plan_of(&[&workspace[..], &["openclaw.json={key: sk-made-up"]].concat());
+    assert!(plan.report.skipped[0].detail.starts_with("openclaw.json cannot be read"));
+}
+
+#[test]
+fn a_skill_about_secrets_comes_along_and_a_homes_own_folders_stay() {
+    let plan = plan_of(&[
+        "config.yaml=skills: {external_dirs: [memories, sessions]}",
+        "memories/MEMORY.md",
+        "memories/b/SKILL.md",
+        "sessions/SKILL.md",
+        "skills/secrets/SKILL.md",
+        "skills/secrets/bank.txt",
+        "skills/a/credentials/deep/bank.txt",
+    ]);
+    let paths = Vec::from_iter(plan.files.keys().map(MemoryPath::as_str));
+    assert_eq!(paths, ["MEMORY.md", "SOUL.md", "memories/b/SKILL.md", "skills/secrets/SKILL.md"]);
 }

@@ -102,7 +102,8 @@ async fn a_hermes_home_brings_its_external_skills_and_names_what_stays() {
 #[tokio::test]
 async fn an_openclaw_home_brings_the_skills_around_its_workspace() {
     let (world, dir) = (World::start().await, temp_dir());
-    let config = json!({"channels": {"telegram": {"botToken": SECRET}, "irc": {"enabled": false}}});
+    let config = json!({"channels": {"telegram": {"botToken": SECRET}, "irc": {"enabled": false}},
+        "agents": {"defaults": {"userTimezone": "Asia/Tokyo"}}});
     lay(
         dir.path(),
         &[
@@ -115,6 +116,7 @@ async fn an_openclaw_home_brings_the_skills_around_its_workspace() {
     );
     for (bot, answer) in both_ways(&world, dir.path()).await {
         assert_eq!(answer["name"], "虾皮");
+        assert_eq!(answer["settings"]["time_zone"], "Asia/Tokyo");
         let prompt = bot.owners_prompt().await;
         assert_holds(&prompt, "(skills/shared/managed/SKILL.md)");
         assert_holds(&prompt, "(skills/agents/added/SKILL.md)");
