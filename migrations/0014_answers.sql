@@ -7,8 +7,10 @@ ALTER TABLE turns
 -- Set only as an epoch opens, so that no epoch's prefix changes.
 ALTER TABLE messages ADD COLUMN refused boolean NOT NULL DEFAULT false;
 
--- The last epoch in which the provider rejected a request for a cause that is not known.
-ALTER TABLE sessions ADD COLUMN rejected_epoch integer;
+-- The last epoch in which the provider rejected requests for a cause that is not known, and how many.
+ALTER TABLE sessions
+    ADD COLUMN rejected_epoch integer,
+    ADD COLUMN rejections     integer NOT NULL DEFAULT 0;
 
 -- Ids grow with time. What has a smaller id than this was said while memory_scope was personal.
 ALTER TABLE bots ADD COLUMN personal_until uuid;

@@ -20,16 +20,20 @@ pub fn spoken(reply: &str) -> Option<&str> {
     if (lines.peek().is_some() && lines.all(is_token)) || is_token_in_json(text) {
         return None;
     }
-    if let Some(rest) = text.strip_prefix(TOKEN) {
-        let aside = rest.trim().trim_matches(['*', '_']);
-        if aside.starts_with(['(', '（'])
-            && aside.find([')', '）']).is_some_and(|end| aside[end..].chars().count() == 1)
-        {
+    if let Some(rest) = text.trim_start_matches(['*', '`']).strip_prefix(TOKEN) {
+        let aside = rest.trim_matches(|c: char| c.is_whitespace() || matches!(c, '*' | '_' | '`'));
+        let is_bracketed = aside.starts_with(['(', '（'])
+            && aside.find([')', '）']).is_some_and(|end| aside[end..].chars().count() == 1);
+        let is_reason = !rest.contains('\n') && aside.starts_with(['-', '—', '–', ':', '：']);
+        if is_bracketed || is_reason {
             return None;
         }
     }
-    let after_opening =
-        || text.split_once('\n').filter(|(first, _)| first.trim() == TOKEN).map(|(_, rest)| rest);
+    let after_opening = || {
+        let (first, rest) = text.split_once('\n')?;
+        (is_token(first) && !is_word(first) && !first.trim_end().ends_with([':', '：']))
+            .then_some(rest)
+    };
     let before_last_line = || {
         let (rest, last) = text.rsplit_once('\n')?;
         // Not an item of a list, a quotation, or what a colon announces.
@@ -39,8 +43,15 @@ pub fn spoken(reply: &str) -> Option<&str> {
         (stands_apart && is_token(last) && !is_word(last)).then_some(rest)
     };
     let before_last_word = || {
-        let ends_sentence = |rest: &&str| rest.trim_end().ends_with(['.', '!', '。', '！']);
-        text.strip_suffix(TOKEN).filter(ends_sentence)
+        let start =
+            [TOKEN, "HEARTBEAT_OK", "[SILENT]"].iter().find_map(|token| text.rfind(token))?;
+        let rest = text[..start].trim_end_matches(['*', '`']);
+        let line = rest.rsplit('\n').next()?.trim();
+        let is_list_number = line.trim_end_matches('.').parse::<u8>().is_ok();
+        let ends_sentence = line.ends_with(|c| {
+            matches!(c, '.' | '!' | '?' | '。' | '！' | '？' | '～' | '\u{1f300}'..)
+        });
+        (ends_sentence && !is_list_number && is_token(&text[rest.len()..])).then_some(rest)
     };
     let rest = after_opening().or_else(before_last_line).or_else(before_last_word);
     Some(rest.filter(|rest| !rest.contains(TOKEN)).map_or(reply, str::trim))
@@ -54,12 +65,10 @@ fn is_token(text: &str) -> bool {
         text.trim_start_matches(['*', '`', ' ']).starts_with(['[', '【', '<', '(', '（']);
     !is_asked
         && match word.to_uppercase().as_str() {
-            "NO_REPLY" | "NO_REPLY NO_REPLY" | "HEARTBEAT_OK" => true,
+            "NO_REPLY" | "NO_REPLY NO_REPLY" | "NO_REPLYNO_REPLY" | "HEARTBEAT_OK" => true,
             // As ordinary words, these may be an answer.
-            upper @ ("NO REPLY" | "NO-REPLY" | "NOREPLY" | "SILENT") => {
-                is_bracketed || word == upper
-            }
-            "静默" | "靜默" | "沉默" | "不回复" | "不回覆" => is_bracketed,
+            upper @ ("NO REPLY" | "NO-REPLY" | "NOREPLY") => is_bracketed || word == upper,
+            "SILENT" | "静默" | "靜默" | "沉默" | "不回复" | "不回覆" => is_bracketed,
             _ => false,
         }
 }
@@ -99,6 +108,8 @@ mod tests {
             "[SILENT]",
             "【静默】",
             "HEARTBEAT_OK",
+            "NO_REPLY - they are talking to each other",
+            "`NO_REPLY` (not for me)",
             "```text\nNO_REPLY\n```",
             "```NO_REPLY```",
             "NO_REPLY\n\nNO_REPLY",
@@ -112,9 +123,15 @@ mod tests {
 
     #[test]
     fn a_token_beside_an_answer_is_left_out() {
-        for reply in
-            ["Noted.\n\nNO_REPLY", "Noted.\n**NO_REPLY**", "NO_REPLY\nNoted.", "Noted. NO_REPLY"]
-        {
+        for reply in [
+            "Noted.\n\nNO_REPLY",
+            "Noted.\n**NO_REPLY**",
+            "NO_REPLY\nNoted.",
+            "Noted. NO_REPLY",
+            "[SILENT]\nNoted.",
+            "Noted. **NO_REPLY**",
+            "Noted. HEARTBEAT_OK",
+        ] {
             assert_eq!(spoken(reply), Some("Noted."), "{reply}");
         }
     }
@@ -131,7 +148,8 @@ mod tests {
             "NO_REPLY (a token) is what I write (rarely)",
             "NO_REPLY?",
             "No reply.",
-            "Silent",
+            "SILENT",
+            "Two tokens:\n1. NO_REPLY",
             "沉默",
             "no-reply@tea.example",
             "```",

@@ -139,7 +139,8 @@ fn parse(key: &str, data: &Value) -> Result<Incoming, Refusal> {
         sender,
         text: text("text", &data["text"])?.unwrap_or_default(),
         quote: quote("quote", &data["quote"])?,
-        forwarded: Vec::from_iter(quote("forward", &data["forward"])?),
+        // Senders had a field of this name, in any shape, before it meant anything here.
+        forwarded: Vec::from_iter(quote("forward", &data["forward"]).unwrap_or_default()),
         attachment: Option::deserialize(&data["attachment"])
             .map_err(|_| malformed("attachment", "image, voice, video or file"))?,
         addressed: given(&data["mentioned"])

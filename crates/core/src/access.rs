@@ -143,6 +143,9 @@ impl Rights {
         if matches!(&area, Area::Private(folder) if self.own_folder.as_ref() != Some(folder)) {
             return Verdict::Deny("is private, and not open to this conversation");
         }
+        if matches!(area, Area::Private(_)) && self.shares_unasked() {
+            return Verdict::Deny("is private, and this bot files what it learns in shared files");
+        }
         if operation == Operation::Read {
             return Verdict::Allow;
         }
@@ -151,11 +154,6 @@ impl Rights {
         }
         let unattended = self.activity != Activity::Conversation;
         let policy = match area {
-            Area::Private(_) if unattended && self.scope == MemoryScope::Team => {
-                return Verdict::Deny(
-                    "is private, and this bot files what it learns in shared files",
-                );
-            }
             Area::Private(_) => return Verdict::Allow,
             Area::Project => {
                 return Verdict::Deny(
@@ -269,6 +267,6 @@ mod tests {
         assert_eq!(row(person("ann"), Compaction, Personal), "rrr--w--r");
         assert_eq!(row(Audience::Anonymous, Compaction, Personal), "rrr-----r");
         assert_eq!(row(Audience::Group, Compaction, Personal), "ppw-----r");
-        assert_eq!(row(person("ann"), Compaction, Team), "ppw--r--r");
+        assert_eq!(row(person("ann"), Compaction, Team), "ppw-----r");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::answer::Answer;
 use crate::metadata::{disarm, notice};
 use crate::text::estimate_tokens;
 use crate::transcript::Message;
@@ -62,7 +63,7 @@ pub fn plain_text(messages: &[Arc<Message>]) -> String {
             let calls = reply.calls.iter().map(|call| {
                 format!(" [{} {}]", call.name, crate::text::excerpt(&call.arguments, 500))
             });
-            format!("Assistant: {}{}\n", reply.text, calls.collect::<String>())
+            format!("Assistant: {}{}\n", Answer::of(&reply.text).text, calls.collect::<String>())
         }
     };
     messages.iter().map(line).collect()

@@ -116,7 +116,11 @@ pub fn remove_tools(snapshot: &mut Snapshot, names: &[String]) {
 }
 
 pub fn is_cleaned(snapshot: &Snapshot) -> bool {
-    snapshot.warnings.iter().any(|warning| [TEXT_REFUSED, TOOL_REFUSED].contains(&&*warning.code))
+    snapshot.warnings.iter().any(is_about_refusal)
+}
+
+pub fn is_about_refusal(warning: &Warning) -> bool {
+    [TEXT_REFUSED, TOOL_REFUSED].contains(&&*warning.code)
 }
 
 #[cfg(test)]

@@ -10,12 +10,14 @@ use soulkeep_core::layout;
 use soulkeep_core::names::Slug;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::pinned::readable;
+use soulkeep_core::refusal;
 use soulkeep_core::scan::fingerprint;
 use soulkeep_core::tools::ProjectNeed;
 use soulkeep_core::transcript::{Message, ToolDefinition};
 use soulkeep_core::warning::Warning;
 use soulkeep_models::{Model, Request};
 use soulkeep_store::bots::Bot;
+use soulkeep_store::epochs;
 use soulkeep_store::sessions::Setup;
 use soulkeep_store::{origin, projects, proposals, screening, sessions};
 use utoipa::ToSchema;
@@ -61,6 +63,15 @@ impl Engine {
             );
         }
         let recent = sessions::list(&self.db, bot.id, None, None, SESSIONS_EXAMINED).await?;
+        let ids: Vec<_> = recent.iter().map(|session| session.id).collect();
+        let frozen = epochs::current(&self.db, &ids).await?.into_values();
+        for warning in
+            frozen.flat_map(|snapshot| snapshot.warnings).filter(refusal::is_about_refusal)
+        {
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
         if let stale @ 1.. = self
             .with_staleness(bot, recent)
             .await?

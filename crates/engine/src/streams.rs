@@ -58,6 +58,11 @@ impl Streamed {
         }
     }
 
+    pub fn drop_voided(&self) {
+        let Text { latest, standing } = &mut *locked(&self.text);
+        latest.truncate(latest.floor_char_boundary(*standing));
+    }
+
     /// Whether clients have more than `said`.
     pub fn exceeds(&self, said: &str) -> bool {
         locked(&self.text).standing > said.len()

@@ -23,8 +23,10 @@ pub struct Request<'a> {
 pub enum Progress<'a> {
     /// More of the answer's text.
     Delta(&'a str),
-    /// The deltas so far are void: they were reasoning, or the call is about to be retried.
+    /// The deltas so far are void, and the call is about to be retried.
     Reset,
+    /// The deltas so far are void, as they were reasoning.
+    Retract,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -50,10 +52,26 @@ pub enum ModelError {
     Filtered(String),
     /// The provider calls the request invalid, in words that we do not know. The cause may be a
     /// setting, or the request's size, text or tools.
+    #[error("{detail}")]
+    Rejected { detail: String, speaks_of_size: bool },
+    /// Every attempt met an internal error, which some servers give for a text that they cannot take.
     #[error("{0}")]
-    Rejected(String),
+    Crashed(String),
     #[error("{0}")]
     Failed(String),
+}
+
+impl ModelError {
+    /// Whether the request is likely to be the cause, after so many `earlier` failures.
+    pub fn blames_request(&self, earlier: i32) -> bool {
+        match self {
+            Self::Filtered(_) => true,
+            Self::Rejected { .. } => earlier >= 1,
+            // Far more often the provider is just down.
+            Self::Crashed(_) => earlier >= 2,
+            Self::Overflow(_) | Self::Failed(_) => false,
+        }
+    }
 }
 
 pub(crate) type OnProgress<'a> = &'a mut (dyn FnMut(Progress<'_>) + Send);

@@ -4,7 +4,7 @@ use std::{
     fmt,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
 };
@@ -34,8 +34,8 @@ pub struct Model(Arc<Inner>);
 struct Inner {
     config: Config,
     transport: Transport,
-    /// Whether its last answer did, so that the next one streams no reasoning.
-    begins_in_reasoning: AtomicBool,
+    /// How many of its last answers did, so that the next one streams no reasoning.
+    begins_in_reasoning: AtomicUsize,
 }
 
 impl Model {
@@ -43,7 +43,7 @@ impl Model {
     pub fn new(settings: &ModelSettings) -> Result<Self, SettingError> {
         let config = Config::resolve(settings)?;
         let transport = Transport::new(&config.endpoint, config.idle_timeout)?;
-        Ok(Self(Arc::new(Inner { config, transport, begins_in_reasoning: AtomicBool::new(false) })))
+        Ok(Self(Arc::new(Inner { config, transport, begins_in_reasoning: AtomicUsize::new(0) })))
     }
 
     pub fn name(&self) -> &str {
@@ -67,15 +67,21 @@ impl Model {
         progress: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Result<Completion, ModelError> {
         let completion = self.call(&self.0.config.target, request, progress).await?;
-        self.0.begins_in_reasoning.store(completion.answer.began_in_reasoning, Ordering::Relaxed);
+        let streak = &self.0.begins_in_reasoning;
+        match completion.answer.began_in_reasoning {
+            true => _ = streak.fetch_add(1, Ordering::Relaxed),
+            false => streak.store(0, Ordering::Relaxed),
+        }
         Ok(completion)
     }
 
-    /// Finds out whether the provider takes `request`, for next to no output.
-    pub async fn probe(&self, request: &Request<'_>) -> Result<Usage, ModelError> {
-        let target = &self.0.config.target;
-        let brief = Target { max_output: target.max_output.min(PROBE_OUTPUT), ..target.clone() };
-        Ok(self.call(&brief, request, &mut |_| {}).await?.usage)
+    /// Finds out whether the provider takes `request`. If `is_brief`, that costs next to no output.
+    pub async fn probe(&self, request: &Request<'_>, is_brief: bool) -> Result<Usage, ModelError> {
+        let mut target = self.0.config.target.clone();
+        if is_brief {
+            target.max_output = target.max_output.min(PROBE_OUTPUT);
+        }
+        Ok(self.call(&target, request, &mut |_| {}).await?.usage)
     }
 
     async fn call(
@@ -111,7 +117,7 @@ impl Model {
             let error = self.report(&failure, attempts);
             let wait = delays
                 .next()
-                .filter(|_| failure.verdict == Verdict::Retry)
+                .filter(|_| matches!(failure.verdict, Verdict::Retry | Verdict::Crashed))
                 .map(|delay| failure.retry_after.unwrap_or(delay))
                 .filter(|&wait| wait <= LONGEST_WAIT && Instant::now() + wait < deadline);
             let Some(wait) = wait else { return Err(error) };
@@ -160,7 +166,10 @@ impl Model {
         match failure.verdict {
             Verdict::Overflow => ModelError::Overflow(text),
             Verdict::Filtered => ModelError::Filtered(text),
-            Verdict::Rejected => ModelError::Rejected(text),
+            Verdict::Rejected => {
+                ModelError::Rejected { detail: text, speaks_of_size: failure.speaks_of_size() }
+            }
+            Verdict::Crashed => ModelError::Crashed(text),
             Verdict::Retry | Verdict::Fatal => ModelError::Failed(text),
         }
     }

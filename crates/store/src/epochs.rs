@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use soulkeep_core::prompt::{Snapshot, Sources};
+use soulkeep_core::prompt::Snapshot;
 use sqlx::types::Json;
 use uuid::Uuid;
 
@@ -77,14 +77,12 @@ pub async fn get(db: impl Executor<'_>, session: Uuid, number: i32) -> Result<Op
     }))
 }
 
-/// What the current snapshot of each of `sessions` was made from.
-pub async fn sources(db: impl Executor<'_>, sessions: &[Uuid]) -> Result<HashMap<Uuid, Sources>> {
+/// The current snapshot of each of `sessions`.
+pub async fn current(db: impl Executor<'_>, sessions: &[Uuid]) -> Result<HashMap<Uuid, Snapshot>> {
     let rows: Vec<(Uuid, String)> =
         sqlx::query_as("SELECT s.id, e.snapshot FROM sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = ANY($1)")
             .bind(sessions)
             .fetch_all(db)
             .await?;
-    rows.into_iter()
-        .map(|(id, snapshot)| Ok((id, from_text::<Snapshot>(&snapshot)?.sources)))
-        .collect()
+    rows.into_iter().map(|(id, snapshot)| Ok((id, from_text(&snapshot)?))).collect()
 }

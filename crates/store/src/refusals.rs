@@ -4,12 +4,13 @@ use uuid::Uuid;
 
 use crate::{Executor, Result, Tx};
 
-/// Notes that a request of the session's epoch was rejected, and says whether one was before.
-pub async fn note_rejection(db: impl Executor<'_>, session: Uuid) -> Result<bool> {
-    let first = sqlx::query(
-        "UPDATE sessions SET rejected_epoch = epoch WHERE id = $1 AND rejected_epoch IS DISTINCT FROM epoch",
+/// Notes that a request of the session's epoch was rejected, and says how many were before.
+pub async fn note_rejection(db: impl Executor<'_>, session: Uuid) -> Result<i32> {
+    let before = sqlx::query_scalar(
+        "UPDATE sessions SET rejected_epoch = epoch, rejections = CASE WHEN rejected_epoch = epoch THEN rejections ELSE 0 END + 1
+         WHERE id = $1 RETURNING rejections - 1",
     );
-    Ok(first.bind(session).execute(db).await?.rows_affected() == 0)
+    Ok(before.bind(session).fetch_all(db).await?.pop().unwrap_or_default())
 }
 
 /// Keeps the messages at `seqs` from every model. `tx` also opens the session's next epoch.

@@ -75,22 +75,23 @@ pub fn with_note(markdown: &str, note: &str) -> String {
 }
 
 fn needs_padding(before: &str, run: &str, after: &str) -> bool {
-    // Longer runs are blanks to fill in or masked digits, and one tilde is a tone of voice.
-    if !matches!(run, "*" | "**" | "***" | "_" | "__" | "~~") {
+    // Longer runs are blanks to fill in or masked digits, one tilde is a tone of voice, and one
+    // underscore is part of a file's name or an address.
+    if !matches!(run, "*" | "**" | "***" | "__" | "~~") {
         return false;
     }
     let (Some(left), Some(right)) = (before.chars().next_back(), after.chars().next()) else {
         return false;
     };
-    let is_product = run == "*"
-        && (left.is_ascii_alphanumeric() && matches!(right, '(' | '（')
-            || matches!(left, ')' | '）') && right.is_ascii_alphanumeric());
+    // One star is as often a product, a wildcard, a masked name or a footnote.
+    let is_meant =
+        run != "*" || "」』”》】。！？：，".contains(left) || "「『“《【".contains(right);
     // Further than the neighbours, since these scripts borrow punctuation: `**价格:**100`.
     let mut nearby = before.chars().rev().take(3).chain(after.chars().take(3));
     !left.is_whitespace()
         && !right.is_whitespace()
         && left.is_alphanumeric() != right.is_alphanumeric()
-        && !is_product
+        && is_meant
         && nearby.any(is_cjk)
 }
 

@@ -12,13 +12,25 @@ pub fn words(me: Option<&Identity>, message: &Value) -> Words {
     let text = blocks(&message["blocks"]);
     let Some(me) = me else { return Words { text, ..Words::default() } };
     let mention = format!("@{}", me.name);
+    let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let calls_me = mentions(me, message);
+    let first = &message["blocks"][0]["text"];
+    if [first, &first[0]].iter().any(|piece| piece["type"] == "bot_command") {
+        let (command, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
+        let (name, bot) = command.split_once('@').unwrap_or((command, &me.name));
+        let is_mine = bot.eq_ignore_ascii_case(&me.name);
+        let text = if is_mine { format!("{name}{rest}") } else { text.clone() };
+        return Words { text, calls_me: calls_me || is_mine, commands_another: !is_mine };
+    }
     let text = match text.split_at_checked(mention.len()) {
-        Some((start, rest)) if start.eq_ignore_ascii_case(&mention) && mentions(me, message) => {
+        Some((start, rest))
+            if start.eq_ignore_ascii_case(&mention) && calls_me && !goes_on(rest) =>
+        {
             after_mention(rest).into()
         }
         _ => text,
     };
-    Words { text, calls_me: mentions(me, message), commands_another: false }
+    Words { text, calls_me, commands_another: false }
 }
 
 fn mentions(me: &Identity, value: &Value) -> bool {

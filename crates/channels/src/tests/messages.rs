@@ -134,11 +134,13 @@ fn a_generic_message_needs_only_text_and_a_sender() {
     let plain = json!({"text": "hi", "sender": "ming"});
     let message = deliver("webhook", plain.clone()).unwrap().message.unwrap();
     assert_eq!((&*message.key, &*message.chat.id, message.addressed), ("m1", "ming", true));
-    for field in ["text", "sender", "chat", "mentioned", "quote", "forward", "attachment"] {
+    for field in ["text", "sender", "chat", "mentioned", "quote", "attachment"] {
         let mut body = plain.clone();
         body[field] = json!([1]);
         assert!(deliver("webhook", body).unwrap_err().to_string().starts_with(field));
     }
+    let odd = deliver("webhook", json!({"text": "hi", "sender": "ming", "forward": false}));
+    assert!(odd.unwrap().message.unwrap().forwarded.is_empty());
 }
 
 fn places(value: &Value, place: String) -> Vec<String> {

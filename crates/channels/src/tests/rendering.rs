@@ -58,9 +58,18 @@ fn emphasis_needs_no_spaces_in_chinese_japanese_and_korean() {
     ] {
         assert_eq!(render("telegram", markdown), [html]);
     }
-    for plain in
-        ["姓名：____年龄：____岁", "3*（4+5）*2", "好呀~！真的~", "价格*（含税）", "**a:**b"]
-    {
+    for plain in [
+        "报告_(1).docx 和 报告_(2).docx",
+        "单价*（1+税率）*数量",
+        "删除*.tmp和*.log文件",
+        "张*、李*、王*。",
+        "姓名*：必填\n电话*：必填",
+        "姓名：____年龄：____岁",
+        "3*（4+5）*2",
+        "好呀~！真的~",
+        "价格*（含税）",
+        "**a:**b",
+    ] {
         assert_eq!(render("telegram", plain), [plain]);
     }
 }

@@ -1,5 +1,8 @@
 //! Recognising what is no part of an answer, by how it starts and where it stands.
 
+use super::ahead::{Ahead, Undecided};
+use super::prose::{Position, is_talk};
+
 /// Each opening tag, and what closes it.
 const REASONING: &[(&str, &[&str])] = &[
     ("<think>", &["</think>"]),
@@ -9,7 +12,7 @@ const REASONING: &[(&str, &[&str])] = &[
     ("<reasoning_scratchpad>", &["</reasoning_scratchpad>"]),
     ("<seed:think>", &["</seed:think>"]),
     ("<mm:think>", &["</mm:think>"]),
-    ("[think]", &["[/think]"]),
+    ("[THINK]", &["[/THINK]"]),
     ("◁think▷", &["◁/think▷"]),
     ("<|begin_of_thought|>", &["<|end_of_thought|>"]),
     ("<|channel>thought", &["<channel|>"]),
@@ -62,18 +65,6 @@ const TOKENS: &[&str] = &[
     "</final>",
     "</tool_call>",
 ];
-/// How a sentence about a tag goes on.
-const TALK: &[&str] = &[
-    "...", "…", "、", "标签", "標籤", "标记", "標記", "是一", "是用", "是模", "用于", "用於",
-    "用来", "用來", "和<", "和 <", "与<", "与 <", "與<", "與 <",
-];
-/// Likewise, after a space.
-const TALK_WORDS: &[&str] = &[
-    "tag", "block", "token", "markup", "is ", "are ", "and ", "or ", "marks ", "means ", "opens ",
-    "closes ", "starts ", "ends ", "wraps ",
-];
-/// The most that is looked through for a tool's name, or for the end of a tag.
-const NEARBY_BYTES: usize = 160;
 
 #[derive(Clone, Copy)]
 pub enum Mark {
@@ -82,9 +73,13 @@ pub enum Mark {
         closers: &'static [&'static str],
         is_doubtful: bool,
     },
-    ReasoningEnd,
+    ReasoningEnd {
+        is_last: bool,
+    },
     Call,
-    /// A copy of one of [`crate::metadata`]'s.
+    /// A copy of a [`crate::metadata::Envelope`]'s block.
+    Envelope,
+    /// A copy of a notice, or of a block in other brackets.
     Block {
         closers: &'static [&'static str],
     },
@@ -93,29 +88,7 @@ pub enum Mark {
     Mention,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Position {
-    Start,
-    /// At the start of a line or a sentence.
-    Break,
-    /// After a colon, where an example would stand.
-    Introduced,
-    /// Straight after a word of a script that parts its words by spaces.
-    Attached,
-    Within,
-}
-
-/// More text is needed to tell.
-pub struct Undecided;
-
 type Found<'a> = Result<Option<(Mark, Ahead<'a>)>, Undecided>;
-
-#[derive(Clone, Copy)]
-pub struct Ahead<'a> {
-    pub text: &'a str,
-    /// Nothing more will come.
-    pub is_all: bool,
-}
 
 pub fn may_start(next: char) -> bool {
     matches!(next, '<' | '[' | '{' | '◁' | '⟦' | '〚')
@@ -137,17 +110,25 @@ pub fn recognise<'a>(ahead: Ahead<'a>, position: Position, tools: &[String]) -> 
 fn reasoning(ahead: Ahead<'_>, position: Position) -> Found<'_> {
     for &(opener, closers) in REASONING {
         if let Some(rest) = ahead.after(opener)? {
-            if !position.is_free() || rest.is_talk()? {
+            // In any other spelling it is a label or a link.
+            if opener.starts_with('[')
+                && (!ahead.text.starts_with(opener) || rest.after("(")?.is_some())
+            {
+                return Ok(None);
+            }
+            if !position.is_free() || is_talk(rest)? {
                 return Ok(Some((Mark::Mention, rest)));
             }
-            let word = rest.after(" ")?.map(Ahead::first).transpose()?.flatten();
-            let is_doubtful = word.is_some_and(|c| c.is_alphabetic() && !c.is_uppercase());
-            return Ok(Some((Mark::Reasoning { closers, is_doubtful }, rest)));
+            return Ok(Some((
+                Mark::Reasoning { closers, is_doubtful: rest.goes_on_as_sentence()? },
+                rest,
+            )));
         }
         if position != Position::Within
             && let Some(rest) = ahead.after_any(closers)?
         {
-            return Ok((!rest.is_talk()?).then_some((Mark::ReasoningEnd, rest)));
+            let is_last = rest.trimmed().first()?.is_none();
+            return Ok((!is_talk(rest)?).then_some((Mark::ReasoningEnd { is_last }, rest)));
         }
     }
     Ok(None)
@@ -157,136 +138,75 @@ fn is_call(ahead: Ahead<'_>, position: Position, tools: &[String]) -> Result<boo
     if let Some(rest) = ahead.after_any(NATIVE_CALLS)? {
         // A sentence goes on after the tag, and a call with its next tag or its arguments.
         let Some((name, _)) = rest.nearby()?.split_once('>') else { return Ok(true) };
-        let next = rest.skip(name.len() + 1).trimmed();
-        return Ok(next.after_any(&["<", "{", "function"])?.is_some()
-            || (position == Position::Start && !rest.skip(name.len() + 1).is_talk()?));
+        let rest = rest.skip(name.len() + 1);
+        return Ok(rest.trimmed().after_any(&["<", "{", "function"])?.is_some()
+            || (position == Position::Start && !is_talk(rest)? && !rest.goes_on_as_sentence()?));
     }
     if position == Position::Within {
         return Ok(false);
     }
-    if let Some(rest) = ahead.after_any(CALLS)? {
-        if rest.is_talk()? {
-            return Ok(false);
-        }
-        let nearby = rest.nearby()?;
-        return Ok(position.is_free() || tools.iter().any(|tool| nearby.contains(tool.as_str())));
+    let Some(rest) = ahead.after_any(CALLS)? else { return is_bare_call(ahead, tools) };
+    let nearby = rest.nearby()?;
+    if is_talk(rest)? || (rest.goes_on_as_sentence()? && !nearby.contains(['{', '<'])) {
+        return Ok(false);
     }
-    // Bare JSON may be what was asked for, unless it calls one of this request's tools.
-    let mut rest = ahead.after("[")?.unwrap_or(ahead);
-    for expected in ["{", "\"name\"", ":", "\""] {
-        let Some(next) = rest.trimmed().after(expected)? else { return Ok(false) };
-        rest = next;
+    Ok(position.is_free() || tools.iter().any(|tool| nearby.contains(tool.as_str())))
+}
+
+/// JSON may be what was asked for, unless it calls one of this request's tools.
+fn is_bare_call(ahead: Ahead<'_>, tools: &[String]) -> Result<bool, Undecided> {
+    let Some(mut rest) = ahead.after("[")?.unwrap_or(ahead).after_all(&["{"])? else {
+        return Ok(false);
+    };
+    for wrapper in [&["\"type\"", ":", "\"function\"", ","][..], &["\"function\"", ":", "{"]] {
+        rest = rest.after_all(wrapper)?.unwrap_or(rest);
     }
-    let (name, fields) = rest.nearby()?.split_once('"').unwrap_or_default();
-    let next_field = fields.split('"').nth(1);
-    Ok(tools.iter().any(|tool| tool == name)
-        && matches!(next_field, Some("arguments" | "parameters")))
+    let Some(rest) = rest.after_all(&["\"name\"", ":", "\""])? else { return Ok(false) };
+    let mut quoted = rest.nearby()?.split('"').step_by(2);
+    Ok(quoted.next().is_some_and(|name| tools.iter().any(|tool| tool == name))
+        && matches!(quoted.next(), Some("arguments" | "parameters")))
 }
 
 fn block(ahead: Ahead<'_>, position: Position) -> Found<'_> {
-    let one_line = Mark::Block { closers: &["⟧", "〛", "\n"] };
-    if let Some(rest) = ahead.after("[time=\"")?.filter(|_| position.is_free()) {
+    if let Some(rest) = ahead.after("[time=")?.filter(|_| position.is_free()) {
         // Small models have no token for our brackets.
-        let is_ours = rest.nearby()?.lines().next().is_some_and(|line| line.contains(" channel="));
-        return Ok(is_ours.then_some((Mark::Block { closers: &["\"]", "⟧", "\n"] }, rest)));
+        let line = rest.nearby()?.lines().next().unwrap_or_default();
+        let closers: &[_] = if line.contains("\"]") { &["\"]"] } else { &["]", "⟧", "\n"] };
+        return Ok(line.contains(" channel=").then_some((Mark::Block { closers }, rest)));
     }
     let Some(inside) = ahead.after_any(&["⟦", "〚"])?.map(Ahead::trimmed) else {
         return Ok(None);
     };
     if let Some(rest) = inside.after_any(&["time=", "summary time=", "channel=", "speaker="])? {
         let quoted = rest.after("\"")?;
-        let is_copy =
-            (quoted.is_some() || position.is_free()) && !quoted.unwrap_or(rest).is_talk()?;
-        return Ok(is_copy.then_some((one_line, rest)));
+        let is_copy = (quoted.is_some() || position.is_free()) && !is_talk(quoted.unwrap_or(rest))?;
+        return Ok(is_copy.then_some((Mark::Envelope, rest)));
     }
     match inside.after("notice:")? {
-        Some(rest) if position != Position::Within && !rest.is_talk()? => {
+        Some(rest) if position != Position::Within && !is_talk(rest)? => {
             Ok(Some((Mark::Block { closers: &["⟧", "〛", "\n\n"] }, rest)))
         }
         _ => Ok(None),
     }
 }
 
+/// What follows an [`Mark::Envelope`], if it ends here. One that is left open ends with its fields.
+pub fn end_of_envelope(ahead: Ahead<'_>) -> Result<Option<Ahead<'_>>, Undecided> {
+    match ahead.after("\n")? {
+        Some(line) => {
+            Ok(line.after_any(&["channel=", "speaker=", "id="])?.is_none().then_some(line))
+        }
+        None => ahead.after_any(&["⟧", "〛"]),
+    }
+}
+
 fn token(ahead: Ahead<'_>, position: Position) -> Found<'_> {
-    if matches!(position, Position::Within | Position::Introduced) {
+    if position == Position::Within {
         return Ok(None);
     }
     let Some(rest) = ahead.after_any(TOKENS)? else { return Ok(None) };
-    Ok((!rest.is_talk()?).then_some((Mark::Token, rest)))
-}
-
-impl Position {
-    /// What follows `shown` and then the white space `gap`.
-    pub fn after(shown: &str, gap: &str) -> Self {
-        let words = shown.trim_end();
-        let Some(last) = words.chars().next_back() else { return Self::Start };
-        let before = &words[..words.len() - last.len_utf8()];
-        let is_abbreviation = last == '.'
-            && (before.ends_with(|c: char| c.is_ascii_digit())
-                || ["e.g", "i.e"].iter().any(|short| before.ends_with(short)));
-        match last {
-            ':' | '：' => Self::Introduced,
-            // An indented line is code.
-            _ if gap.ends_with("\n    ") || gap.ends_with("\n\t") => Self::Within,
-            _ if gap.contains('\n') => Self::Break,
-            '.' | '!' | '?' | '。' | '！' | '？' | '～' | '\u{1f300}'.. if !is_abbreviation => {
-                Self::Break
-            }
-            _ if last.is_ascii_alphanumeric() && gap.is_empty() && words.len() == shown.len() => {
-                Self::Attached
-            }
-            _ => Self::Within,
-        }
-    }
-
-    fn is_free(self) -> bool {
-        matches!(self, Self::Start | Self::Break)
-    }
-}
-
-impl<'a> Ahead<'a> {
-    /// What follows the first of `words` that this starts with, in either case.
-    pub fn after_any(self, words: &[&str]) -> Result<Option<Self>, Undecided> {
-        words.iter().find_map(|word| self.after(word).transpose()).transpose()
-    }
-
-    fn after(self, word: &str) -> Result<Option<Self>, Undecided> {
-        let shared = word.len().min(self.text.len());
-        if !self.text.as_bytes()[..shared].eq_ignore_ascii_case(&word.as_bytes()[..shared]) {
-            return Ok(None);
-        }
-        if shared == word.len() {
-            return Ok(Some(self.skip(shared)));
-        }
-        if self.is_all { Ok(None) } else { Err(Undecided) }
-    }
-
-    fn is_talk(self) -> Result<bool, Undecided> {
-        let Some(rest) = self.after(" ")? else { return Ok(self.after_any(TALK)?.is_some()) };
-        let is_lower_case = rest.first()?.is_some_and(char::is_lowercase);
-        Ok(rest.after_any(if is_lower_case { TALK_WORDS } else { TALK })?.is_some())
-    }
-
-    fn first(self) -> Result<Option<char>, Undecided> {
-        if self.text.is_empty() && !self.is_all {
-            Err(Undecided)
-        } else {
-            Ok(self.text.chars().next())
-        }
-    }
-
-    fn nearby(self) -> Result<&'a str, Undecided> {
-        if self.text.len() < NEARBY_BYTES && !self.is_all {
-            return Err(Undecided);
-        }
-        Ok(&self.text[..self.text.floor_char_boundary(NEARBY_BYTES)])
-    }
-
-    fn trimmed(self) -> Self {
-        self.skip(self.text.bytes().take(NEARBY_BYTES).take_while(u8::is_ascii_whitespace).count())
-    }
-
-    fn skip(self, bytes: usize) -> Self {
-        Self { text: &self.text[bytes..], ..self }
-    }
+    // In mid-sentence, a closing tag belongs to an opening one that was kept.
+    let is_paired =
+        ahead.text.starts_with("</") && !position.is_free() && rest.trimmed().first()?.is_some();
+    Ok((!is_paired && !is_talk(rest)?).then_some((Mark::Token, rest)))
 }

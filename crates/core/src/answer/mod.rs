@@ -3,15 +3,22 @@
 //!
 //! Invariant: the result does not depend on the pieces in which the text arrives.
 
+mod ahead;
 mod code;
 mod marks;
+mod prose;
 #[cfg(test)]
 mod tests;
 
+use self::ahead::{Ahead, Undecided};
 use self::code::CodeSpans;
-use self::marks::{Ahead, Mark, Position, Undecided};
+use self::marks::Mark;
+use self::prose::Position;
 use crate::metadata::notice;
 use crate::transcript::Message;
+
+/// After so many answers in a row that began in reasoning, one that is cut early is all reasoning.
+const HABIT: usize = 3;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Answer {
@@ -43,10 +50,12 @@ pub struct AnswerFilter {
     tools: Vec<String>,
     /// Nothing is told until the reasoning has ended.
     awaits_reasoning: bool,
+    has_habit: bool,
     answer: Answer,
     /// How much of the model's text has been read.
     at: usize,
-    hidden: Option<Hidden>,
+    /// The mark that is being passed over, and where it began.
+    hidden: Option<(Mark, usize)>,
     /// White space that is shown only if more of the answer follows it.
     gap: String,
     follows_hidden: bool,
@@ -54,20 +63,25 @@ pub struct AnswerFilter {
     had_reasoning: bool,
     /// An opening tag was kept, so closing tags are part of the answer too.
     talks_of_tags: bool,
+    /// Where a tag stands that was hidden at first.
+    kept_tag: Option<usize>,
     told: usize,
     is_restart: bool,
 }
 
-struct Hidden {
-    closers: &'static [&'static str],
-    /// Where it began, if it is ordinary text unless it gets closed.
-    doubtful_from: Option<usize>,
+impl Answer {
+    /// Of a whole text.
+    pub fn of(written: &str) -> Self {
+        let mut filter = AnswerFilter::default();
+        filter.finish(written, false);
+        filter.answer
+    }
 }
 
 impl AnswerFilter {
-    /// `tools` are the names on offer. `expects_reasoning` is the model's last `began_in_reasoning`.
-    pub fn new(tools: Vec<String>, expects_reasoning: bool) -> Self {
-        Self { tools, awaits_reasoning: expects_reasoning, ..Self::default() }
+    /// `tools` are the names on offer. The model's last `streak` answers `began_in_reasoning`.
+    pub fn new(tools: Vec<String>, streak: usize) -> Self {
+        Self { tools, awaits_reasoning: streak > 0, has_habit: streak >= HABIT, ..Self::default() }
     }
 
     /// `written` is all of the model's text so far.
@@ -79,16 +93,17 @@ impl AnswerFilter {
     /// `written` is the whole text, which `is_cut` if the model was not done.
     pub fn finish(&mut self, written: &str, is_cut: bool) -> News<'_> {
         self.advance(written, true).ok();
-        if let Some(Hidden { doubtful_from: Some(start), .. }) = self.hidden.take()
+        if let Some((Mark::Reasoning { is_doubtful, .. }, start)) = self.hidden
             && !is_cut
+            && (is_doubtful || prose::names_a_tag(&written[start..]))
         {
-            (self.at, self.talks_of_tags, self.follows_hidden) = (start, true, false);
+            self.take_as_talk(start);
             self.advance(written, true).ok();
         }
         if !self.follows_hidden {
             self.answer.text += &self.gap;
         }
-        if std::mem::take(&mut self.awaits_reasoning) && is_cut {
+        if std::mem::take(&mut self.awaits_reasoning) && is_cut && self.has_habit {
             self.answer.text.clear();
             self.answer.began_in_reasoning = true;
         }
@@ -111,13 +126,21 @@ impl AnswerFilter {
     fn advance(&mut self, written: &str, is_all: bool) -> Result<(), Undecided> {
         while let Some(next) = written[self.at..].chars().next() {
             let ahead = Ahead { text: &written[self.at..], is_all };
-            let rest = match &self.hidden {
-                Some(hidden) => {
-                    let rest = ahead.after_any(hidden.closers)?;
+            let rest = match self.hidden {
+                None => self.take(next, ahead)?,
+                Some((mark, start)) => {
+                    let rest = end_of(mark, ahead)?;
+                    // A sentence that starts with one tag and has the other in its middle.
+                    if let (Mark::Reasoning { is_doubtful: true, .. }, Some(rest)) = (mark, rest)
+                        && written[..self.at].ends_with(' ')
+                        && rest.goes_on_as_sentence()?
+                    {
+                        self.take_as_talk(start);
+                        continue;
+                    }
                     self.hidden.take_if(|_| rest.is_some());
                     rest
                 }
-                None => self.take(next, ahead)?,
             };
             self.at =
                 rest.map_or(self.at + next.len_utf8(), |rest| written.len() - rest.text.len());
@@ -125,9 +148,16 @@ impl AnswerFilter {
         Ok(())
     }
 
+    /// Reads again from the tag at `start`, which was no mark after all.
+    fn take_as_talk(&mut self, start: usize) {
+        (self.at, self.hidden, self.follows_hidden) = (start, None, false);
+        (self.talks_of_tags, self.kept_tag) = (true, Some(start));
+    }
+
     /// Shows `next`, or else gives what follows the mark that it starts.
     fn take<'a>(&mut self, next: char, ahead: Ahead<'a>) -> Result<Option<Ahead<'a>>, Undecided> {
-        let found = match marks::may_start(next) && !self.code.is_open() {
+        let may_be_mark = marks::may_start(next) && self.kept_tag != Some(self.at);
+        let found = match may_be_mark && !self.code.is_open() {
             true => {
                 marks::recognise(ahead, Position::after(&self.answer.text, &self.gap), &self.tools)?
             }
@@ -139,7 +169,7 @@ impl AnswerFilter {
         };
         match mark {
             Mark::Mention => self.talks_of_tags = true,
-            Mark::Reasoning { is_doubtful: true, .. } | Mark::ReasoningEnd
+            Mark::Reasoning { is_doubtful: true, .. } | Mark::ReasoningEnd { .. }
                 if self.talks_of_tags => {}
             _ => {
                 self.hide(mark);
@@ -151,23 +181,20 @@ impl AnswerFilter {
     }
 
     fn hide(&mut self, mark: Mark) {
-        let until = |closers| Some(Hidden { closers, doubtful_from: None });
         match mark {
-            Mark::Reasoning { closers, is_doubtful } => {
-                (self.had_reasoning, self.awaits_reasoning) = (true, false);
-                self.hidden =
-                    Some(Hidden { closers, doubtful_from: is_doubtful.then_some(self.at) });
-            }
-            Mark::ReasoningEnd if !self.had_reasoning => {
-                self.answer = Answer { began_in_reasoning: true, ..Answer::default() };
+            Mark::ReasoningEnd { is_last: true } if self.had_reasoning => {}
+            Mark::ReasoningEnd { .. } => {
+                let began_in_reasoning = self.answer.began_in_reasoning || !self.had_reasoning;
+                self.answer = Answer { began_in_reasoning, ..Answer::default() };
                 self.is_restart |= std::mem::take(&mut self.told) > 0;
-                (self.had_reasoning, self.awaits_reasoning) = (true, false);
             }
-            // What follows a call is its made-up result.
-            Mark::Call => (self.answer.has_call_markup, self.hidden) = (true, until(&[])),
-            Mark::Block { closers } => self.hidden = until(closers),
-            Mark::ReasoningEnd | Mark::Token | Mark::Mention => {}
+            Mark::Token | Mark::Mention => {}
+            _ => self.hidden = Some((mark, self.at)),
         }
+        if matches!(mark, Mark::Reasoning { .. } | Mark::ReasoningEnd { .. }) {
+            (self.had_reasoning, self.awaits_reasoning) = (true, false);
+        }
+        self.answer.has_call_markup |= matches!(mark, Mark::Call);
         if self.answer.text.is_empty() {
             self.gap.clear();
         }
@@ -190,5 +217,15 @@ impl AnswerFilter {
         } else {
             self.gap.push(next);
         }
+    }
+}
+
+/// What follows the hidden stretch that `mark` began, if it ends here.
+fn end_of(mark: Mark, ahead: Ahead<'_>) -> Result<Option<Ahead<'_>>, Undecided> {
+    match mark {
+        Mark::Reasoning { closers, .. } | Mark::Block { closers } => ahead.after_any(closers),
+        Mark::Envelope => marks::end_of_envelope(ahead),
+        // What follows a call is its made-up result.
+        _ => Ok(None),
     }
 }

@@ -7,8 +7,8 @@ const BLOCK: &str =
 const DSML: &str = "<｜DSML｜tool_calls>\n<｜DSML｜invoke name=\"weather\">\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>";
 
 /// The answer, after checking that the news add up to it.
-fn filtered(written: &str, step: usize, expects_reasoning: bool, is_cut: bool) -> (Answer, usize) {
-    let mut filter = AnswerFilter::new(vec!["memory".into()], expects_reasoning);
+fn filtered(written: &str, step: usize, streak: usize, is_cut: bool) -> (Answer, usize) {
+    let mut filter = AnswerFilter::new(vec!["memory".into()], streak);
     let (mut told, mut restarts) = (String::new(), 0);
     let mut hear = |news: News<'_>| {
         if news.is_restart {
@@ -28,8 +28,8 @@ fn filtered(written: &str, step: usize, expects_reasoning: bool, is_cut: bool) -
 
 #[track_caller]
 fn answer(written: &str) -> Answer {
-    let whole = filtered(written, usize::MAX, false, false).0;
-    assert_eq!(filtered(written, 1, false, false).0, whole, "{written:?}");
+    let whole = filtered(written, usize::MAX, 0, false).0;
+    assert_eq!(filtered(written, 1, 0, false).0, whole, "{written:?}");
     whole
 }
 
@@ -47,6 +47,13 @@ fn reasoning_blocks_and_tokens_are_taken_out() {
         ("She seems tired.\n</think>\n\nHello", "Hello"),
         ("她累了。</think>是的，你好", "是的，你好"),
         ("<think>a</think>Hello</think>", "Hello"),
+        ("The answer is 4.</think>It is 4.", "It is 4."),
+        ("I will say \"Hello!\"</think>Hello!", "Hello!"),
+        ("我应该友好回应</think>你好！", "你好！"),
+        ("<think>a</think>Draft? No wait.</think>Have tea.", "Have tea."),
+        ("<think>...she wants tea.</think>Tea!", "Tea!"),
+        ("Here you go:\n<think>plan</think>\nTea.", "Here you go:\nTea."),
+        ("你好<|im_end|>", "你好"),
         ("◁think▷Hm◁/think▷Hello", "Hello"),
         ("[THINK]Hm[/THINK]Hello", "Hello"),
         ("<think>Hm</think><final>Hello</final>", "Hello"),
@@ -74,6 +81,8 @@ fn copies_of_our_blocks_are_taken_out() {
         (format!("<think>Hm</think>\n{BLOCK}\nHello\n{BLOCK}"), "Hello"),
         (format!("Hello {BLOCK} there"), "Hello there"),
         ("⟦time=\"Fri 2026-03-06\" id=\"u7\"\nHello".into(), "Hello"),
+        ("[time=Fri 2026-03-06 channel=api id=ann]\nHello".into(), "Hello"),
+        (format!("{}\nHello", BLOCK.replace(" speaker", "\nspeaker")), "Hello"),
         ("[time=\"Fri 2026-03-06\" channel=\"api\" id=\"u7\"] Hello".into(), "Hello"),
     ] {
         assert_eq!(answer(&written).text, expected, "{written:?}");
@@ -90,6 +99,9 @@ fn a_call_that_is_written_as_text_is_noticed() {
         ("<tool_call>\n{\"name\": \"weather\"}\n</tool_call>", ""),
         ("I will save it:\n<tool_call>{\"name\": \"memory\"}</tool_call>", "I will save it:"),
         ("Saving.\n<function=memory>\n<parameter=action>add", "Saving."),
+        ("我来查一下<tool_call>\n{\"name\": \"memory\", \"arguments\": {}}", "我来查一下"),
+        ("Sure, <tool_call>memory<arg_key>", "Sure, "),
+        ("{\"type\": \"function\", \"function\": {\"name\": \"memory\", \"arguments\": {}}}", ""),
         ("[TOOL_CALLS]memory[ARGS]{}", ""),
         ("{\"name\": \"memory\", \"arguments\": {\"action\": \"add\"}}", ""),
         ("[ {\n \"name\":\"memory\",\"parameters\":{}}]", ""),
@@ -122,6 +134,12 @@ fn talk_about_marks_and_ordinary_text_stay_as_they_are() {
         "{\"name\": \"memory\", \"size\": 3}\n{\"name\": \"weather\", \"arguments\": {}}",
         "ChatML ends a turn with <|im_end|>",
         "  indented\n\n\ttext \n",
+        "Two books.\n\n[Think](https://example.com) is one.\n[Think] Pair up.",
+        "R1 ends its reasoning with this tag:\n\n</think>\n\nThen comes the answer.",
+        "<think>是DeepSeek的推理标签。",
+        "<think> appears at the start, and </think> at the end.",
+        "Qwen wraps each call. <tool_call> begins it, and JSON follows.",
+        "Strip \"</think>\" from it.",
         "<thi",
     ] {
         assert_eq!(answer(written), Answer { text: written.into(), ..Answer::default() });
@@ -131,15 +149,16 @@ fn talk_about_marks_and_ordinary_text_stay_as_they_are() {
 #[test]
 fn a_model_that_is_known_to_begin_in_reasoning_shows_none_of_it() {
     let written = "She seems tired.</think>Hello";
-    assert_eq!(filtered(written, 1, false, false).1, 1);
-    let (answer, restarts) = filtered(written, 1, true, false);
+    assert_eq!(filtered(written, 1, 0, false).1, 1);
+    let (answer, restarts) = filtered(written, 1, 1, false);
     assert_eq!((&*answer.text, answer.began_in_reasoning, restarts), ("Hello", true, 0));
-    assert_eq!(filtered("She seems", 1, true, true).0.text, "");
+    assert_eq!(filtered("She seems", 1, 3, true).0.text, "");
+    assert_eq!(filtered("Once upon", 1, 2, true).0.text, "Once upon");
     assert_eq!(
-        filtered("Hello", 1, true, false).0,
+        filtered("Hello", 1, 1, false).0,
         Answer { text: "Hello".into(), ..Answer::default() }
     );
-    assert_eq!(filtered("<think> she seems", 1, false, true).0.text, "");
+    assert_eq!(filtered("<think> she seems", 1, 0, true).0.text, "");
 }
 
 proptest! {
@@ -152,13 +171,13 @@ proptest! {
             "⟦", "⟧", "<tool_call>", "{\"name\":\"memory\"", ",\"arguments\"", "<|im_end|>", "[",
         ]), 0..16),
         step in 1usize..9,
-        expects_reasoning: bool,
+        streak in 0usize..4,
         is_cut: bool,
     ) {
         let written = parts.concat();
         prop_assert_eq!(
-            filtered(&written, step, expects_reasoning, is_cut).0,
-            filtered(&written, usize::MAX, expects_reasoning, is_cut).0
+            filtered(&written, step, streak, is_cut).0,
+            filtered(&written, usize::MAX, streak, is_cut).0
         );
     }
 }

@@ -108,9 +108,12 @@ impl Intake<'_> {
         Ok(())
     }
 
+    pub(super) fn is_long(&self) -> bool {
+        self.message.text.chars().nth(LONG_MESSAGE_CHARS).is_some()
+    }
+
     fn pause_left(&self) -> Duration {
-        let is_long = self.message.text.chars().nth(LONG_MESSAGE_CHARS).is_some();
-        let pause = if is_long { PAUSE_AFTER_LONG_MESSAGE } else { PAUSE };
+        let pause = if self.is_long() { PAUSE_AFTER_LONG_MESSAGE } else { PAUSE };
         pause.saturating_sub((Utc::now() - self.heard_at()).to_std().unwrap_or_default())
     }
 

@@ -7,13 +7,13 @@ use chrono::Utc;
 use soulkeep_channels::{Incoming, Platform};
 use soulkeep_core::commands::Command;
 use soulkeep_core::names::PersonId;
-use soulkeep_core::phrases;
+use soulkeep_core::{phrases, quota};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::channels::pairings::{self, PairingKind};
 use soulkeep_store::channels::{Channel, chats};
 use soulkeep_store::jobs::Job;
 use soulkeep_store::messages::{self, NewMessage, Place};
-use soulkeep_store::turns::ReplyTo;
+use soulkeep_store::turns::{self, ReplyTo};
 use soulkeep_store::{Tx, people, sessions};
 use uuid::Uuid;
 
@@ -44,8 +44,11 @@ impl Engine {
         }
         let Intake { channel, message, .. } = &mut intake;
         message.addressed |= channel.answer_all;
-        if let (Admission::Talk(person), true) = (&admission, message.addressed) {
-            admission = self.admit_rate(channel, &message.sender.id, person.clone()).await?;
+        if let (Admission::Talk(person), true) = (&admission, message.addressed)
+            && !intake.stops_own_turn(person).await?
+        {
+            admission =
+                self.admit_rate(&intake.channel, &intake.message.sender.id, person.clone()).await?;
         }
         match admission {
             Admission::Ignore => self.close_job(job).await,
@@ -102,13 +105,27 @@ impl Intake<'_> {
             && command(&self.message).is_none()
             && !chats::is_introduced(&self.engine.db, self.chat_key()).await?;
         let me = identity(&self.channel);
-        self.message = self.platform.complete(&me, self.message.clone(), introduces).await;
+        // Talk that does not call the bot is cut short, and may never reach it.
+        let with_earlier = introduces && (self.message.addressed || self.channel.answer_all);
+        self.message = self.platform.complete(&me, self.message.clone(), with_earlier).await;
         self.message.topic.take_if(|_| !introduces);
         // Telegram sends this when someone first opens the chat.
         if self.message.text == "/start" {
             self.message.text = "/help".into();
         }
         Ok(())
+    }
+
+    /// No rate limit keeps someone from stopping what they began.
+    async fn stops_own_turn(&self, person: &PersonId) -> Result<bool> {
+        let db = &self.engine.db;
+        if command(&self.message) == Some(Command::Stop)
+            && let Some(session) = chats::session(db, self.chat_key()).await?
+        {
+            let unfinished = turns::unfinished(db, session).await?;
+            return Ok(unfinished.iter().any(|turn| turn.person.as_ref() == Some(person)));
+        }
+        Ok(false)
     }
 
     async fn pair(&self, kind: PairingKind) -> Result<()> {
@@ -144,8 +161,10 @@ impl Intake<'_> {
         }
         let merges = channel.merge_bursts && !is_command;
         // The last message of the burst gets the answer for all of them.
-        let is_followed =
-            merges && !is_turn && !message.chat.is_group && self.is_followed().await?;
+        let is_followed = merges
+            && !is_turn
+            && (message.addressed || self.is_long())
+            && self.is_followed().await?;
 
         let mut tx = engine.hold_alone(job).await?;
         // If the session has just been deleted, the next attempt opens another.
@@ -185,7 +204,9 @@ impl Intake<'_> {
             }
             return Ok(());
         }
-        let brief = message.written_briefly();
+        // The call may come with the last part of a paste.
+        let is_whole = is_followed && self.is_long() && text.len() <= quota::CHATTER_BYTES / 2;
+        let brief = if is_whole { text.clone() } else { message.written_briefly() };
         let shown = user_message(&conversation, &brief, Utc::now(), name.as_deref(), Some(&person));
         messages::append(
             &mut tx,

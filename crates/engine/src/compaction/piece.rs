@@ -74,7 +74,11 @@ impl Summariser<'_> {
         let completion = match self.model.complete(request, &mut |_| {}).await {
             Err(ModelError::Overflow(_)) => return Ok(Err(Declined::Overflow)),
             Err(ModelError::Filtered(_)) => return Ok(Err(Declined::Filtered)),
-            Err(ModelError::Rejected(_)) if refusals::note_rejection(db, self.session).await? => {
+            Err(error @ (ModelError::Rejected { .. } | ModelError::Crashed(_))) => {
+                if !error.blames_request(refusals::note_rejection(db, self.session).await?) {
+                    return Err(error.into());
+                }
+                Prober::new(self.engine, self.bot, self.model).check_settings().await?;
                 return Ok(Err(Declined::Rejected));
             }
             result => result?,

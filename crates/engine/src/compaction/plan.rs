@@ -1,11 +1,10 @@
 //! Deciding what the next epoch holds. Nothing changes until the plan is applied.
 
 use chrono::{TimeDelta, Utc};
-use soulkeep_core::access::Audience;
+use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::compaction::{self, boundary, tail_budget};
 use soulkeep_core::prompt::Snapshot;
 use soulkeep_core::refusal;
-use soulkeep_core::settings::MemoryScope;
 use soulkeep_core::transcript::Message;
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::epochs::{self, Epoch};
@@ -115,8 +114,8 @@ impl Engine {
         // Summarising takes time and may save facts, so files and limits are read after it.
         let bot = self.bot_by_id(bot.id).await?;
         // Its summary stays private, so Dream reads for itself what was said in the open since.
-        let is_mixed = bot.settings.memory_scope == MemoryScope::Team
-            && session.setup.audience() != Audience::Group
+        let is_mixed = Rights::new(session.setup.audience(), Activity::Dream, &bot.settings)
+            .shares_unasked()
             && bots::scope_history(&self.db, bot.id).await?.was_personal(session.id);
         Ok(Some(Plan {
             snapshot: self.snapshot_for(&bot, &session.setup, Some(session.id)).await?,

@@ -9,7 +9,7 @@ use soulkeep_core::metadata::notice;
 use soulkeep_core::text::{estimate_tokens, excerpt};
 use soulkeep_core::transcript::{Message, ToolResult, Usage};
 use soulkeep_core::{answer, compaction, dream, tools};
-use soulkeep_models::{Model, ModelError, Request};
+use soulkeep_models::{Model, Request};
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::dreams::{self, Dream, DreamStatus};
 use soulkeep_store::jobs::Job;
@@ -182,7 +182,9 @@ impl Run<'_> {
             };
             self.record.steps += 1;
             let completion = match model.complete(&request, &mut |_| {}).await {
-                Err(error) if cleanings < MAX_CLEANINGS && self.is_refusal(&error) => {
+                Err(error)
+                    if cleanings < MAX_CLEANINGS && error.blames_request(self.cursor.failures) =>
+                {
                     let mut prober = Prober::new(self.engine, self.bot, model);
                     if !prober.clean_request(&mut system, &mut messages).await? {
                         return Err(error.into());
@@ -235,14 +237,6 @@ impl Run<'_> {
                 })));
             }
         }
-    }
-
-    /// A rejection for a cause that is not known counts once it has outlasted a run.
-    fn is_refusal(&self, error: &ModelError) -> bool {
-        matches!(
-            (error, self.cursor.failures),
-            (ModelError::Filtered(_), _) | (ModelError::Rejected(_), 1..)
-        )
     }
 
     /// The commit, the proposals, the record and the cursor's move are one transaction.

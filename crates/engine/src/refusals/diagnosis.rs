@@ -32,18 +32,21 @@ impl Prober<'_> {
         self.refuses(SYSTEM, &[], &refusal::wording(message)).await
     }
 
-    /// Empty if each part is taken on its own. Then the cause is their size or their form.
+    /// Empty if no words are to blame. Then the cause is the request's size or its form.
     pub async fn diagnose(&mut self, context: &Context) -> Result<Culprits> {
         if self.refuses_snapshot(&context.epoch.snapshot).await? {
             return Ok(Culprits { snapshot: true, ..Culprits::default() });
         }
         let wordings: Vec<_> = context.transcript().iter().map(|it| refusal::wording(it)).collect();
         let texts: Vec<_> = wordings.iter().map(String::as_str).collect();
-        let refused = self.search(Suspects::Texts(&texts)).await?;
-        let summary = self.clean(context.epoch.summary.as_deref().as_slice()).await?;
+        let (system, old) = (&context.epoch.snapshot.system, context.epoch.summary.as_deref());
+        let summary =
+            self.clean(system, old.as_slice()).await?.and_then(|mut cleaned| cleaned.pop());
+        let before = summary.as_deref().or(old).unwrap_or_default();
+        let refused = self.search(Suspects::Texts { system, before, texts: &texts }).await?;
         Ok(Culprits {
             messages: refused.iter().map(|at| context.epoch.first_seq + *at as i64).collect(),
-            summary: summary.and_then(|mut cleaned| cleaned.pop()),
+            summary,
             snapshot: false,
         })
     }
@@ -53,7 +56,7 @@ impl Prober<'_> {
         let (db, bot, circle) = (&self.engine.db, self.bot.id, &session.circle);
         let recent = summaries::recent(db, bot, circle, Some(session.id)).await?;
         let texts: Vec<_> = recent.iter().map(|summary| summary.text.as_str()).collect();
-        for (old, new) in recent.iter().zip(self.clean(&texts).await?.unwrap_or_default()) {
+        for (old, new) in recent.iter().zip(self.clean(SYSTEM, &texts).await?.unwrap_or_default()) {
             if old.text != new {
                 summaries::rewrite(db, bot, circle, old.position, &new).await?;
             }
@@ -72,10 +75,10 @@ impl Prober<'_> {
         if self.refuses(SYSTEM, &own, GREETING).await? {
             return Ok(false);
         }
-        let refused = self.search(Suspects::Tools(&outside)).await?;
+        let refused = self.search(Suspects::Tools { own: &own, outside: &outside }).await?;
         let names: Vec<_> = refused.into_iter().map(|at| outside[at].name.clone()).collect();
         refusal::remove_tools(snapshot, &names);
-        if let Some(cleaned) = self.clean(&refusal::layer_texts(snapshot)).await? {
+        if let Some(cleaned) = self.clean(SYSTEM, &refusal::layer_texts(snapshot)).await? {
             refusal::replace_layers(snapshot, &cleaned);
         }
         Ok(!self.refuses_snapshot(snapshot).await?)

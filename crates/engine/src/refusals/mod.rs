@@ -1,10 +1,9 @@
 //! Finding out what in a request a provider refuses, by sending it parts and halving them.
 //!
-//! A refused probe costs nothing, and each word is in about one that is accepted.
+//! A refused probe costs nothing, and most words are in only one that is accepted.
 
 mod diagnosis;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 pub use diagnosis::Culprits;
@@ -15,8 +14,8 @@ use soulkeep_store::bots::Bot;
 
 use crate::{Engine, Result};
 
-/// In one search. Past it, a refused stretch is left out whole.
-const MAX_PROBES: usize = 48;
+/// In one search. What it has not found by then is left for the next.
+const MAX_PROBES: usize = 100;
 const SYSTEM: &str = "Answer with the word OK, whatever follows.";
 const GREETING: &str = "Hello.";
 
@@ -24,19 +23,32 @@ pub struct Prober<'a> {
     engine: &'a Engine,
     bot: &'a Bot,
     model: &'a Model,
-    /// The provider has taken a probe, so it does not reject every request.
-    takes_some: bool,
+    probes_left: usize,
+    /// The provider has taken a greeting, so it does not reject every request.
+    takes_greetings: bool,
+    /// The last refusal was a content filter's, so it was not for its size.
+    was_filtered: bool,
 }
 
 #[derive(Clone, Copy)]
 enum Suspects<'a> {
-    Texts(&'a [&'a str]),
-    Tools(&'a [ToolDefinition]),
+    /// Each probe has `system`, and `before` ahead of its share of `texts`.
+    Texts { system: &'a str, before: &'a str, texts: &'a [&'a str] },
+    /// Each probe has the bot's `own` tools too.
+    Tools { own: &'a [ToolDefinition], outside: &'a [ToolDefinition] },
 }
 
 impl<'a> Prober<'a> {
     pub fn new(engine: &'a Engine, bot: &'a Bot, model: &'a Model) -> Self {
-        Self { engine, bot, model, takes_some: false }
+        Self { engine, bot, model, probes_left: 0, takes_greetings: false, was_filtered: false }
+    }
+
+    /// Fails if the provider does not take even a greeting, with the model's own settings. Then no
+    /// text is to blame.
+    pub async fn check_settings(&mut self) -> Result<()> {
+        self.send(SYSTEM, &[], GREETING, false).await??;
+        self.takes_greetings = true;
+        Ok(())
     }
 
     /// For a request that is no session's transcript: takes out the refused sentences of `system`
@@ -48,7 +60,7 @@ impl<'a> Prober<'a> {
     ) -> Result<bool> {
         let wordings: Vec<String> = messages.iter().map(|it| refusal::wording(it)).collect();
         let texts: Vec<&str> = wordings.iter().chain([&*system]).map(String::as_str).collect();
-        let Some(mut cleaned) = self.clean(&texts).await? else { return Ok(false) };
+        let Some(mut cleaned) = self.clean(SYSTEM, &texts).await? else { return Ok(false) };
         *system = cleaned.pop().unwrap_or_default();
         for ((message, old), new) in messages.iter_mut().zip(wordings).zip(cleaned) {
             // Reasoning is bound to the request as it was.
@@ -62,73 +74,120 @@ impl<'a> Prober<'a> {
         Ok(true)
     }
 
-    /// `texts` less their refused sentences, if they have any.
-    async fn clean(&mut self, texts: &[&str]) -> Result<Option<Vec<String>>> {
+    /// `texts` less the sentences that are refused under `system`, if they have any.
+    async fn clean(&mut self, system: &str, texts: &[&str]) -> Result<Option<Vec<String>>> {
         let sentences = Sentences::of(texts);
-        let refused = self.search(Suspects::Texts(&sentences.list())).await?;
+        let refused =
+            self.search(Suspects::Texts { system, before: "", texts: &sentences.list() }).await?;
         Ok((!refused.is_empty()).then(|| sentences.without(&refused)))
     }
 
-    /// The indexes, in order, of those that are refused on their own.
+    /// The indexes, in order, of those to leave out.
     async fn search(&mut self, suspects: Suspects<'_>) -> Result<Vec<usize>> {
         let count = match suspects {
-            Suspects::Texts(texts) => texts.len(),
-            Suspects::Tools(tools) => tools.len(),
+            Suspects::Texts { texts, .. } => texts.len(),
+            Suspects::Tools { outside, .. } => outside.len(),
         };
-        let (mut open, mut refused) = (Vec::from_iter((count > 0).then_some(0..count)), Vec::new());
-        let mut probes = 0;
-        while let Some(range) = open.pop() {
-            probes += 1;
-            if !self.refuses_some(suspects, range.clone()).await? {
-                continue;
-            }
-            if range.len() == 1 || probes >= MAX_PROBES {
-                refused.extend(range);
-            } else {
-                let middle = range.start + range.len() / 2;
-                open.extend([middle..range.end, range.start..middle]);
-            }
+        self.probes_left = MAX_PROBES;
+        let refused = self.halve(suspects, &Vec::from_iter(0..count)).await?;
+        // An outage that began meanwhile would make everything look refused.
+        if !refused.is_empty() && !self.was_filtered {
+            self.check_settings().await?;
         }
         Ok(refused)
     }
 
-    async fn refuses_some(&mut self, suspects: Suspects<'_>, range: Range<usize>) -> Result<bool> {
-        match suspects {
-            Suspects::Texts(texts) => self.refuses(SYSTEM, &[], &texts[range].join("\n")).await,
-            Suspects::Tools(tools) => self.refuses(SYSTEM, &tools[range], GREETING).await,
+    async fn halve(&mut self, suspects: Suspects<'_>, some: &[usize]) -> Result<Vec<usize>> {
+        if some.is_empty() || self.probes_left == 0 || !self.refuses_some(suspects, some).await? {
+            return Ok(Vec::new());
+        }
+        if some.len() == 1 {
+            return Ok(some.to_vec());
+        }
+        let is_for_content = self.was_filtered || matches!(suspects, Suspects::Tools { .. });
+        let (first, second) = some.split_at(some.len() / 2);
+        let mut refused = Box::pin(self.halve(suspects, first)).await?;
+        refused.extend(Box::pin(self.halve(suspects, second)).await?);
+        if refused.is_empty() && is_for_content && self.probes_left > 0 {
+            return self.separate(suspects, some.to_vec(), first.len()).await;
+        }
+        Ok(refused)
+    }
+
+    /// For those that are refused only together: leaves out each that tips the balance. The first
+    /// `taken` of `kept` are known to pass.
+    async fn separate(
+        &mut self,
+        suspects: Suspects<'_>,
+        mut kept: Vec<usize>,
+        mut taken: usize,
+    ) -> Result<Vec<usize>> {
+        let mut refused = Vec::new();
+        loop {
+            let mut too_many = kept.len();
+            while too_many - taken > 1 {
+                let middle = taken.midpoint(too_many);
+                match self.refuses_some(suspects, &kept[..middle]).await? {
+                    true => too_many = middle,
+                    false => taken = middle,
+                }
+            }
+            refused.push(kept.remove(taken));
+            if taken == kept.len()
+                || self.probes_left == 0
+                || !self.refuses_some(suspects, &kept).await?
+            {
+                return Ok(refused);
+            }
         }
     }
 
-    /// Fails if the provider is down, or refuses even a greeting: then no text is to blame.
+    async fn refuses_some(&mut self, suspects: Suspects<'_>, some: &[usize]) -> Result<bool> {
+        self.probes_left = self.probes_left.saturating_sub(1);
+        match suspects {
+            Suspects::Texts { system, before, texts } => {
+                let texts: Vec<_> =
+                    [before].into_iter().chain(some.iter().map(|at| texts[*at])).collect();
+                self.refuses(system, &[], &texts.join("\n")).await
+            }
+            Suspects::Tools { own, outside } => {
+                let tools: Vec<_> =
+                    own.iter().chain(some.iter().map(|at| &outside[*at])).cloned().collect();
+                self.refuses(SYSTEM, &tools, GREETING).await
+            }
+        }
+    }
+
     async fn refuses(
         &mut self,
         system: &str,
         tools: &[ToolDefinition],
         text: &str,
     ) -> Result<bool> {
-        match self.send(system, tools, text).await? {
+        self.was_filtered = match self.send(system, tools, text, true).await? {
             Ok(()) => return Ok(false),
-            Err(ModelError::Filtered(_)) => {}
             Err(error @ ModelError::Failed(_)) => return Err(error.into()),
-            Err(_) if self.takes_some => {}
-            Err(_) => self.send(SYSTEM, &[], GREETING).await??,
+            Err(error) => matches!(error, ModelError::Filtered(_)),
+        };
+        if !self.was_filtered && !self.takes_greetings {
+            self.check_settings().await?;
         }
         Ok(true)
     }
 
     async fn send(
-        &mut self,
+        &self,
         system: &str,
         tools: &[ToolDefinition],
         text: &str,
+        is_brief: bool,
     ) -> Result<Result<(), ModelError>> {
         let messages = &[Arc::new(Message::user(text))];
-        let request = Request { system, stable_bytes: 0, tools, messages, cache_key: "probe" };
-        let usage = match self.model.probe(&request).await {
-            Ok(usage) => usage,
-            Err(error) => return Ok(Err(error)),
-        };
-        self.takes_some = true;
-        self.engine.charge(self.bot, usage).await.map(Ok)
+        let request =
+            Request { system, stable_bytes: system.len(), tools, messages, cache_key: "probe" };
+        match self.model.probe(&request, is_brief).await {
+            Ok(usage) => self.engine.charge(self.bot, usage).await.map(Ok),
+            Err(error) => Ok(Err(error)),
+        }
     }
 }

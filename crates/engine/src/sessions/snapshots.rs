@@ -10,7 +10,7 @@ use soulkeep_core::prompt::{self, Ingredients, Layer, Snapshot};
 use soulkeep_core::tools::ProjectNeed;
 use soulkeep_core::transcript::ToolDefinition;
 use soulkeep_core::warning::Warning;
-use soulkeep_store::bots::Bot;
+use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::epochs::{self, Epoch};
 use soulkeep_store::sessions::{Session, Setup};
 use soulkeep_store::summaries;
@@ -83,10 +83,17 @@ impl Engine {
         setup: &Setup,
         session: Option<Uuid>,
     ) -> Result<Snapshot> {
-        let recent = match setup.circle() {
+        let mut recent = match setup.circle() {
             Some(circle) => summaries::recent(&self.db, bot.id, &circle, session).await?,
             None => Vec::new(),
         };
+        // What this session is shown ends up in summaries that are filed for everyone.
+        if !recent.is_empty()
+            && Rights::new(setup.audience(), Activity::Dream, &bot.settings).shares_unasked()
+        {
+            let scopes = bots::scope_history(&self.db, bot.id).await?;
+            recent.retain(|summary| !scopes.was_personal(summary.since));
+        }
         let recent = recent.into_iter().map(|summary| summary.text).collect();
         let outside_tools = self.outside_tools(bot).await?;
         self.assemble(&mut self.desk(bot).await?, bot, setup, recent, outside_tools).await
@@ -98,7 +105,7 @@ impl Engine {
         sessions: Vec<Session>,
     ) -> Result<Vec<SessionView>> {
         let ids: Vec<_> = sessions.iter().map(|session| session.id).collect();
-        let frozen = epochs::sources(&self.db, &ids).await?;
+        let frozen = epochs::current(&self.db, &ids).await?;
         let outside_tools = self.outside_tools(bot).await?;
         let mut desk = self.desk(bot).await?;
         let (mut views, mut current) = (Vec::new(), HashMap::new());
@@ -119,7 +126,7 @@ impl Engine {
                     .sources,
                 ),
             };
-            views.push(SessionView { stale: frozen.changed_in(current), session });
+            views.push(SessionView { stale: frozen.sources.changed_in(current), session });
         }
         Ok(views)
     }

@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use super::{CHECK_URL, Failure, TRY_LATER, Verdict, signs};
 
+const CHECK_KEY: &str = "Check the model's `key`, and that it may use this model.";
+
 impl Failure {
     /// One that came after HTTP 200 has no `status`.
     pub fn reported(status: Option<u16>, body: &str) -> Self {
@@ -34,6 +36,7 @@ fn classify(status: u16, what: String, words: &str) -> Failure {
         _ if status == 402 || mentions(signs::OUT_OF_CREDIT) => {
             "Add credit or raise the spending limit at the provider."
         }
+        429 if mentions(signs::OVER_ALLOWANCE) => return Failure::overflow(),
         429 => {
             return Failure::passing(
                 what,
@@ -44,9 +47,9 @@ fn classify(status: u16, what: String, words: &str) -> Failure {
             "The provider does not serve this server's region: use another model, or a gateway."
         }
         _ if status == 451 || mentions(signs::CONTENT) => return Failure::filtered(),
-        _ if matches!(status, 401 | 403) || mentions(signs::BAD_KEY) => {
-            "Check the model's `key`, and that it may use this model."
-        }
+        _ if status == 401 || mentions(signs::BAD_KEY) => CHECK_KEY,
+        // Firewalls and filters answer so too.
+        403 => return Failure::new(Verdict::Rejected, what, CHECK_KEY),
         _ if status == 413 || mentions(signs::OVERFLOW) => return Failure::overflow(),
         _ if mentions(signs::NO_TOOLS) => "Use a model and a server that support tool calls.",
         300..=399 => "Redirects are not followed: set the model's `url` to the final address.",
@@ -59,7 +62,8 @@ fn classify(status: u16, what: String, words: &str) -> Failure {
                 "Use a model whose chat template supports tools, and start llama.cpp with --jinja.";
             return Failure::new(Verdict::Rejected, what, cure);
         }
-        408 | 409 | 500.. => return Failure::passing(what, TRY_LATER),
+        500 => return Failure::new(Verdict::Crashed, what, TRY_LATER),
+        408 | 409 | 501.. => return Failure::passing(what, TRY_LATER),
         _ => {
             let cure = "Check that the model's `preset` and `name` suit this server.";
             return Failure::new(Verdict::Rejected, what, cure);
@@ -92,11 +96,21 @@ fn wait_in(error: &Value) -> Option<Duration> {
         ["retry in ", "try again in "].iter().find_map(|words| Some(message.split_once(words)?.1))
     };
     let wait = details.find_map(|detail| detail["retryDelay"].as_str()).or_else(in_words)?;
-    let (number, unit) = wait.split_at(wait.find(|c: char| !c.is_ascii_digit() && c != '.')?);
-    let number = Duration::try_from_secs_f64(number.parse().ok()?).ok()?;
+    duration(wait)
+}
+
+/// As in `250ms`, `7.5s`, `20 seconds` and `1m30s`.
+fn duration(text: &str) -> Option<Duration> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+    let seconds = |each: f64| Duration::try_from_secs_f64(number.parse::<f64>().ok()? * each).ok();
     match unit.trim_start() {
-        unit if unit.starts_with("ms") => Some(number / 1_000),
-        unit => unit.starts_with('s').then_some(number),
+        unit if unit.starts_with("ms") || unit.starts_with("milli") => seconds(0.001),
+        unit if unit.starts_with('s') => seconds(1.0),
+        unit => {
+            let rest = unit.strip_prefix('m')?;
+            let rest = &rest[..rest.find('m').unwrap_or(rest.len())];
+            seconds(60.0)?.checked_add(duration(rest).unwrap_or_default())
+        }
     }
 }
 

@@ -12,6 +12,8 @@ pub(crate) enum Verdict {
     Overflow,
     Filtered,
     Rejected,
+    /// Retried, though it may be the request that does it.
+    Crashed,
 }
 
 /// Has no `Debug` or `Display`, since `quote` may hold a secret.
@@ -64,6 +66,11 @@ impl Failure {
 
     pub fn too_large() -> Self {
         Self::fatal("sent an answer that is too large", "Lower the model's `max_output`.")
+    }
+
+    pub fn speaks_of_size(&self) -> bool {
+        let quote = self.quote.to_lowercase();
+        signs::SIZE.iter().any(|sign| quote.contains(sign))
     }
 
     pub fn quoting(self, quote: impl ToString) -> Self {

@@ -15,12 +15,23 @@ pub const OVERFLOW: &[&str] = &[
     "exceeds the maximum allowed input length",
     "prompt exceeds max length",
     "input is too long",
+    "exceeds the context length",
     "maximum prompt length",
     "reduce the length of the messages",
     "prompt 超长",
 ];
 
+/// Too common to prove an overflow, but worth looking into.
+pub const SIZE: &[&str] = &[
+    "token", "context", "length", "long", "large", "big", "size", "limit", "exceed", "too m",
+    "window", "长", "長", "超",
+];
+
+/// A 429 for a request that is larger than a whole minute's allowance, and so never passes.
+pub const OVER_ALLOWANCE: &[&str] = &["tokens must be reduced", "reduce your message size"];
+
 pub const CONTENT: &[&str] = &[
+    "violates usage guidelines",
     "content exists risk",
     "content_filter",
     "content_policy_violation",

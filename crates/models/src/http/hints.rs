@@ -10,7 +10,7 @@ use crate::failure::{Failure, Verdict};
 pub(super) fn apply(failure: Failure, headers: &HeaderMap) -> Failure {
     let verdict = match (failure.verdict, header(headers, "x-should-retry")) {
         (Verdict::Fatal | Verdict::Rejected, Some("true")) => Verdict::Retry,
-        (Verdict::Retry, Some("false")) => Verdict::Fatal,
+        (Verdict::Retry | Verdict::Crashed, Some("false")) => Verdict::Fatal,
         (verdict, _) => verdict,
     };
     Failure { verdict, retry_after: retry_after(headers).or(failure.retry_after), ..failure }

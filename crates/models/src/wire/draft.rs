@@ -136,7 +136,7 @@ impl<'a> Draft<'a> {
 
 fn tell(progress: OnProgress<'_>, news: News<'_>) {
     if news.is_restart {
-        progress(Progress::Reset);
+        progress(Progress::Retract);
     }
     if !news.text.is_empty() {
         progress(Progress::Delta(news.text));

@@ -85,7 +85,7 @@ impl Rig {
         self.shown.clear();
         let mut show = |event: Progress<'_>| match event {
             Progress::Delta(text) => self.shown.push_str(text),
-            Progress::Reset => self.shown.push('|'),
+            Progress::Reset | Progress::Retract => self.shown.push('|'),
         };
         self.model.complete(&request, &mut show).await
     }
@@ -100,9 +100,7 @@ impl Rig {
 
     pub async fn failure(&mut self) -> String {
         match self.ask().await {
-            Err(
-                ModelError::Failed(text) | ModelError::Rejected(text) | ModelError::Filtered(text),
-            ) => text,
+            Err(error) if !matches!(error, ModelError::Overflow(_)) => error.to_string(),
             other => panic!("expected a failure, got {other:?}"),
         }
     }

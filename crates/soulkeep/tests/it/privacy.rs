@@ -113,6 +113,7 @@ async fn words_keep_the_privacy_that_held_when_they_were_said() {
     bot.set(json!({"memory_scope": "team"})).await;
     waiting.exchange("Standup is at nine", "Noted.").await;
     compacted.compact().await;
+    assert_lacks(&bot.session_with("ann").await.system().await, SECRET);
     for _ in 0..3 {
         assert!(bot.dream().await.iter().all(|run| run["status"] == "done"));
     }

@@ -31,7 +31,9 @@ impl Runner<'_> {
                 self.set_aside(self.cost(&completion), &kept).await?;
                 continue;
             }
-            self.say(&completion.answer.text);
+            if is_sound(&completion) {
+                self.say(&completion.answer.text);
+            }
             if completion.reply.calls.is_empty() || self.is_out_of_rounds() {
                 return Ok(completion);
             }
@@ -87,13 +89,13 @@ impl Runner<'_> {
             let closing = closing(&reply.calls, phrase).into_iter().map(NewMessage::verbatim);
             return Ok([message_of(completion)].into_iter().chain(closing).collect());
         }
-        if !answer.text.trim().is_empty() {
+        if !answer.text.trim().is_empty() && is_sound(&completion) {
             self.turn.cut_short = *cut_short;
             return Ok(vec![message_of(completion)]);
         }
         let detail = if *cut_short {
             "the model reached its output limit before it answered; raise max_output or ask for less"
-        } else if answer.has_call_markup && self.turn.reply.is_none() {
+        } else if answer.has_call_markup {
             "the model kept writing tool calls as text; check that its server parses this model's tool calls"
         } else if self.turn.tool_rounds == 0 {
             "the model gave an empty answer, twice; send the message again"
@@ -117,4 +119,9 @@ impl Runner<'_> {
 /// People, search and Dream get the answer. The model gets back all that it wrote.
 fn message_of(Completion { reply, answer, .. }: Completion) -> NewMessage {
     NewMessage { text: answer.text, ..NewMessage::verbatim(Message::Assistant(reply)) }
+}
+
+/// Words before a call that was never run would promise what did not happen.
+fn is_sound(Completion { reply, answer, cut_short, .. }: &Completion) -> bool {
+    !answer.has_call_markup || !reply.calls.is_empty() || *cut_short
 }

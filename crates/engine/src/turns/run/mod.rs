@@ -45,6 +45,8 @@ struct Runner<'a> {
     /// Puts the turn's last commit on disk, while the model is called again.
     publishing: Option<JoinHandle<()>>,
     streamed: Streamed,
+    /// How many refusals it has looked into.
+    repairs: usize,
     /// The epoch that leaves out the turn's own message. It opens as the turn's failure is stored.
     repair_on_failure: Option<Box<Plan>>,
 }
@@ -102,6 +104,7 @@ impl<'a> Runner<'a> {
             turn,
             alone_since: None,
             publishing: None,
+            repairs: 0,
             repair_on_failure: None,
         }
     }
@@ -156,9 +159,12 @@ impl<'a> Runner<'a> {
                 Some(held) if text.trim().is_empty() => held.push_str(text),
                 _ => self.emit(TurnEvent::Delta { text: held.take().unwrap_or_default() + text }),
             },
-            Progress::Reset => {
+            Progress::Reset | Progress::Retract => {
                 held = gap();
                 self.emit(TurnEvent::Reset { text: said.to_owned() });
+                if progress == Progress::Retract {
+                    self.streamed.drop_voided();
+                }
             }
         };
         self.model.complete(&self.context.request(), &mut relay).await

@@ -14,14 +14,14 @@ use crate::refusals::{Culprits, Prober};
 use crate::{Error, Result};
 
 const MAX_COMPACTIONS: usize = 2;
-const MAX_REPAIRS: usize = 3;
-/// A shorter transcript is not what overflows a window.
-const LONG_TOKENS: usize = 500;
+/// In a whole turn, since a model may go back to a refused file again and again.
+const MAX_REPAIRS: usize = 4;
+/// A smaller request hardly overflows any window.
+const LONG_TOKENS: usize = 3_000;
 
 #[derive(Default)]
 struct Tried {
     repeating: bool,
-    repairs: usize,
     compactions: usize,
 }
 
@@ -44,13 +44,19 @@ impl Runner<'_> {
     async fn recover(&mut self, error: ModelError, tried: &mut Tried) -> Result<()> {
         match error {
             ModelError::Overflow(_) if self.may_compact(tried) => self.compact(tried).await,
-            ModelError::Rejected(_) if !std::mem::replace(&mut tried.repeating, true) => {
-                // Finding the cause takes many calls, so first see that there is one.
-                let is_repeat = refusals::note_rejection(&self.engine.db, self.job.lane).await?;
-                if is_repeat || self.has_usual_suspects() { Ok(()) } else { Err(error.into()) }
+            // Finding the cause takes many calls, so first see that the request is the cause.
+            ModelError::Rejected { .. } | ModelError::Crashed(_) if !tried.repeating => {
+                tried.repeating = true;
+                let earlier = refusals::note_rejection(&self.engine.db, self.job.lane).await?;
+                if !error.blames_request(earlier) && !self.has_usual_suspects(&error) {
+                    return Err(error.into());
+                }
+                Prober::new(self.engine, &self.conversation.bot, self.model).check_settings().await
             }
-            ModelError::Filtered(_) | ModelError::Rejected(_) if tried.repairs < MAX_REPAIRS => {
-                tried.repairs += 1;
+            ModelError::Filtered(_) | ModelError::Rejected { .. } | ModelError::Crashed(_)
+                if self.repairs < MAX_REPAIRS =>
+            {
+                self.repairs += 1;
                 self.repair(error, tried).await
             }
             _ => Err(error.into()),
@@ -71,16 +77,17 @@ impl Runner<'_> {
             }
             _ => prober.diagnose(&self.context).await?,
         };
-        if culprits.is_empty() {
+        // Without its reasoning, which no probe has, the request may be taken as it is.
+        if culprits.is_empty() && !self.has_reasoning() {
             if is_filtered && own.is_some() {
-                // It is refused beside the others, or for the answer that it gets.
+                // It is refused for the answer that it gets.
                 culprits = only_own();
-            } else if tried.repairs > 1 || is_filtered || !self.has_reasoning() {
-                return if self.may_compact(tried) {
-                    self.compact(tried).await
-                } else {
-                    Err(error.into())
-                };
+            } else if self.may_compact(tried) {
+                let explained =
+                    |failure: Error| if failure.interrupts() { failure } else { error.into() };
+                return self.compact(tried).await.map_err(explained);
+            } else {
+                return Err(error.into());
             }
         }
         let is_lost = own.is_some_and(|(seq, _)| culprits.messages.contains(&seq));
@@ -123,13 +130,14 @@ impl Runner<'_> {
     }
 
     /// Without them, a first rejection most likely comes from a setting.
-    fn has_usual_suspects(&self) -> bool {
+    fn has_usual_suspects(&self, error: &ModelError) -> bool {
+        let ModelError::Rejected { speaks_of_size, .. } = error else { return false };
         let snapshot = &self.context.epoch.snapshot;
-        self.context.estimated_tokens() - self.context.prompt_tokens > LONG_TOKENS
+        *speaks_of_size
+            || self.context.estimated_tokens() > LONG_TOKENS
             || snapshot.tools.iter().any(|tool| is_outside(snapshot, &tool.name))
     }
 
-    /// A new epoch drops it, which is cheaper than a summary and may be enough.
     fn has_reasoning(&self) -> bool {
         let reasons = |it: &Arc<Message>| {
             matches!(**it, Message::Assistant(Reply { reasoning: Some(_), .. }))

@@ -97,3 +97,21 @@ async fn messages_without_text_are_answered_even_of_unknown_kinds(kind: Kind) {
         assert_holds(&stage.shown(changes).await, shown);
     }
 }
+
+on_platforms!(a_thread_is_shown_when_the_bot_is_called_however_late: Slack, Feishu);
+async fn a_thread_is_shown_when_the_bot_is_called_however_late(kind: Kind) {
+    let stage = Stage::open(kind).await;
+    stage.tell(MING.says("ouch").in_group(GROUP).in_thread(7)).await;
+    stage.ask(ANN.says("why?").in_group(GROUP).in_thread(7).to_bot()).await;
+    let asked = stage.model.last_request().last_user_text();
+    assert_holds(asked.rsplit_once('⟧').unwrap().1, "> Start of 7");
+}
+
+#[tokio::test]
+async fn a_paste_in_a_group_is_whole_if_its_last_part_calls_the_bot() {
+    let stage = Stage::open(Kind::Telegram).await;
+    let long = "a".repeat(4_000);
+    stage.tell(ANN.says(&long).in_group(GROUP)).await;
+    stage.ask(ANN.says("sum up").in_group(GROUP).to_bot()).await;
+    assert!(stage.model.last_request().mentions(&long));
+}

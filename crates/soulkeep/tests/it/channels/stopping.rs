@@ -53,3 +53,13 @@ async fn stop_overtakes_what_waits_for_a_new_session() {
         ["Stopped.", "Started a new session. My memory is kept.", "re: hello?"]
     );
 }
+
+#[tokio::test]
+async fn a_stranger_at_the_rate_limit_can_still_stop_their_turn() {
+    let fields = serde_json::json!({"access": "open", "rate_per_minute": 1});
+    let stage = Stage::new(Kind::Telegram, fields).await;
+    let _never = stage.keep_busy(ANN.says("A long story")).await;
+    stage.ask(ANN.says("/stop")).await;
+    let statuses = stage.server.database().rows("SELECT status FROM turns ORDER BY id").await;
+    assert_eq!(statuses.concat(), [Some("cancelled".to_owned()), Some("done".to_owned())]);
+}

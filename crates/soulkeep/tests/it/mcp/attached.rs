@@ -129,7 +129,7 @@ async fn a_bad_attachment_is_refused_with_its_cause() {
         ("headers", json!({}), "403"),
         ("headers", json!({"a b": "c"}), "valid HTTP header"),
         ("tools", json!([]), "echo, either, flood"),
-        ("tools", json!(["ech"]), "echo, flood"),
+        ("tools", json!(["ech"]), "echo, either, flood"),
         ("timeout_secs", json!(0), "1 to 600"),
     ] {
         let detail = refusal(field, value).await;

@@ -84,7 +84,7 @@ async fn a_call_written_as_text_is_not_shown_and_the_model_is_asked_again() {
     assert_eq!((&turn["reply"], turn["commits"].as_array().unwrap().len()), (&json!("Saved."), 1));
     assert!(model.last_request().mentions(DSML) && model.last_request().mentions("it was not run"));
 
-    model.script([DSML; 3]);
+    model.script([(); 3].map(|()| format!("Saved.{DSML}")));
     assert_holds(&session.fails("Again").await, "tool calls as text");
     assert_lacks(&session.transcript("text").await.concat(), "DSML");
     assert_one_prefix(model);

@@ -48,10 +48,10 @@ async fn geminis_suffixed_finish_reasons_are_retried_or_named() {
         || Step::text("").finish_reason("function_call_filter: MALFORMED_FUNCTION_CALL");
     model.script([remember("tea"), malformed(), malformed(), Step::text("Saved.")]);
     assert_eq!(session.say("I like tea").await["reply"], "Saved.");
-    model.script([
-        remember("milk"),
-        Step::text("").finish_reason("content_filter: PROHIBITED_CONTENT"),
-    ]);
+    let filtered = Step::text("").finish_reason("content_filter: PROHIBITED_CONTENT");
+    model.refuse_if(move |request| {
+        (request.mentions("And milk") && !request.tool_names().is_empty()).then(|| filtered.clone())
+    });
     assert_holds(&session.fails("And milk").await, "PROHIBITED_CONTENT");
     model.set_default(Step::text("").finish_reason("other: NEVER_SEEN"));
     assert_holds(&session.fails("Hi").await, "NEVER_SEEN");

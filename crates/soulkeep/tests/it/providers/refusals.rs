@@ -67,14 +67,55 @@ async fn a_refused_message_fails_its_own_turn_and_nothing_else() {
 #[tokio::test]
 async fn a_refusal_in_unknown_words_is_traced_once_it_repeats() {
     let World { bot, model, .. } = &World::start().await;
-    refuse(model, UNKNOWN);
+    for status in [400, 403, 500] {
+        model
+            .refuse_if(move |request| request.mentions(WORD).then(|| Step::error(status, UNKNOWN)));
+        let session = bot.session_with("ann").await;
+        session.say("I keep bees.").await;
+        assert_holds(&session.fails(WORD).await, UNKNOWN);
+        if status == 500 {
+            session.fails("Are you there?").await;
+        }
+        assert_eq!(session.get("").await["epoch"], 1);
+        session.say("2+2?").await;
+        assert!(model.last_request().mentions("I keep bees."));
+        assert_eq!(refused_texts(&session).await, [WORD]);
+    }
+}
+
+#[tokio::test]
+async fn of_texts_that_are_refused_only_together_the_later_one_goes() {
+    let World { bot, model, .. } = &World::start().await;
+    model.refuse_if(|request| {
+        (request.mentions("saltpetre") && request.mentions("sulphur"))
+            .then(|| Step::error(400, KNOWN))
+    });
     let session = bot.session_with("ann").await;
-    session.say("I keep bees.").await;
-    assert_holds(&session.fails("禁词").await, UNKNOWN);
-    assert_eq!(model.request_count(), 2);
+    model.push("It goes with sulphur.");
+    session.say("What is saltpetre?").await;
     session.say("2+2?").await;
-    assert!(model.last_request().mentions("I keep bees."));
-    assert_eq!(refused_texts(&session).await, [WORD]);
+    assert_eq!(refused_texts(&session).await, ["It goes with sulphur."]);
+
+    bot.hears("bob", "I have saltpetre. And tea. And sulphur.").await;
+    assert!(bot.dream().await.iter().all(|run| run["status"] == "done"));
+    bot.write("MEMORY.md", "- saltpetre\n- tea\n- sulphur\n").await;
+    bot.session_with("eve").await.say("Hi").await;
+    assert_holds(&model.last_request().system(), "- saltpetre\n- tea");
+}
+
+#[tokio::test]
+async fn among_many_refused_messages_no_other_is_left_out() {
+    let World { bot, model, .. } = &World::start().await;
+    refuse(model, KNOWN);
+    let session = bot.session_with("ann").await;
+    let message =
+        |n: usize| json!({"role": "user", "text": if n.is_multiple_of(10) { WORD } else { "tea" }});
+    session
+        .post("/messages", json!({"messages": (0..200).map(message).collect::<Vec<_>>()}))
+        .await
+        .expect(201);
+    session.say("2+2?").await;
+    assert_eq!(refused_texts(&session).await, [WORD; 20]);
 }
 
 #[tokio::test]
@@ -126,6 +167,7 @@ async fn a_refused_sentence_leaves_summaries_and_prompts_and_the_rest_stays() {
     session.say("Hi").await;
     assert!(["Likes tea", "Has a cat"].iter().all(|fact| model.last_request().mentions(fact)));
     assert_eq!(session.get("/snapshot").await["warnings"][0]["code"], "text_refused");
+    assert!(column(&bot.get("/doctor").await, "code").contains(&"text_refused".into()));
     assert_holds(&bot.read("MEMORY.md").await, WORD);
 }
 
@@ -162,12 +204,15 @@ async fn a_provider_that_rejects_everything_costs_the_session_nothing() {
     let session = bot.session_with("ann").await;
     session.say(&"茶 ".repeat(2_000)).await;
     let first = model.last_request();
-    model.set_default(Step::error(400, "unknown field max_tokens"));
+    model.refuse_if(|request| {
+        (request.json["max_tokens"].as_u64() > Some(4_096))
+            .then(|| Step::error(400, "Invalid max_tokens"))
+    });
     for _ in 0..2 {
-        assert_holds(&session.fails("Hi").await, "unknown field max_tokens");
+        assert_holds(&session.fails("Hi").await, "Invalid max_tokens");
     }
     assert!(model.request_count() < 10);
-    model.set_default("OK");
+    model.refuse_if(|_| None);
     session.say("Hi").await;
     assert_extends(&first, &model.last_request());
 }

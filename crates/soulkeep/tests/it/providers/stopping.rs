@@ -49,6 +49,8 @@ async fn a_failed_turn_keeps_the_last_text_that_it_streamed() {
         Step::text("Once upon").then_error("down"),
     ]);
     assert_eq!(failed().await, "Once upon");
+    model.script(["She seems sad.\n</think>"; 2]);
+    assert!(failed().await.is_null());
     model.push(remember("tea"));
     assert!(failed().await.is_null());
 }

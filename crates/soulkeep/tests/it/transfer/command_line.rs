@@ -14,6 +14,7 @@ async fn run(world: &World, dir: &Path, args: &[&str]) -> (Option<i32>, String) 
     command.args(args).current_dir(dir).env_clear().env("HOME", dir);
     command.env("SOULKEEP_URL", world.server.url()).env("SOULKEEP_KEY", world.server.admin_key());
     let output = command.output().await.unwrap();
+    soulkeep_testkit::assert_no_panic(&String::from_utf8_lossy(&output.stderr));
     (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
