@@ -225,3 +225,16 @@ async fn a_tool_that_the_provider_rejects_is_left_out_and_the_others_stay() {
     let warning = &session.get("/snapshot").await["warnings"][0];
     assert!(warning["code"] == "tool_refused" && text(&warning["detail"]).contains("shop__fail"));
 }
+
+#[tokio::test]
+async fn of_more_tools_than_the_provider_takes_the_last_are_left_out() {
+    let World { bot, model, .. } = &World::start().await;
+    let _shop = attach(bot, &["echo", "fail", "flood", "hang"]).await;
+    model.refuse_if(|request| {
+        let outside = request.tool_names().iter().filter(|name| name.contains("__")).count();
+        (outside > 2).then(|| Step::error(400, "Invalid 'tools': array too long"))
+    });
+    bot.session(json!({})).await.say("Hi").await;
+    let offered = model.last_request().tool_names();
+    assert!(offered.ends_with(&["shop__echo".into(), "shop__fail".into()]), "{offered:?}");
+}

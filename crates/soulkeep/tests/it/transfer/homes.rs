@@ -9,10 +9,9 @@ use crate::workshop::{assert_holds, assert_lacks, skill};
 
 /// Imports `dir` as the server gets it whole, and as the command packs it.
 async fn both_ways(world: &World, dir: &Path) -> [(Bot, Value); 2] {
-    [
-        world.import("slug=whole", tar_of(dir)).await,
-        world.import("slug=packed", parcel(dir).unwrap()).await,
-    ]
+    let whole = world.import("slug=whole", tar_of(dir)).await;
+    let answer = world.shell().json(&["import", dir.to_str().unwrap(), "--slug", "packed"]).await;
+    [whole, (bot_of(&world.api, &answer), answer)]
 }
 
 /// The details that the report gives under `code` for what stayed behind.
