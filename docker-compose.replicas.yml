@@ -1,4 +1,4 @@
-# Two replicas behind a proxy, which share only Postgres and the keys; see docs/operating.md.
+# Two replicas behind a proxy, which share only Postgres and the keys; see docs/guides/operating.md.
 #   docker compose --file docker-compose.replicas.yml up --build --detach
 name: soulkeep-replicas
 

@@ -1,5 +1,5 @@
 # `docker compose up` serves http://127.0.0.1:8420. The admin key and the memory roots appear in
-# ./data. Variables come from the shell or from .env; see docs/docker.md.
+# ./data. Variables come from the shell or from .env; see docs/guides/docker.md.
 name: soulkeep
 
 services:

@@ -1,4 +1,4 @@
-//! Benchmarks of the real server. `docs/benchmarks.md` has their methods and figures.
+//! Benchmarks of the real server. `docs/internals/benchmarks.md` has their methods and figures.
 //!
 //! Internal to Soulkeep: this crate offers no Rust API.
 

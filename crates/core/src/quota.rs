@@ -1,4 +1,4 @@
-//! The stated size limits. `docs/limits.md` lists them for users.
+//! The stated size limits. `docs/reference/limits.md` lists them for users.
 
 pub const FILE_BYTES: usize = 1 << 20;
 pub const MESSAGE_BYTES: usize = 256 << 10;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{endpoint::server_of, secrets::REDACTED};
 
-/// `docs/models.md` describes each field.
+/// `docs/guides/models.md` describes each field.
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSettings {

@@ -1,5 +1,5 @@
 //! Every setting. A field here is a TOML key and a `SOULKEEP_*` variable; tests insist that
-//! `config/soulkeep.example.toml` and `docs/configuration.md` describe it.
+//! `config/soulkeep.example.toml` and `docs/reference/configuration.md` describe it.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;

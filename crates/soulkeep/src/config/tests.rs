@@ -146,7 +146,7 @@ fn the_example_has_every_setting_and_loads() {
 
 #[test]
 fn the_docs_have_every_setting() {
-    let docs = project_file("docs/configuration.md");
+    let docs = project_file("docs/reference/configuration.md");
     for field in [fields_of::<Settings>(), fields_of::<ModelSettings>()].concat() {
         assert!(docs.contains(&format!("| `{field}` |")), "the docs lack {field}");
     }

@@ -45,7 +45,7 @@ async fn the_chinese_walk_through_prints_what_it_says() {
 
 #[tokio::test]
 async fn the_webhook_example_gets_a_reply() {
-    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/channels/webhook.md");
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/guides/channels/webhook.md");
     let page = std::fs::read_to_string(page).unwrap();
     let script = page.split("```bash\n").nth(1).unwrap().split("```").next().unwrap();
     let (world, receiver) = (World::start().await, FakePlatform::start(Kind::Webhook).await);

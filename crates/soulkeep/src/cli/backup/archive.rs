@@ -1,4 +1,4 @@
-//! The backup file: a gzipped tar, whose format `docs/backup.md` states.
+//! The backup file: a gzipped tar, whose format `docs/guides/backup.md` states.
 
 use std::collections::BTreeMap;
 use std::fs::File;
