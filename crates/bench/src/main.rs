@@ -46,8 +46,6 @@ enum Benchmark {
 #[tokio::main]
 async fn main() -> ExitCode {
     let Arguments { server, benchmark } = Arguments::parse();
-    #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let server = match server::locate(server) {
         Ok(server) => server,
         Err(error) => {

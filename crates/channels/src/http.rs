@@ -1,13 +1,12 @@
 //! Calls to platforms. URLs hold tokens, so none reaches an error.
 
-use std::error::Error;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use reqwest::header::HeaderMap;
-use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, redirect};
+use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};
 use serde_json::Value;
+use soulkeep_http::{Destination, causes};
 
 use crate::CallError;
 use crate::verify::header;
@@ -24,8 +23,8 @@ const LONGEST_WAIT_SECONDS: f64 = 86_400.0;
 #[derive(Clone)]
 pub struct Http {
     remote: Client,
-    /// A proxy would reach its own loopback, not ours.
-    loopback: Client,
+    loopback_https: Client,
+    loopback_http: Client,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,30 +33,35 @@ pub struct HttpError(String);
 
 impl Http {
     pub fn new() -> Result<Self, HttpError> {
-        // This fails only when a provider is installed already.
-        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = || {
-            Client::builder()
-                .user_agent(concat!("soulkeep/", env!("CARGO_PKG_VERSION")))
-                .redirect(redirect::Policy::none())
-                .connect_timeout(CONNECT_TIMEOUT)
-                .timeout(CALL_TIMEOUT)
+        let build = |destination: Destination| {
+            let builder = || {
+                destination.client_builder().connect_timeout(CONNECT_TIMEOUT).timeout(CALL_TIMEOUT)
+            };
+            // A machine with no root certificates must still start; its HTTPS calls fail.
+            let client = builder().build().or_else(|error| {
+                if destination == Destination::Remote {
+                    tracing::warn!(
+                        "chat platforms cannot be reached over HTTPS: {}",
+                        causes(error)
+                    );
+                }
+                builder().tls_certs_only([]).build()
+            });
+            client.map_err(|error| HttpError(causes(error)))
         };
-        // A machine with no root certificates must still start; its HTTPS calls fail.
-        let remote = builder().build().or_else(|error| {
-            tracing::warn!("chat platforms cannot be reached over HTTPS: {}", causes(error));
-            builder().tls_certs_only([]).build()
-        });
-        let loopback = builder().no_proxy().tls_certs_only([]).build();
-        let failed = |error| HttpError(causes(error));
-        Ok(Self { remote: remote.map_err(failed)?, loopback: loopback.map_err(failed)? })
+        Ok(Self {
+            remote: build(Destination::Remote)?,
+            loopback_https: build(Destination::LoopbackHttps)?,
+            loopback_http: build(Destination::LoopbackHttp)?,
+        })
     }
 
     pub(crate) fn request(&self, method: Method, url: Url) -> RequestBuilder {
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        let client = if is_local && url.scheme() == "http" { &self.loopback } else { &self.remote };
+        let client = match Destination::of(&url) {
+            Destination::Remote => &self.remote,
+            Destination::LoopbackHttps => &self.loopback_https,
+            Destination::LoopbackHttp => &self.loopback_http,
+        };
         client.request(method, url)
     }
 }
@@ -147,12 +151,6 @@ pub fn seconds(count: f64) -> Option<Duration> {
 
 pub fn lacks(platform: &str, what: &str) -> CallError {
     CallError::Refused(format!("{platform}'s answer lacks {what}"))
-}
-
-fn causes(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 impl crate::Part<'_> {

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use reqwest::{Client, Response};
 use serde_json::{Value, json};
+use soulkeep_http::Destination;
 use soulkeep_testkit::{ADMIN_KEY, Server};
 
 use super::model::REPLY;
@@ -27,7 +28,7 @@ pub struct Subject {
 }
 
 pub fn http() -> Client {
-    Client::builder().no_proxy().tls_certs_only([]).build().expect("an HTTP client")
+    Destination::LoopbackHttp.client_builder().build().expect("an HTTP client")
 }
 
 impl Subject {

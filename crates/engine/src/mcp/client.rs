@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
-use reqwest::redirect::Policy;
 use reqwest::{Client, Url};
 use rmcp::RoleClient;
 use rmcp::model::{CallToolRequestParams, ContentBlock, JsonObject, ProtocolVersion, Tool};
@@ -16,6 +15,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde::{Deserialize, Serialize};
 use soulkeep_core::text::excerpt;
+use soulkeep_http::Destination;
 use soulkeep_store::mcp_servers::McpTool;
 use tokio::time::{Instant, timeout_at};
 
@@ -26,18 +26,20 @@ const LARGEST_ANSWER: usize = 4 << 20;
 const SECRET_IN_ERROR: usize = 7;
 const SECRET_IN_RESULT: usize = 16;
 
-/// A redirect would carry the headers to a host that no admin named.
-static HTTP: LazyLock<Result<Client, String>> = LazyLock::new(|| {
-    Client::builder().redirect(Policy::none()).build().map_err(|error| error.to_string())
-});
-static LOOPBACK: LazyLock<Result<Client, String>> = LazyLock::new(|| {
-    Client::builder()
-        .redirect(Policy::none())
-        .no_proxy()
-        .tls_certs_only([])
-        .build()
-        .map_err(|error| error.to_string())
-});
+/// Built at its first use, which may read the root certificates from disk.
+fn http_client(destination: Destination) -> Result<Client, String> {
+    type Built = OnceLock<Result<Client, String>>;
+    static REMOTE: Built = OnceLock::new();
+    static LOOPBACK_HTTPS: Built = OnceLock::new();
+    static LOOPBACK_HTTP: Built = OnceLock::new();
+    let built = match destination {
+        Destination::Remote => &REMOTE,
+        Destination::LoopbackHttps => &LOOPBACK_HTTPS,
+        Destination::LoopbackHttp => &LOOPBACK_HTTP,
+    };
+    let build = || destination.client_builder().build().map_err(|error| error.to_string());
+    built.get_or_init(build).clone()
+}
 
 /// Stored encrypted, as serialised here. No error's text holds a part of it that may be secret.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -121,12 +123,7 @@ impl Endpoint {
             value.set_sensitive(true);
             config.custom_headers.insert(name, value);
         }
-        let is_local = url.scheme() == "http"
-            && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        let http =
-            tokio::task::spawn_blocking(
-                move || if is_local { LOOPBACK.clone() } else { HTTP.clone() },
-            );
+        let http = tokio::task::spawn_blocking(move || http_client(Destination::of(&url)));
         let http = http.await.map_err(|error| error.to_string())??;
         let open = |lifecycle| {
             let transport =

@@ -1,7 +1,5 @@
 //! Where requests go, and with which credentials.
 
-use std::net::IpAddr;
-
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
 use reqwest::{
@@ -17,7 +15,6 @@ pub(crate) struct Endpoint {
     pub headers: HeaderMap,
     /// Scheme, host and port: all of the URL that is safe to show.
     pub server: String,
-    pub loopback: bool,
     pub secrets: Secrets,
 }
 
@@ -57,7 +54,7 @@ impl Endpoint {
                 Api::Anthropic => headers.insert("x-api-key", sensitive("key", key)?),
             };
         }
-        Ok(Self { server: server_of(&url), loopback: is_loopback(&url), url, headers, secrets })
+        Ok(Self { server: server_of(&url), url, headers, secrets })
     }
 }
 
@@ -103,14 +100,6 @@ fn sensitive(setting: &'static str, value: &str) -> Result<HeaderValue, SettingE
     Ok(header)
 }
 
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).trim_end_matches('.');
-    match host.parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host == "localhost" || host.ends_with(".localhost"),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -127,13 +116,5 @@ mod tests {
         ] {
             assert_eq!(route(base, api), path);
         }
-    }
-
-    #[test]
-    fn loopback_is_known_in_every_spelling() {
-        let local = |host| is_loopback(&format!("http://{host}").parse().unwrap());
-        let hosts = ["127.0.0.2", "[::1]", "[::ffff:127.0.0.1]", "LOCALHOST", "0.0.0.0"];
-        assert!(hosts.into_iter().all(local));
-        assert!(!["localhost.example", "192.0.2.1"].into_iter().any(local));
     }
 }

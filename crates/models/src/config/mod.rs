@@ -55,7 +55,8 @@ impl Config {
         let max_output = within("max_output", settings.max_output, room, 1..=window - 1)?;
 
         // A CPU is silent for minutes while it reads a long prompt.
-        let local = endpoint.loopback || preset.is_some_and(|preset| !preset.hosted);
+        let local = soulkeep_http::is_loopback(&endpoint.url)
+            || preset.is_some_and(|preset| !preset.hosted);
         let (idle, total) = if local { (600, 1_800) } else { (180, 900) };
         let idle = within("idle_timeout_secs", settings.idle_timeout_secs, idle, 1..=DAY_SECS)?;
         let total = within("timeout_secs", settings.timeout_secs, total, 1..=DAY_SECS)?;

@@ -2,10 +2,11 @@
 
 mod hints;
 
-use std::{error::Error, time::Duration};
+use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::{Client, Response, Url, header::HeaderMap, redirect};
+use reqwest::{Client, Response, Url, header::HeaderMap};
+use soulkeep_http::{Destination, causes};
 use tokio::time::timeout;
 
 use crate::{
@@ -28,21 +29,8 @@ pub(crate) struct Transport {
 
 impl Transport {
     pub fn new(endpoint: &Endpoint, idle: Duration) -> Result<Self, SettingError> {
-        // This fails only when a provider is installed already.
-        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = Client::builder()
-            .user_agent(concat!("soulkeep/", env!("CARGO_PKG_VERSION")))
-            // A redirect would carry the key and the conversation to an address that nobody set.
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT);
-        if endpoint.loopback {
-            builder = builder.no_proxy();
-            if endpoint.url.scheme() == "http" {
-                // A local model must work on a machine that has no root certificates.
-                builder = builder.tls_certs_only([]);
-            }
-        }
+        let builder =
+            Destination::of(&endpoint.url).client_builder().connect_timeout(CONNECT_TIMEOUT);
         let client = builder.build().map_err(|error| {
             let cause = endpoint.secrets.excerpt(&causes(error));
             SettingError::new(
@@ -106,11 +94,4 @@ impl Transport {
             )),
         }
     }
-}
-
-/// The useful part of a transport error is at the end of its chain.
-fn causes(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -3,12 +3,12 @@
 
 use std::error::Error;
 use std::io::Write;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Method, RequestBuilder, Response, Url, redirect};
+use reqwest::{Method, RequestBuilder, Response, Url};
 use serde_json::{Value, json};
+use soulkeep_http::Destination;
 use tokio::runtime::Runtime;
 
 use super::failure::{Outcome, Refusal, Stop, usage};
@@ -198,16 +198,12 @@ impl Client {
     }
 }
 
-/// A key goes to `url` alone: along no redirect, and for this machine through no proxy.
+/// `is_local`: the server is on this machine, whatever its address. Then no proxy sees the key.
 pub fn http_for(url: &Url, is_local: bool) -> reqwest::ClientBuilder {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let loopback = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+    let builder = Destination::of(url).client_builder().connect_timeout(CONNECT_PATIENCE);
     // Nothing tends an idle connection while a person types, so none is kept.
-    let builder = reqwest::Client::builder()
-        .redirect(redirect::Policy::none())
-        .connect_timeout(CONNECT_PATIENCE)
-        .pool_max_idle_per_host(0);
-    let builder = if is_local || loopback { builder.no_proxy() } else { builder };
+    let builder = builder.pool_max_idle_per_host(0);
+    let builder = if is_local { builder.no_proxy() } else { builder };
     // Plain HTTP must work on a machine that has no root certificates.
     if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
 }

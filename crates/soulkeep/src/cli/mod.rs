@@ -84,9 +84,7 @@ enum Command {
 
 impl Cli {
     pub fn run(self) -> ExitCode {
-        // Fails only if one is installed already.
-        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        soulkeep_http::install_tls_provider();
         let out = Output { json: self.json };
         match self.command.run(&self.whereabouts, out) {
             Ok(()) => ExitCode::SUCCESS,

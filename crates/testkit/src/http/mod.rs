@@ -8,7 +8,9 @@ mod tests;
 use std::net::SocketAddr;
 
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::redirect::Policy;
 use serde_json::Value;
+use soulkeep_http::Destination;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
@@ -50,10 +52,8 @@ pub struct Client {
 
 impl Client {
     pub(crate) fn following(address: watch::Receiver<SocketAddr>) -> Self {
-        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        let http = Destination::LoopbackHttp.client_builder().redirect(Policy::default());
         // With no idle connections, none can be left over from before a restart.
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]);
         let http = http.pool_max_idle_per_host(0).timeout(PATIENCE).build().expect("a client");
         Self { http, address, headers: HeaderMap::new() }
     }

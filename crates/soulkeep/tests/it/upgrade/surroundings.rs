@@ -127,9 +127,7 @@ async fn forward(
         return StatusCode::BAD_GATEWAY.into_response();
     };
     headers.remove(header::HOST);
-    #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let http = soulkeep_http::Destination::LoopbackHttp.client_builder().build().unwrap();
     let request = http.request(method, format!("{origin}{target}")).headers(headers).body(body);
     let Ok(answer) = request.send().await else {
         return StatusCode::BAD_GATEWAY.into_response();
