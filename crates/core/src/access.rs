@@ -6,6 +6,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use crate::Invalid;
+use crate::ids::SessionId;
 use crate::layout::{self, Area};
 use crate::names::PersonId;
 use crate::path::{MemoryPath, fold};
@@ -28,7 +29,7 @@ pub enum Circle {
     /// The sessions of one group chat.
     Group(Uuid),
     /// One anonymous session.
-    Anonymous(Uuid),
+    Anonymous(SessionId),
 }
 
 impl Circle {

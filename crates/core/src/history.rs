@@ -6,9 +6,9 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::Invalid;
+use crate::ids::{MessageId, SessionId, TurnId};
 use crate::path::MemoryPath;
 
 /// The id of a git commit, tree or blob.
@@ -154,11 +154,14 @@ pub struct Actor {
 pub struct Cause {
     pub actor: Actor,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub session_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    pub session_id: Option<SessionId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub turn_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    pub turn_id: Option<TurnId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub message_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    pub message_id: Option<MessageId>,
     /// The admin key that accepted it, if it began as a proposal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved_by: Option<String>,

@@ -12,6 +12,7 @@ pub mod dream;
 pub mod entries;
 pub mod findings;
 pub mod history;
+pub mod ids;
 pub mod layout;
 pub mod limits;
 pub mod metadata;

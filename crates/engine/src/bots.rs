@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use soulkeep_core::defaults;
 use soulkeep_core::history::{Cause, Origin};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::limits::{Limits, LimitsPatch};
 use soulkeep_core::names::{Label, Slug};
 use soulkeep_core::settings::MemoryScope;
@@ -17,7 +18,6 @@ pub use soulkeep_store::bots::{Bot, LimitChange};
 use soulkeep_store::origin::Delivery;
 use soulkeep_store::{self as store, StoreError, Tx, bots, origin, summaries};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::dream::dream_alike;
 use crate::error::despite_deadlocks;
@@ -87,7 +87,7 @@ impl Engine {
         name: &str,
         need: Need,
     ) -> Result<Bot> {
-        let bot = match (Uuid::parse_str(name), Slug::parse(name)) {
+        let bot = match (name.parse::<BotId>(), Slug::parse(name)) {
             (Ok(id), _) => bots::get(&self.db, id).await?,
             (_, Ok(slug)) => bots::by_slug(&self.db, &slug).await?,
             _ => None,
@@ -97,7 +97,7 @@ impl Engine {
         caller.require(need).map(|()| bot)
     }
 
-    pub(crate) async fn bot_by_id(&self, id: Uuid) -> Result<Bot> {
+    pub(crate) async fn bot_by_id(&self, id: BotId) -> Result<Bot> {
         bots::get(&self.db, id).await?.ok_or_else(|| Error::not_found("bot"))
     }
 
@@ -263,12 +263,12 @@ impl Engine {
 
 /// A bot with a new id and every default, yet to be stored.
 pub(crate) fn blank_bot(slug: Slug, name: Option<Label>) -> Bot {
-    let id = Uuid::now_v7();
+    let id = BotId::generate();
     Bot {
         id,
         name: name.unwrap_or_else(|| Label::from(&slug)),
         // The id keeps a purged bot's clone from passing for that of its successor.
-        folder: format!("{slug}-{}", &id.simple().to_string()[24..]),
+        folder: format!("{slug}-{}", &id.uuid().simple().to_string()[24..]),
         slug,
         model: None,
         limits: Limits::default(),

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
 use soulkeep_core::Invalid;
+use soulkeep_core::ids::TurnId;
 use soulkeep_core::tree::Misfit;
 use soulkeep_memory::{HistoryError, MemoryError};
 use soulkeep_models::ModelError;
 use soulkeep_store::turns::Failure;
 pub use soulkeep_store::turns::FailureReason;
 use soulkeep_store::{self as store, StoreError};
-use uuid::Uuid;
 
 use crate::memory::Conflict;
 
@@ -44,7 +44,7 @@ pub struct Error {
     /// The cause and the cure.
     pub detail: String,
     /// The turn that was stored before this went wrong.
-    pub turn_id: Option<Uuid>,
+    pub turn_id: Option<TurnId>,
     pub conflicts: Vec<Conflict>,
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::text::digest;
 use soulkeep_store::idempotency;
 use uuid::Uuid;
@@ -19,7 +20,7 @@ pub struct Attempt<'a> {
     /// A session that a header chooses. It is as much a part of the request as the body.
     pub named_session: Option<&'a str>,
     /// The record is erased with this session.
-    pub session: Option<Uuid>,
+    pub session: Option<SessionId>,
     /// The work takes the operation's id for its own, so a repeat can join it at any stage.
     pub joins: bool,
 }

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use chrono::{SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::history::{ActorKind, Cause};
+use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::names::{Label, PersonId};
 use soulkeep_core::text::digest;
 use soulkeep_store::keys;
@@ -75,11 +76,11 @@ impl Caller {
         }
     }
 
-    pub fn bots(&self) -> Option<&[Uuid]> {
+    pub fn bots(&self) -> Option<&[BotId]> {
         self.0.bots.as_deref()
     }
 
-    pub(crate) fn reaches(&self, bot: Uuid) -> bool {
+    pub(crate) fn reaches(&self, bot: BotId) -> bool {
         self.bots().is_none_or(|bots| bots.contains(&bot))
     }
 
@@ -131,7 +132,7 @@ impl Engine {
     pub async fn authenticate_in(
         &self,
         secret: &str,
-        session: Uuid,
+        session: SessionId,
     ) -> Result<(Caller, Option<Conversation>)> {
         let digest = digest(secret);
         match self.statements.visit.submit((session, Some(digest.clone()))).await?? {
@@ -187,7 +188,7 @@ impl Engine {
         &self,
         caller: &Caller,
         names: &[String],
-    ) -> Result<Vec<Uuid>> {
+    ) -> Result<Vec<BotId>> {
         if !(1..=1000).contains(&names.len()) {
             return Err(Error::invalid("bots must name 1 to 1000 bots; leave it out to mean all"));
         }
@@ -231,7 +232,7 @@ pub(crate) fn random_token() -> Result<String> {
     Ok(URL_SAFE_NO_PAD.encode(bytes))
 }
 
-fn record(role: KeyRole, bots: Option<Vec<Uuid>>, name: Option<String>) -> Key {
+fn record(role: KeyRole, bots: Option<Vec<BotId>>, name: Option<String>) -> Key {
     let id = Uuid::now_v7();
     let name = name.unwrap_or_else(|| format!("key-{}", &id.simple().to_string()[24..]));
     let created_at = Utc::now().trunc_subsecs(6);

@@ -42,6 +42,7 @@ pub use error::{Error, FailureReason, Kind, Result};
 pub use models::NO_MODEL_HELP;
 use secrets::WRONG_KEY;
 use soulkeep_core::history::ObjectId;
+use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::personality;
 use soulkeep_core::text::digest;
 use soulkeep_core::tree::Capacity;
@@ -93,9 +94,9 @@ pub struct Parts {
     capacity: queue::Capacity,
     metrics: metrics::Metrics,
     /// By session.
-    contexts: Cache<Uuid, sessions::Context>,
+    contexts: Cache<SessionId, sessions::Context>,
     /// By bot and id.
-    blob_cache: Cache<(Uuid, ObjectId), Arc<[u8]>>,
+    blob_cache: Cache<(BotId, ObjectId), Arc<[u8]>>,
     vault: secrets::Vault,
     platforms: channels::Platforms,
     project_roots: projects::ProjectRoots,

@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use soulkeep_core::ids::TurnId;
 use soulkeep_store::steps;
 use soulkeep_store::turns::Turn;
-use uuid::Uuid;
 
 use crate::Engine;
 use crate::turns::TurnEvent;
 
 /// By turn, for those that run on this server.
 #[derive(Default)]
-pub struct Streams(Mutex<HashMap<Uuid, Arc<Mutex<Text>>>>);
+pub struct Streams(Mutex<HashMap<TurnId, Arc<Mutex<Text>>>>);
 
 struct Text {
     /// Text that was voided stays until more replaces it: a retry may never get that far.
@@ -24,7 +24,7 @@ struct Text {
 /// One run's entry in [`Streams`].
 pub struct Streamed {
     engine: Engine,
-    turn: Uuid,
+    turn: TurnId,
     text: Arc<Mutex<Text>>,
     /// This run has stored the turn's end itself.
     is_settled: bool,
@@ -32,7 +32,7 @@ pub struct Streamed {
 
 impl Streams {
     /// `None` unless the turn runs here.
-    pub fn of(&self, turn: Uuid) -> Option<String> {
+    pub fn of(&self, turn: TurnId) -> Option<String> {
         locked(&self.0).get(&turn).map(|text| locked(text).latest.clone())
     }
 }

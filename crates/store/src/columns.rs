@@ -4,9 +4,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use soulkeep_core::Invalid;
 use soulkeep_core::history::ObjectId;
+use soulkeep_core::ids::{BotId, SessionId, TurnId};
 use soulkeep_core::names::PersonId;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::transcript::Usage;
+use uuid::Uuid;
 
 use crate::{Result, StoreError};
 
@@ -27,6 +29,42 @@ macro_rules! nullable {
     )*};
 }
 nullable!(PersonId, ObjectId, MemoryPath);
+
+/// A nullable uuid column, for `#[sqlx(try_from = "NullableId")]`.
+#[derive(sqlx::Type)]
+#[sqlx(transparent, no_pg_array)]
+pub struct NullableId(Option<Uuid>);
+
+impl From<NullableId> for Option<SessionId> {
+    fn from(column: NullableId) -> Self {
+        column.0.map(SessionId::from)
+    }
+}
+
+impl From<NullableId> for Option<TurnId> {
+    fn from(column: NullableId) -> Self {
+        column.0.map(TurnId::from)
+    }
+}
+
+/// A nullable array of uuids, for `#[sqlx(try_from = "NullableIds")]`.
+#[derive(sqlx::Type)]
+#[sqlx(transparent, no_pg_array)]
+pub struct NullableIds(Option<Vec<Uuid>>);
+
+impl From<NullableIds> for Option<Vec<BotId>> {
+    fn from(column: NullableIds) -> Self {
+        column.0.map(typed)
+    }
+}
+
+pub fn typed<T: From<Uuid>>(ids: Vec<Uuid>) -> Vec<T> {
+    ids.into_iter().map(T::from).collect()
+}
+
+pub fn uuids<T: Copy + Into<Uuid>>(ids: &[T]) -> Vec<Uuid> {
+    each(ids, |id| (*id).into())
+}
 
 /// The three token columns, for `#[sqlx(flatten, try_from = "UsageColumns")]`.
 #[derive(sqlx::FromRow)]

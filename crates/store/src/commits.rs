@@ -6,10 +6,10 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::{Value, json};
 use soulkeep_core::history::{ActorKind, Cause, NewCommit, ObjectId};
+use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::prompt::News;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::columns::checked;
 use crate::{Db, Executor, Result, Tx};
@@ -57,7 +57,7 @@ pub struct CommitFilter {
     pub path: Option<MemoryPath>,
     pub actor_kind: Option<ActorKind>,
     pub actor_name: Option<String>,
-    pub session: Option<Uuid>,
+    pub session: Option<SessionId>,
 }
 
 impl CommitFilter {
@@ -74,7 +74,7 @@ impl CommitFilter {
 /// Newest first.
 pub async fn list(
     db: &Db,
-    bot: Uuid,
+    bot: BotId,
     filter: &CommitFilter,
     before: Option<i64>,
     limit: i64,
@@ -83,7 +83,13 @@ pub async fn list(
     let Some(path) = &filter.path else {
         let listed =
             sqlx::query_as(select!("AND seq < $2 AND cause @> $4 ORDER BY seq DESC LIMIT $3"));
-        return listed.bind(bot).bind(before).bind(limit).bind(filter.cause()).fetch_all(db).await;
+        return listed
+            .bind(bot.uuid())
+            .bind(before)
+            .bind(limit)
+            .bind(filter.cause())
+            .fetch_all(db)
+            .await;
     };
     let lineage = Lineage::of(db, bot, path).await?.with_namesakes();
     let versions = lineage.versions(db, Some(filter.cause()), before, limit).await?;
@@ -91,23 +97,27 @@ pub async fn list(
 }
 
 /// Newest first.
-pub async fn at(db: impl Executor<'_>, bot: Uuid, seqs: &[i64]) -> Result<Vec<Commit>> {
+pub async fn at(db: impl Executor<'_>, bot: BotId, seqs: &[i64]) -> Result<Vec<Commit>> {
     sqlx::query_as(select!("AND seq = ANY($2) ORDER BY seq DESC"))
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(seqs)
         .fetch_all(db)
         .await
 }
 
 /// Oldest first.
-pub async fn with_ids(db: impl Executor<'_>, bot: Uuid, ids: &[String]) -> Result<Vec<Commit>> {
-    sqlx::query_as(select!("AND id = ANY($2) ORDER BY seq")).bind(bot).bind(ids).fetch_all(db).await
+pub async fn with_ids(db: impl Executor<'_>, bot: BotId, ids: &[String]) -> Result<Vec<Commit>> {
+    sqlx::query_as(select!("AND id = ANY($2) ORDER BY seq"))
+        .bind(bot.uuid())
+        .bind(ids)
+        .fetch_all(db)
+        .await
 }
 
 /// Up to two commits whose id starts with the hexadecimal digits `prefix`.
-pub async fn starting_with(db: impl Executor<'_>, bot: Uuid, prefix: &str) -> Result<Vec<Commit>> {
+pub async fn starting_with(db: impl Executor<'_>, bot: BotId, prefix: &str) -> Result<Vec<Commit>> {
     sqlx::query_as(select!("AND id >= $2 AND id < $2 || 'g' LIMIT 2"))
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(prefix)
         .fetch_all(db)
         .await
@@ -116,13 +126,13 @@ pub async fn starting_with(db: impl Executor<'_>, bot: Uuid, prefix: &str) -> Re
 /// The renames in the commits numbered `seqs`, oldest first, as the old path and the new.
 pub async fn renames(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     seqs: Range<i64>,
 ) -> Result<Vec<(MemoryPath, MemoryPath)>> {
     let rows: Vec<(String, String)> = sqlx::query_as(
         "SELECT renamed_from, path FROM commit_paths WHERE bot_id = $1 AND seq >= $2 AND seq < $3 AND renamed_from IS NOT NULL ORDER BY seq",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(seqs.start)
     .bind(seqs.end)
     .fetch_all(db)
@@ -141,7 +151,7 @@ pub struct Version {
 
 /// The names that a file has had, each with the commits during which it had it.
 pub struct Lineage {
-    bot: Uuid,
+    bot: BotId,
     paths: Vec<String>,
     since: Vec<i64>,
     until: Vec<i64>,
@@ -150,7 +160,7 @@ pub struct Lineage {
 impl Lineage {
     const MOST_NAMES: usize = 200;
 
-    pub async fn of(db: &Db, bot: Uuid, path: &MemoryPath) -> Result<Self> {
+    pub async fn of(db: &Db, bot: BotId, path: &MemoryPath) -> Result<Self> {
         let mut lineage = Self { bot, paths: Vec::new(), since: Vec::new(), until: Vec::new() };
         let mut next = Some((i64::MAX, path.to_string()));
         while let Some((until, path)) =
@@ -160,7 +170,7 @@ impl Lineage {
                 "SELECT seq, renamed_from FROM commit_paths
                  WHERE bot_id = $1 AND path = $2 AND seq < $3 AND renamed_from IS NOT NULL ORDER BY seq DESC LIMIT 1",
             )
-            .bind(bot)
+            .bind(bot.uuid())
             .bind(&path)
             .bind(until)
             .fetch_optional(db)
@@ -194,7 +204,7 @@ impl Lineage {
                  ORDER BY seq DESC LIMIT $6
              ) v ORDER BY seq DESC LIMIT $6",
         )
-        .bind(self.bot)
+        .bind(self.bot.uuid())
         .bind(&self.paths)
         .bind(&self.since)
         .bind(&self.until)
@@ -215,7 +225,7 @@ impl Lineage {
 }
 
 /// The files that other hands have changed since the locked `session` last heard, which is now.
-pub async fn take_news(tx: &mut Tx, bot: Uuid, session: Uuid) -> Result<Vec<News>> {
+pub async fn take_news(tx: &mut Tx, bot: BotId, session: SessionId) -> Result<Vec<News>> {
     let rows: Vec<(String, bool, bool)> = sqlx::query_as(
         "WITH span AS (SELECT noticed_seq AS since, commit_count AS until FROM sessions, bots WHERE sessions.id = $2 AND bots.id = $1),
          heard AS (UPDATE sessions SET noticed_seq = until FROM span WHERE id = $2 AND until > since),
@@ -229,8 +239,8 @@ pub async fn take_news(tx: &mut Tx, bot: Uuid, session: Uuid) -> Result<Vec<News
              (SELECT blob FROM commit_paths p WHERE bot_id = $1 AND p.path = changed.path AND seq <= until ORDER BY seq DESC LIMIT 1) IS NOT NULL
          FROM span, changed ORDER BY path",
     )
-    .bind(bot)
-    .bind(session)
+    .bind(bot.uuid())
+    .bind(session.uuid())
     .fetch_all(&mut **tx)
     .await?;
     let news = |(path, existed, exists)| Ok(News { path: checked(path)?, existed, exists });

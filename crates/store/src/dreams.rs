@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use soulkeep_core::access::Circle;
 use soulkeep_core::history::ObjectId;
+use soulkeep_core::ids::BotId;
 use soulkeep_core::transcript::Usage;
 use sqlx::types::Json;
 use utoipa::ToSchema;
@@ -58,7 +59,7 @@ pub async fn insert(tx: &mut Tx, job: &Job, dream: &Dream) -> Result<()> {
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, now())",
     )
     .bind(dream.id)
-    .bind(job.bot_id)
+    .bind(job.bot_id.uuid())
     .bind(job.id)
     .bind(dream.circle.to_string())
     .bind(dream.status)
@@ -77,9 +78,9 @@ pub async fn insert(tx: &mut Tx, job: &Job, dream: &Dream) -> Result<()> {
     .map(drop)
 }
 
-pub async fn get(db: impl Executor<'_>, bot: Uuid, id: Uuid) -> Result<Option<Dream>> {
+pub async fn get(db: impl Executor<'_>, bot: BotId, id: Uuid) -> Result<Option<Dream>> {
     sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND id = $2")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(id)
         .fetch_optional(db)
         .await
@@ -88,12 +89,12 @@ pub async fn get(db: impl Executor<'_>, bot: Uuid, id: Uuid) -> Result<Option<Dr
 /// The newest run whose commit's id starts with `prefix`; with `standing`, one that is not undone.
 pub async fn by_commit(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     prefix: &str,
     standing: bool,
 ) -> Result<Option<Dream>> {
     sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND starts_with(commit, $2) AND (status = 'done' OR NOT $3) ORDER BY id DESC LIMIT 1")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(prefix)
         .bind(standing)
         .fetch_optional(db)
@@ -103,12 +104,12 @@ pub async fn by_commit(
 /// Newest first.
 pub async fn list(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     before: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Dream>> {
     sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(before.unwrap_or(Uuid::max()))
         .bind(limit)
         .fetch_all(db)
@@ -118,7 +119,7 @@ pub async fn list(
 /// Oldest first.
 pub async fn of_job(db: impl Executor<'_>, job: &Job) -> Result<Vec<Dream>> {
     sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND job_id = $2 ORDER BY id")
-        .bind(job.bot_id)
+        .bind(job.bot_id.uuid())
         .bind(job.id)
         .fetch_all(db)
         .await

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::prompt::Snapshot;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use crate::columns::{from_text, to_text};
+use crate::columns::{from_text, to_text, uuids};
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone)]
@@ -25,7 +26,7 @@ pub struct Epoch {
 }
 
 /// Makes `epoch` follow the session's current one.
-pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
+pub async fn open(tx: &mut Tx, session: SessionId, epoch: &Epoch) -> Result<()> {
     sqlx::query(
         "WITH moved AS (
              UPDATE sessions s SET epoch = $2, reads = $9, context_tokens = 0, compaction_error = NULL,
@@ -40,7 +41,7 @@ pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
          INSERT INTO epochs (session_id, number, snapshot, summary, opening, first_seq, own_seq, created_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
     )
-    .bind(session)
+    .bind(session.uuid())
     .bind(epoch.number)
     .bind(to_text(&epoch.snapshot)?)
     .bind(&epoch.summary)
@@ -55,11 +56,11 @@ pub async fn open(tx: &mut Tx, session: Uuid, epoch: &Epoch) -> Result<()> {
     .map(drop)
 }
 
-pub async fn get(db: impl Executor<'_>, session: Uuid, number: i32) -> Result<Option<Epoch>> {
+pub async fn get(db: impl Executor<'_>, session: SessionId, number: i32) -> Result<Option<Epoch>> {
     type Row = (String, Option<String>, Option<String>, i64, i64, DateTime<Utc>);
     let row: Option<Row> =
         sqlx::query_as("SELECT snapshot, summary, opening, first_seq, own_seq, created_at FROM epochs WHERE session_id = $1 AND number = $2")
-            .bind(session)
+            .bind(session.uuid())
             .bind(number)
             .fetch_optional(db)
             .await?;
@@ -78,11 +79,14 @@ pub async fn get(db: impl Executor<'_>, session: Uuid, number: i32) -> Result<Op
 }
 
 /// The current snapshot of each of `sessions`.
-pub async fn current(db: impl Executor<'_>, sessions: &[Uuid]) -> Result<HashMap<Uuid, Snapshot>> {
+pub async fn current(
+    db: impl Executor<'_>,
+    sessions: &[SessionId],
+) -> Result<HashMap<SessionId, Snapshot>> {
     let rows: Vec<(Uuid, String)> =
         sqlx::query_as("SELECT s.id, e.snapshot FROM sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = ANY($1)")
-            .bind(sessions)
+            .bind(uuids(sessions))
             .fetch_all(db)
             .await?;
-    rows.into_iter().map(|(id, snapshot)| Ok((id, from_text(&snapshot)?))).collect()
+    rows.into_iter().map(|(id, snapshot)| Ok((id.into(), from_text(&snapshot)?))).collect()
 }

@@ -1,5 +1,6 @@
 //! Requests that carried an `Idempotency-Key`, kept for 24 hours.
 
+use soulkeep_core::ids::SessionId;
 use uuid::Uuid;
 
 use crate::{Db, Executor, Result};
@@ -18,7 +19,7 @@ pub async fn reserve(
     scope: &str,
     body_digest: &str,
     operation_id: Uuid,
-    session: Option<Uuid>,
+    session: Option<SessionId>,
 ) -> Result<Request> {
     sqlx::query("DELETE FROM idempotent_requests WHERE scope = $1 AND created_at < now() - interval '24 hours'")
         .bind(scope)
@@ -33,7 +34,7 @@ pub async fn reserve(
     .bind(scope)
     .bind(body_digest)
     .bind(operation_id)
-    .bind(session)
+    .bind(session.map(SessionId::uuid))
     .fetch_one(db)
     .await
 }

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::{BotId, SessionId, TurnId};
 use sqlx::postgres::PgListener;
 use sqlx::types::Json;
 use uuid::Uuid;
 
+use crate::columns::typed;
 use crate::{Db, Executor, Result, Tx};
 
 pub(crate) const CHANNEL: &str = "soulkeep_jobs";
@@ -45,7 +47,8 @@ pub enum Work {
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct Job {
     pub id: Uuid,
-    pub bot_id: Uuid,
+    #[sqlx(try_from = "Uuid")]
+    pub bot_id: BotId,
     pub lane: Uuid,
     #[sqlx(json)]
     pub work: Work,
@@ -54,8 +57,18 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(bot_id: Uuid, lane: Uuid, work: Work) -> Self {
+    pub fn new(bot_id: BotId, lane: Uuid, work: Work) -> Self {
         Self { id: Uuid::now_v7(), bot_id, lane, work, fence: 0 }
+    }
+
+    /// For session work.
+    pub fn session(&self) -> SessionId {
+        self.lane.into()
+    }
+
+    /// For [`Work::Turn`].
+    pub fn turn(&self) -> TurnId {
+        self.id.into()
     }
 }
 
@@ -77,7 +90,7 @@ pub async fn enqueue(tx: &mut Tx, job: &mut Job, holder: Option<Holder>) -> Resu
          FROM lane RETURNING (SELECT ahead FROM lane), fence",
     )
     .bind(job.id)
-    .bind(job.bot_id)
+    .bind(job.bot_id.uuid())
     .bind(job.lane)
     .bind(Json(&job.work))
     .bind(holder.map(|holder| holder.server_id))
@@ -101,10 +114,11 @@ pub async fn lock_lane(tx: &mut Tx, lane: Uuid) -> Result<()> {
 }
 
 /// The bots that have a Dream running or waiting.
-pub async fn dreaming(db: impl Executor<'_>) -> Result<Vec<Uuid>> {
+pub async fn dreaming(db: impl Executor<'_>) -> Result<Vec<BotId>> {
     sqlx::query_scalar("SELECT DISTINCT bot_id FROM jobs WHERE work->>'kind' = 'dream'")
         .fetch_all(db)
         .await
+        .map(|rows: Vec<Uuid>| typed(rows))
 }
 
 /// Whether a turn is under way anywhere, while nothing waits behind `job`.

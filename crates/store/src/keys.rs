@@ -2,9 +2,11 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::BotId;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use crate::columns::{NullableIds, uuids};
 use crate::{Executor, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
@@ -22,7 +24,9 @@ pub struct Key {
     pub name: String,
     pub role: KeyRole,
     /// The ids of the bots that it is limited to; null is every bot.
-    pub bots: Option<Vec<Uuid>>,
+    #[sqlx(try_from = "NullableIds")]
+    #[schema(value_type = Option<Vec<Uuid>>)]
+    pub bots: Option<Vec<BotId>>,
     /// It comes from a server's configuration, and works only while it is there.
     pub configured: bool,
     pub created_at: DateTime<Utc>,
@@ -47,7 +51,7 @@ pub async fn insert(db: impl Executor<'_>, key: &Key, digest: &str) -> Result<()
     .bind(key.id)
     .bind(&key.name)
     .bind(key.role)
-    .bind(&key.bots)
+    .bind(key.bots.as_deref().map(uuids))
     .bind(key.configured)
     .bind(key.created_at)
     .bind(digest)
@@ -63,14 +67,14 @@ pub async fn by_digest(db: impl Executor<'_>, digest: &str) -> Result<Option<Key
 /// Oldest first; with `within`, only the keys that reach no other bots.
 pub async fn list(
     db: impl Executor<'_>,
-    within: Option<&[Uuid]>,
+    within: Option<&[BotId]>,
     after: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Key>> {
     sqlx::query_as(select!(
         "WHERE ($1::uuid[] IS NULL OR bots <@ $1) AND id > $2 ORDER BY id LIMIT $3"
     ))
-    .bind(within)
+    .bind(within.map(uuids))
     .bind(after.unwrap_or_default())
     .bind(limit)
     .fetch_all(db)
@@ -78,9 +82,9 @@ pub async fn list(
 }
 
 /// False if there is no such key `within` those bots.
-pub async fn revoke(db: impl Executor<'_>, id: Uuid, within: Option<&[Uuid]>) -> Result<bool> {
+pub async fn revoke(db: impl Executor<'_>, id: Uuid, within: Option<&[BotId]>) -> Result<bool> {
     let update = sqlx::query(
         "UPDATE api_keys SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1 AND ($2::uuid[] IS NULL OR bots <@ $2)",
     );
-    Ok(update.bind(id).bind(within).execute(db).await?.rows_affected() == 1)
+    Ok(update.bind(id).bind(within.map(uuids)).execute(db).await?.rows_affected() == 1)
 }

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::transcript::ToolDefinition;
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -44,11 +45,11 @@ impl TryFrom<String> for McpTools {
     }
 }
 
-pub async fn insert(db: impl Executor<'_>, bot: Uuid, server: &McpServer) -> Result<()> {
+pub async fn insert(db: impl Executor<'_>, bot: BotId, server: &McpServer) -> Result<()> {
     sqlx::query(
         "INSERT INTO mcp_servers (id, bot_id, name, sealed, origin, tools, timeout_secs, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
     )
-    .bind(server.id).bind(bot).bind(&server.name).bind(&server.sealed).bind(&server.origin).bind(to_text(&server.tools)?).bind(server.timeout_secs).bind(server.created_at)
+    .bind(server.id).bind(bot.uuid()).bind(&server.name).bind(&server.sealed).bind(&server.origin).bind(to_text(&server.tools)?).bind(server.timeout_secs).bind(server.created_at)
     .execute(db)
     .await
     .map(drop)
@@ -64,9 +65,9 @@ pub async fn update(db: impl Executor<'_>, server: &McpServer) -> Result<bool> {
 }
 
 /// In the order of their names.
-pub async fn list(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<McpServer>> {
+pub async fn list(db: impl Executor<'_>, bot: BotId) -> Result<Vec<McpServer>> {
     sqlx::query_as("SELECT * FROM mcp_servers WHERE bot_id = $1 ORDER BY name")
-        .bind(bot)
+        .bind(bot.uuid())
         .fetch_all(db)
         .await
 }

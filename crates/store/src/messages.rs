@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+use soulkeep_core::ids::{MessageId, SessionId, TurnId};
 use soulkeep_core::refusal;
 use soulkeep_core::transcript::{Message, ToolCall};
 use sqlx::Postgres;
@@ -10,7 +11,7 @@ use sqlx::query::Query;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{each, from_text, to_text};
+use crate::columns::{NullableId, each, from_text, to_text};
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, sqlx::Type)]
@@ -26,7 +27,7 @@ pub enum Role {
 
 #[derive(Debug, Clone)]
 pub struct NewMessage {
-    pub id: Uuid,
+    pub id: MessageId,
     pub role: Role,
     /// As its author wrote it.
     pub text: String,
@@ -50,7 +51,7 @@ impl NewMessage {
             Message::Tool(_) => Role::Tool,
         };
         Self {
-            id: Uuid::now_v7(),
+            id: MessageId::generate(),
             role,
             text: payload.text().to_owned(),
             name: None,
@@ -78,7 +79,7 @@ pub(crate) fn with_messages<'q>(
     let ordinals: Vec<Option<i32>> =
         messages.iter().map(|message| if message.is_said() { said.next() } else { None }).collect();
     Ok(sqlx::query(sql)
-        .bind(each(messages, |message| message.id))
+        .bind(each(messages, |message| message.id.uuid()))
         .bind(each(messages, |message| message.role))
         .bind(each(messages, |message| message.text.as_str()))
         .bind(each(messages, |message| message.name.as_deref()))
@@ -116,8 +117,8 @@ pub(crate) use {count_messages, insert_messages};
 /// The caller has locked the session.
 pub async fn append(
     tx: &mut Tx,
-    session: Uuid,
-    turn: Option<Uuid>,
+    session: SessionId,
+    turn: Option<TurnId>,
     place: Place,
     messages: &[NewMessage],
 ) -> Result<()> {
@@ -127,7 +128,7 @@ pub async fn append(
         "WHERE id = $9 RETURNING length, said, epoch)",
         insert_messages!("$11", "$12")
     );
-    let query = with_messages(sql, messages)?.bind(session).bind(turn);
+    let query = with_messages(sql, messages)?.bind(session.uuid()).bind(turn.map(TurnId::uuid));
     query
         .bind(place == Place::Transcript)
         .bind(place == Place::Chatter)
@@ -137,7 +138,7 @@ pub async fn append(
 }
 
 /// Moves the inbox to the end of the transcript. The caller has locked the session.
-pub async fn drain_inbox(tx: &mut Tx, session: Uuid) -> Result<()> {
+pub async fn drain_inbox(tx: &mut Tx, session: SessionId) -> Result<()> {
     sqlx::query(
         "WITH waiting AS (SELECT id, row_number() OVER (ORDER BY id) AS n FROM messages WHERE session_id = $1 AND seq IS NULL AND NOT chatter),
          joined AS (
@@ -145,7 +146,7 @@ pub async fn drain_inbox(tx: &mut Tx, session: Uuid) -> Result<()> {
          )
          UPDATE sessions SET length = length + (SELECT count(*) FROM waiting) WHERE id = $1 AND EXISTS (SELECT FROM waiting)",
     )
-    .bind(session)
+    .bind(session.uuid())
     .execute(&mut **tx)
     .await
     .map(drop)
@@ -155,8 +156,8 @@ pub async fn drain_inbox(tx: &mut Tx, session: Uuid) -> Result<()> {
 /// messages and `bytes`, and returns how many were left out. The caller has locked the session.
 pub async fn admit_chatter(
     tx: &mut Tx,
-    session: Uuid,
-    before: Uuid,
+    session: SessionId,
+    before: MessageId,
     most: i64,
     bytes: usize,
 ) -> Result<i64> {
@@ -172,8 +173,8 @@ pub async fn admit_chatter(
          )
          SELECT count(*) FROM heard WHERE NOT fits",
     )
-    .bind(session)
-    .bind(before)
+    .bind(session.uuid())
+    .bind(before.uuid())
     .bind(most)
     .bind(bytes as i64)
     .fetch_one(&mut **tx)
@@ -181,9 +182,9 @@ pub async fn admit_chatter(
 }
 
 /// One message as the model gets it.
-pub async fn payload(db: impl Executor<'_>, id: Uuid) -> Result<Message> {
+pub async fn payload(db: impl Executor<'_>, id: MessageId) -> Result<Message> {
     let row: String = sqlx::query_scalar("SELECT payload FROM messages WHERE id = $1")
-        .bind(id)
+        .bind(id.uuid())
         .fetch_one(db)
         .await?;
     from_text(&row)
@@ -192,13 +193,13 @@ pub async fn payload(db: impl Executor<'_>, id: Uuid) -> Result<Message> {
 /// The transcript from `first_seq` on, as the model gets it.
 pub async fn payloads(
     db: impl Executor<'_>,
-    session: Uuid,
+    session: SessionId,
     first_seq: i64,
 ) -> Result<Vec<Message>> {
     let rows: Vec<(String, bool)> = sqlx::query_as(
         "SELECT payload, refused FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq",
     )
-    .bind(session)
+    .bind(session.uuid())
     .bind(first_seq)
     .fetch_all(db)
     .await?;
@@ -210,12 +211,12 @@ pub async fn payloads(
 }
 
 /// The transcript from its last message that is not a tool's result.
-pub async fn last_round(db: impl Executor<'_>, session: Uuid) -> Result<Vec<Message>> {
+pub async fn last_round(db: impl Executor<'_>, session: SessionId) -> Result<Vec<Message>> {
     let rows: Vec<String> = sqlx::query_scalar(
         "SELECT payload FROM messages WHERE session_id = $1
          AND seq >= (SELECT max(seq) FROM messages WHERE session_id = $1 AND role <> 'tool') ORDER BY seq",
     )
-    .bind(session)
+    .bind(session.uuid())
     .fetch_all(db)
     .await?;
     rows.iter().map(|payload| from_text(payload)).collect()
@@ -223,14 +224,18 @@ pub async fn last_round(db: impl Executor<'_>, session: Uuid) -> Result<Vec<Mess
 
 #[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
 pub struct StoredMessage {
-    pub id: Uuid,
+    #[sqlx(try_from = "Uuid")]
+    #[schema(value_type = Uuid)]
+    pub id: MessageId,
     pub role: Role,
     pub text: String,
     /// The epoch in which it was written.
     pub epoch: i32,
     pub name: Option<String>,
     pub time: DateTime<Utc>,
-    pub turn_id: Option<Uuid>,
+    #[sqlx(try_from = "NullableId")]
+    #[schema(value_type = Option<Uuid>)]
+    pub turn_id: Option<TurnId>,
     /// False once a compaction has replaced it with a summary, or once it is `refused`.
     pub in_context: bool,
     /// The model's provider refused it, so no model gets it again.
@@ -274,37 +279,49 @@ macro_rules! stored {
     };
 }
 
-pub async fn get(db: impl Executor<'_>, session: Uuid, id: Uuid) -> Result<Option<StoredMessage>> {
+pub async fn get(
+    db: impl Executor<'_>,
+    session: SessionId,
+    id: MessageId,
+) -> Result<Option<StoredMessage>> {
     sqlx::query_as(stored!("messages", "AND m.session_id = $1 AND m.id = $2"))
-        .bind(session)
-        .bind(id)
+        .bind(session.uuid())
+        .bind(id.uuid())
         .fetch_optional(db)
         .await
 }
 
 /// Where a message stands in the transcript, if it does.
-pub async fn position(db: impl Executor<'_>, session: Uuid, id: Uuid) -> Result<Option<i64>> {
+pub async fn position(
+    db: impl Executor<'_>,
+    session: SessionId,
+    id: MessageId,
+) -> Result<Option<i64>> {
     sqlx::query_scalar("SELECT seq FROM messages WHERE session_id = $1 AND id = $2 AND seq >= 0")
-        .bind(session)
-        .bind(id)
+        .bind(session.uuid())
+        .bind(id.uuid())
         .fetch_optional(db)
         .await
 }
 
 /// The id of what a person last said.
-pub async fn last_from_user(db: impl Executor<'_>, session: Uuid) -> Result<Option<Uuid>> {
+pub async fn last_from_user(
+    db: impl Executor<'_>,
+    session: SessionId,
+) -> Result<Option<MessageId>> {
     sqlx::query_scalar(
         "SELECT id FROM messages WHERE session_id = $1 AND role = 'user' ORDER BY seq DESC LIMIT 1",
     )
-    .bind(session)
+    .bind(session.uuid())
     .fetch_optional(db)
     .await
+    .map(|rows: Option<Uuid>| rows.map(MessageId::from))
 }
 
 /// Oldest first, from the `skip`th on, with the inbox at the end.
 pub async fn list(
     db: impl Executor<'_>,
-    session: Uuid,
+    session: SessionId,
     skip: i64,
     limit: i64,
 ) -> Result<Vec<StoredMessage>> {
@@ -315,7 +332,7 @@ pub async fn list(
            OFFSET (SELECT greatest($2 - length, 0) FROM sessions WHERE id = $1) LIMIT $3))",
         "ORDER BY seq, m.id LIMIT $3"
     ))
-    .bind(session)
+    .bind(session.uuid())
     .bind(skip)
     .bind(limit)
     .fetch_all(db)
@@ -325,8 +342,10 @@ pub async fn list(
 /// Something that a person or the bot said.
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct Said {
-    pub id: Uuid,
-    pub turn_id: Option<Uuid>,
+    #[sqlx(try_from = "Uuid")]
+    pub id: MessageId,
+    #[sqlx(try_from = "NullableId")]
+    pub turn_id: Option<TurnId>,
     pub ordinal: i32,
     pub role: Role,
     pub name: Option<String>,
@@ -337,7 +356,7 @@ pub struct Said {
 /// Oldest first, without what was refused. It stops after the message that passes `bytes`.
 pub async fn said(
     db: impl Executor<'_>,
-    session: Uuid,
+    session: SessionId,
     ordinals: std::ops::Range<i32>,
     bytes: i64,
 ) -> Result<Vec<Said>> {
@@ -347,7 +366,7 @@ pub async fn said(
              FROM messages WHERE session_id = $1 AND ordinal >= $2 AND ordinal < $3 AND NOT refused ORDER BY ordinal LIMIT 2000
          ) page WHERE earlier < $4 ORDER BY ordinal",
     )
-    .bind(session)
+    .bind(session.uuid())
     .bind(ordinals.start)
     .bind(ordinals.end)
     .bind(bytes)

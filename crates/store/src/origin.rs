@@ -1,6 +1,7 @@
 //! The origin of each bot's memory: git objects, the head, and the head's files.
 
 use soulkeep_core::history::{FileEntry, GitObject, ObjectId, ObjectKind, Origin, Push};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::scan::Screening;
 use soulkeep_core::warning::Warning;
 use sqlx::Postgres;
@@ -19,14 +20,14 @@ pub struct Head {
     pub screening: Screening,
 }
 
-pub async fn head(db: impl Executor<'_>, bot: Uuid) -> Result<Option<Head>> {
+pub async fn head(db: impl Executor<'_>, bot: BotId) -> Result<Option<Head>> {
     type Row = (String, i64, Vec<(String, String, i64)>, Vec<(String, bool)>);
     let row: Option<Row> = sqlx::query_as(
         "SELECT head, version, ARRAY(SELECT (path, blob, bytes) FROM files WHERE bot_id = $1),
              ARRAY(SELECT (digest, trusted_by IS NOT NULL) FROM screened_content WHERE bot_id = $1)
          FROM bots WHERE id = $1",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .fetch_optional(db)
     .await?;
     let Some((head, version, files, screened)) = row else { return Ok(None) };
@@ -42,12 +43,12 @@ pub async fn head(db: impl Executor<'_>, bot: Uuid) -> Result<Option<Head>> {
 
 pub async fn blobs(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     ids: &[ObjectId],
 ) -> Result<Vec<(ObjectId, Vec<u8>)>> {
     let rows: Vec<(String, Vec<u8>)> =
         sqlx::query_as("SELECT id, data FROM git_objects WHERE bot_id = $1 AND id = ANY($2)")
-            .bind(bot)
+            .bind(bot.uuid())
             .bind(ids.iter().map(ObjectId::to_string).collect::<Vec<_>>())
             .fetch_all(db)
             .await?;
@@ -66,7 +67,7 @@ impl Download {
     }
 
     /// The next objects, bounded in number and bytes. Empty at the end.
-    pub async fn next_page(&mut self, db: impl Executor<'_>, bot: Uuid) -> Result<Vec<GitObject>> {
+    pub async fn next_page(&mut self, db: impl Executor<'_>, bot: BotId) -> Result<Vec<GitObject>> {
         let rows: Vec<(i64, String, i16, Vec<u8>)> = sqlx::query_as(
             "SELECT version, id, kind, data FROM (
                  SELECT version, id, kind, data, sum(octet_length(data)) OVER (ORDER BY version, id) - octet_length(data) AS earlier
@@ -74,7 +75,7 @@ impl Download {
                  ORDER BY version, id LIMIT 5000
              ) page WHERE earlier < 16000000 ORDER BY version, id",
         )
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(self.after.0)
         .bind(&self.after.1)
         .bind(self.until)
@@ -118,7 +119,7 @@ macro_rules! insert_objects {
 /// Moves the head if the origin is still at `version`. `None` if another write came first.
 pub async fn push(
     tx: &mut Tx,
-    bot: Uuid,
+    bot: BotId,
     version: i64,
     Delivery { push, warnings }: &Delivery,
 ) -> Result<Option<Origin>> {
@@ -169,12 +170,12 @@ pub async fn push(
 /// Binds `$1` to `$5`.
 fn with_objects<'q>(
     sql: &'static str,
-    bot: Uuid,
+    bot: BotId,
     version: i64,
     objects: &[GitObject],
 ) -> Query<'q, Postgres, PgArguments> {
     sqlx::query(sql)
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(version)
         .bind(each(objects, |object| object.id.to_string()))
         .bind(each(objects, |object| object.kind as i16))
@@ -182,20 +183,20 @@ fn with_objects<'q>(
 }
 
 /// About the files of the head whose text rests on a guess.
-pub async fn file_warnings(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Warning>> {
+pub async fn file_warnings(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Warning>> {
     let rows: Vec<Json<Warning>> =
         sqlx::query_scalar("SELECT warning FROM files WHERE bot_id = $1 AND warning IS NOT NULL")
-            .bind(bot)
+            .bind(bot.uuid())
             .fetch_all(db)
             .await?;
     Ok(rows.into_iter().map(|row| row.0).collect())
 }
 
-pub async fn record_events(tx: &mut Tx, bot: Uuid, events: &[Warning]) -> Result<()> {
+pub async fn record_events(tx: &mut Tx, bot: BotId, events: &[Warning]) -> Result<()> {
     for event in events {
         sqlx::query("INSERT INTO memory_events (id, bot_id, warning) VALUES ($1, $2, $3)")
             .bind(Uuid::now_v7())
-            .bind(bot)
+            .bind(bot.uuid())
             .bind(Json(event))
             .execute(&mut **tx)
             .await?;
@@ -204,11 +205,11 @@ pub async fn record_events(tx: &mut Tx, bot: Uuid, events: &[Warning]) -> Result
 }
 
 /// The last week's, newest first.
-pub async fn recent_events(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Warning>> {
+pub async fn recent_events(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Warning>> {
     let rows: Vec<Json<Warning>> = sqlx::query_scalar(
         "SELECT warning FROM memory_events WHERE bot_id = $1 AND time > now() - interval '7 days' ORDER BY id DESC LIMIT 50",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .fetch_all(db)
     .await?;
     Ok(rows.into_iter().map(|row| row.0).collect())

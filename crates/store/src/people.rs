@@ -2,9 +2,9 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::names::{Label, PersonId, Slug};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::columns::checked;
 use crate::{Executor, Result, Tx};
@@ -42,30 +42,34 @@ macro_rules! select {
 }
 
 /// Creates the person on first use. Returns whether that was now, and their display name.
-pub async fn meet(tx: &mut Tx, bot: Uuid, id: &PersonId) -> Result<(bool, Option<String>)> {
+pub async fn meet(tx: &mut Tx, bot: BotId, id: &PersonId) -> Result<(bool, Option<String>)> {
     sqlx::query_as(
         "WITH met AS (INSERT INTO people (bot_id, id) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id)
          SELECT EXISTS (SELECT FROM met), (SELECT name FROM people WHERE bot_id = $1 AND id = $2)",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(id.as_str())
     .fetch_one(&mut **tx)
     .await
 }
 
-pub async fn get(db: impl Executor<'_>, bot: Uuid, id: &PersonId) -> Result<Option<Person>> {
-    sqlx::query_as(select!("AND id = $2")).bind(bot).bind(id.as_str()).fetch_optional(db).await
+pub async fn get(db: impl Executor<'_>, bot: BotId, id: &PersonId) -> Result<Option<Person>> {
+    sqlx::query_as(select!("AND id = $2"))
+        .bind(bot.uuid())
+        .bind(id.as_str())
+        .fetch_optional(db)
+        .await
 }
 
 /// In the order of their ids.
 pub async fn list(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     after: Option<&PersonId>,
     limit: i64,
 ) -> Result<Vec<Person>> {
     sqlx::query_as(select!("AND id > $2 ORDER BY id LIMIT $3"))
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(after.map_or("", PersonId::as_str))
         .bind(limit)
         .fetch_all(db)
@@ -75,13 +79,13 @@ pub async fn list(
 /// Changes the fields that are given.
 pub async fn update(
     tx: &mut Tx,
-    bot: Uuid,
+    bot: BotId,
     id: &PersonId,
     name: Option<Option<&str>>,
     may_command: Option<bool>,
 ) -> Result<()> {
     sqlx::query("UPDATE people SET name = CASE WHEN $3 THEN $4 ELSE name END, may_command = coalesce($5, may_command) WHERE bot_id = $1 AND id = $2")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(id.as_str())
         .bind(name.is_some())
         .bind(name.flatten())
@@ -91,9 +95,9 @@ pub async fn update(
         .map(drop)
 }
 
-pub async fn delete(db: impl Executor<'_>, bot: Uuid, id: &PersonId) -> Result<bool> {
+pub async fn delete(db: impl Executor<'_>, bot: BotId, id: &PersonId) -> Result<bool> {
     Ok(sqlx::query("DELETE FROM people WHERE bot_id = $1 AND id = $2")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(id.as_str())
         .execute(db)
         .await?
@@ -102,9 +106,9 @@ pub async fn delete(db: impl Executor<'_>, bot: Uuid, id: &PersonId) -> Result<b
 }
 
 /// An account belongs to one person, so this takes it from any other.
-pub async fn link(tx: &mut Tx, bot: Uuid, id: &PersonId, account: &Account) -> Result<()> {
+pub async fn link(tx: &mut Tx, bot: BotId, id: &PersonId, account: &Account) -> Result<()> {
     sqlx::query("INSERT INTO accounts (bot_id, person, platform, account) VALUES ($1, $2, $3, $4) ON CONFLICT (bot_id, platform, account) DO UPDATE SET person = $2")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(id.as_str())
         .bind(account.platform.as_str())
         .bind(account.account.as_str())
@@ -115,7 +119,7 @@ pub async fn link(tx: &mut Tx, bot: Uuid, id: &PersonId, account: &Account) -> R
 
 pub async fn unlink(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     id: &PersonId,
     account: &Account,
 ) -> Result<bool> {
@@ -123,7 +127,7 @@ pub async fn unlink(
         "DELETE FROM accounts WHERE bot_id = $1 AND person = $2 AND platform = $3 AND account = $4",
     );
     Ok(delete
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(id.as_str())
         .bind(account.platform.as_str())
         .bind(account.account.as_str())
@@ -136,14 +140,14 @@ pub async fn unlink(
 /// The person to whom an admin has linked the account.
 pub async fn linked(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     platform: &str,
     account: &str,
 ) -> Result<Option<PersonId>> {
     let person: Option<String> = sqlx::query_scalar(
         "SELECT person FROM accounts WHERE (bot_id, platform, account) = ($1, $2, $3)",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(platform)
     .bind(account)
     .fetch_optional(db)
@@ -154,7 +158,7 @@ pub async fn linked(
 /// As [`meet`], and gives the person `name` unless they have one. Returns the one that they have.
 pub async fn meet_as(
     tx: &mut Tx,
-    bot: Uuid,
+    bot: BotId,
     id: &PersonId,
     name: Option<&str>,
 ) -> Result<Option<String>> {

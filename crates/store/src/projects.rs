@@ -2,11 +2,12 @@
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+use soulkeep_core::ids::BotId;
 use soulkeep_core::layout::Override;
 use sqlx::types::Json;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
+use crate::columns::{NullableIds, uuids};
 use crate::{Executor, Result};
 
 #[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
@@ -18,7 +19,9 @@ pub struct Project {
     #[sqlx(json)]
     pub overrides: Vec<Override>,
     /// The ids of the bots that may use it; null is every bot.
-    pub bots: Option<Vec<Uuid>>,
+    #[sqlx(try_from = "NullableIds")]
+    #[schema(value_type = Option<Vec<Uuid>>)]
+    pub bots: Option<Vec<BotId>>,
     pub created_at: DateTime<Utc>,
 }
 
@@ -37,7 +40,7 @@ pub async fn insert(db: impl Executor<'_>, project: &Project) -> Result<bool> {
         .bind(&project.name)
         .bind(&project.path)
         .bind(Json(&project.overrides))
-        .bind(&project.bots)
+        .bind(project.bots.as_deref().map(uuids))
         .bind(project.created_at);
     Ok(insert.execute(db).await?.rows_affected() == 1)
 }
@@ -45,20 +48,24 @@ pub async fn insert(db: impl Executor<'_>, project: &Project) -> Result<bool> {
 /// With `open_to`, only if one of those bots may use it.
 pub async fn get(
     db: impl Executor<'_>,
-    open_to: Option<&[Uuid]>,
+    open_to: Option<&[BotId]>,
     name: &str,
 ) -> Result<Option<Project>> {
-    sqlx::query_as(select!("AND name = $2")).bind(open_to).bind(name).fetch_optional(db).await
+    sqlx::query_as(select!("AND name = $2"))
+        .bind(open_to.map(uuids))
+        .bind(name)
+        .fetch_optional(db)
+        .await
 }
 
 pub async fn list(
     db: impl Executor<'_>,
-    open_to: Option<&[Uuid]>,
+    open_to: Option<&[BotId]>,
     after: &str,
     limit: i64,
 ) -> Result<Vec<Project>> {
     sqlx::query_as(select!("AND name > $2 ORDER BY name LIMIT $3"))
-        .bind(open_to)
+        .bind(open_to.map(uuids))
         .bind(after)
         .bind(limit)
         .fetch_all(db)

@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::history::{Cause, Change, ObjectId};
+use soulkeep_core::ids::BotId;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -46,7 +47,7 @@ pub type Based = (Option<ObjectId>, Change);
 #[derive(Debug, Clone)]
 pub struct NewProposal {
     pub id: Uuid,
-    pub bot: Uuid,
+    pub bot: BotId,
     pub message: String,
     pub cause: Cause,
     pub diff: String,
@@ -69,7 +70,7 @@ pub async fn insert(tx: &mut Tx, new: &NewProposal) -> Result<()> {
          VALUES ($1, $2, 'pending', $3, $4, $5, $6, $7, $8, (SELECT commit_count FROM bots WHERE id = $2))",
     )
         .bind(new.id)
-        .bind(new.bot)
+        .bind(new.bot.uuid())
         .bind(&new.message)
         .bind(Json(&new.cause))
         .bind(&new.diff)
@@ -82,17 +83,17 @@ pub async fn insert(tx: &mut Tx, new: &NewProposal) -> Result<()> {
 }
 
 /// How many of the bot's proposals wait, and the one of them that has this `diff`.
-pub async fn waiting(db: impl Executor<'_>, bot: Uuid, diff: &str) -> Result<(i64, Option<Uuid>)> {
+pub async fn waiting(db: impl Executor<'_>, bot: BotId, diff: &str) -> Result<(i64, Option<Uuid>)> {
     sqlx::query_as("SELECT count(*), (array_agg(id) FILTER (WHERE diff = $2))[1] FROM proposals WHERE bot_id = $1 AND status = 'pending'")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(diff)
         .fetch_one(db)
         .await
 }
 
-pub async fn get(db: impl Executor<'_>, bot: Uuid, id: Uuid) -> Result<Option<Proposal>> {
+pub async fn get(db: impl Executor<'_>, bot: BotId, id: Uuid) -> Result<Option<Proposal>> {
     sqlx::query_as(columns!("SELECT", "FROM proposals WHERE bot_id = $1 AND id = $2"))
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(id)
         .fetch_optional(db)
         .await
@@ -114,13 +115,13 @@ pub async fn changes(db: impl Executor<'_>, id: Uuid) -> Result<Vec<Based>> {
 /// Newest first.
 pub async fn list(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     status: Option<ProposalStatus>,
     before: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Proposal>> {
     sqlx::query_as(columns!("SELECT", "FROM proposals WHERE bot_id = $1 AND ($2::text IS NULL OR status = $2) AND id < $3 ORDER BY id DESC LIMIT $4"))
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(status)
         .bind(before.unwrap_or(Uuid::max()))
         .bind(limit)

@@ -1,15 +1,15 @@
 //! Flagged content that came from outside, or that an admin has vouched for.
 
+use soulkeep_core::ids::BotId;
 use soulkeep_core::scan::Screening;
-use uuid::Uuid;
 
 use crate::{Executor, Result};
 
-pub async fn load(db: impl Executor<'_>, bot: Uuid) -> Result<Screening> {
+pub async fn load(db: impl Executor<'_>, bot: BotId) -> Result<Screening> {
     let rows: Vec<(String, bool)> = sqlx::query_as(
         "SELECT digest, trusted_by IS NOT NULL FROM screened_content WHERE bot_id = $1",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .fetch_all(db)
     .await?;
     Ok(of(rows))
@@ -31,12 +31,12 @@ pub(crate) fn of(rows: Vec<(String, bool)>) -> Screening {
 /// Without `trusted_by`, the content is marked as imported and so withheld.
 pub async fn record(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     digest: &str,
     trusted_by: Option<&str>,
 ) -> Result<()> {
     sqlx::query("INSERT INTO screened_content (bot_id, digest, trusted_by) VALUES ($1, $2, $3) ON CONFLICT (bot_id, digest) DO UPDATE SET trusted_by = $3, time = now()")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(digest)
         .bind(trusted_by)
         .execute(db)

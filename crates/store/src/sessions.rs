@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::access::{Audience, Circle};
+use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::names::PersonId;
 use soulkeep_core::prompt::Snapshot;
 use soulkeep_core::tools::Reads;
@@ -65,8 +66,12 @@ impl Setup {
 
 #[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
 pub struct Session {
-    pub id: Uuid,
-    pub bot_id: Uuid,
+    #[sqlx(try_from = "Uuid")]
+    #[schema(value_type = Uuid)]
+    pub id: SessionId,
+    #[sqlx(try_from = "Uuid")]
+    #[schema(value_type = Uuid)]
+    pub bot_id: BotId,
     #[serde(skip)]
     pub key_id: Option<Uuid>,
     #[serde(flatten)]
@@ -122,12 +127,12 @@ macro_rules! columns {
 /// Stores a new session with its first epoch, and its person if the bot has not met them.
 pub async fn open(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     key: Option<Uuid>,
     setup: &Setup,
     snapshot: &Snapshot,
 ) -> Result<Session> {
-    let id = Uuid::now_v7();
+    let id = SessionId::generate();
     let query = sqlx::query_as(columns!(
         "WITH met AS (INSERT INTO people (bot_id, id) SELECT $2, $5 WHERE $5 IS NOT NULL ON CONFLICT DO NOTHING),
          first AS (INSERT INTO epochs (session_id, number, snapshot, first_seq, own_seq) VALUES ($1, 1, $13, 0, 0))
@@ -138,8 +143,8 @@ pub async fn open(
         ""
     ));
     let mut opened = query
-        .bind(id)
-        .bind(bot)
+        .bind(id.uuid())
+        .bind(bot.uuid())
         .bind(key)
         .bind(setup.kind)
         .bind(setup.person.as_ref().map(PersonId::as_str))
@@ -159,9 +164,9 @@ pub async fn open(
     opened.pop().ok_or(StoreError::RowNotFound)
 }
 
-pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Session>> {
+pub async fn get(db: impl Executor<'_>, id: SessionId) -> Result<Option<Session>> {
     sqlx::query_as(columns!("SELECT", "FROM sessions WHERE id = $1"))
-        .bind(id)
+        .bind(id.uuid())
         .fetch_optional(db)
         .await
 }
@@ -169,12 +174,12 @@ pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Session>> {
 /// The session whose rights this key's MCP requests have for `person`.
 pub async fn of_mcp(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     key: Uuid,
     person: Option<&PersonId>,
 ) -> Result<Option<Session>> {
     sqlx::query_as(columns!("SELECT", "FROM sessions WHERE platform = 'mcp' AND bot_id = $1 AND key_id = $2 AND person IS NOT DISTINCT FROM $3 ORDER BY id LIMIT 1"))
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(key)
         .bind(person.map(PersonId::as_str))
         .fetch_optional(db)
@@ -182,7 +187,7 @@ pub async fn of_mcp(
 }
 
 /// A session's id, and the digest of the key that asks for it, if one does.
-pub type Visit = (Uuid, Option<String>);
+pub type Visit = (SessionId, Option<String>);
 
 /// All that a request to a session needs.
 pub struct Visited {
@@ -206,14 +211,15 @@ pub async fn visit(
              FROM bots WHERE id = bot_id LIMIT 1
          ) b ON true ORDER BY n"
     ));
-    let query = query.bind(each(visits, |visit| visit.0)).bind(each(visits, |visit| &visit.1));
+    let query =
+        query.bind(each(visits, |visit| visit.0.uuid())).bind(each(visits, |visit| &visit.1));
     Ok(query.fetch_all(db).await?.iter().map(visited).collect())
 }
 
 fn visited(row: &PgRow) -> Result<Option<Visited>> {
-    let Some(bot_id) = row.try_get("bot_id")? else { return Ok(None) };
+    let Some(bot_id) = row.try_get::<Option<Uuid>, _>("bot_id")? else { return Ok(None) };
     let bot = Bot {
-        id: bot_id,
+        id: BotId::from(bot_id),
         slug: checked(row.try_get("slug")?)?,
         name: checked(row.try_get("name")?)?,
         folder: row.try_get("folder")?,
@@ -227,12 +233,12 @@ fn visited(row: &PgRow) -> Result<Option<Visited>> {
     Ok(Some(Visited { session: Session::from_row(row)?, bot, key: key.map(|key| key.0) }))
 }
 
-pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Session>> {
+pub async fn lock(tx: &mut Tx, id: SessionId) -> Result<Option<Session>> {
     sqlx::query_as(columns!(
         "UPDATE sessions SET revision = revision + 1 WHERE id = $1 RETURNING",
         ""
     ))
-    .bind(id)
+    .bind(id.uuid())
     .fetch_optional(&mut **tx)
     .await
 }
@@ -240,15 +246,15 @@ pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Session>> {
 /// Newest first; with `key`, only those that it made.
 pub async fn list(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     key: Option<Uuid>,
-    before: Option<Uuid>,
+    before: Option<SessionId>,
     limit: i64,
 ) -> Result<Vec<Session>> {
     sqlx::query_as(columns!("SELECT", "FROM sessions WHERE bot_id = $1 AND ($2::uuid IS NULL OR key_id = $2) AND id < $3 ORDER BY id DESC LIMIT $4"))
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(key)
-        .bind(before.unwrap_or(Uuid::max()))
+        .bind(before.unwrap_or(SessionId::MAX).uuid())
         .bind(limit)
         .fetch_all(db)
         .await
@@ -257,30 +263,34 @@ pub async fn list(
 /// As [`list`], for one person's direct sessions.
 pub async fn list_with(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     person: &PersonId,
     key: Option<Uuid>,
-    before: Option<Uuid>,
+    before: Option<SessionId>,
     limit: i64,
 ) -> Result<Vec<Session>> {
     sqlx::query_as(columns!("SELECT", "FROM sessions WHERE bot_id = $1 AND circle = $5 AND ($2::uuid IS NULL OR key_id = $2) AND id < $3 ORDER BY id DESC LIMIT $4"))
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(key)
-        .bind(before.unwrap_or(Uuid::max()))
+        .bind(before.unwrap_or(SessionId::MAX).uuid())
         .bind(limit)
         .bind(Circle::Person(person.clone()).to_string())
         .fetch_all(db)
         .await
 }
 
-pub async fn delete(tx: &mut Tx, id: Uuid) -> Result<()> {
-    sqlx::query("DELETE FROM sessions WHERE id = $1").bind(id).execute(&mut **tx).await.map(drop)
+pub async fn delete(tx: &mut Tx, id: SessionId) -> Result<()> {
+    sqlx::query("DELETE FROM sessions WHERE id = $1")
+        .bind(id.uuid())
+        .execute(&mut **tx)
+        .await
+        .map(drop)
 }
 
 /// Adds the cost of a model call that is no step of a turn.
-pub async fn spend(db: impl Executor<'_>, id: Uuid, usage: Usage) -> Result<()> {
+pub async fn spend(db: impl Executor<'_>, id: SessionId, usage: Usage) -> Result<()> {
     sqlx::query("UPDATE sessions SET input_tokens = input_tokens + $2, cached_tokens = cached_tokens + $3, output_tokens = output_tokens + $4 WHERE id = $1")
-        .bind(id)
+        .bind(id.uuid())
         .bind(usage.input_tokens)
         .bind(usage.cached_tokens)
         .bind(usage.output_tokens)
@@ -289,18 +299,18 @@ pub async fn spend(db: impl Executor<'_>, id: Uuid, usage: Usage) -> Result<()> 
         .map(drop)
 }
 
-pub async fn note_compaction_error(tx: &mut Tx, id: Uuid, error: &Failure) -> Result<()> {
+pub async fn note_compaction_error(tx: &mut Tx, id: SessionId, error: &Failure) -> Result<()> {
     sqlx::query("UPDATE sessions SET compaction_error = $2 WHERE id = $1")
-        .bind(id)
+        .bind(id.uuid())
         .bind(Json(error))
         .execute(&mut **tx)
         .await
         .map(drop)
 }
 
-pub async fn set_personality(tx: &mut Tx, id: Uuid, name: Option<&str>) -> Result<()> {
+pub async fn set_personality(tx: &mut Tx, id: SessionId, name: Option<&str>) -> Result<()> {
     sqlx::query("UPDATE sessions SET personality = $2 WHERE id = $1")
-        .bind(id)
+        .bind(id.uuid())
         .bind(name)
         .execute(&mut **tx)
         .await
@@ -308,28 +318,28 @@ pub async fn set_personality(tx: &mut Tx, id: Uuid, name: Option<&str>) -> Resul
 }
 
 /// Notes that the model is being told of the session's personality.
-pub async fn tell_personality(tx: &mut Tx, id: Uuid) -> Result<()> {
+pub async fn tell_personality(tx: &mut Tx, id: SessionId) -> Result<()> {
     sqlx::query("UPDATE sessions SET told_personality = personality WHERE id = $1")
-        .bind(id)
+        .bind(id.uuid())
         .execute(&mut **tx)
         .await
         .map(drop)
 }
 
-pub async fn reads(db: impl Executor<'_>, id: Uuid) -> Result<Reads> {
+pub async fn reads(db: impl Executor<'_>, id: SessionId) -> Result<Reads> {
     let row: Option<Json<Reads>> = sqlx::query_scalar("SELECT reads FROM sessions WHERE id = $1")
-        .bind(id)
+        .bind(id.uuid())
         .fetch_optional(db)
         .await?;
     Ok(row.map(|reads| reads.0).unwrap_or_default())
 }
 
-pub async fn note_reads(tx: &mut Tx, id: Uuid, reads: &Reads) -> Result<()> {
+pub async fn note_reads(tx: &mut Tx, id: SessionId, reads: &Reads) -> Result<()> {
     if reads.is_empty() {
         return Ok(());
     }
     sqlx::query("UPDATE sessions SET reads = reads || $2 WHERE id = $1")
-        .bind(id)
+        .bind(id.uuid())
         .bind(Json(reads))
         .execute(&mut **tx)
         .await

@@ -2,9 +2,11 @@
 
 use chrono::{DateTime, Utc};
 use soulkeep_core::access::Circle;
+use soulkeep_core::ids::{BotId, SessionId};
 use sqlx::types::Json;
 use uuid::Uuid;
 
+use crate::columns::uuids;
 use crate::turns::Failure;
 use crate::{Db, Executor, Result, Tx};
 
@@ -20,7 +22,7 @@ pub struct Summary {
 /// What a summary tells of, unless it was imported.
 #[derive(Debug, Clone, Copy)]
 pub struct Source {
-    pub session: Uuid,
+    pub session: SessionId,
     /// None of the words that it tells of has a smaller id.
     pub since: Uuid,
 }
@@ -28,7 +30,7 @@ pub struct Source {
 /// The cursor's row orders them, so that none can appear behind a cursor that has moved on.
 pub async fn append(
     tx: &mut Tx,
-    bot: Uuid,
+    bot: BotId,
     circle: &Circle,
     source: Option<Source>,
     time: DateTime<Utc>,
@@ -43,9 +45,9 @@ pub async fn append(
          )
          INSERT INTO summaries (bot_id, circle, position, session_id, time, text, since) SELECT $1, $2, written, $3, $4, $5, $6 FROM cursor",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(circle.to_string())
-    .bind(source.map(|source| source.session))
+    .bind(source.map(|source| source.session.uuid()))
     .bind(time)
     .bind(text)
     .bind(source.map_or(Uuid::nil(), |source| source.since))
@@ -56,7 +58,7 @@ pub async fn append(
 
 pub async fn rewrite(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     circle: &Circle,
     position: i64,
     text: &str,
@@ -64,7 +66,7 @@ pub async fn rewrite(
     sqlx::query(
         "UPDATE summaries SET text = $4 WHERE bot_id = $1 AND circle = $2 AND position = $3",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(circle.to_string())
     .bind(position)
     .bind(text)
@@ -84,9 +86,9 @@ macro_rules! undreamed {
 }
 
 /// The first of those past the cursor, oldest first.
-pub async fn undreamed(db: impl Executor<'_>, bot: Uuid, circle: &Circle) -> Result<Vec<Summary>> {
+pub async fn undreamed(db: impl Executor<'_>, bot: BotId, circle: &Circle) -> Result<Vec<Summary>> {
     sqlx::query_as(undreamed!("ORDER BY position LIMIT 100"))
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(circle.to_string())
         .fetch_all(db)
         .await
@@ -95,16 +97,16 @@ pub async fn undreamed(db: impl Executor<'_>, bot: Uuid, circle: &Circle) -> Res
 /// The last of those past the cursor, newest first, without those of the session `except`.
 pub async fn recent(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     circle: &Circle,
-    except: Option<Uuid>,
+    except: Option<SessionId>,
 ) -> Result<Vec<Summary>> {
     sqlx::query_as(undreamed!(
         "AND coalesce(session_id <> $3, true) ORDER BY position DESC LIMIT 12"
     ))
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(circle.to_string())
-    .bind(except)
+    .bind(except.map(SessionId::uuid))
     .fetch_all(db)
     .await
 }
@@ -112,8 +114,10 @@ pub async fn recent(
 /// A session with messages that the history does not cover.
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct Uncovered {
-    pub id: Uuid,
-    pub bot_id: Uuid,
+    #[sqlx(try_from = "Uuid")]
+    pub id: SessionId,
+    #[sqlx(try_from = "Uuid")]
+    pub bot_id: BotId,
     #[sqlx(try_from = "String")]
     pub circle: Circle,
     pub summarised: i32,
@@ -124,7 +128,8 @@ pub struct Uncovered {
 /// A circle with summaries past its cursor.
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct Cursor {
-    pub bot_id: Uuid,
+    #[sqlx(try_from = "Uuid")]
+    pub bot_id: BotId,
     #[sqlx(try_from = "String")]
     pub circle: Circle,
     pub written: i64,
@@ -136,11 +141,11 @@ pub struct Cursor {
 #[derive(Debug, Clone, Copy)]
 pub enum Among<'a> {
     /// Those that are due, of all bots but these.
-    DueExcept(&'a [Uuid]),
-    DueOf(Uuid),
+    DueExcept(&'a [BotId]),
+    DueOf(BotId),
     /// Due or not, and anonymous ones only if so marked.
     AllOf {
-        bot: Uuid,
+        bot: BotId,
         anonymous: bool,
     },
 }
@@ -156,7 +161,7 @@ macro_rules! among {
                 $due,
                 " LIMIT 200"
             ))
-            .bind(bots),
+            .bind(uuids(bots)),
             Among::DueOf(bot) => sqlx::query_as(concat!(
                 $select,
                 " WHERE bot_id = $1 AND ",
@@ -165,7 +170,7 @@ macro_rules! among {
                 $due,
                 " LIMIT 20"
             ))
-            .bind(bot),
+            .bind(bot.uuid()),
             Among::AllOf { bot, anonymous } => sqlx::query_as(concat!(
                 $select,
                 " WHERE bot_id = $1 AND ($2 OR circle NOT LIKE 'anonymous:%') AND ",
@@ -174,7 +179,7 @@ macro_rules! among {
                 $due,
                 " LIMIT 200"
             ))
-            .bind(bot)
+            .bind(bot.uuid())
             .bind(anonymous),
         }
         .fetch_all($db)
@@ -201,12 +206,12 @@ pub async fn cursors(db: impl Executor<'_>, among: Among<'_>) -> Result<Vec<Curs
 }
 
 /// Notes that the history covers a session's first `said` messages. The caller has locked it.
-pub async fn cover(tx: &mut Tx, session: Uuid, said: i32) -> Result<()> {
+pub async fn cover(tx: &mut Tx, session: SessionId, said: i32) -> Result<()> {
     sqlx::query(
         "UPDATE sessions SET summarised = greatest(summarised, $2),
              summary_due = CASE WHEN said > greatest(summarised, $2) THEN now() END WHERE id = $1",
     )
-    .bind(session)
+    .bind(session.uuid())
     .bind(said)
     .execute(&mut **tx)
     .await
@@ -216,9 +221,10 @@ pub async fn cover(tx: &mut Tx, session: Uuid, said: i32) -> Result<()> {
 /// `None` puts a session off until [`reconsider`]. One that is busy is left for the next look.
 pub async fn put_off_sessions(
     db: impl Executor<'_>,
-    until: &[(Uuid, Option<DateTime<Utc>>)],
+    until: &[(SessionId, Option<DateTime<Utc>>)],
 ) -> Result<()> {
-    let (ids, times): (Vec<Uuid>, Vec<Option<DateTime<Utc>>>) = until.iter().copied().collect();
+    let (ids, times): (Vec<Uuid>, Vec<Option<DateTime<Utc>>>) =
+        until.iter().map(|(id, time)| (id.uuid(), *time)).collect();
     sqlx::query(
         "WITH free AS (SELECT id FROM sessions WHERE id = ANY($1) AND summary_due IS NOT NULL FOR NO KEY UPDATE SKIP LOCKED)
          UPDATE sessions s SET summary_due = coalesce(due, 'infinity')
@@ -238,7 +244,7 @@ pub async fn put_off_cursor(
     until: Option<DateTime<Utc>>,
 ) -> Result<()> {
     sqlx::query("UPDATE dream_cursors SET due = coalesce($3, 'infinity'), failures = $4 WHERE bot_id = $1 AND circle = $2 AND due IS NOT NULL")
-        .bind(cursor.bot_id)
+        .bind(cursor.bot_id.uuid())
         .bind(cursor.circle.to_string())
         .bind(until)
         .bind(cursor.failures)
@@ -248,16 +254,16 @@ pub async fn put_off_cursor(
 }
 
 /// Has everything that waits looked at again, because the bot's settings have changed.
-pub async fn reconsider(db: &Db, bot: Uuid) -> Result<()> {
+pub async fn reconsider(db: &Db, bot: BotId) -> Result<()> {
     sqlx::query(
         "UPDATE sessions SET summary_due = now()
          WHERE id IN (SELECT id FROM sessions WHERE bot_id = $1 AND summary_due > now() ORDER BY id FOR NO KEY UPDATE)",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .execute(db)
     .await?;
     sqlx::query("UPDATE dream_cursors SET due = now() WHERE bot_id = $1 AND due > now()")
-        .bind(bot)
+        .bind(bot.uuid())
         .execute(db)
         .await
         .map(drop)
@@ -273,7 +279,7 @@ pub async fn advance(tx: &mut Tx, cursor: &Cursor, upto: i64, read: &[Summary]) 
          )
          SELECT count(*) FROM summaries WHERE bot_id = $1 AND circle = $2 AND position = ANY($4)",
     )
-    .bind(cursor.bot_id)
+    .bind(cursor.bot_id.uuid())
     .bind(cursor.circle.to_string())
     .bind(upto)
     .bind(read.iter().map(|summary| summary.position).collect::<Vec<_>>())
@@ -284,7 +290,7 @@ pub async fn advance(tx: &mut Tx, cursor: &Cursor, upto: i64, read: &[Summary]) 
 }
 
 /// For each circle whose last run failed and whose history still waits: that failure, newest first.
-pub async fn failing(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Failure>> {
+pub async fn failing(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Failure>> {
     let errors: Vec<Json<Failure>> = sqlx::query_scalar(
         "SELECT error FROM (SELECT DISTINCT ON (circle) id, circle, error FROM dreams WHERE bot_id = $1 ORDER BY circle, id DESC) last
          WHERE error IS NOT NULL AND circle IN (
@@ -292,7 +298,7 @@ pub async fn failing(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Failure>> {
              UNION SELECT circle FROM sessions WHERE bot_id = $1 AND summary_due IS NOT NULL
          ) ORDER BY id DESC",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .fetch_all(db)
     .await?;
     Ok(errors.into_iter().map(|error| error.0).collect())

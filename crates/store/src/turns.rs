@@ -2,13 +2,14 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::{BotId, MessageId, SessionId, TurnId};
 use soulkeep_core::names::PersonId;
 use soulkeep_core::transcript::Usage;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{Nullable, UsageColumns};
+use crate::columns::{Nullable, UsageColumns, uuids};
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, sqlx::Type)]
@@ -49,17 +50,24 @@ pub enum FailureReason {
 
 #[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
 pub struct Turn {
-    pub id: Uuid,
+    #[sqlx(try_from = "Uuid")]
+    #[schema(value_type = Uuid)]
+    pub id: TurnId,
     /// The session to go on in: a new one after `/new`.
-    pub session_id: Uuid,
+    #[sqlx(try_from = "Uuid")]
+    #[schema(value_type = Uuid)]
+    pub session_id: SessionId,
     #[serde(skip)]
-    pub asked_in: Uuid,
+    #[sqlx(try_from = "Uuid")]
+    pub asked_in: SessionId,
     pub status: TurnStatus,
     pub text: String,
     #[sqlx(try_from = "Nullable")]
     pub person: Option<PersonId>,
     /// The id of `text` among the session's messages, once the turn has started.
-    pub message_id: Uuid,
+    #[sqlx(try_from = "Uuid")]
+    #[schema(value_type = Uuid)]
+    pub message_id: MessageId,
     /// Everything that the bot said in this turn, before and after its tool calls.
     pub reply: Option<String>,
     /// The model reached its output limit, so `reply` ends before the answer does.
@@ -85,7 +93,7 @@ pub struct Turn {
 /// Where on a chat platform a reply goes. Stored as serialised here.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ReplyTo {
-    pub bot: Uuid,
+    pub bot: BotId,
     pub channel: Uuid,
     pub chat: String,
     /// Encrypted.
@@ -114,7 +122,7 @@ pub struct Burst {
 }
 
 impl Turn {
-    pub fn belongs_to(&self, session: Uuid) -> bool {
+    pub fn belongs_to(&self, session: SessionId) -> bool {
         self.asked_in == session || self.session_id == session
     }
 }
@@ -132,12 +140,12 @@ macro_rules! select {
 
 pub async fn insert(tx: &mut Tx, turn: &Turn) -> Result<()> {
     sqlx::query("INSERT INTO turns (id, session_id, status, text, person, message_id, created_at, reply_to, history) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)")
-        .bind(turn.id)
-        .bind(turn.session_id)
+        .bind(turn.id.uuid())
+        .bind(turn.session_id.uuid())
         .bind(turn.status)
         .bind(&turn.text)
         .bind(turn.person.as_ref().map(PersonId::as_str))
-        .bind(turn.message_id)
+        .bind(turn.message_id.uuid())
         .bind(turn.created_at).bind(turn.reply_to.as_ref().map(Json)).bind(&turn.history)
         .execute(&mut **tx)
         .await
@@ -151,7 +159,7 @@ pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
              input_tokens = $7, cached_tokens = $8, output_tokens = $9, finished_at = $10,
              next_session_id = nullif($11, session_id), partial_reply = $12 WHERE id = $1",
     )
-    .bind(turn.id)
+    .bind(turn.id.uuid())
     .bind(turn.status)
     .bind(&turn.reply)
     .bind(turn.tool_rounds)
@@ -161,51 +169,51 @@ pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
     .bind(turn.usage.cached_tokens)
     .bind(turn.usage.output_tokens)
     .bind(turn.finished_at)
-    .bind(turn.session_id)
+    .bind(turn.session_id.uuid())
     .bind(&turn.partial_reply)
     .execute(&mut **tx)
     .await
     .map(drop)
 }
 
-pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Turn>> {
-    sqlx::query_as(select!("WHERE id = $1")).bind(id).fetch_optional(db).await
+pub async fn get(db: impl Executor<'_>, id: TurnId) -> Result<Option<Turn>> {
+    sqlx::query_as(select!("WHERE id = $1")).bind(id.uuid()).fetch_optional(db).await
 }
 
 /// The session's turn that has started and not ended.
-pub async fn running(db: impl Executor<'_>, session: Uuid) -> Result<Option<Turn>> {
+pub async fn running(db: impl Executor<'_>, session: SessionId) -> Result<Option<Turn>> {
     sqlx::query_as(select!(
         "WHERE id IN (SELECT id FROM jobs WHERE lane = $1) AND status = 'running'"
     ))
-    .bind(session)
+    .bind(session.uuid())
     .fetch_optional(db)
     .await
 }
 
 /// The turn that is first in the session's queue. It may still be compacting before it starts.
-pub async fn at_front(db: impl Executor<'_>, session: Uuid) -> Result<Option<Turn>> {
+pub async fn at_front(db: impl Executor<'_>, session: SessionId) -> Result<Option<Turn>> {
     sqlx::query_as(select!(
         "WHERE id = (SELECT id FROM jobs WHERE lane = $1 ORDER BY position LIMIT 1)"
     ))
-    .bind(session)
+    .bind(session.uuid())
     .fetch_optional(db)
     .await
 }
 
 /// The session's turns that are not over, in the order of its queue.
-pub async fn unfinished(db: impl Executor<'_>, session: Uuid) -> Result<Vec<Turn>> {
+pub async fn unfinished(db: impl Executor<'_>, session: SessionId) -> Result<Vec<Turn>> {
     sqlx::query_as(select!(
         "WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = $1)) ORDER BY (SELECT position FROM jobs WHERE id = turns.id)"
     ))
-    .bind(session)
+    .bind(session.uuid())
     .fetch_all(db)
     .await
 }
 
 /// Newest first.
-pub async fn latest(db: impl Executor<'_>, session: Uuid, limit: i64) -> Result<Vec<Turn>> {
+pub async fn latest(db: impl Executor<'_>, session: SessionId, limit: i64) -> Result<Vec<Turn>> {
     sqlx::query_as(select!("WHERE session_id = $1 ORDER BY id DESC LIMIT $2"))
-        .bind(session)
+        .bind(session.uuid())
         .bind(limit)
         .fetch_all(db)
         .await
@@ -215,36 +223,36 @@ pub async fn latest(db: impl Executor<'_>, session: Uuid, limit: i64) -> Result<
 /// Newest first.
 pub async fn beside_messages(
     db: impl Executor<'_>,
-    session: Uuid,
-    ids: &[Uuid],
-    span: std::ops::Range<Uuid>,
+    session: SessionId,
+    ids: &[TurnId],
+    span: std::ops::Range<MessageId>,
     limit: i64,
 ) -> Result<Vec<Turn>> {
     sqlx::query_as(select!(
         "WHERE session_id = $1 AND (id = ANY($2) OR id >= $3 AND id < $4
              AND NOT EXISTS (SELECT FROM messages m WHERE m.id = message_id)) ORDER BY id DESC LIMIT $5"
-    )).bind(session).bind(ids).bind(span.start).bind(span.end).bind(limit).fetch_all(db).await
+    )).bind(session.uuid()).bind(uuids(ids)).bind(span.start.uuid()).bind(span.end.uuid()).bind(limit).fetch_all(db).await
 }
 
 /// Oldest first.
 pub async fn list(
     db: impl Executor<'_>,
-    session: Uuid,
-    after: Option<Uuid>,
+    session: SessionId,
+    after: Option<TurnId>,
     limit: i64,
 ) -> Result<Vec<Turn>> {
     sqlx::query_as(select!("WHERE session_id = $1 AND id > $2 ORDER BY id LIMIT $3"))
-        .bind(session)
-        .bind(after.unwrap_or_default())
+        .bind(session.uuid())
+        .bind(after.unwrap_or(TurnId::MIN).uuid())
         .bind(limit)
         .fetch_all(db)
         .await
 }
 
 /// The short texts among the session's turns that are not over, which is where its commands are.
-pub async fn short_unfinished(db: impl Executor<'_>, session: Uuid) -> Result<Vec<String>> {
+pub async fn short_unfinished(db: impl Executor<'_>, session: SessionId) -> Result<Vec<String>> {
     sqlx::query_scalar("SELECT text FROM turns WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = $1)) AND octet_length(text) < 200")
-        .bind(session)
+        .bind(session.uuid())
         .fetch_all(db)
         .await
 }
@@ -256,8 +264,8 @@ pub async fn standing(
     db: impl Executor<'_>,
     history: &str,
     said: &str,
-    only: Option<Uuid>,
-) -> Result<Vec<(Uuid, String)>> {
+    only: Option<SessionId>,
+) -> Result<Vec<(SessionId, String)>> {
     sqlx::query_as(
         "SELECT s.id, reply FROM turns t JOIN sessions s ON s.id = coalesce(next_session_id, session_id)
          WHERE history = $1 AND status = 'done' AND strpos(reply, $2) > 0 AND coalesce(s.id = $3, true)
@@ -268,9 +276,9 @@ pub async fn standing(
     )
     .bind(history)
     .bind(said)
-    .bind(only)
+    .bind(only.map(SessionId::uuid))
     .fetch_all(db)
-    .await
+    .await.map(|rows: Vec<(Uuid, String)>| rows.into_iter().map(|(id, reply)| (id.into(), reply)).collect())
 }
 
 /// The session of the newest unfinished turn that had this `history`. With `said`, also
@@ -279,7 +287,7 @@ pub async fn busy_with(
     db: impl Executor<'_>,
     history: &str,
     said: Option<&str>,
-) -> Result<Option<Uuid>> {
+) -> Result<Option<SessionId>> {
     sqlx::query_scalar(
         "SELECT t.session_id FROM jobs JOIN turns t USING (id)
          WHERE t.history = $1 OR t.history IS NOT NULL AND (
@@ -291,39 +299,40 @@ pub async fn busy_with(
     .bind(said)
     .fetch_optional(db)
     .await
+    .map(|rows: Option<Uuid>| rows.map(SessionId::from))
 }
 
 /// The session of the newest unfinished turn that `key` sent for `person` with its history.
 pub async fn busy_for(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     key: Uuid,
     person: &PersonId,
-) -> Result<Option<Uuid>> {
+) -> Result<Option<SessionId>> {
     sqlx::query_scalar(
         "SELECT s.id FROM jobs j JOIN turns t USING (id) JOIN sessions s ON s.id = t.session_id
          WHERE j.bot_id = $1 AND s.key_id = $2 AND t.person = $3 AND t.history IS NOT NULL ORDER BY t.id DESC LIMIT 1",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(key)
     .bind(person.as_str())
     .fetch_optional(db)
-    .await
+    .await.map(|rows: Option<Uuid>| rows.map(SessionId::from))
 }
 
 /// The turn `id`, if it exists. If not, no other transaction can claim the id until `tx` ends.
-pub async fn claim(tx: &mut Tx, id: Uuid) -> Result<Option<Turn>> {
+pub async fn claim(tx: &mut Tx, id: TurnId) -> Result<Option<Turn>> {
     sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended($1::text, 0))")
-        .bind(id)
+        .bind(id.uuid())
         .execute(&mut **tx)
         .await?;
     get(&mut **tx, id).await
 }
 
 /// Notes that `call` is about to be sent to an MCP server. False if it has been sent before.
-pub async fn note_sending(tx: &mut Tx, turn: Uuid, call: &str) -> Result<bool> {
+pub async fn note_sending(tx: &mut Tx, turn: TurnId, call: &str) -> Result<bool> {
     let update = sqlx::query(
         "UPDATE turns SET sent_call = $2 WHERE id = $1 AND sent_call IS DISTINCT FROM $2",
     );
-    Ok(update.bind(turn).bind(call).execute(&mut **tx).await?.rows_affected() == 1)
+    Ok(update.bind(turn.uuid()).bind(call).execute(&mut **tx).await?.rows_affected() == 1)
 }

@@ -2,9 +2,9 @@
 
 use chrono::NaiveDate;
 use serde::Serialize;
+use soulkeep_core::ids::BotId;
 use soulkeep_core::transcript::Usage;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::columns::UsageColumns;
 use crate::{Executor, Result};
@@ -35,9 +35,9 @@ macro_rules! charge {
 pub(crate) use charge;
 
 /// Adds one model call.
-pub async fn add(db: impl Executor<'_>, bot: Uuid, day: NaiveDate, usage: Usage) -> Result<()> {
+pub async fn add(db: impl Executor<'_>, bot: BotId, day: NaiveDate, usage: Usage) -> Result<()> {
     sqlx::query(charge!("$1, $2, 1, $3, $4, $5"))
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(day)
         .bind(usage.input_tokens)
         .bind(usage.cached_tokens)
@@ -50,7 +50,7 @@ pub async fn add(db: impl Executor<'_>, bot: Uuid, day: NaiveDate, usage: Usage)
 /// Newest first, without the days on which nothing was used.
 pub async fn list(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     before: Option<NaiveDate>,
     limit: i64,
 ) -> Result<Vec<DayOfUsage>> {
@@ -59,7 +59,7 @@ pub async fn list(
              sum(cached_tokens)::bigint AS cached_tokens, sum(output_tokens)::bigint AS output_tokens
          FROM usage_days WHERE bot_id = $1 AND day < coalesce($2, 'infinity'::date) GROUP BY day ORDER BY day DESC LIMIT $3",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(before)
     .bind(limit)
     .fetch_all(db)
@@ -67,9 +67,9 @@ pub async fn list(
 }
 
 /// Tokens in and out.
-pub async fn spent(db: impl Executor<'_>, bot: Uuid, day: NaiveDate) -> Result<i64> {
+pub async fn spent(db: impl Executor<'_>, bot: BotId, day: NaiveDate) -> Result<i64> {
     sqlx::query_scalar("SELECT coalesce(sum(input_tokens + output_tokens), 0)::bigint FROM usage_days WHERE bot_id = $1 AND day = $2")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(day)
         .fetch_one(db)
         .await

@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use uuid::Uuid;
 
 use super::definitions;
 use crate::Invalid;
+use crate::ids::MessageId;
 use crate::names::Prose;
 use crate::path::MemoryPath;
 use crate::search::Corpus;
@@ -29,7 +29,7 @@ pub struct SearchArguments {
     pub query: Option<String>,
     #[serde(rename = "in")]
     pub corpus: Option<Corpus>,
-    pub around: Option<Uuid>,
+    pub around: Option<MessageId>,
 }
 
 /// Any call of a built-in tool.

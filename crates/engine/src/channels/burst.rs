@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use soulkeep_channels::Incoming;
+use soulkeep_core::ids::MessageId;
 use soulkeep_core::names::PersonId;
 use soulkeep_store::Tx;
 use soulkeep_store::channels::bursts;
@@ -61,7 +62,7 @@ impl Intake<'_> {
         }
         queue_dismissal(tx, before).await?;
         // The turn gets what the group said before this id.
-        turn.message_id = Uuid::now_v7();
+        turn.message_id = MessageId::generate();
         turn.reply_to = Some(ReplyTo {
             preface: before.preface.clone().or_else(|| reply_to.preface.clone()),
             burst: Some(Burst {
@@ -87,7 +88,8 @@ impl Intake<'_> {
             to.burst = Some(Burst { messages: 1, heard_at: self.heard_at(), prompt_tokens });
         }
         bursts::close(tx, turn.session_id, Some(self.burst_id())).await?;
-        let mut job = Job { id: turn.id, ..Job::new(self.bot.id, turn.session_id, Work::Turn) };
+        let mut job =
+            Job { id: turn.id.uuid(), ..Job::new(self.bot.id, turn.session_id.uuid(), Work::Turn) };
         self.engine.enqueue_for(tx, &mut job, None).await?;
         turns::insert(tx, turn).await?;
         self.engine.roots.recent.touch(&self.bot);
@@ -102,7 +104,7 @@ impl Intake<'_> {
 
     async fn await_pause(&self, tx: &mut Tx, turn: &Turn) -> Result<()> {
         let wait = self.pause_left();
-        bursts::add_job(tx, turn.id, self.burst_id(), wait).await?;
+        bursts::add_job(tx, turn.id.uuid(), self.burst_id(), wait).await?;
         // If `tx` commits later than that, the end of this message's job wakes the servers.
         self.engine.claim_after(wait);
         Ok(())

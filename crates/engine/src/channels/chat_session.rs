@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use soulkeep_channels::{Incoming, silence};
 use soulkeep_core::commands::Command;
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::metadata::notice;
 use soulkeep_core::names::PersonId;
 use soulkeep_store::Tx;
@@ -11,7 +12,6 @@ use soulkeep_store::channels::chats::{self, ChatKey};
 use soulkeep_store::jobs::{self, Work};
 use soulkeep_store::sessions::{self, Session, SessionKind, Setup};
 use soulkeep_store::turns::{self, ReplyTo};
-use uuid::Uuid;
 
 use super::chat_id;
 use super::intake::{Intake, command};
@@ -59,7 +59,7 @@ impl Intake<'_> {
     }
 
     /// What follows a `/new` belongs in the new session, so it waits for that. `/stop` does not.
-    async fn settled_session(&self) -> Result<Option<Uuid>> {
+    async fn settled_session(&self) -> Result<Option<SessionId>> {
         let (db, key) = (&self.engine.db, self.chat_key());
         let Some(session) = chats::session(db, key).await? else { return Ok(None) };
         while command(&self.message) != Some(Command::Stop)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use chrono::Utc;
 use soulkeep_channels::{Incoming, Platform};
 use soulkeep_core::commands::Command;
+use soulkeep_core::ids::TurnId;
 use soulkeep_core::names::PersonId;
 use soulkeep_core::{phrases, quota};
 use soulkeep_store::bots::Bot;
@@ -190,7 +191,7 @@ impl Intake<'_> {
             return engine.close_job_with(tx, job).await;
         }
         if is_turn {
-            let mut turn = new_turn(Uuid::now_v7(), &conversation.session, text, Some(person));
+            let mut turn = new_turn(TurnId::generate(), &conversation.session, text, Some(person));
             turn.reply_to = Some(reply_to);
             let started = match prompt_tokens.filter(|_| merges) {
                 Some(tokens) => {

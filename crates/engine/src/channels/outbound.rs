@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use soulkeep_channels::{Address, CallError, Part};
+use soulkeep_core::ids::BotId;
 use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::channels::deliveries::{self, Delivery, DeliveryStatus};
@@ -45,7 +46,7 @@ pub(super) async fn queue_dismissal(tx: &mut Tx, to: &ReplyTo) -> Result<()> {
     queue_job(tx, to.bot, to.channel, &to.chat, work).await
 }
 
-async fn queue_job(tx: &mut Tx, bot: Uuid, channel: Uuid, chat: &str, work: Work) -> Result<()> {
+async fn queue_job(tx: &mut Tx, bot: BotId, channel: Uuid, chat: &str, work: Work) -> Result<()> {
     let mut job = Job::new(bot, chat_id("out", channel, chat), work);
     jobs::lock_lane(tx, job.lane).await?;
     Ok(jobs::enqueue(tx, &mut job, None).await.map(drop)?)
@@ -193,7 +194,7 @@ impl Engine {
         }
     }
 
-    async fn delivery(&self, bot: Uuid, id: Uuid) -> Result<Delivery> {
+    async fn delivery(&self, bot: BotId, id: Uuid) -> Result<Delivery> {
         deliveries::get(&self.db, bot, id).await?.ok_or_else(|| Error::not_found("delivery"))
     }
 }

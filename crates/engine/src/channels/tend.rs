@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use soulkeep_channels::{CallError, Platform};
+use soulkeep_core::ids::BotId;
 use soulkeep_store::Tx;
 use soulkeep_store::channels::{self, Channel};
 use soulkeep_store::jobs::{self, Job, Work};
@@ -127,7 +128,7 @@ impl Engine {
 }
 
 /// Stops whichever server tends the channel, and starts over. The caller has locked its lane.
-pub(super) async fn tend_anew(tx: &mut Tx, bot: Uuid, channel: Uuid) -> Result<()> {
+pub(super) async fn tend_anew(tx: &mut Tx, bot: BotId, channel: Uuid) -> Result<()> {
     jobs::clear_lane(tx, channel).await?;
     Ok(jobs::enqueue(tx, &mut Job::new(bot, channel, Work::Tend), None).await.map(drop)?)
 }

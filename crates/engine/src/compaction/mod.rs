@@ -6,13 +6,13 @@ mod summary;
 
 pub use piece::{Declined, Summariser};
 pub use plan::{Plan, Reason, has_idled, is_full};
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Prose;
 use soulkeep_core::text::{estimate_tokens, grouped};
 use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::sessions::{self, Session};
-use uuid::Uuid;
 
 use crate::sessions::{Conversation, SessionView, check_size};
 use crate::{Engine, Error, Kind, Result};
@@ -31,10 +31,10 @@ impl Engine {
         }
         let job = Job::new(
             bot.id,
-            session.id,
+            session.id.uuid(),
             Work::Compact { summary: summary.map(|summary| summary.to_string()) },
         );
-        let mut watch = self.queue.watchers.watch(job.id, session.id, None);
+        let mut watch = self.queue.watchers.watch(job.id, session.id.uuid(), None);
         self.queue_compaction(job).await?;
         watch.next(self).await?;
         let after = self.conversation_by_id(session.id).await?;
@@ -45,7 +45,7 @@ impl Engine {
     }
 
     /// Queues a compaction in each of the bot's stale sessions, and names them.
-    pub async fn compact_stale(&self, bot: &Bot) -> Result<Vec<Uuid>> {
+    pub async fn compact_stale(&self, bot: &Bot) -> Result<Vec<SessionId>> {
         let (mut queued, mut before) = (Vec::new(), None);
         loop {
             let sessions =
@@ -61,7 +61,7 @@ impl Engine {
                 match self
                     .queue_compaction(Job::new(
                         bot.id,
-                        view.session.id,
+                        view.session.id.uuid(),
                         Work::Compact { summary: None },
                     ))
                     .await
@@ -75,7 +75,7 @@ impl Engine {
     }
 
     async fn queue_compaction(&self, mut job: Job) -> Result<()> {
-        let (mut tx, _) = self.lock_session(job.lane).await?;
+        let (mut tx, _) = self.lock_session(job.session()).await?;
         self.enqueue(&mut tx, &mut job).await?;
         tx.commit().await?;
         self.launch(job);
@@ -87,7 +87,7 @@ impl Engine {
             Work::Compact { summary } => Reason::Requested { summary: summary.as_deref() },
             _ => Reason::Full,
         };
-        let plan = self.plan(job, &self.conversation_by_id(job.lane).await?, reason).await?;
+        let plan = self.plan(job, &self.conversation_by_id(job.session()).await?, reason).await?;
         let (mut tx, session) = self.hold(job).await?;
         if let Some(plan) = plan {
             plan.apply(&mut tx, &session).await?;

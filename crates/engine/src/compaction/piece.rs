@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use soulkeep_core::compaction;
+use soulkeep_core::ids::SessionId;
 use soulkeep_models::{Completion, Model, ModelError, Request};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::{refusals, sessions};
-use uuid::Uuid;
 
 use super::failed;
 use crate::refusals::Prober;
@@ -18,7 +18,7 @@ pub struct Summariser<'a> {
     pub engine: &'a Engine,
     pub bot: &'a Bot,
     pub model: &'a Model,
-    pub session: Uuid,
+    pub session: SessionId,
 }
 
 /// Why a provider does not take a request, where a different one may do.

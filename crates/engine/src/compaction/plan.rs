@@ -3,6 +3,7 @@
 use chrono::{TimeDelta, Utc};
 use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::compaction::{self, boundary, tail_budget};
+use soulkeep_core::ids::TurnId;
 use soulkeep_core::prompt::Snapshot;
 use soulkeep_core::refusal;
 use soulkeep_core::transcript::Message;
@@ -14,7 +15,6 @@ use soulkeep_store::sessions::Session;
 use soulkeep_store::summaries::{self, Source};
 use soulkeep_store::turns::Turn;
 use soulkeep_store::{Tx, refusals};
-use uuid::Uuid;
 
 use crate::refusals::{Culprits, Prober};
 use crate::sessions::{Context, Conversation};
@@ -41,7 +41,7 @@ pub struct Plan {
     covered: Option<i32>,
     first_seq: i64,
     /// For a turn that is cut off in mid-round: its id, and the messages that take it up again.
-    resumption: Option<(Uuid, Vec<NewMessage>)>,
+    resumption: Option<(TurnId, Vec<NewMessage>)>,
     /// The seqs of the messages that no model gets from now on.
     refused: Vec<i64>,
 }
@@ -116,7 +116,7 @@ impl Engine {
         // Its summary stays private, so Dream reads for itself what was said in the open since.
         let is_mixed = Rights::new(session.setup.audience(), Activity::Dream, &bot.settings)
             .shares_unasked()
-            && bots::scope_history(&self.db, bot.id).await?.was_personal(session.id);
+            && bots::scope_history(&self.db, bot.id).await?.was_personal(session.id.uuid());
         Ok(Some(Plan {
             snapshot: self.snapshot_for(&bot, &session.setup, Some(session.id)).await?,
             summary,
@@ -183,7 +183,7 @@ impl Plan {
                 tx,
                 session.bot_id,
                 &session.circle,
-                Some(Source { session: session.id, since: session.id }),
+                Some(Source { session: session.id, since: session.id.uuid() }),
                 session.active_at,
                 summary,
             )

@@ -64,7 +64,7 @@ impl Engine {
     /// A repeat of `id` gives the runs of the first request, and waits for them if need be.
     async fn dream_once(&self, bot: &Bot, id: Uuid) -> Result<Dreamt> {
         self.models.for_dreams(bot)?;
-        let job = Job { id, ..Job::new(bot.id, bot.id, Work::Dream { requested: true }) };
+        let job = Job { id, ..Job::new(bot.id, bot.id.uuid(), Work::Dream { requested: true }) };
         let mut watch = self.queue.watchers.watch(job.id, job.lane, None);
         let is_underway = jobs::exists(&self.db, id).await?;
         let is_over = !is_underway && !dreams::of_job(&self.db, &job).await?.is_empty();

@@ -6,6 +6,7 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use soulkeep_core::access::Audience;
 use soulkeep_core::dream;
+use soulkeep_core::ids::BotId;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::summaries::{self, Among, Cursor, Uncovered};
@@ -54,7 +55,7 @@ impl Engine {
         Ok(())
     }
 
-    async fn start_dream(&self, bot: Uuid) -> Result<()> {
+    async fn start_dream(&self, bot: BotId) -> Result<()> {
         let mut tx = self.db.begin().await?;
         // All servers count under one lock.
         jobs::lock_lane(&mut tx, Uuid::nil()).await?;
@@ -62,7 +63,7 @@ impl Engine {
         if busy.len() >= self.max_dreams || busy.contains(&bot) {
             return Ok(());
         }
-        self.submit(tx, Job::new(bot, bot, Work::Dream { requested: false })).await
+        self.submit(tx, Job::new(bot, bot.uuid(), Work::Dream { requested: false })).await
     }
 
     /// Returns those whose time has come, and puts off the rest until it will have.
@@ -83,7 +84,7 @@ impl Engine {
             }
         }
         let now = Utc::now();
-        let when = |id: Uuid, due: &dyn Fn(&Bot) -> Option<DateTime<Utc>>| {
+        let when = |id: BotId, due: &dyn Fn(&Bot) -> Option<DateTime<Utc>>| {
             let bot = bots.get(&id).filter(|bot| bot.deleted_at.is_none())?;
             // A model may be configured by the next start.
             let earliest = self.models.for_dreams(bot).err().map(|_| now + TimeDelta::hours(1));

@@ -1,6 +1,7 @@
 //! Bringing sessions that were never compacted into the history. Their epochs stay as they are.
 
 use chrono::Utc;
+use soulkeep_core::ids::TurnId;
 use soulkeep_core::text::estimate_tokens;
 use soulkeep_core::{dream, refusal};
 use soulkeep_store::bots::{self, Bot};
@@ -62,7 +63,7 @@ impl Engine {
         .await?;
         // Words that were private never share a summary with later ones.
         let scopes = bots::scope_history(&self.db, bot.id).await?;
-        let spoken = |said: &Said| said.turn_id.unwrap_or(said.id);
+        let spoken = |said: &Said| said.turn_id.map_or(said.id.uuid(), TurnId::uuid);
         let is_private = |said: &Said| scopes.was_personal(spoken(said));
         let alike =
             said.chunk_by(|a, b| is_private(a) == is_private(b)).next().map_or(0, <[_]>::len);

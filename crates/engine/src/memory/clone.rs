@@ -9,13 +9,13 @@ use chrono::Utc;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use soulkeep_core::history::{Cause, Change, ObjectId, Origin, Push};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::text::Document;
 use soulkeep_core::tree::Capacity;
 use soulkeep_memory::{MemoryError, Root};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::origin::Delivery;
 use tokio::sync::{OwnedMutexGuard, oneshot};
-use uuid::Uuid;
 
 use super::Recent;
 use crate::{Error, Result};
@@ -29,7 +29,7 @@ pub struct Roots {
     base: PathBuf,
     pub capacity: Capacity,
     pub recent: Arc<Recent>,
-    locks: Mutex<HashMap<Uuid, Weak<tokio::sync::Mutex<()>>>>,
+    locks: Mutex<HashMap<BotId, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 impl Roots {
@@ -51,7 +51,7 @@ impl Roots {
         LockedClone(Arc::new(held))
     }
 
-    pub async fn erase(&self, bot: Uuid, folder: &str) -> Result<()> {
+    pub async fn erase(&self, bot: BotId, folder: &str) -> Result<()> {
         self.recent.forget(folder);
         let _lock = self.lock(bot).await;
         match tokio::fs::remove_dir_all(self.dir(folder)).await {
@@ -62,7 +62,7 @@ impl Roots {
         }
     }
 
-    async fn lock(&self, bot: Uuid) -> OwnedMutexGuard<()> {
+    async fn lock(&self, bot: BotId) -> OwnedMutexGuard<()> {
         let lock = {
             let mut locks = self.locks.lock().unwrap_or_else(PoisonError::into_inner);
             locks.get(&bot).and_then(Weak::upgrade).unwrap_or_else(|| {

@@ -7,6 +7,7 @@ use backon::{ExponentialBuilder, Retryable};
 use chrono::Utc;
 use soulkeep_core::defaults;
 use soulkeep_core::history::{Cause, Change, ObjectId, ObjectKind, Origin};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::scan::Screening;
 use soulkeep_core::tree::Tree;
@@ -15,7 +16,6 @@ use soulkeep_memory::{MemoryError, Root, RootLimits};
 use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::origin::{self, Delivery, Download, Head};
-use uuid::Uuid;
 
 use super::blocking;
 use super::clone::{LockedClone, Writing, delivery};
@@ -37,7 +37,7 @@ pub struct Desk {
 /// A commit that exists only in the clone until it is stored and published. It is empty if its
 /// changes changed nothing.
 pub struct Staged {
-    bot: Uuid,
+    bot: BotId,
     onto: i64,
     delivery: Option<Delivery>,
     writing: Option<Writing>,
@@ -241,7 +241,7 @@ impl Desk {
 impl Engine {
     pub(crate) async fn supply(
         &self,
-        bot: Uuid,
+        bot: BotId,
         tree: &mut Tree,
         paths: &[MemoryPath],
     ) -> Result<()> {
@@ -260,7 +260,7 @@ impl Engine {
         Ok(())
     }
 
-    fn cache_blob(&self, bot: Uuid, blob: ObjectId, content: &[u8]) -> Arc<[u8]> {
+    fn cache_blob(&self, bot: BotId, blob: ObjectId, content: &[u8]) -> Arc<[u8]> {
         const OVERHEAD: usize = 128;
         let content = Arc::from(content);
         self.blob_cache.put((bot, blob), Arc::clone(&content), OVERHEAD + <[u8]>::len(&content));

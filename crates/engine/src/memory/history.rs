@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use soulkeep_core::history::{ActorKind, Difference, ObjectId, Revision, pair_renames};
+use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::names::Label;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::quota;
@@ -14,7 +15,6 @@ pub use soulkeep_store::commits::Commit;
 use soulkeep_store::commits::{self, CommitFilter, Lineage};
 use soulkeep_store::origin;
 use utoipa::{IntoParams, ToSchema};
-use uuid::Uuid;
 
 use super::{Desk, blocking, retrying};
 use crate::page::{Page, Paging};
@@ -33,7 +33,8 @@ pub struct CommitQuery {
     #[param(value_type = Option<String>)]
     pub actor: Option<Label>,
     #[serde(alias = "session")]
-    pub session_id: Option<Uuid>,
+    #[param(value_type = Option<Uuid>)]
+    pub session_id: Option<SessionId>,
 }
 
 #[derive(Debug, Default, Serialize, ToSchema)]
@@ -190,7 +191,7 @@ impl Engine {
 
     pub(crate) async fn blobs(
         &self,
-        bot: Uuid,
+        bot: BotId,
         ids: Vec<ObjectId>,
     ) -> Result<HashMap<ObjectId, Vec<u8>>> {
         Ok(origin::blobs(&self.db, bot, &ids).await?.into_iter().collect())

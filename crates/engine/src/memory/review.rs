@@ -1,6 +1,7 @@
 //! Proposals: changes by the bot that wait for an admin.
 
 use soulkeep_core::history::{Cause, Change};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::quota;
 use soulkeep_core::tools::Edit;
 use soulkeep_core::tree::Tree;
@@ -25,7 +26,7 @@ impl Engine {
     /// An edit of `tree` as a proposal, for the caller to store.
     pub(crate) async fn propose(
         &self,
-        bot: Uuid,
+        bot: BotId,
         tree: &mut Tree,
         Edit { changes, message, .. }: Edit,
         cause: Cause,

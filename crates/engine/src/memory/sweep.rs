@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use soulkeep_core::ids::BotId;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_memory::{Glance, saved_since_sync};
 use soulkeep_store::bots::{self, Bot};
 use tokio::time::{Instant, sleep, sleep_until};
-use uuid::Uuid;
 
 use super::blocking;
 use crate::{Engine, Error, Kind, Result};
@@ -29,7 +29,7 @@ impl Engine {
                 }
                 purges_seen = position;
             }
-            let mut after = Uuid::nil();
+            let mut after = BotId::MIN;
             while let page = bots::clones(&self.db, after, PAGE).await?
                 && let Some((last, ..)) = page.last()
             {
@@ -57,9 +57,9 @@ impl Engine {
     }
 
     /// Those of the `clones` that are here, and do not look as they did after their last sync.
-    async fn unsettled(&self, clones: Vec<(Uuid, String, i64)>) -> Result<Vec<(Uuid, String)>> {
+    async fn unsettled(&self, clones: Vec<(BotId, String, i64)>) -> Result<Vec<(BotId, String)>> {
         let engine = self.clone();
-        let unsettled = move |(bot, folder, version): (Uuid, String, i64)| {
+        let unsettled = move |(bot, folder, version): (BotId, String, i64)| {
             let dir = engine.roots.dir(&folder);
             (!Glance::at(&dir).is_settled(&dir, version) && dir.exists()).then_some((bot, folder))
         };
@@ -67,7 +67,7 @@ impl Engine {
     }
 
     /// Syncs a root and notes how it looks, so that the sweep can pass over it.
-    pub(crate) async fn settle(&self, bot: Uuid, folder: &str) {
+    pub(crate) async fn settle(&self, bot: BotId, folder: &str) {
         let dir = self.roots.dir(folder);
         let attempt = async {
             let (glance, dir) = blocking(move || (Glance::at(&dir), dir)).await?;

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
+use soulkeep_core::ids::BotId;
 use soulkeep_memory::{Glance, RootWatcher, Watches};
 use soulkeep_store::bots::Bot;
 use tokio::sync::Notify;
-use uuid::Uuid;
 
 use super::blocking;
 use crate::{Engine, Result};
@@ -40,7 +40,7 @@ pub struct Recent {
 }
 
 struct Activity {
-    bot: Uuid,
+    bot: BotId,
     used: Instant,
     /// When the first and the last unsynced change were noticed.
     burst: Option<(Instant, Instant)>,
@@ -102,7 +102,7 @@ impl Recent {
     }
 
     /// Takes the bursts that are over, and says whether others are still going on.
-    fn take_due(&self) -> (Vec<(String, Uuid)>, bool) {
+    fn take_due(&self) -> (Vec<(String, BotId)>, bool) {
         let mut bots = self.bots();
         bots.retain(|_, activity| activity.burst.is_some() || activity.used.elapsed() < IDLE);
         let over = |(first, last): &mut (Instant, Instant)| {
@@ -134,7 +134,7 @@ impl Watching {
     }
 
     /// Follows the recent roots and no others. Those in `due` may have new folders.
-    fn refresh(&mut self, engine: &Engine, due: &[(String, Uuid)], poll: bool) {
+    fn refresh(&mut self, engine: &Engine, due: &[(String, BotId)], poll: bool) {
         let recent: Vec<String> = engine.roots.recent.bots().keys().cloned().collect();
         for (_, gone) in self.followed.extract_if(|folder, _| !recent.contains(folder)) {
             self.events

@@ -213,7 +213,7 @@ impl Engine {
     /// Begins a transaction with the job's session locked, unless the job is no longer ours.
     pub(crate) async fn hold(&self, job: &Job) -> Result<(Tx, Session)> {
         let mut tx = self.db.begin().await?;
-        let Some(session) = sessions::lock(&mut tx, job.lane).await? else {
+        let Some(session) = sessions::lock(&mut tx, job.session()).await? else {
             // It was queued just as its bot was purged.
             jobs::clear_lane(&mut tx, job.lane).await?;
             tx.commit().await?;

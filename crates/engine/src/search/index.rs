@@ -4,13 +4,13 @@
 use std::time::Duration;
 
 use soulkeep_core::history::ObjectId;
+use soulkeep_core::ids::BotId;
 use soulkeep_core::search::postings::Batch;
 use soulkeep_core::search::{Corpus, Place};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::search::{Index, files, messages};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::{self as store, Tx, origin};
-use uuid::Uuid;
 
 use crate::memory::blocking;
 use crate::{Engine, Result};
@@ -32,7 +32,7 @@ impl Engine {
     }
 
     /// Returns once everything that was stored before the call is in the index.
-    pub(super) async fn index_messages(&self, bot: Uuid) -> Result<()> {
+    pub(super) async fn index_messages(&self, bot: BotId) -> Result<()> {
         let mut more = messages::is_behind(&self.db, bot).await?;
         while more {
             let mut tx = self.db.begin().await?;

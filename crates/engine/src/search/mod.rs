@@ -9,6 +9,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use soulkeep_core::access::{Activity, Circle, Rights, ScopeHistory};
 use soulkeep_core::history::ObjectId;
+use soulkeep_core::ids::{MessageId, SessionId, TurnId};
 use soulkeep_core::layout;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::pinned::readable;
@@ -22,7 +23,6 @@ use soulkeep_store::messages::Role;
 use soulkeep_store::search::{files, messages};
 use soulkeep_store::{screening, search};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::memory::blocking;
 use crate::page::{Page, Paging};
@@ -45,8 +45,18 @@ pub struct Hit {
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(untagged)]
 pub enum HitPlace {
-    File { path: MemoryPath, line: usize },
-    Message { session_id: Uuid, message_id: Uuid, role: Role, name: Option<String> },
+    File {
+        path: MemoryPath,
+        line: usize,
+    },
+    Message {
+        #[schema(value_type = Uuid)]
+        session_id: SessionId,
+        #[schema(value_type = Uuid)]
+        message_id: MessageId,
+        role: Role,
+        name: Option<String>,
+    },
 }
 
 /// The rights that bound a search. Without one, it sees all that the bot holds.
@@ -54,7 +64,7 @@ pub(crate) struct Seeker<'a> {
     pub rights: &'a Rights,
     pub circle: &'a Circle,
     /// The turn that is searching, whose own question would be the best hit.
-    pub turn: Option<Uuid>,
+    pub turn: Option<TurnId>,
 }
 
 enum Candidate {
@@ -168,7 +178,9 @@ impl Engine {
         let mut found: Vec<_> = found
             .filter(|found| asking.is_none() || found.turn_id != asking)
             .filter(|found| !(seeker.is_some() && found.refused))
-            .filter(|found| !closed.was_personal(found.turn_id.unwrap_or(found.id)))
+            .filter(|found| {
+                !closed.was_personal(found.turn_id.map_or(found.id.uuid(), TurnId::uuid))
+            })
             .filter_map(boosted)
             .collect();
         found.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -226,7 +238,7 @@ impl Engine {
                 Candidate::Message(found) => ids.push(found.id),
             }
         }
-        let texts: HashMap<Uuid, String> =
+        let texts: HashMap<MessageId, String> =
             messages::texts(&self.db, &ids).await?.into_iter().collect();
         let (mut times, mut contents) = (HashMap::new(), HashMap::new());
         if !blobs.is_empty() {

@@ -1,13 +1,13 @@
 //! The bot's `search` tool.
 
 use chrono::{DateTime, Utc};
+use soulkeep_core::ids::{MessageId, TurnId};
 use soulkeep_core::metadata::disarm;
 use soulkeep_core::text::excerpt;
 use soulkeep_core::tools::{Outcome, SearchArguments};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::messages::{self, Role, Said};
 use soulkeep_store::search;
-use uuid::Uuid;
 
 use super::{Hit, HitPlace, Seeker};
 use crate::page::Paging;
@@ -50,7 +50,12 @@ impl Engine {
         Ok(Outcome::answer(disarm(&lines.collect::<Vec<_>>().join("\n"))))
     }
 
-    async fn read_around(&self, bot: &Bot, seeker: &Seeker<'_>, message: Uuid) -> Result<Outcome> {
+    async fn read_around(
+        &self,
+        bot: &Bot,
+        seeker: &Seeker<'_>,
+        message: MessageId,
+    ) -> Result<Outcome> {
         let Some((session, at)) =
             search::messages::locate(&self.db, bot.id, seeker.circle, message).await?
         else {
@@ -61,7 +66,7 @@ impl Engine {
         let around = at - MESSAGES_EACH_WAY..at + MESSAGES_EACH_WAY + 1;
         let mut said = messages::said(&self.db, session, around, i64::MAX).await?;
         let closed = self.closed_to(bot, Some(seeker)).await?;
-        said.retain(|said| !closed.was_personal(said.turn_id.unwrap_or(said.id)));
+        said.retain(|said| !closed.was_personal(said.turn_id.map_or(said.id.uuid(), TurnId::uuid)));
         // The message itself gets half of the page, and its neighbours share the rest.
         let half = self.models.page_chars(bot) / 2;
         let share = half / said.len().saturating_sub(1).max(1);
@@ -76,7 +81,13 @@ impl Engine {
     }
 }
 
-fn heading(bot: &Bot, id: Uuid, time: DateTime<Utc>, role: Role, name: Option<String>) -> String {
+fn heading(
+    bot: &Bot,
+    id: MessageId,
+    time: DateTime<Utc>,
+    role: Role,
+    name: Option<String>,
+) -> String {
     let unnamed = || if role == Role::Assistant { "you" } else { "the user" }.to_owned();
     let speaker = name.map_or_else(unnamed, |name| serde_json::Value::from(name).to_string());
     format!("message {id}, {}, {speaker}", date(bot, time))

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::transcript::{Message, Reply};
 use soulkeep_models::Request;
 use soulkeep_store::epochs::Epoch;
 use soulkeep_store::messages;
 use soulkeep_store::sessions::Session;
-
-use uuid::Uuid;
 
 use crate::{Engine, Result};
 
@@ -21,7 +20,7 @@ const MESSAGE_BYTES: usize = 200;
 pub struct Context {
     pub epoch: Arc<Epoch>,
     messages: Vec<Arc<Message>>,
-    session: Uuid,
+    session: SessionId,
     cache_key: Arc<str>,
     /// The snapshot's share of `estimated_tokens`.
     pub prompt_tokens: usize,
@@ -62,7 +61,7 @@ impl Engine {
 }
 
 impl Context {
-    fn opening(session: Uuid, epoch: Epoch) -> Self {
+    fn opening(session: SessionId, epoch: Epoch) -> Self {
         let prompt_tokens = epoch.snapshot.estimate_tokens();
         let opening = epoch.opening.clone().map(Message::user);
         let mut context = Self {

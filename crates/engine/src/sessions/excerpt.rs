@@ -1,10 +1,10 @@
 //! A stretch of a transcript for a reader, with the turns and commits that belong to it.
 
+use soulkeep_core::ids::MessageId;
 use soulkeep_store::commits::{self, Commit};
 use soulkeep_store::messages::{self, StoredMessage};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns::{self, Turn};
-use uuid::Uuid;
 
 use crate::{Engine, Result};
 
@@ -16,7 +16,7 @@ const LEAD_IN: i64 = 10;
 pub enum Stretch {
     Last,
     From(u32),
-    Around(Uuid),
+    Around(MessageId),
 }
 
 pub struct Excerpt {
@@ -47,11 +47,11 @@ impl Engine {
         let next = if messages.len() as i64 > MESSAGES { messages.pop() } else { None };
 
         let since = if start == 0 {
-            Uuid::nil()
+            MessageId::MIN
         } else {
-            messages.first().map_or(Uuid::max(), |first| first.id)
+            messages.first().map_or(MessageId::MAX, |first| first.id)
         };
-        let until = next.as_ref().map_or(Uuid::max(), |next| next.id);
+        let until = next.as_ref().map_or(MessageId::MAX, |next| next.id);
         let ids: Vec<_> = messages.iter().filter_map(|message| message.turn_id).collect();
         let mut turns =
             turns::beside_messages(&self.db, session.id, &ids, since..until, 2 * MESSAGES).await?;

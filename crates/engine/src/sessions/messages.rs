@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Datelike, Utc};
 use serde::Deserialize;
+use soulkeep_core::ids::MessageId;
 use soulkeep_core::metadata::Envelope;
 use soulkeep_core::names::{Label, PersonId, Prose};
 use soulkeep_core::quota;
@@ -12,7 +13,6 @@ use soulkeep_store::messages::{self, NewMessage, Place, Role, ToolUse};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::Conversation;
 use crate::keys::Caller;
@@ -53,7 +53,7 @@ impl Engine {
         paging.page(messages::list(&self.db, session.id, skip, paging.rows()?).await?, |_| next)
     }
 
-    pub async fn message(&self, session: &Session, id: Uuid) -> Result<StoredMessage> {
+    pub async fn message(&self, session: &Session, id: MessageId) -> Result<StoredMessage> {
         messages::get(&self.db, session.id, id).await?.ok_or_else(|| Error::not_found("message"))
     }
 
@@ -143,7 +143,7 @@ pub fn user_message(
         speaker_id: person.map(PersonId::as_str),
     };
     NewMessage {
-        id: Uuid::now_v7(),
+        id: MessageId::generate(),
         role: Role::User,
         text: text.to_owned(),
         name: name.or(envelope.speaker_id).map(str::to_owned),

@@ -11,6 +11,7 @@ pub use messages::{Appended, AppendedMessage, AppendedRole, StoredMessage};
 pub(crate) use messages::{check_size, user_message};
 use serde::{Deserialize, Serialize};
 pub use snapshots::SnapshotView;
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::{PersonId, Slug};
 use soulkeep_store::bots::Bot;
 pub use soulkeep_store::messages::Role;
@@ -106,13 +107,13 @@ impl Engine {
     pub async fn conversation(
         &self,
         caller: &Caller,
-        id: Uuid,
+        id: SessionId,
         need: Need,
     ) -> Result<Conversation> {
         caller.enter(self.conversation_by_id(id).await?, need)
     }
 
-    pub(crate) async fn conversation_by_id(&self, id: Uuid) -> Result<Conversation> {
+    pub(crate) async fn conversation_by_id(&self, id: SessionId) -> Result<Conversation> {
         let Visited { session, bot, .. } =
             self.statements.visit.submit((id, None)).await??.ok_or_else(no_session)?;
         Ok(Conversation { bot, session })
@@ -161,7 +162,7 @@ impl Engine {
         despite_deadlocks(|| async {
             let mut tx = self.unindex(session).await?;
             sessions::lock(&mut tx, session.id).await?.ok_or_else(no_session)?;
-            jobs::clear_lane(&mut tx, session.id).await?;
+            jobs::clear_lane(&mut tx, session.id.uuid()).await?;
             sessions::delete(&mut tx, session.id).await?;
             self.contexts.remove(&session.id);
             Ok(tx.commit().await?)
@@ -170,7 +171,7 @@ impl Engine {
     }
 
     /// Begins a transaction in which nothing else happens to the session.
-    pub(crate) async fn lock_session(&self, id: Uuid) -> Result<(Tx, Session)> {
+    pub(crate) async fn lock_session(&self, id: SessionId) -> Result<(Tx, Session)> {
         let mut tx = self.db.begin().await?;
         let session = sessions::lock(&mut tx, id).await?.ok_or_else(no_session)?;
         Ok((tx, session))

@@ -5,6 +5,7 @@ use std::collections::hash_map::{Entry, HashMap};
 use serde::Serialize;
 use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::history::ObjectId;
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::personality::Personalities;
 use soulkeep_core::prompt::{self, Ingredients, Layer, Snapshot};
 use soulkeep_core::tools::ProjectNeed;
@@ -15,7 +16,6 @@ use soulkeep_store::epochs::{self, Epoch};
 use soulkeep_store::sessions::{Session, Setup};
 use soulkeep_store::summaries;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::{Conversation, NewSession, SessionView};
 use crate::memory::Desk;
@@ -81,7 +81,7 @@ impl Engine {
         &self,
         bot: &Bot,
         setup: &Setup,
-        session: Option<Uuid>,
+        session: Option<SessionId>,
     ) -> Result<Snapshot> {
         let mut recent = match setup.circle() {
             Some(circle) => summaries::recent(&self.db, bot.id, &circle, session).await?,

@@ -4,6 +4,7 @@ use chrono::{SubsecRound, Utc};
 use serde::Deserialize;
 use soulkeep_core::access::Activity;
 use soulkeep_core::commands::Command;
+use soulkeep_core::ids::{MessageId, TurnId};
 use soulkeep_core::metadata::notice;
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::{estimate_tokens, grouped};
@@ -18,7 +19,6 @@ use soulkeep_store::steps::plain::{Beginning, Begun};
 use soulkeep_store::turns::{self, Turn, TurnStatus};
 use soulkeep_store::{Tx, commits, people, sessions};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::{TurnWatch, Underway};
 use crate::compaction::has_idled;
@@ -45,12 +45,12 @@ impl Engine {
         caller: &Caller,
         conversation: &Conversation,
         new: NewTurn,
-        operation_id: Option<Uuid>,
+        operation_id: Option<TurnId>,
     ) -> Result<TurnWatch> {
         let Conversation { bot, session } = conversation;
         check_size("a message", new.text.as_str())?;
         caller.check_speaker(new.person.as_ref())?;
-        let id = operation_id.unwrap_or_else(Uuid::now_v7);
+        let id = operation_id.unwrap_or_else(TurnId::generate);
         let turn = new_turn(id, session, new.text.to_string(), speaker(session, new.person)?);
         let seat = self.seat_for(&turn.text)?;
         let ready = match (self.prepare_turn(conversation, &turn.text).await, &seat) {
@@ -69,7 +69,7 @@ impl Engine {
         {
             return Ok(TurnWatch::new(
                 self.clone(),
-                self.queue.watchers.watch(id, session.id, seat),
+                self.queue.watchers.watch(id.uuid(), session.id.uuid(), seat),
                 turn,
             ));
         }
@@ -108,7 +108,8 @@ impl Engine {
             turn.person.as_ref(),
         );
         let message = NewMessage { id: turn.message_id, ..message };
-        let watch = self.queue.watchers.watch(turn.id, session.id, Some(seat.clone()));
+        let watch =
+            self.queue.watchers.watch(turn.id.uuid(), session.id.uuid(), Some(seat.clone()));
         context.extend([message.payload.clone()]);
         let beginning =
             Beginning { session: session.id, revision: session.revision, turn: turn.id, message };
@@ -118,7 +119,8 @@ impl Engine {
             return Ok(None);
         };
         conversation.session = Session { length, said, revision, ..conversation.session };
-        let job = Job { id: turn.id, fence: 1, ..Job::new(bot.id, session.id, Work::Turn) };
+        let job =
+            Job { id: turn.id.uuid(), fence: 1, ..Job::new(bot.id, session.id.uuid(), Work::Turn) };
         // The turn before may have ended since the session was read.
         let is_whole = context.next_seq() == conversation.session.length;
         let underway =
@@ -136,7 +138,7 @@ impl Engine {
         mut turn: Turn,
         seat: Option<Seat>,
     ) -> Result<TurnWatch> {
-        let watch = self.queue.watchers.watch(turn.id, conversation.session.id, seat);
+        let watch = self.queue.watchers.watch(turn.id.uuid(), conversation.session.id.uuid(), seat);
         let job = self.store_turn(&mut tx, conversation, &mut turn).await?;
         tx.commit().await?;
         if let Some(job) = job {
@@ -186,7 +188,7 @@ impl Engine {
             }
             _ => {}
         }
-        let mut job = Job { id: turn.id, ..Job::new(bot.id, session.id, Work::Turn) };
+        let mut job = Job { id: turn.id.uuid(), ..Job::new(bot.id, session.id.uuid(), Work::Turn) };
         self.enqueue(tx, &mut job).await?;
         if job.fence > 0 && command.is_none() && !has_idled(bot, session) {
             self.start_turn(tx, conversation, turn).await?;
@@ -265,7 +267,7 @@ impl Engine {
 }
 
 pub(crate) fn new_turn(
-    id: Uuid,
+    id: TurnId,
     session: &Session,
     text: String,
     person: Option<PersonId>,
@@ -277,7 +279,7 @@ pub(crate) fn new_turn(
         status: TurnStatus::Queued,
         text,
         person,
-        message_id: Uuid::now_v7(),
+        message_id: MessageId::generate(),
         reply: None,
         cut_short: false,
         partial_reply: None,

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{SubsecRound, Utc};
+use soulkeep_core::ids::TurnId;
 use soulkeep_core::transcript::{Message, closing, open_calls};
 use soulkeep_store::Tx;
 use soulkeep_store::jobs::{self, Job};
 use soulkeep_store::messages::{self, NewMessage, Place};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns::{self, Turn, TurnStatus};
-use uuid::Uuid;
 
 use super::no_turn;
 use crate::{Engine, Error, Kind, Result, channels};
@@ -22,7 +22,7 @@ const LOOKS: (usize, Duration) = (10, Duration::from_millis(50));
 
 impl Engine {
     /// Cancels the turn `id`, or else the running one. A turn that is over stays as it is.
-    pub async fn cancel_turn(&self, session: &Session, id: Option<Uuid>) -> Result<Turn> {
+    pub async fn cancel_turn(&self, session: &Session, id: Option<TurnId>) -> Result<Turn> {
         let (mut tx, session) = self.lock_session(session.id).await?;
         let idle =
             || Error::new(Kind::Conflict, "no_running_turn", "no turn is running in this session");
@@ -65,7 +65,7 @@ impl Engine {
     /// `tx` holds the job.
     pub(super) async fn fail_with(&self, mut tx: Tx, job: &Job, error: &Error) -> Result<()> {
         tracing::warn!(code = error.code, "the turn failed: {error}");
-        let mut turn = turns::get(&mut *tx, job.id).await?.ok_or_else(no_turn)?;
+        let mut turn = turns::get(&mut *tx, job.turn()).await?.ok_or_else(no_turn)?;
         turn.error = Some(error.to_failure());
         self.queue.let_finish(job);
         self.cut_off(&mut tx, &mut turn, TurnStatus::Failed, FAILED_STUB).await?;
@@ -94,7 +94,7 @@ impl Engine {
         let streamed = self.streams.of(turn.id).filter(|text| !text.is_empty());
         (turn.status, turn.partial_reply) = (status, streamed.or_else(|| turn.reply.clone()));
         record(tx, turn, last).await?;
-        Ok(jobs::finish(tx, turn.id, true).await?)
+        Ok(jobs::finish(tx, turn.id.uuid(), true).await?)
     }
 }
 

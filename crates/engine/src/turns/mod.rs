@@ -13,18 +13,18 @@ pub use accept::NewTurn;
 pub(crate) use accept::new_turn;
 pub use resent::Resent;
 pub(crate) use run::Underway;
+use soulkeep_core::ids::TurnId;
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
 pub use soulkeep_store::turns::{Turn, TurnStatus};
 pub(crate) use statements::Statements;
-use uuid::Uuid;
 pub use watch::{ToolEvent, TurnEvent, TurnUpdate, TurnWatch};
 
 use crate::page::{Page, Paging};
 use crate::{Engine, Error, Result};
 
 impl Engine {
-    pub async fn turn(&self, session: &Session, id: Uuid) -> Result<Turn> {
+    pub async fn turn(&self, session: &Session, id: TurnId) -> Result<Turn> {
         turns::get(&self.db, id)
             .await?
             .filter(|turn| turn.belongs_to(session.id))

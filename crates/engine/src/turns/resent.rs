@@ -1,13 +1,13 @@
 //! Turns from clients that send the whole history every time, as OpenAI's do.
 
 use soulkeep_core::commands::Command;
+use soulkeep_core::ids::{SessionId, TurnId};
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::digest;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::messages::{self, Place};
 use soulkeep_store::turns::{self, Turn};
 use soulkeep_store::{Tx, sessions};
-use uuid::Uuid;
 
 use super::{NewTurn, TurnWatch, new_turn};
 use crate::keys::{Caller, Need};
@@ -21,7 +21,7 @@ pub struct Resent {
     pub history: Vec<(AppendedRole, Prose)>,
     pub text: Prose,
     /// A session that is named outright takes `text`, whatever the history.
-    pub session: Option<Uuid>,
+    pub session: Option<SessionId>,
 }
 
 impl Resent {
@@ -49,7 +49,7 @@ impl Engine {
         caller: &Caller,
         bot: &Bot,
         resent: Resent,
-        operation_id: Option<Uuid>,
+        operation_id: Option<TurnId>,
     ) -> Result<TurnWatch> {
         if let Some(id) = resent.session {
             let conversation = self.conversation(caller, id, Need::Talk).await?;
@@ -82,7 +82,7 @@ impl Engine {
             tx.rollback().await?;
             return self.rejoin(first).await;
         }
-        let id = operation_id.unwrap_or_else(Uuid::now_v7);
+        let id = operation_id.unwrap_or_else(TurnId::generate);
         let turn = Turn {
             history: Some(resent.digest(caller, bot, resent.history.len() + 1)),
             ..new_turn(id, &conversation.session, resent.text.to_string(), resent.person.clone())
@@ -95,7 +95,7 @@ impl Engine {
         let follow = |turn: Turn| {
             TurnWatch::new(
                 self.clone(),
-                self.queue.watchers.watch(turn.id, turn.asked_in, None),
+                self.queue.watchers.watch(turn.id.uuid(), turn.asked_in.uuid(), None),
                 turn,
             )
         };
@@ -142,7 +142,7 @@ impl Engine {
         let Some((AppendedRole::Assistant, reply)) = resent.history.last() else { return Ok(None) };
         let before = resent.digest(caller, bot, resent.history.len() - 1);
         let reply = reply.as_str().trim();
-        let same = |(_, stored): &(Uuid, String)| stored.trim() == reply;
+        let same = |(_, stored): &(SessionId, String)| stored.trim() == reply;
         for (id, _) in
             turns::standing(&self.db, &before, reply, None).await?.into_iter().filter(same)
         {

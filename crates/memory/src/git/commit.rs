@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use soulkeep_core::history::{ActorKind, Cause, NewCommit, ObjectId, ObjectKind};
+use soulkeep_core::ids::{MessageId, SessionId, TurnId};
 
 use super::Repo;
 use crate::error::Result;
@@ -27,9 +28,11 @@ impl Repo {
         text += &format!("author {} <{kind}@soulkeep.invalid> {when}\n", author(cause));
         text += &format!("committer Soulkeep <system@soulkeep.invalid> {when}\n");
         text += &format!("\n{}\nSoulkeep-Actor: {kind}\n", body(&message));
-        for (key, id) in
-            [("Session", cause.session_id), ("Turn", cause.turn_id), ("Message", cause.message_id)]
-        {
+        for (key, id) in [
+            ("Session", cause.session_id.map(SessionId::uuid)),
+            ("Turn", cause.turn_id.map(TurnId::uuid)),
+            ("Message", cause.message_id.map(MessageId::uuid)),
+        ] {
             text.extend(id.map(|id| format!("Soulkeep-{key}: {id}\n")));
         }
 

@@ -99,7 +99,7 @@ fn neither_name_nor_message_can_forge_a_cause() {
     .enumerate()
     {
         let id = Uuid::from_u128(7);
-        let cause = Cause { turn_id: Some(id), ..Cause::by(ActorKind::Bot, name) };
+        let cause = Cause { turn_id: Some(id.into()), ..Cause::by(ActorKind::Bot, name) };
         let mut root = Root::open(&server.dir()).unwrap();
         let (head, changes) = (Some(server.origin().head), [change("n", Some(&n.to_string()))]);
         let push = root.commit(head, &changes, &cause, message, server.now()).unwrap();

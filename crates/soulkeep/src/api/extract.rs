@@ -80,8 +80,8 @@ impl Segments {
     }
 
     /// What is not an id names nothing.
-    pub fn id(&self, name: &str) -> Result<Uuid, Error> {
-        self.text(name).parse().map_err(|_| Error::not_found(name))
+    pub fn id<T: From<Uuid>>(&self, name: &str) -> Result<T, Error> {
+        self.text(name).parse::<Uuid>().map(T::from).map_err(|_| Error::not_found(name))
     }
 
     pub fn path(&self) -> Result<MemoryPath, Error> {

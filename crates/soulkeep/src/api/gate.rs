@@ -5,6 +5,7 @@ use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::quota;
 use soulkeep_core::text::digest;
 use soulkeep_engine::idempotency::{Admission, Attempt};
@@ -61,7 +62,7 @@ pub async fn guard(
     tokio::spawn(change.in_current_span()).await.map_err(Error::internal)?
 }
 
-fn session_in(path: &str) -> Option<Uuid> {
+fn session_in(path: &str) -> Option<SessionId> {
     path.strip_prefix("/v1/sessions/")?.split('/').next()?.parse().ok()
 }
 

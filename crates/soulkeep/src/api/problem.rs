@@ -5,12 +5,12 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use soulkeep_core::Invalid;
+use soulkeep_core::ids::TurnId;
 use soulkeep_core::text::head;
 use soulkeep_engine::memory::Conflict;
 use soulkeep_engine::usage::OUT_OF_BUDGET;
 use soulkeep_engine::{Error, FailureReason, Kind};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 pub type Answer<T> = Result<T, Problem>;
 
@@ -31,7 +31,8 @@ pub struct Problem {
     pub detail: String,
     /// The turn, if it was stored before this went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
-    turn_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    turn_id: Option<TurnId>,
     /// For `merge_conflict`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(inline)]

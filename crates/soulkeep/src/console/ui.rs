@@ -9,12 +9,12 @@ use axum::response::{IntoResponse, Redirect, Response};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Deserializer};
 use soulkeep_core::Invalid;
+use soulkeep_core::ids::{MessageId, SessionId};
 use soulkeep_engine::bots::Bot;
 use soulkeep_engine::keys::{Caller, Need};
 use soulkeep_engine::page::Paging;
 use soulkeep_engine::sessions::Conversation;
 use soulkeep_engine::{Engine, Error, Kind};
-use uuid::Uuid;
 
 use super::credentials::{self, cookie, csrf_token};
 use super::lang::Lang;
@@ -136,15 +136,15 @@ impl BotUi {
         self.url(format!("/commits/{}", id.to_string()))
     }
 
-    pub fn session_url(&self, session: Uuid) -> String {
+    pub fn session_url(&self, session: SessionId) -> String {
         self.url(format!("/sessions/{session}"))
     }
 
-    pub fn message_url(&self, session: Uuid, message: Uuid) -> String {
+    pub fn message_url(&self, session: SessionId, message: MessageId) -> String {
         format!("{}?message={message}#m-{message}", self.session_url(session))
     }
 
-    pub async fn conversation(&self, id: Uuid) -> Result<Conversation, Error> {
+    pub async fn conversation(&self, id: SessionId) -> Result<Conversation, Error> {
         let found = self.engine.conversation(&self.caller, id, Need::Follow).await?;
         Some(found)
             .filter(|found| found.bot.id == self.bot.id)

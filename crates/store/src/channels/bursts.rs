@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use soulkeep_core::ids::{SessionId, TurnId};
 use sqlx::types::Json;
 use uuid::Uuid;
 
@@ -20,12 +21,12 @@ pub async fn add_job(tx: &mut Tx, job: Uuid, burst: Uuid, wait: Duration) -> Res
 }
 
 /// The burst's turn, if no server has claimed it. None can until `tx` ends.
-pub async fn open_turn(tx: &mut Tx, session: Uuid, burst: Uuid) -> Result<Option<Turn>> {
-    let open = sqlx::query_scalar(
+pub async fn open_turn(tx: &mut Tx, session: SessionId, burst: Uuid) -> Result<Option<Turn>> {
+    let open = sqlx::query_scalar::<_, Uuid>(
         "SELECT id FROM jobs WHERE lane = $1 AND burst = $2 AND fence = 0 FOR UPDATE",
     );
-    match open.bind(session).bind(burst).fetch_optional(&mut **tx).await? {
-        Some(id) => turns::get(&mut **tx, id).await,
+    match open.bind(session.uuid()).bind(burst).fetch_optional(&mut **tx).await? {
+        Some(id) => turns::get(&mut **tx, TurnId::from(id)).await,
         None => Ok(None),
     }
 }
@@ -33,9 +34,9 @@ pub async fn open_turn(tx: &mut Tx, session: Uuid, burst: Uuid) -> Result<Option
 /// Stores what a further message has changed in an open turn.
 pub async fn extend_turn(tx: &mut Tx, turn: &Turn) -> Result<()> {
     sqlx::query("UPDATE turns SET text = $2, message_id = $3, reply_to = $4 WHERE id = $1")
-        .bind(turn.id)
+        .bind(turn.id.uuid())
         .bind(&turn.text)
-        .bind(turn.message_id)
+        .bind(turn.message_id.uuid())
         .bind(turn.reply_to.as_ref().map(Json))
         .execute(&mut **tx)
         .await
@@ -43,10 +44,10 @@ pub async fn extend_turn(tx: &mut Tx, turn: &Turn) -> Result<()> {
 }
 
 /// The session's turn of `burst`, or else every turn, takes no more messages and waits for none.
-pub async fn close(tx: &mut Tx, session: Uuid, burst: Option<Uuid>) -> Result<()> {
+pub async fn close(tx: &mut Tx, session: SessionId, burst: Option<Uuid>) -> Result<()> {
     let closed =
         sqlx::query("UPDATE jobs SET burst = NULL WHERE lane = $1 AND burst = coalesce($2, burst)")
-            .bind(session)
+            .bind(session.uuid())
             .bind(burst)
             .execute(&mut **tx)
             .await?;

@@ -1,5 +1,6 @@
 //! What has come in on a channel, and which session each chat is in.
 
+use soulkeep_core::ids::SessionId;
 use uuid::Uuid;
 
 use crate::{Executor, Result, Tx};
@@ -35,23 +36,23 @@ pub async fn count(db: impl Executor<'_>, channel: Uuid, sender: &str) -> Result
     .await
 }
 
-pub async fn session(db: impl Executor<'_>, key: ChatKey<'_>) -> Result<Option<Uuid>> {
+pub async fn session(db: impl Executor<'_>, key: ChatKey<'_>) -> Result<Option<SessionId>> {
     sqlx::query_scalar("SELECT session_id FROM chats WHERE (channel_id, is_group, chat, thread) = ($1, $2, $3, $4)")
         .bind(key.channel)
         .bind(key.is_group)
         .bind(key.chat)
         .bind(key.thread)
         .fetch_optional(db)
-        .await
+        .await.map(|id: Option<Uuid>| id.map(SessionId::from))
 }
 
-pub async fn assign(tx: &mut Tx, key: ChatKey<'_>, session: Uuid) -> Result<()> {
+pub async fn assign(tx: &mut Tx, key: ChatKey<'_>, session: SessionId) -> Result<()> {
     sqlx::query("INSERT INTO chats VALUES ($1, $2, $3, $4, $5) ON CONFLICT (channel_id, is_group, chat, thread) DO UPDATE SET session_id = $5")
         .bind(key.channel)
         .bind(key.is_group)
         .bind(key.chat)
         .bind(key.thread)
-        .bind(session)
+        .bind(session.uuid())
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -68,18 +69,18 @@ pub async fn is_introduced(db: impl Executor<'_>, key: ChatKey<'_>) -> Result<bo
         .await
 }
 
-pub async fn note_introduced(tx: &mut Tx, session: Uuid) -> Result<()> {
+pub async fn note_introduced(tx: &mut Tx, session: SessionId) -> Result<()> {
     sqlx::query("UPDATE chats SET introduced_to = $1 WHERE session_id = $1")
-        .bind(session)
+        .bind(session.uuid())
         .execute(&mut **tx)
         .await
         .map(drop)
 }
 
 /// For the session's next snapshot.
-pub async fn set_hint(tx: &mut Tx, session: Uuid, hint: &str) -> Result<()> {
+pub async fn set_hint(tx: &mut Tx, session: SessionId, hint: &str) -> Result<()> {
     sqlx::query("UPDATE sessions SET platform_hint = $2 WHERE id = $1")
-        .bind(session)
+        .bind(session.uuid())
         .bind(hint)
         .execute(&mut **tx)
         .await
@@ -87,10 +88,10 @@ pub async fn set_hint(tx: &mut Tx, session: Uuid, hint: &str) -> Result<()> {
 }
 
 /// Moves whichever chat is in the session `from` to the session `to`.
-pub async fn move_on(tx: &mut Tx, from: Uuid, to: Uuid) -> Result<()> {
+pub async fn move_on(tx: &mut Tx, from: SessionId, to: SessionId) -> Result<()> {
     sqlx::query("UPDATE chats SET session_id = $2 WHERE session_id = $1")
-        .bind(from)
-        .bind(to)
+        .bind(from.uuid())
+        .bind(to.uuid())
         .execute(&mut **tx)
         .await
         .map(drop)

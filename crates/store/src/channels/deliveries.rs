@@ -2,9 +2,11 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::{BotId, SessionId, TurnId};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use crate::columns::NullableId;
 use crate::turns::{ReplyTo, Turn};
 use crate::{Executor, Result, Tx};
 
@@ -21,8 +23,12 @@ pub enum DeliveryStatus {
 pub struct Delivery {
     pub id: Uuid,
     pub channel_id: Uuid,
-    pub session_id: Option<Uuid>,
-    pub turn_id: Option<Uuid>,
+    #[sqlx(try_from = "NullableId")]
+    #[schema(value_type = Option<Uuid>)]
+    pub session_id: Option<SessionId>,
+    #[sqlx(try_from = "NullableId")]
+    #[schema(value_type = Option<Uuid>)]
+    pub turn_id: Option<TurnId>,
     /// The platform's id of the chat.
     pub chat: String,
     #[serde(skip)]
@@ -54,8 +60,8 @@ pub async fn insert(
     )
     .bind(Uuid::now_v7())
     .bind(to.channel)
-    .bind(turn.map(|turn| turn.asked_in))
-    .bind(turn.map(|turn| turn.id))
+    .bind(turn.map(|turn| turn.asked_in.uuid()))
+    .bind(turn.map(|turn| turn.id.uuid()))
     .bind(&to.chat)
     .bind(&to.address)
     .bind(text)
@@ -64,9 +70,9 @@ pub async fn insert(
     .await
 }
 
-pub async fn get(db: impl Executor<'_>, bot: Uuid, id: Uuid) -> Result<Option<Delivery>> {
+pub async fn get(db: impl Executor<'_>, bot: BotId, id: Uuid) -> Result<Option<Delivery>> {
     sqlx::query_as("SELECT * FROM deliveries WHERE bot_id = $1 AND id = $2")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(id)
         .fetch_optional(db)
         .await
@@ -96,13 +102,13 @@ pub async fn revive(tx: &mut Tx, id: Uuid) -> Result<Option<Delivery>> {
 /// Newest first.
 pub async fn list(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     status: Option<DeliveryStatus>,
     before: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Delivery>> {
     sqlx::query_as("SELECT * FROM deliveries WHERE bot_id = $1 AND coalesce(status = $2, true) AND id < $3 ORDER BY id DESC LIMIT $4")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(status)
         .bind(before.unwrap_or(Uuid::max()))
         .bind(limit)

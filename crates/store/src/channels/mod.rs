@@ -8,6 +8,7 @@ pub mod pairings;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use soulkeep_core::ids::BotId;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -28,7 +29,9 @@ pub enum Access {
 #[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
 pub struct Channel {
     pub id: Uuid,
-    pub bot_id: Uuid,
+    #[sqlx(try_from = "Uuid")]
+    #[schema(value_type = Uuid)]
+    pub bot_id: BotId,
     pub platform: String,
     pub access: Access,
     /// In groups, answer every message and not only those addressed to the bot.
@@ -67,7 +70,7 @@ pub async fn save(tx: &mut Tx, channel: &Channel) -> Result<()> {
              poll_cursor = CASE WHEN c.identity->'id' = $9->'id' THEN c.poll_cursor END",
     )
     .bind(channel.id)
-    .bind(channel.bot_id)
+    .bind(channel.bot_id.uuid())
     .bind(&channel.platform)
     .bind(channel.access)
     .bind(channel.answer_all)
@@ -112,12 +115,12 @@ pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Channel>> {
 /// Oldest first; of every bot, if none is given.
 pub async fn list(
     db: impl Executor<'_>,
-    bot: Option<Uuid>,
+    bot: Option<BotId>,
     after: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Channel>> {
     sqlx::query_as("SELECT * FROM channels WHERE ($1::uuid IS NULL OR bot_id = $1) AND id > $2 ORDER BY id LIMIT $3")
-        .bind(bot)
+        .bind(bot.map(BotId::uuid))
         .bind(after.unwrap_or_default())
         .bind(limit)
         .fetch_all(db)
@@ -125,11 +128,12 @@ pub async fn list(
 }
 
 /// The id and bot of each channel that did not connect with an address below `base`.
-pub async fn connected_elsewhere(db: impl Executor<'_>, base: &str) -> Result<Vec<(Uuid, Uuid)>> {
+pub async fn connected_elsewhere(db: impl Executor<'_>, base: &str) -> Result<Vec<(Uuid, BotId)>> {
     sqlx::query_as("SELECT id, bot_id FROM channels WHERE connected_url IS DISTINCT FROM $1 || id")
         .bind(base)
         .fetch_all(db)
         .await
+        .map(|rows: Vec<(Uuid, Uuid)>| rows.into_iter().map(|(id, bot)| (id, bot.into())).collect())
 }
 
 pub async fn delete(tx: &mut Tx, id: Uuid) -> Result<()> {

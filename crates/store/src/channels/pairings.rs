@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::quota;
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -79,7 +80,7 @@ pub async fn ask(
          RETURNING code",
     )
     .bind(Uuid::now_v7())
-    .bind(channel.bot_id)
+    .bind(channel.bot_id.uuid())
     .bind(channel.id)
     .bind(code)
     .bind(kind)
@@ -92,12 +93,12 @@ pub async fn ask(
 
 pub async fn decide(
     tx: &mut Tx,
-    bot: Uuid,
+    bot: BotId,
     code: &str,
     status: PairingStatus,
 ) -> Result<Option<Pairing>> {
     sqlx::query_as("UPDATE pairings SET status = $3 WHERE bot_id = $1 AND code = $2 RETURNING *")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(code)
         .bind(status)
         .fetch_optional(&mut **tx)
@@ -107,13 +108,13 @@ pub async fn decide(
 /// Newest first.
 pub async fn list(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     status: Option<PairingStatus>,
     before: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Pairing>> {
     sqlx::query_as("SELECT * FROM pairings WHERE bot_id = $1 AND coalesce(status = $2, true) AND id < $3 ORDER BY id DESC LIMIT $4")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(status)
         .bind(before.unwrap_or(Uuid::max()))
         .bind(limit)

@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, Utc};
 use soulkeep_core::history::ObjectId;
+use soulkeep_core::ids::BotId;
 use soulkeep_core::path::MemoryPath;
-use uuid::Uuid;
 
 use crate::columns::{Nullable, checked};
 use crate::{Executor, Result, Tx};
@@ -23,7 +23,7 @@ pub struct Changed {
 }
 
 /// The next files to index anew, bounded in number and bytes.
-pub async fn changed(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Changed>> {
+pub async fn changed(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Changed>> {
     sqlx::query_as(
         "SELECT path, coalesce(number, nextval('file_numbers')) AS number, indexed, block, current FROM (
              SELECT *, sum(bytes) OVER (ORDER BY path) - bytes AS earlier FROM (
@@ -33,7 +33,7 @@ pub async fn changed(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Changed>> {
              ) differing ORDER BY path LIMIT 500
          ) batch WHERE earlier < 600000",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .fetch_all(db)
     .await
 }
@@ -41,7 +41,7 @@ pub async fn changed(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Changed>> {
 /// `passages` has a count for each of `files`.
 pub async fn mark_indexed(
     tx: &mut Tx,
-    bot: Uuid,
+    bot: BotId,
     files: &[Changed],
     passages: &[i32],
     block: i32,
@@ -52,7 +52,7 @@ pub async fn mark_indexed(
          INSERT INTO indexed_files (bot_id, block, path, number, blob, passages) SELECT $1, $2, * FROM changed WHERE blob IS NOT NULL
          ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, passages = excluded.passages, block = excluded.block",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(block)
     .bind(files.iter().map(|file| file.path.as_str()).collect::<Vec<_>>())
     .bind(files.iter().map(|file| file.number).collect::<Vec<_>>())
@@ -73,9 +73,9 @@ pub struct Indexed {
     pub passages: i32,
 }
 
-pub async fn all(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Indexed>> {
+pub async fn all(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Indexed>> {
     sqlx::query_as("SELECT path, number, blob, passages FROM indexed_files WHERE bot_id = $1")
-        .bind(bot)
+        .bind(bot.uuid())
         .fetch_all(db)
         .await
 }
@@ -83,14 +83,14 @@ pub async fn all(db: impl Executor<'_>, bot: Uuid) -> Result<Vec<Indexed>> {
 /// When each of `paths` last changed.
 pub async fn times(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     paths: Vec<&str>,
 ) -> Result<Vec<(MemoryPath, DateTime<Utc>)>> {
     let rows: Vec<(String, DateTime<Utc>)> = sqlx::query_as(
         "SELECT p.path, c.time FROM unnest($2::text[]) AS p(path), commits c
          WHERE c.bot_id = $1 AND c.seq = (SELECT max(seq) FROM commit_paths WHERE bot_id = $1 AND path = p.path)",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(paths)
     .fetch_all(db)
     .await?;

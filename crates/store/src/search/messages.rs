@@ -2,31 +2,33 @@
 
 use chrono::{DateTime, Utc};
 use soulkeep_core::access::Circle;
+use soulkeep_core::ids::{BotId, MessageId, SessionId, TurnId};
 use soulkeep_core::search::Place;
 use uuid::Uuid;
 
+use crate::columns::{NullableId, typed, uuids};
 use crate::messages::Role;
 use crate::{Executor, Result, Tx};
 
-pub async fn is_behind(db: impl Executor<'_>, bot: Uuid) -> Result<bool> {
+pub async fn is_behind(db: impl Executor<'_>, bot: BotId) -> Result<bool> {
     sqlx::query_scalar("SELECT EXISTS (SELECT FROM sessions WHERE bot_id = $1 AND unindexed)")
-        .bind(bot)
+        .bind(bot.uuid())
         .fetch_one(db)
         .await
 }
 
 /// Bots with enough new messages for a batch, or with some that have waited long.
-pub async fn bots_behind(db: impl Executor<'_>) -> Result<Vec<Uuid>> {
+pub async fn bots_behind(db: impl Executor<'_>) -> Result<Vec<BotId>> {
     sqlx::query_scalar(
         "SELECT bot_id FROM sessions WHERE unindexed GROUP BY bot_id
          HAVING sum(said - indexed) >= 500 OR min(active_at) < now() - interval '5 minutes' LIMIT 100",
     )
     .fetch_all(db)
-    .await
+    .await.map(|rows: Vec<Uuid>| typed(rows))
 }
 
 /// The next messages to index, each session's in order, and whether they filled the batch.
-pub async fn unindexed(tx: &mut Tx, bot: Uuid) -> Result<(Vec<(Place, String)>, bool)> {
+pub async fn unindexed(tx: &mut Tx, bot: BotId) -> Result<(Vec<(Place, String)>, bool)> {
     const SESSIONS: usize = 200;
     const MESSAGES: usize = 4_000;
     const BYTES: usize = 600_000;
@@ -38,7 +40,7 @@ pub async fn unindexed(tx: &mut Tx, bot: Uuid) -> Result<(Vec<(Place, String)>, 
              ORDER BY number, ordinal LIMIT $3
          ) batch WHERE earlier < $4 ORDER BY number, ordinal",
     )
-    .bind(bot).bind(SESSIONS as i64).bind(MESSAGES as i64).bind(BYTES as i64)
+    .bind(bot.uuid()).bind(SESSIONS as i64).bind(MESSAGES as i64).bind(BYTES as i64)
     .fetch_all(&mut **tx)
     .await?;
     let full = rows.len() == MESSAGES
@@ -69,17 +71,21 @@ pub async fn mark_indexed(tx: &mut Tx, places: &[Place], block: i32) -> Result<(
 }
 
 /// A session's number, how many of its messages are in the index, and their blocks.
-pub async fn indexed(tx: &mut Tx, session: Uuid) -> Result<Option<(i64, i32, Vec<i32>)>> {
+pub async fn indexed(tx: &mut Tx, session: SessionId) -> Result<Option<(i64, i32, Vec<i32>)>> {
     sqlx::query_as("SELECT number, indexed, blocks FROM sessions WHERE id = $1")
-        .bind(session)
+        .bind(session.uuid())
         .fetch_optional(&mut **tx)
         .await
 }
 
 /// The number of each of the circle's sessions, with its count of messages.
-pub async fn sources(db: impl Executor<'_>, bot: Uuid, circle: &Circle) -> Result<Vec<(i64, i32)>> {
+pub async fn sources(
+    db: impl Executor<'_>,
+    bot: BotId,
+    circle: &Circle,
+) -> Result<Vec<(i64, i32)>> {
     sqlx::query_as("SELECT number, said FROM sessions WHERE bot_id = $1 AND circle = $2")
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(circle.to_string())
         .fetch_all(db)
         .await
@@ -89,9 +95,12 @@ pub async fn sources(db: impl Executor<'_>, bot: Uuid, circle: &Circle) -> Resul
 pub struct Found {
     /// Its index among the places that were asked for.
     pub rank: i64,
-    pub id: Uuid,
-    pub session_id: Uuid,
-    pub turn_id: Option<Uuid>,
+    #[sqlx(try_from = "Uuid")]
+    pub id: MessageId,
+    #[sqlx(try_from = "Uuid")]
+    pub session_id: SessionId,
+    #[sqlx(try_from = "NullableId")]
+    pub turn_id: Option<TurnId>,
     pub role: Role,
     pub name: Option<String>,
     pub time: DateTime<Utc>,
@@ -112,26 +121,27 @@ pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
     .await
 }
 
-pub async fn texts(db: impl Executor<'_>, ids: &[Uuid]) -> Result<Vec<(Uuid, String)>> {
-    sqlx::query_as("SELECT m.* FROM unnest($1::uuid[]) AS p(id), LATERAL (SELECT id, text FROM messages WHERE id = p.id LIMIT 1) m").bind(ids).fetch_all(db).await
+pub async fn texts(db: impl Executor<'_>, ids: &[MessageId]) -> Result<Vec<(MessageId, String)>> {
+    sqlx::query_as("SELECT m.* FROM unnest($1::uuid[]) AS p(id), LATERAL (SELECT id, text FROM messages WHERE id = p.id LIMIT 1) m").bind(uuids(ids)).fetch_all(db).await.map(|rows: Vec<(Uuid, String)>| rows.into_iter().map(|(id, text)| (id.into(), text)).collect())
 }
 
 /// The session and ordinal of a message, if it was said in `circle`.
 pub async fn locate(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     circle: &Circle,
-    id: Uuid,
-) -> Result<Option<(Uuid, i32)>> {
+    id: MessageId,
+) -> Result<Option<(SessionId, i32)>> {
     sqlx::query_as(
         "SELECT s.id, ordinal FROM messages m JOIN sessions s ON s.id = m.session_id
          WHERE m.id = $3 AND bot_id = $1 AND circle = $2 AND ordinal IS NOT NULL",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(circle.to_string())
-    .bind(id)
+    .bind(id.uuid())
     .fetch_optional(db)
     .await
+    .map(|rows: Option<(Uuid, i32)>| rows.map(|(id, ordinal)| (id.into(), ordinal)))
 }
 
 fn columns(places: &[Place]) -> (Vec<i64>, Vec<i32>) {

@@ -6,9 +6,9 @@
 pub mod files;
 pub mod messages;
 
+use soulkeep_core::ids::BotId;
 use soulkeep_core::search::Corpus;
 use soulkeep_core::search::postings::{self, Batch, Size};
-use uuid::Uuid;
 
 use crate::{Executor, Result, Tx};
 
@@ -17,19 +17,19 @@ const TERMS_AT_A_TIME: usize = 2_000;
 
 /// One bot's index of one corpus, locked until the transaction ends. Lock it before any session.
 pub struct Index {
-    bot: Uuid,
+    bot: BotId,
     corpus: i16,
     /// Where the next batch goes.
     pub block: i32,
 }
 
 impl Index {
-    pub async fn lock(tx: &mut Tx, bot: Uuid, corpus: Corpus) -> Result<Self> {
+    pub async fn lock(tx: &mut Tx, bot: BotId, corpus: Corpus) -> Result<Self> {
         let added: i64 = sqlx::query_scalar(
             "INSERT INTO search_indexes AS i (bot_id, corpus) VALUES ($1, $2)
              ON CONFLICT (bot_id, corpus) DO UPDATE SET added = i.added RETURNING added",
         )
-        .bind(bot)
+        .bind(bot.uuid())
         .bind(corpus as i16)
         .fetch_one(&mut **tx)
         .await?;
@@ -41,7 +41,7 @@ impl Index {
             "INSERT INTO postings AS p (bot_id, corpus, block, term, packed) SELECT $1, $2, $3, * FROM unnest($4::text[], $5::bytea[])
              ON CONFLICT (bot_id, corpus, term, block) DO UPDATE SET packed = p.packed || excluded.packed",
         )
-        .bind(self.bot)
+        .bind(self.bot.uuid())
         .bind(self.corpus)
         .bind(self.block)
         .bind(batch.postings.keys().map(String::as_str).collect::<Vec<_>>())
@@ -68,7 +68,7 @@ impl Index {
                      LATERAL (SELECT ctid FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term AND block = ANY($4) ORDER BY block) p
                  )) RETURNING term, block, packed",
             )
-            .bind(self.bot)
+            .bind(self.bot.uuid())
             .bind(self.corpus)
             .bind(terms)
             .bind(blocks)
@@ -82,7 +82,7 @@ impl Index {
                 "INSERT INTO postings (bot_id, corpus, term, block, packed)
                  SELECT $1, $2, * FROM unnest($3::text[], $4::int[], $5::bytea[]) AS k(term, block, packed) WHERE packed <> ''",
             )
-            .bind(self.bot)
+            .bind(self.bot.uuid())
             .bind(self.corpus)
             .bind(terms)
             .bind(blocks)
@@ -98,7 +98,7 @@ impl Index {
             "UPDATE search_indexes SET documents = documents + $3, words = words + $4, added = added + greatest($3, 0)
              WHERE bot_id = $1 AND corpus = $2",
         )
-        .bind(self.bot)
+        .bind(self.bot.uuid())
         .bind(self.corpus)
         .bind(sign * size.documents)
         .bind(sign * size.words)
@@ -108,11 +108,11 @@ impl Index {
     }
 }
 
-pub async fn size(db: impl Executor<'_>, bot: Uuid, corpus: Corpus) -> Result<Size> {
+pub async fn size(db: impl Executor<'_>, bot: BotId, corpus: Corpus) -> Result<Size> {
     let row = sqlx::query_as(
         "SELECT documents, words FROM search_indexes WHERE bot_id = $1 AND corpus = $2",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(corpus as i16)
     .fetch_optional(db)
     .await?;
@@ -121,7 +121,7 @@ pub async fn size(db: impl Executor<'_>, bot: Uuid, corpus: Corpus) -> Result<Si
 
 pub async fn postings(
     db: impl Executor<'_>,
-    bot: Uuid,
+    bot: BotId,
     corpus: Corpus,
     terms: Vec<&str>,
 ) -> Result<Vec<(String, Vec<u8>)>> {
@@ -130,7 +130,7 @@ pub async fn postings(
         "SELECT t.term, p.packed FROM unnest($3::text[]) AS t(term),
          LATERAL (SELECT packed FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term ORDER BY block) p",
     )
-    .bind(bot)
+    .bind(bot.uuid())
     .bind(corpus as i16)
     .bind(terms)
     .fetch_all(db)

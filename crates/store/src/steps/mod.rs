@@ -5,10 +5,10 @@
 pub mod plain;
 
 use chrono::NaiveDate;
+use soulkeep_core::ids::TurnId;
 use soulkeep_core::tools::Reads;
 use soulkeep_core::transcript::Usage;
 use sqlx::types::Json;
-use uuid::Uuid;
 
 use crate::jobs::Job;
 use crate::messages::{NewMessage, count_messages, insert_messages, with_messages};
@@ -81,9 +81,9 @@ pub async fn store(
 }
 
 /// Adds what a turn had streamed, if it was cancelled.
-pub async fn keep_partial_reply(db: impl Executor<'_>, turn: Uuid, text: &str) -> Result<()> {
+pub async fn keep_partial_reply(db: impl Executor<'_>, turn: TurnId, text: &str) -> Result<()> {
     sqlx::query("UPDATE turns SET partial_reply = $2 WHERE id = $1 AND status = 'cancelled'")
-        .bind(turn)
+        .bind(turn.uuid())
         .bind(text)
         .execute(db)
         .await

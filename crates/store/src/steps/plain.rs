@@ -8,7 +8,7 @@
 //! index while the table is small.
 
 use chrono::{DateTime, Utc};
-use uuid::Uuid;
+use soulkeep_core::ids::{SessionId, TurnId};
 
 use super::Cost;
 use crate::columns::{each, to_text};
@@ -29,9 +29,9 @@ macro_rules! unchanged_sessions {
 
 /// A turn by the person of a direct session.
 pub struct Beginning {
-    pub session: Uuid,
+    pub session: SessionId,
     pub revision: i64,
-    pub turn: Uuid,
+    pub turn: TurnId,
     pub message: NewMessage,
 }
 
@@ -78,10 +78,10 @@ pub async fn begin(
          ) SELECT n, length, said, revision FROM session"
     );
     let rows = sqlx::query_as(sql)
-        .bind(each(all, |one| one.session))
+        .bind(each(all, |one| one.session.uuid()))
         .bind(each(all, |one| one.revision))
-        .bind(each(all, |one| one.turn))
-        .bind(each(all, |one| one.message.id))
+        .bind(each(all, |one| one.turn.uuid()))
+        .bind(each(all, |one| one.message.id.uuid()))
         .bind(each(all, |one| one.message.text.as_str()))
         .bind(each(all, |one| one.message.name.as_deref()))
         .bind(each(all, |one| one.message.time))
@@ -146,7 +146,7 @@ pub async fn end(db: impl Executor<'_>, all: &[Ending]) -> Result<Vec<bool>> {
         .bind(each(all, |one| one.cost.day))
         .bind(each(all, |one| one.reply.as_deref()))
         .bind(each(all, |one| one.finished_at))
-        .bind(each(all, |one| one.message.id))
+        .bind(each(all, |one| one.message.id.uuid()))
         .bind(each(all, |one| one.message.text.as_str()))
         .bind(each(all, |one| one.message.time))
         .bind(all.iter().map(|one| to_text(&one.message.payload)).collect::<Result<Vec<_>>>()?)

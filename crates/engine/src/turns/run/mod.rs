@@ -60,7 +60,7 @@ impl Engine {
     }
 
     async fn resume_turn(&self, job: &Job) -> Result<()> {
-        let turn = turns::get(&self.db, job.id).await?.ok_or_else(no_turn)?;
+        let turn = turns::get(&self.db, job.turn()).await?.ok_or_else(no_turn)?;
         let Some(reply_to) = turn.reply_to.clone() else { return self.take_turn(job, turn).await };
         tokio::select! {
             result = self.take_turn(job, turn) => result,
@@ -69,7 +69,7 @@ impl Engine {
     }
 
     async fn take_turn(&self, job: &Job, mut turn: Turn) -> Result<()> {
-        let mut conversation = self.conversation_by_id(job.lane).await?;
+        let mut conversation = self.conversation_by_id(job.session()).await?;
         if let Some(command) =
             Command::parse(&turn.text).filter(|_| turn.status == TurnStatus::Queued)
         {
@@ -83,7 +83,7 @@ impl Engine {
             self.start_turn(&mut tx, &Conversation { session, ..conversation }, &mut turn).await?;
             turns::update(&mut tx, &turn).await?;
             tx.commit().await?;
-            conversation = self.conversation_by_id(job.lane).await?;
+            conversation = self.conversation_by_id(job.session()).await?;
         }
         let model = self.models.of(&conversation.bot)?;
         let context = self.context(&conversation.session).await?;
@@ -205,7 +205,7 @@ impl<'a> Runner<'a> {
         self.let_publish().await;
         let mut tx = engine.db.begin().await?;
         store(&mut *tx, Step { cost: Some(cost), ..self.step(&last) }).await?;
-        messages::drain_inbox(&mut tx, job.lane).await?;
+        messages::drain_inbox(&mut tx, job.session()).await?;
         channels::queue_reply(&mut tx, &self.turn).await?;
         if is_full {
             let mut compaction = Job::new(job.bot_id, job.lane, Work::CompactIfFull);

@@ -47,7 +47,7 @@ impl Runner<'_> {
             // Finding the cause takes many calls, so first see that the request is the cause.
             ModelError::Rejected { .. } | ModelError::Crashed(_) if !tried.repeating => {
                 tried.repeating = true;
-                let earlier = refusals::note_rejection(&self.engine.db, self.job.lane).await?;
+                let earlier = refusals::note_rejection(&self.engine.db, self.job.session()).await?;
                 if !error.blames_request(earlier) && !self.has_usual_suspects(&error) {
                     return Err(error.into());
                 }
@@ -65,7 +65,7 @@ impl Runner<'_> {
 
     async fn repair(&mut self, error: ModelError, tried: &mut Tried) -> Result<()> {
         let (engine, is_filtered) = (self.engine, matches!(error, ModelError::Filtered(_)));
-        let conversation = engine.conversation_by_id(self.job.lane).await?;
+        let conversation = engine.conversation_by_id(self.job.session()).await?;
         let mut prober = Prober::new(engine, &conversation.bot, self.model);
         let own = self.own_message().await?;
         let only_own =
@@ -106,21 +106,22 @@ impl Runner<'_> {
 
     async fn compact(&mut self, tried: &mut Tried) -> Result<()> {
         let reason = Reason::Overflow { turn: &self.turn, again: tried.compactions > 0 };
-        let conversation = self.engine.conversation_by_id(self.job.lane).await?;
+        let conversation = self.engine.conversation_by_id(self.job.session()).await?;
         self.engine.compact_within(self.job, &conversation, reason).await?;
         tried.compactions += 1;
         self.enter_epoch().await
     }
 
     async fn enter_epoch(&mut self) -> Result<()> {
-        self.conversation = self.engine.conversation_by_id(self.job.lane).await?;
+        self.conversation = self.engine.conversation_by_id(self.job.session()).await?;
         self.context = self.engine.context(&self.conversation.session).await?;
         Ok(())
     }
 
     /// The turn's message with its seq, unless a summary has taken its place.
     async fn own_message(&self) -> Result<Option<(i64, Arc<Message>)>> {
-        let seq = messages::position(&self.engine.db, self.job.lane, self.turn.message_id).await?;
+        let seq =
+            messages::position(&self.engine.db, self.job.session(), self.turn.message_id).await?;
         let at = |seq: i64| usize::try_from(seq - self.context.epoch.first_seq).ok();
         Ok(seq.and_then(|seq| Some((seq, self.context.transcript().get(at(seq)?)?.clone()))))
     }

@@ -104,7 +104,7 @@ async fn complete_chat(
         named_session(&headers).map(|id| id.parse().map_err(|_| Error::not_found("session")));
     let resent = request.resent(named.transpose()?)?;
     let watch = engine
-        .accept_resent(&caller, &bot, resent, operation.map(|Extension(OperationId(id))| id))
+        .accept_resent(&caller, &bot, resent, operation.map(|Extension(OperationId(id))| id.into()))
         .await?;
     if request.stream == Some(true) {
         let session = [(SESSION_HEADER, watch.turn().session_id.to_string())];

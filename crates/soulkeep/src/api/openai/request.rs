@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::excerpt;
 use soulkeep_engine::sessions::AppendedRole;
 use soulkeep_engine::turns::Resent;
 use soulkeep_engine::{Error, Kind};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 #[derive(Deserialize, ToSchema)]
 pub struct ChatRequest {
@@ -66,7 +66,7 @@ impl ChatRequest {
         self.stream_options.as_ref().is_some_and(|options| options.include_usage == Some(true))
     }
 
-    pub fn resent(&self, session: Option<Uuid>) -> Result<Resent, Error> {
+    pub fn resent(&self, session: Option<SessionId>) -> Result<Resent, Error> {
         self.check_options()?;
         let (mut instructions, mut history) = (Vec::new(), Vec::new());
         for (at, message) in self.messages.iter().enumerate() {

@@ -3,6 +3,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::limits::Limits;
 use soulkeep_core::names::{Label, Slug};
 use soulkeep_core::settings::Settings;
@@ -12,7 +13,6 @@ use soulkeep_engine::keys::Need;
 use soulkeep_engine::page::{Page, Paging};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
-use uuid::Uuid;
 
 use super::Routes;
 use crate::api::extract::{AdministeredBot, Authenticated, Input, InspectedBot, Query, Segments};
@@ -27,7 +27,8 @@ pub fn routes() -> Routes {
 
 #[derive(Serialize, ToSchema)]
 pub struct BotView {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: BotId,
     slug: Slug,
     name: Label,
     /// Null is the default model.

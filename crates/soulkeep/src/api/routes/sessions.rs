@@ -3,6 +3,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Prose;
 use soulkeep_engine::Engine;
 use soulkeep_engine::page::{Page, Paging};
@@ -12,7 +13,6 @@ use soulkeep_engine::sessions::{
 use soulkeep_engine::tools::ToolAnswer;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
-use uuid::Uuid;
 
 use super::Routes;
 use crate::api::extract::{
@@ -50,7 +50,8 @@ struct CompactionRequest {
 
 #[derive(Serialize, ToSchema)]
 struct QueuedCompaction {
-    session_id: Uuid,
+    #[schema(value_type = Uuid)]
+    session_id: SessionId,
 }
 
 /// Open a session, which freezes its snapshot.

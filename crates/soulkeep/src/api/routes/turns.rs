@@ -36,7 +36,12 @@ async fn create_turn(
 ) -> Answer<Response> {
     let stream = new.stream == Some(true);
     let watch = engine
-        .accept_turn(&caller, &conversation, new, operation.map(|Extension(OperationId(id))| id))
+        .accept_turn(
+            &caller,
+            &conversation,
+            new,
+            operation.map(|Extension(OperationId(id))| id.into()),
+        )
         .await?;
     Ok(if stream { events(watch) } else { Json(watch.outcome().await?).into_response() })
 }

@@ -3,13 +3,13 @@
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::layout;
 use soulkeep_core::names::PersonId;
 use soulkeep_engine::keys::Need;
 use soulkeep_engine::people::PersonView;
 use soulkeep_engine::projects::Project;
 use soulkeep_engine::sessions::{Session, SessionView, Stretch};
-use uuid::Uuid;
 
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
@@ -24,7 +24,7 @@ const RECENT: usize = 6;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Which {
-    session: Option<Uuid>,
+    session: Option<SessionId>,
     /// Whom a new session is with.
     #[serde(deserialize_with = "unless_blank")]
     person: Option<PersonId>,
@@ -146,7 +146,7 @@ fn setup(ui: &BotUi, session: &Session) -> Markup {
     }
 }
 
-fn recent_chats(ui: &BotUi, sessions: &[SessionView], current: Option<Uuid>) -> Markup {
+fn recent_chats(ui: &BotUi, sessions: &[SessionView], current: Option<SessionId>) -> Markup {
     let chats: Vec<_> = sessions
         .iter()
         .map(|view| &view.session)

@@ -3,11 +3,11 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Label;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_engine::memory::{Commit, CommitQuery, FileInfo};
 use soulkeep_engine::page::Paging;
-use uuid::Uuid;
 
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
@@ -29,7 +29,7 @@ pub struct Filter {
     path: Option<MemoryPath>,
     #[serde(deserialize_with = "unless_blank")]
     actor: Option<Label>,
-    session: Option<Uuid>,
+    session: Option<SessionId>,
     cursor: Option<String>,
 }
 

@@ -2,10 +2,10 @@
 
 use axum::response::Response;
 use maud::{Markup, html};
+use soulkeep_core::ids::BotId;
 use soulkeep_engine::bots::Bot;
 use soulkeep_engine::keys::{Key, KeyRole};
 use soulkeep_engine::page::Paging;
-use uuid::Uuid;
 
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
@@ -58,7 +58,7 @@ fn row(ui: &Ui, key: &Key, bots: &[Bot]) -> Markup {
     let reached = key.bots.as_ref().map_or_else(
         || ui.t("every bot", "所有机器人").to_owned(),
         |ids| {
-            let name = |id: Uuid| {
+            let name = |id: BotId| {
                 bots.iter()
                     .find(|bot| bot.id == id)
                     .map_or_else(|| id.to_string(), |bot| bot.name.to_string())

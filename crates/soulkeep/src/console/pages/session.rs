@@ -3,9 +3,9 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
+use soulkeep_core::ids::MessageId;
 use soulkeep_engine::sessions::{Excerpt, Session, SessionView, SnapshotView, Stretch};
 use soulkeep_engine::turns::Turn;
-use uuid::Uuid;
 
 use crate::api::extract::{Query, Segments};
 use crate::api::problem::Answer;
@@ -35,7 +35,7 @@ pub struct Options {
     tab: Tab,
     epoch: Option<i32>,
     from: Option<u32>,
-    message: Option<Uuid>,
+    message: Option<MessageId>,
 }
 
 enum Shown {
