@@ -23,7 +23,7 @@ pub enum Audience {
 /// The sessions that may see each other's messages and summaries. Stored as it is displayed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(into = "String")]
-pub enum Circle {
+pub enum Scope {
     /// One person's direct sessions.
     Person(PersonId),
     /// The sessions of one group chat.
@@ -32,7 +32,7 @@ pub enum Circle {
     Anonymous(SessionId),
 }
 
-impl Circle {
+impl Scope {
     pub fn audience(&self) -> Audience {
         match self {
             Self::Person(person) => Audience::Person(person.clone()),
@@ -42,7 +42,7 @@ impl Circle {
     }
 }
 
-impl fmt::Display for Circle {
+impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Person(person) => write!(f, "person:{person}"),
@@ -52,35 +52,35 @@ impl fmt::Display for Circle {
     }
 }
 
-impl From<Circle> for String {
-    fn from(circle: Circle) -> Self {
-        circle.to_string()
+impl From<Scope> for String {
+    fn from(scope: Scope) -> Self {
+        scope.to_string()
     }
 }
 
-impl TryFrom<String> for Circle {
+impl TryFrom<String> for Scope {
     type Error = Invalid;
 
     fn try_from(raw: String) -> Result<Self, Invalid> {
-        let circle = match raw.split_once(':') {
+        let scope = match raw.split_once(':') {
             Some(("person", id)) => PersonId::parse(id).ok().map(Self::Person),
             Some(("group", id)) => id.parse().ok().map(Self::Group),
             Some(("anonymous", id)) => id.parse().ok().map(Self::Anonymous),
             _ => None,
         };
-        circle.ok_or_else(|| Invalid("a scope is person:ID, group:UUID or anonymous:UUID".into()))
+        scope.ok_or_else(|| Invalid("a scope is person:ID, group:UUID or anonymous:UUID".into()))
     }
 }
 
 /// When a bot's `memory_scope` last stopped being personal. Words keep the privacy that they had
 /// when they were said.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct ScopeHistory {
+pub struct MemoryScopeHistory {
     /// An id made at that moment. Ids grow with time.
     pub personal_until: Option<Uuid>,
 }
 
-impl ScopeHistory {
+impl MemoryScopeHistory {
     /// `id` is that of a message's turn or else its own, or that of a session for its first words.
     pub fn was_personal(self, id: Uuid) -> bool {
         self.personal_until.is_some_and(|until| id < until)
@@ -121,7 +121,7 @@ pub enum Verdict {
 pub struct Rights {
     audience: Audience,
     activity: Activity,
-    scope: MemoryScope,
+    memory_scope: MemoryScope,
     core_memory: bool,
     soul_edits: EditPolicy,
     shared_edits: EditPolicy,
@@ -135,8 +135,8 @@ impl Rights {
             Audience::Person(person) => Some(fold(&person.folder())),
             Audience::Anonymous | Audience::Group => None,
         };
-        let Settings { memory_scope: scope, core_memory, soul_edits, shared_edits, .. } = *settings;
-        Self { audience, activity, scope, core_memory, soul_edits, shared_edits, own_folder }
+        let Settings { memory_scope, core_memory, soul_edits, shared_edits, .. } = *settings;
+        Self { audience, activity, memory_scope, core_memory, soul_edits, shared_edits, own_folder }
     }
 
     pub fn decide(&self, operation: Operation, path: &MemoryPath) -> Verdict {
@@ -170,7 +170,7 @@ impl Rights {
             Area::Shared => self.shared_edits,
         };
         let speaks_for_all = self.is_owner() || self.audience == Audience::Group;
-        if unattended && self.scope == MemoryScope::Personal && !speaks_for_all {
+        if unattended && self.memory_scope == MemoryScope::Personal && !speaks_for_all {
             return Verdict::Deny(
                 "is shared, and what was said here may go only into private files",
             );
@@ -201,13 +201,13 @@ impl Rights {
 
     /// The profile that is pinned for this audience, if any.
     pub fn profile(&self) -> Option<MemoryPath> {
-        self.person().filter(|_| self.scope == MemoryScope::Personal).map(layout::profile)
+        self.person().filter(|_| self.memory_scope == MemoryScope::Personal).map(layout::profile)
     }
 
     /// Whether what it learns in a direct session goes into shared files, with nobody asking.
     pub fn shares_unasked(&self) -> bool {
         self.activity != Activity::Conversation
-            && self.scope == MemoryScope::Team
+            && self.memory_scope == MemoryScope::Team
             && self.audience != Audience::Group
     }
 

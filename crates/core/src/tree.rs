@@ -17,14 +17,20 @@ pub struct Tree {
     contents: BTreeMap<ObjectId, Arc<[u8]>>,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct Capacity {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RootLimits {
     pub files: usize,
     pub bytes: u64,
 }
 
+impl Default for RootLimits {
+    fn default() -> Self {
+        Self { files: quota::ROOT_FILES, bytes: quota::ROOT_BYTES }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Misfit {
+pub enum TreeError {
     #[error("{0} would be {size} bytes, and a file may have {max}; split it", size = grouped(*.1), max = grouped(quota::FILE_BYTES))]
     FileTooLarge(MemoryPath, usize),
     #[error("the memory root is full: it may hold {} files; delete some first", grouped(*.0))]
@@ -123,7 +129,7 @@ impl Tree {
 
     /// Checks that `changes` leave a tree that fits and that any disk can hold. A root that is
     /// already over capacity may still shrink.
-    pub fn admit(&self, changes: &[Change], capacity: Capacity) -> Result<(), Misfit> {
+    pub fn admit(&self, changes: &[Change], capacity: RootLimits) -> Result<(), TreeError> {
         let stays =
             |path: &&MemoryPath| !changes.iter().any(|c| c.path == **path && c.content.is_none());
         let before = (self.files.len(), self.entries().map(|entry| entry.bytes).sum::<u64>());
@@ -135,17 +141,17 @@ impl Tree {
             let Some(content) = content else { continue };
             bytes += content.len() as u64;
             if content.len() > quota::FILE_BYTES {
-                return Err(Misfit::FileTooLarge(path.clone(), content.len()));
+                return Err(TreeError::FileTooLarge(path.clone(), content.len()));
             }
             if old.is_none() {
                 self.check_place(path, stays)?;
             }
         }
         if files > capacity.files.max(before.0) {
-            return Err(Misfit::TooManyFiles(capacity.files));
+            return Err(TreeError::TooManyFiles(capacity.files));
         }
         if bytes > capacity.bytes.max(before.1) {
-            return Err(Misfit::TooManyBytes(capacity.bytes));
+            return Err(TreeError::TooManyBytes(capacity.bytes));
         }
         Ok(())
     }
@@ -154,12 +160,12 @@ impl Tree {
         &self,
         path: &MemoryPath,
         stays: impl Fn(&&MemoryPath) -> bool,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), TreeError> {
         if let Some(other) = self.spellings(path).iter().find(&stays) {
-            return Err(Misfit::OtherSpelling(path.clone(), other.clone()));
+            return Err(TreeError::OtherSpelling(path.clone(), other.clone()));
         }
         if self.below(path.as_str()).any(|entry| stays(&&entry.path)) {
-            return Err(Misfit::IsFolder(path.clone()));
+            return Err(TreeError::IsFolder(path.clone()));
         }
         let folded = path.folded();
         let mut parents = folded
@@ -167,7 +173,7 @@ impl Tree {
             .filter_map(|(at, _)| self.spellings.get(&folded[..at]))
             .flatten();
         match parents.find(&stays) {
-            Some(file) => Err(Misfit::BelowFile(path.clone(), file.clone())),
+            Some(file) => Err(TreeError::BelowFile(path.clone(), file.clone())),
             None => Ok(()),
         }
     }

@@ -15,7 +15,7 @@ use soulkeep_core::settings::MemoryScope;
 use soulkeep_core::settings::Settings;
 use soulkeep_core::tree::Tree;
 pub use soulkeep_store::bots::{Bot, LimitChange};
-use soulkeep_store::origin::Delivery;
+use soulkeep_store::origin::PendingPush;
 use soulkeep_store::{self as store, StoreError, Tx, bots, origin, summaries};
 use utoipa::ToSchema;
 
@@ -172,9 +172,9 @@ impl Engine {
 
         let mut clone = self.roots.open(&bot).await;
         let stored = async {
-            let delivery =
+            let pending =
                 clone.first_commit(files, by.map_or_else(Cause::system, Caller::cause)).await?;
-            let origin = store_new_bot(&mut tx, &bot, &delivery, by).await?;
+            let origin = store_new_bot(&mut tx, &bot, &pending, by).await?;
             tx.commit().await?;
             Ok(origin)
         };
@@ -281,16 +281,16 @@ pub(crate) fn blank_bot(slug: Slug, name: Option<Label>) -> Bot {
 pub(crate) async fn store_new_bot(
     tx: &mut Tx,
     bot: &Bot,
-    delivery: &Delivery,
+    pending: &PendingPush,
     by: Option<&Caller>,
 ) -> Result<Origin> {
-    bots::insert(tx, bot, delivery.push.head)
+    bots::insert(tx, bot, pending.push.head)
         .await
         .map_err(|error| or_slug_taken(error, &bot.slug))?;
     if let Some(caller) = by.filter(|_| bot.limits != Limits::default()) {
         bots::record_limit_change(tx, bot, Limits::default(), caller.key()).await?;
     }
-    origin::push(tx, bot.id, 0, delivery)
+    origin::push(tx, bot.id, 0, pending)
         .await?
         .ok_or_else(|| Error::internal("a new bot had a head"))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::{ConstantBuilder, Retryable};
 use soulkeep_core::Invalid;
 use soulkeep_core::ids::TurnId;
-use soulkeep_core::tree::Misfit;
+use soulkeep_core::tree::TreeError;
 use soulkeep_memory::{HistoryError, MemoryError};
 use soulkeep_models::ModelError;
 use soulkeep_store::turns::Failure;
@@ -159,18 +159,18 @@ impl From<Invalid> for Error {
     }
 }
 
-impl From<Misfit> for Error {
-    fn from(misfit: Misfit) -> Self {
-        let (kind, code) = match misfit {
-            Misfit::FileTooLarge(..) => (Kind::TooLarge, "file_too_large"),
-            Misfit::TooManyFiles(_) | Misfit::TooManyBytes(_) => {
+impl From<TreeError> for Error {
+    fn from(error: TreeError) -> Self {
+        let (kind, code) = match error {
+            TreeError::FileTooLarge(..) => (Kind::TooLarge, "file_too_large"),
+            TreeError::TooManyFiles(_) | TreeError::TooManyBytes(_) => {
                 (Kind::TooLarge, "memory_root_full")
             }
-            Misfit::IsFolder(_) | Misfit::BelowFile(..) | Misfit::OtherSpelling(..) => {
+            TreeError::IsFolder(_) | TreeError::BelowFile(..) | TreeError::OtherSpelling(..) => {
                 (Kind::Conflict, "path_conflict")
             }
         };
-        Self::new(kind, code, misfit.to_string())
+        Self::new(kind, code, error.to_string())
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Attempt<'a> {
     pub joins: bool,
 }
 
-pub enum Admission {
+pub enum Reservation {
     Run(Ticket),
     Replay { status: u16, body: Vec<u8> },
 }
@@ -36,7 +36,7 @@ pub struct Ticket {
 }
 
 impl Engine {
-    pub async fn admit(&self, caller: &Caller, attempt: Attempt<'_>) -> Result<Admission> {
+    pub async fn admit(&self, caller: &Caller, attempt: Attempt<'_>) -> Result<Reservation> {
         let scope =
             digest(format!("{} {} {}", caller.key().id, attempt.route, digest(attempt.token)));
         let (mut body_digest, mine) = (digest(attempt.body), Uuid::now_v7());
@@ -50,10 +50,10 @@ impl Engine {
                 return Err(mismatch(&first.body_digest, &body_digest));
             }
             if let (Some(status), Some(body)) = (first.status, first.response) {
-                return Ok(Admission::Replay { status: status.unsigned_abs(), body });
+                return Ok(Reservation::Replay { status: status.unsigned_abs(), body });
             }
             if first.operation_id == mine || attempt.joins {
-                return Ok(Admission::Run(Ticket { scope, operation_id: first.operation_id }));
+                return Ok(Reservation::Run(Ticket { scope, operation_id: first.operation_id }));
             }
             tokio::time::sleep(POLL).await;
         }

@@ -10,7 +10,7 @@ use soulkeep_core::names::{Label, PersonId};
 use soulkeep_core::text::digest;
 use soulkeep_store::keys;
 pub use soulkeep_store::keys::{Key, KeyRole};
-use soulkeep_store::sessions::Visited;
+use soulkeep_store::sessions::FoundSession;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -136,7 +136,7 @@ impl Engine {
     ) -> Result<(Caller, Option<Conversation>)> {
         let digest = digest(secret);
         match self.statements.visit.submit((session, Some(digest.clone()))).await?? {
-            Some(Visited { session, bot, key }) => {
+            Some(FoundSession { session, bot, key }) => {
                 Ok((self.vet(key, &digest)?, Some(Conversation { bot, session })))
             }
             None => Ok((self.holder_of(&digest).await?, None)),

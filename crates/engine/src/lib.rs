@@ -45,10 +45,10 @@ use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::personality;
 use soulkeep_core::text::digest;
-use soulkeep_core::tree::Capacity;
+use soulkeep_core::tree::RootLimits;
 pub use soulkeep_models::{Model, ModelSettings, SettingError};
 pub use soulkeep_store::cluster;
-use soulkeep_store::jobs::Holder;
+use soulkeep_store::jobs::LeaseHolder;
 use soulkeep_store::{self as store, Db};
 use uuid::Uuid;
 
@@ -122,8 +122,8 @@ impl Engine {
         let db = store::open(&options.database_url, options.database_connections)
             .await
             .map_err(|error| Error::new(Kind::Unavailable, "no_database", error.to_string()))?;
-        let holder = Holder { server_id: options.server_id, lease: options.lease };
-        let capacity = Capacity { files: options.max_root_files, bytes: options.max_root_bytes };
+        let holder = LeaseHolder { server_id: options.server_id, lease: options.lease };
+        let capacity = RootLimits { files: options.max_root_files, bytes: options.max_root_bytes };
         let engine = Self(Arc::new(Parts {
             statements: turns::Statements::new(&db, holder),
             db,

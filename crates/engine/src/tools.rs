@@ -6,7 +6,7 @@ use soulkeep_core::history::{ActorKind, Cause, ObjectId};
 use soulkeep_core::limits::Limits;
 use soulkeep_core::scan::Screening;
 use soulkeep_core::tools::{BadCall, Call, Outcome, Reads, Request, Workspace};
-use soulkeep_core::tree::{Capacity, Tree};
+use soulkeep_core::tree::{RootLimits, Tree};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::proposals::{self, NewProposal};
 use soulkeep_store::{Tx, messages, screening, sessions};
@@ -16,7 +16,7 @@ use uuid::Uuid;
 use crate::keys::Caller;
 use crate::mcp::is_outside;
 use crate::memory::{Desk, Proposed, Staged, blocking, retrying};
-use crate::search::Seeker;
+use crate::search::Searcher;
 use crate::sessions::Conversation;
 use crate::{Engine, Error, Kind, Result};
 
@@ -128,7 +128,7 @@ impl Engine {
             Ok(Request::Files(call)) => call,
             Ok(Request::Search(arguments)) => {
                 let seeker =
-                    Seeker { rights: &rights, circle: &session.circle, turn: user.cause.turn_id };
+                    Searcher { rights: &rights, scope: &session.scope, turn: user.cause.turn_id };
                 return self.search_tool(bot, &seeker, arguments).await.map(Decided::from);
             }
             Err(bad) => return Ok(Outcome::refusal(bad).into()),
@@ -176,10 +176,10 @@ impl Engine {
 
 /// All that tools consult besides the files, owned so that they can run off the async threads.
 #[derive(Clone)]
-pub(crate) struct Toolbox {
+pub(crate) struct ToolContext {
     rights: Rights,
     limits: Limits,
-    capacity: Capacity,
+    capacity: RootLimits,
     pub reads: Reads,
     pub page_chars: usize,
     screening: Screening,
@@ -195,8 +195,8 @@ impl Engine {
         reads: Reads,
         screening: Screening,
         project: Option<String>,
-    ) -> Toolbox {
-        Toolbox {
+    ) -> ToolContext {
+        ToolContext {
             rights,
             limits: bot.limits,
             capacity: self.roots.capacity,
@@ -209,7 +209,7 @@ impl Engine {
     }
 }
 
-impl Toolbox {
+impl ToolContext {
     pub fn for_call(self, call: Call) -> impl FnOnce(&Tree) -> Outcome + Send + 'static {
         move |tree| {
             let Self {

@@ -21,5 +21,5 @@ pub use git::history::{History, HistoryError, head_of};
 pub use git::text::merge_bytes;
 pub use lines::{Blame, FileDiff, merge_lines, unified_diff};
 pub use project::{ProjectDir, ProjectFile};
-pub use root::{Capture, Root, RootLimits};
-pub use watch::{Glance, RootWatcher, Watches, saved_since_sync};
+pub use root::{Capture, Root};
+pub use watch::{RootStat, RootWatcher, Watches, saved_since_sync};

@@ -14,26 +14,14 @@ use crate::disk::WorkTree;
 use crate::error::{At, MemoryError, Result};
 use crate::git::tree::{Blob, Edits, Leaf};
 use crate::git::{Repo, layout, salvage};
-use crate::sync::ledger::Ledger;
+use crate::sync::clone_state::CloneState;
 use crate::warn;
 
 /// One bot's clone. The process may die at any point of any method.
 pub struct Root {
     pub(crate) repo: Repo,
     pub(crate) disk: WorkTree,
-    pub(crate) ledger: Ledger,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct RootLimits {
-    pub files: usize,
-    pub bytes: u64,
-}
-
-impl Default for RootLimits {
-    fn default() -> Self {
-        Self { files: quota::ROOT_FILES, bytes: quota::ROOT_BYTES }
-    }
+    pub(crate) state: CloneState,
 }
 
 /// What was found on disk.
@@ -53,9 +41,9 @@ impl Root {
         if layout::is_whole(&git_dir)
             && !salvage::is_unfinished(&git_dir)
             && let Ok(repo) = Repo::open(&git_dir)
-            && let Some(ledger) = Ledger::load(&git_dir)?
+            && let Some(state) = CloneState::load(&git_dir)?
         {
-            return Ok(Self { repo, disk: WorkTree::open(dir).at(dir)?, ledger });
+            return Ok(Self { repo, disk: WorkTree::open(dir).at(dir)?, state });
         }
         Self::rebuild(dir)
     }
@@ -68,28 +56,28 @@ impl Root {
         layout::repair(&git_dir)?;
 
         // Saved first, so that a crash never leaves a version whose objects are gone.
-        let mut ledger = Ledger::load(&git_dir)?.unwrap_or_default();
-        ledger.version = 0;
-        ledger.rebuilt = true;
+        let mut state = CloneState::load(&git_dir)?.unwrap_or_default();
+        state.version = 0;
+        state.rebuilt = true;
         if was_in_use {
-            ledger.note(warn::rebuilt());
+            state.note(warn::rebuilt());
         }
-        ledger.save(&git_dir)?;
+        state.save(&git_dir)?;
 
         let repo = salvage::run(&git_dir)?;
-        Ok(Self { repo, disk: WorkTree::open(dir).at(dir)?, ledger })
+        Ok(Self { repo, disk: WorkTree::open(dir).at(dir)?, state })
     }
 
     /// The origin version whose objects the clone holds; 0 when it has nothing.
     pub fn version(&self) -> i64 {
-        self.ledger.version
+        self.state.version
     }
 
     /// Stores a page of the origin's objects. The last page says which version it completes.
     pub fn receive(&mut self, objects: &[GitObject], complete_to: Option<i64>) -> Result<()> {
         self.repo.receive(objects)?;
         if let Some(version) = complete_to {
-            self.ledger.version = version;
+            self.state.version = version;
             self.save()?;
         }
         Ok(())
@@ -165,6 +153,6 @@ impl Root {
     }
 
     pub(crate) fn save(&self) -> Result<()> {
-        self.ledger.save(self.repo.dir())
+        self.state.save(self.repo.dir())
     }
 }

@@ -10,7 +10,7 @@ use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Wa
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::{quota, skills};
 
-use crate::sync::ledger::LEDGER;
+use crate::sync::clone_state::CLONE_STATE;
 
 /// A root with more than this is not worth a full walk every time; its next use sees the rest.
 const MOST_ENTRIES: usize = 30_000;
@@ -19,12 +19,12 @@ const GIT_FILES: [&str; 3] = [".git/HEAD", ".git/refs/heads/main", ".git/packed-
 const MARK: &str = ".git/soulkeep/glance";
 
 /// What one walk over a root's names, sizes and times saw.
-pub struct Glance {
+pub struct RootStat {
     pub fingerprint: u64,
     folders: Vec<PathBuf>,
 }
 
-impl Glance {
+impl RootStat {
     pub fn at(root: &Path) -> Self {
         let stamp = |path: &Path, meta: &fs::Metadata| {
             let mut hasher = DefaultHasher::new();
@@ -63,7 +63,7 @@ impl Glance {
         fs::read_to_string(root.join(MARK)).is_ok_and(|mark| mark == self.mark(version))
     }
 
-    /// For a glance that was taken before the sync, so that a later edit is never covered by it.
+    /// For one that was taken before the sync, so that a later edit is never covered by it.
     pub fn settle(&self, root: &Path, version: i64) {
         // Without the mark, the root is only synced once more.
         fs::write(root.join(MARK), self.mark(version)).ok();
@@ -83,7 +83,7 @@ pub fn saved_since_sync(root: &Path, paths: &[MemoryPath]) -> bool {
         skills::FOLDER => skill_files(root.join(skills::FOLDER)),
         file => vec![root.join(file)],
     });
-    changed(&root.join(".git").join(LEDGER))
+    changed(&root.join(".git").join(CLONE_STATE))
         .is_some_and(|sync| files.any(|file| changed(&file) > Some(sync)))
 }
 
@@ -143,10 +143,10 @@ impl RootWatcher {
         Ok(Self { watcher: RecommendedWatcher::new(on_event, config)? })
     }
 
-    /// Watches the folders that `glance` saw. False if some could not be, so that polling is needed.
-    pub fn follow(&mut self, watches: &mut Watches, glance: &Glance) -> bool {
+    /// Watches the folders that `stat` saw. False if some could not be, so that polling is needed.
+    pub fn follow(&mut self, watches: &mut Watches, stat: &RootStat) -> bool {
         let wanted =
-            if glance.folders.len() <= MOST_FOLDERS { glance.folders.clone() } else { Vec::new() };
+            if stat.folders.len() <= MOST_FOLDERS { stat.folders.clone() } else { Vec::new() };
         watches.0.retain(|folder| !wanted.contains(folder));
         self.forget(std::mem::replace(watches, Watches(wanted)));
         // Again for the known ones too: a folder may have been replaced by one of the same name.

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use soulkeep_core::access::ScopeHistory;
+use soulkeep_core::access::MemoryScopeHistory;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::limits::Limits;
@@ -130,9 +130,9 @@ pub async fn end_personal_scope(tx: &mut Tx, id: BotId) -> Result<()> {
         .map(drop)
 }
 
-pub async fn scope_history(db: impl Executor<'_>, id: BotId) -> Result<ScopeHistory> {
+pub async fn memory_scope_history(db: impl Executor<'_>, id: BotId) -> Result<MemoryScopeHistory> {
     let query = sqlx::query_scalar("SELECT personal_until FROM bots WHERE id = $1").bind(id.uuid());
-    Ok(ScopeHistory { personal_until: query.fetch_optional(db).await?.flatten() })
+    Ok(MemoryScopeHistory { personal_until: query.fetch_optional(db).await?.flatten() })
 }
 
 pub async fn purge(db: impl Executor<'_>, id: BotId) -> Result<()> {

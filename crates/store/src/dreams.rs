@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use soulkeep_core::access::Circle;
+use soulkeep_core::access::Scope;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::transcript::Usage;
@@ -28,10 +28,9 @@ pub enum DreamStatus {
 pub struct Dream {
     pub id: Uuid,
     /// Whose history it read: `person:ID`, `group:UUID` or `anonymous:UUID`.
-    #[serde(rename = "scope")]
     #[schema(value_type = String)]
-    #[sqlx(try_from = "String")]
-    pub circle: Circle,
+    #[sqlx(rename = "circle", try_from = "String")]
+    pub scope: Scope,
     pub status: DreamStatus,
     /// How many summaries it read.
     pub summaries: i32,
@@ -61,7 +60,7 @@ pub async fn insert(tx: &mut Tx, job: &Job, dream: &Dream) -> Result<()> {
     .bind(dream.id)
     .bind(job.bot_id.uuid())
     .bind(job.id)
-    .bind(dream.circle.to_string())
+    .bind(dream.scope.to_string())
     .bind(dream.status)
     .bind(dream.summaries)
     .bind(dream.steps)

@@ -28,7 +28,8 @@ pub enum Work {
         requested: bool,
     },
     /// Connects a channel, then polls it for as long as it exists. Its lane is the channel's id.
-    Tend,
+    #[serde(rename = "tend")]
+    RunConnection,
     /// An acknowledged message, encrypted. Each chat has a lane in each direction.
     Receive {
         channel: Uuid,
@@ -74,7 +75,7 @@ impl Job {
 
 /// A server that takes leases.
 #[derive(Debug, Clone, Copy)]
-pub struct Holder {
+pub struct LeaseHolder {
     pub server_id: Uuid,
     pub lease: Duration,
 }
@@ -82,7 +83,7 @@ pub struct Holder {
 /// Adds `job` to its lane, which the caller has locked, and returns how many stand before it.
 ///
 /// If none does, `holder` claims it at once and no other server hears of it.
-pub async fn enqueue(tx: &mut Tx, job: &mut Job, holder: Option<Holder>) -> Result<i64> {
+pub async fn enqueue(tx: &mut Tx, job: &mut Job, holder: Option<LeaseHolder>) -> Result<i64> {
     let (ahead, fence): (i64, i32) = sqlx::query_as(
         "WITH lane AS (SELECT count(*) AS ahead, count(*) = 0 AND $5::uuid IS NOT NULL AS claimed FROM jobs WHERE lane = $3)
          INSERT INTO jobs (id, bot_id, lane, work, server_id, lease_until, fence)
@@ -136,7 +137,7 @@ pub async fn should_yield(db: impl Executor<'_>, job: &Job) -> Result<bool> {
 /// and turns only in some `turn_lanes`. A turn waits for the messages of its burst to be taken in.
 pub async fn claim(
     db: impl Executor<'_>,
-    holder: Holder,
+    holder: LeaseHolder,
     lanes: Option<&[Uuid]>,
     turn_lanes: Option<&[Uuid]>,
     limit: i64,
@@ -167,7 +168,7 @@ pub async fn claim(
 /// would let all the other leases run out, and could deadlock.
 pub async fn renew(
     db: impl Executor<'_>,
-    holder: Holder,
+    holder: LeaseHolder,
     held: &[(Uuid, i32)],
 ) -> Result<Vec<(Uuid, i32)>> {
     let (ids, fences): (Vec<Uuid>, Vec<i32>) = held.iter().copied().unzip();

@@ -62,7 +62,7 @@ impl NewMessage {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum Destination {
     Transcript,
     /// Until the running turn ends.
     Inbox,
@@ -119,7 +119,7 @@ pub async fn append(
     tx: &mut Tx,
     session: SessionId,
     turn: Option<TurnId>,
-    place: Place,
+    destination: Destination,
     messages: &[NewMessage],
 ) -> Result<()> {
     let sql = concat!(
@@ -130,8 +130,8 @@ pub async fn append(
     );
     let query = with_messages(sql, messages)?.bind(session.uuid()).bind(turn.map(TurnId::uuid));
     query
-        .bind(place == Place::Transcript)
-        .bind(place == Place::Chatter)
+        .bind(destination == Destination::Transcript)
+        .bind(destination == Destination::Chatter)
         .execute(&mut **tx)
         .await
         .map(drop)

@@ -97,7 +97,7 @@ impl Download {
 }
 
 /// A push, and what was learnt from reading the files that it writes.
-pub struct Delivery {
+pub struct PendingPush {
     pub push: Push,
     /// One for each of `push.written`.
     pub warnings: Vec<Option<Warning>>,
@@ -121,7 +121,7 @@ pub async fn push(
     tx: &mut Tx,
     bot: BotId,
     version: i64,
-    Delivery { push, warnings }: &Delivery,
+    PendingPush { push, warnings }: &PendingPush,
 ) -> Result<Option<Origin>> {
     let (commits, paths) = commits::index_rows(&push.commits);
     let (first, rest) = push.objects.split_at(push.objects.len().min(OBJECTS_AT_A_TIME));

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use soulkeep_core::access::{Audience, Circle};
+use soulkeep_core::access::{Audience, Scope};
 use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::names::PersonId;
 use soulkeep_core::prompt::Snapshot;
@@ -51,8 +51,8 @@ pub struct Setup {
 
 impl Setup {
     /// `None` if its session would be alone in it.
-    pub fn circle(&self) -> Option<Circle> {
-        self.chat.map(Circle::Group).or_else(|| self.person.clone().map(Circle::Person))
+    pub fn scope(&self) -> Option<Scope> {
+        self.chat.map(Scope::Group).or_else(|| self.person.clone().map(Scope::Person))
     }
 
     pub fn audience(&self) -> Audience {
@@ -89,8 +89,8 @@ pub struct Session {
     #[serde(skip)]
     pub said: i32,
     #[serde(skip)]
-    #[sqlx(try_from = "String")]
-    pub circle: Circle,
+    #[sqlx(rename = "circle", try_from = "String")]
+    pub scope: Scope,
     /// The size of this epoch's last request and its answer, as the provider counted it.
     pub context_tokens: i64,
     #[sqlx(flatten, try_from = "UsageColumns")]
@@ -152,7 +152,7 @@ pub async fn open(
         .bind(&setup.project)
         .bind(&setup.personality)
         .bind(setup.chat)
-        .bind(setup.circle().unwrap_or(Circle::Anonymous(id)).to_string())
+        .bind(setup.scope().unwrap_or(Scope::Anonymous(id)).to_string())
         .bind(&setup.platform)
         .bind(&setup.platform_hint)
         .bind(to_text(snapshot)?)
@@ -187,20 +187,20 @@ pub async fn of_mcp(
 }
 
 /// A session's id, and the digest of the key that asks for it, if one does.
-pub type Visit = (SessionId, Option<String>);
+pub type SessionLookup = (SessionId, Option<String>);
 
 /// All that a request to a session needs.
-pub struct Visited {
+pub struct FoundSession {
     pub session: Session,
     pub bot: Bot,
     pub key: Option<Key>,
 }
 
-/// What each of `visits` finds, in one round trip. A row that cannot be read fails alone.
-pub async fn visit(
+/// What each of `lookups` finds, in one round trip. A row that cannot be read fails alone.
+pub async fn look_up(
     db: impl Executor<'_>,
-    visits: &[Visit],
-) -> Result<Vec<Result<Option<Visited>>>> {
+    lookups: &[SessionLookup],
+) -> Result<Vec<Result<Option<FoundSession>>>> {
     let query = sqlx::query(columns!(
         "SELECT",
         ", b.*, (SELECT to_json(k) FROM api_keys k WHERE digest = visit.digest) AS api_key
@@ -212,11 +212,11 @@ pub async fn visit(
          ) b ON true ORDER BY n"
     ));
     let query =
-        query.bind(each(visits, |visit| visit.0.uuid())).bind(each(visits, |visit| &visit.1));
-    Ok(query.fetch_all(db).await?.iter().map(visited).collect())
+        query.bind(each(lookups, |visit| visit.0.uuid())).bind(each(lookups, |visit| &visit.1));
+    Ok(query.fetch_all(db).await?.iter().map(found).collect())
 }
 
-fn visited(row: &PgRow) -> Result<Option<Visited>> {
+fn found(row: &PgRow) -> Result<Option<FoundSession>> {
     let Some(bot_id) = row.try_get::<Option<Uuid>, _>("bot_id")? else { return Ok(None) };
     let bot = Bot {
         id: BotId::from(bot_id),
@@ -230,7 +230,7 @@ fn visited(row: &PgRow) -> Result<Option<Visited>> {
         deleted_at: row.try_get("deleted_at")?,
     };
     let key: Option<Json<Key>> = row.try_get("api_key")?;
-    Ok(Some(Visited { session: Session::from_row(row)?, bot, key: key.map(|key| key.0) }))
+    Ok(Some(FoundSession { session: Session::from_row(row)?, bot, key: key.map(|key| key.0) }))
 }
 
 pub async fn lock(tx: &mut Tx, id: SessionId) -> Result<Option<Session>> {
@@ -274,7 +274,7 @@ pub async fn list_with(
         .bind(key)
         .bind(before.unwrap_or(SessionId::MAX).uuid())
         .bind(limit)
-        .bind(Circle::Person(person.clone()).to_string())
+        .bind(Scope::Person(person.clone()).to_string())
         .fetch_all(db)
         .await
 }

@@ -1,7 +1,7 @@
-//! The history that Dream reads: summaries in order for each circle, and a cursor into them.
+//! The history that Dream reads: summaries in order for each scope, and a cursor into them.
 
 use chrono::{DateTime, Utc};
-use soulkeep_core::access::Circle;
+use soulkeep_core::access::Scope;
 use soulkeep_core::ids::{BotId, SessionId};
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -31,7 +31,7 @@ pub struct Source {
 pub async fn append(
     tx: &mut Tx,
     bot: BotId,
-    circle: &Circle,
+    scope: &Scope,
     source: Option<Source>,
     time: DateTime<Utc>,
     text: &str,
@@ -46,7 +46,7 @@ pub async fn append(
          INSERT INTO summaries (bot_id, circle, position, session_id, time, text, since) SELECT $1, $2, written, $3, $4, $5, $6 FROM cursor",
     )
     .bind(bot.uuid())
-    .bind(circle.to_string())
+    .bind(scope.to_string())
     .bind(source.map(|source| source.session.uuid()))
     .bind(time)
     .bind(text)
@@ -59,7 +59,7 @@ pub async fn append(
 pub async fn rewrite(
     db: impl Executor<'_>,
     bot: BotId,
-    circle: &Circle,
+    scope: &Scope,
     position: i64,
     text: &str,
 ) -> Result<()> {
@@ -67,7 +67,7 @@ pub async fn rewrite(
         "UPDATE summaries SET text = $4 WHERE bot_id = $1 AND circle = $2 AND position = $3",
     )
     .bind(bot.uuid())
-    .bind(circle.to_string())
+    .bind(scope.to_string())
     .bind(position)
     .bind(text)
     .execute(db)
@@ -86,10 +86,10 @@ macro_rules! undreamed {
 }
 
 /// The first of those past the cursor, oldest first.
-pub async fn undreamed(db: impl Executor<'_>, bot: BotId, circle: &Circle) -> Result<Vec<Summary>> {
+pub async fn undreamed(db: impl Executor<'_>, bot: BotId, scope: &Scope) -> Result<Vec<Summary>> {
     sqlx::query_as(undreamed!("ORDER BY position LIMIT 100"))
         .bind(bot.uuid())
-        .bind(circle.to_string())
+        .bind(scope.to_string())
         .fetch_all(db)
         .await
 }
@@ -98,14 +98,14 @@ pub async fn undreamed(db: impl Executor<'_>, bot: BotId, circle: &Circle) -> Re
 pub async fn recent(
     db: impl Executor<'_>,
     bot: BotId,
-    circle: &Circle,
+    scope: &Scope,
     except: Option<SessionId>,
 ) -> Result<Vec<Summary>> {
     sqlx::query_as(undreamed!(
         "AND coalesce(session_id <> $3, true) ORDER BY position DESC LIMIT 12"
     ))
     .bind(bot.uuid())
-    .bind(circle.to_string())
+    .bind(scope.to_string())
     .bind(except.map(SessionId::uuid))
     .fetch_all(db)
     .await
@@ -118,20 +118,20 @@ pub struct Uncovered {
     pub id: SessionId,
     #[sqlx(try_from = "Uuid")]
     pub bot_id: BotId,
-    #[sqlx(try_from = "String")]
-    pub circle: Circle,
+    #[sqlx(rename = "circle", try_from = "String")]
+    pub scope: Scope,
     pub summarised: i32,
     pub said: i32,
     pub active_at: DateTime<Utc>,
 }
 
-/// A circle with summaries past its cursor.
+/// A scope with summaries past its cursor.
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct Cursor {
     #[sqlx(try_from = "Uuid")]
     pub bot_id: BotId,
-    #[sqlx(try_from = "String")]
-    pub circle: Circle,
+    #[sqlx(rename = "circle", try_from = "String")]
+    pub scope: Scope,
     pub written: i64,
     pub waiting_since: DateTime<Utc>,
     pub failures: i32,
@@ -245,7 +245,7 @@ pub async fn put_off_cursor(
 ) -> Result<()> {
     sqlx::query("UPDATE dream_cursors SET due = coalesce($3, 'infinity'), failures = $4 WHERE bot_id = $1 AND circle = $2 AND due IS NOT NULL")
         .bind(cursor.bot_id.uuid())
-        .bind(cursor.circle.to_string())
+        .bind(cursor.scope.to_string())
         .bind(until)
         .bind(cursor.failures)
         .execute(db)
@@ -280,7 +280,7 @@ pub async fn advance(tx: &mut Tx, cursor: &Cursor, upto: i64, read: &[Summary]) 
          SELECT count(*) FROM summaries WHERE bot_id = $1 AND circle = $2 AND position = ANY($4)",
     )
     .bind(cursor.bot_id.uuid())
-    .bind(cursor.circle.to_string())
+    .bind(cursor.scope.to_string())
     .bind(upto)
     .bind(read.iter().map(|summary| summary.position).collect::<Vec<_>>())
     .bind(cursor.written)
@@ -289,7 +289,7 @@ pub async fn advance(tx: &mut Tx, cursor: &Cursor, upto: i64, read: &[Summary]) 
     Ok(left == read.len() as i64)
 }
 
-/// For each circle whose last run failed and whose history still waits: that failure, newest first.
+/// For each scope whose last run failed and whose history still waits: that failure, newest first.
 pub async fn failing(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Failure>> {
     let errors: Vec<Json<Failure>> = sqlx::query_scalar(
         "SELECT error FROM (SELECT DISTINCT ON (circle) id, circle, error FROM dreams WHERE bot_id = $1 ORDER BY circle, id DESC) last

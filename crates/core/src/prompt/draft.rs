@@ -1,6 +1,6 @@
 //! A snapshot in the making: how text gets from a file into a layer.
 
-use super::{Ingredients, Layer, Snapshot, Sources, Tier, instructions};
+use super::{Layer, PromptInput, Snapshot, Sources, Tier, instructions};
 use crate::defaults;
 use crate::layout::{self, Pinned};
 use crate::limits::Limits;
@@ -12,7 +12,7 @@ use crate::tools::{self, Reads};
 use crate::warning::Warning;
 
 pub struct Draft<'a> {
-    pub from: &'a Ingredients<'a>,
+    pub from: &'a PromptInput<'a>,
     pub snapshot: Snapshot,
 }
 
@@ -26,7 +26,7 @@ struct Admitted<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(from: &'a Ingredients<'a>) -> Self {
+    pub fn new(from: &'a PromptInput<'a>) -> Self {
         let mut sources = Sources::default();
         let Limits { soul, memory, user } = from.limits;
         let profile_limit = from.rights.profile().map_or(0, |_| user.get());

@@ -29,7 +29,7 @@ use crate::tree::Tree;
 use crate::warning::Warning;
 use crate::{defaults, findings, quota, skills};
 
-pub struct Ingredients<'a> {
+pub struct PromptInput<'a> {
     pub bot_name: &'a str,
     pub limits: &'a Limits,
     pub settings: &'a Settings,
@@ -80,7 +80,7 @@ pub fn frozen_files(rights: &Rights) -> impl Iterator<Item = MemoryPath> {
         .chain(rights.profile())
 }
 
-pub fn assemble(from: &Ingredients<'_>) -> Snapshot {
+pub fn assemble(from: &PromptInput<'_>) -> Snapshot {
     let mut draft = Draft::new(from);
     draft.soul();
     draft.guidance();

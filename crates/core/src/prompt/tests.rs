@@ -4,7 +4,7 @@ use crate::names::PersonId;
 use crate::settings::MemoryScope;
 
 pub fn snapshot_for(tree: &Tree, rights: &Rights, settings: &Settings) -> Snapshot {
-    assemble(&Ingredients {
+    assemble(&PromptInput {
         bot_name: "茶博士",
         limits: &Limits::default(),
         settings,

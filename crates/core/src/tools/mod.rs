@@ -26,7 +26,7 @@ use crate::pinned::readable;
 use crate::scan::{self, Clearance, Screening, withheld_line};
 use crate::skills::{Skill, is_skill};
 use crate::text::Document;
-use crate::tree::{Capacity, Tree};
+use crate::tree::{RootLimits, Tree};
 
 /// Everything that a tool may consult.
 pub struct Workspace<'a> {
@@ -34,7 +34,7 @@ pub struct Workspace<'a> {
     pub tree: &'a Tree,
     pub rights: &'a Rights,
     pub limits: &'a Limits,
-    pub capacity: Capacity,
+    pub capacity: RootLimits,
     pub reads: &'a Reads,
     /// The most characters that one result may hold.
     pub page_chars: usize,
@@ -196,7 +196,7 @@ impl Workspace<'_> {
             self.keep_dream_within_limit(change)?;
             needs_review |= self.rights.decide(Operation::Write, &change.path) == Verdict::Propose;
         }
-        self.tree.admit(&changes, self.capacity).map_err(|misfit| format!("{misfit}."))?;
+        self.tree.admit(&changes, self.capacity).map_err(|error| format!("{error}."))?;
         let text = if needs_review {
             "Not saved yet: this change is waiting for an admin's review. Do not repeat it."
                 .to_owned()

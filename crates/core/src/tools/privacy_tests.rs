@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use serde_json::{Value, json};
 
-use super::tests::Desk;
+use super::tests::Fixture;
 use crate::access::{Activity, Audience, Rights};
 use crate::names::PersonId;
 use crate::prompt;
@@ -82,12 +82,12 @@ proptest! {
         let [mut full, mut bare] = [true, false].map(|with_hidden| {
             let kept = private.iter().filter(|(_, reader)| with_hidden || *reader == who).map(|(path, _)| *path);
             let files: Vec<_> = SHARED.into_iter().chain(kept).map(|path| (path, "- text")).collect();
-            Desk { tree: Tree::of(&files), rights: rights.clone(), reads: Default::default() }
+            Fixture { tree: Tree::of(&files), rights: rights.clone(), reads: Default::default() }
         });
 
-        let seen = |desk: &Desk| {
-            let changed: Vec<_> = desk.tree.entries().map(|entry| prompt::News { path: entry.path.clone(), existed: true, exists: true }).collect();
-            (prompt::tests::snapshot_for(&desk.tree, &rights, &settings), prompt::notices(&rights, &changed))
+        let seen = |fixture: &Fixture| {
+            let changed: Vec<_> = fixture.tree.entries().map(|entry| prompt::News { path: entry.path.clone(), existed: true, exists: true }).collect();
+            (prompt::tests::snapshot_for(&fixture.tree, &rights, &settings), prompt::notices(&rights, &changed))
         };
         prop_assert_eq!(seen(&full), seen(&bare));
         for (name, arguments) in calls {

@@ -21,9 +21,9 @@ use std::collections::BTreeMap;
 pub use fate::{Fate, Reason, is_credential};
 pub use manifest::Manifest;
 pub use nanobot::Summary;
-pub use plan::{Plan, Terms};
+pub use plan::{ImportRules, Plan};
 use serde::{Deserialize, Serialize};
-pub use survey::{Entry, Shelf, Source, entry_name, survey};
+pub use survey::{Entry, Source, SourceTree, entry_name, survey};
 use utoipa::ToSchema;
 
 use crate::path::MemoryPath;

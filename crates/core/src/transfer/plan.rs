@@ -17,7 +17,7 @@ use crate::warning::Warning;
 use crate::{Invalid, defaults};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Terms {
+pub struct ImportRules {
     /// The files are the owner's own.
     pub trust: bool,
     /// The cap on instruction files of a bot that sets none.
@@ -46,7 +46,7 @@ pub struct Plan {
 
 impl Plan {
     /// `files` are those that `source` wants.
-    pub fn new(source: &Source, files: Files, terms: Terms) -> Result<Self, Invalid> {
+    pub fn new(source: &Source, files: Files, rules: ImportRules) -> Result<Self, Invalid> {
         let left_behind =
             file(&files, LEFT_BEHIND).and_then(|json| serde_json::from_slice(json).ok());
         let mut notes: Vec<Warning> = left_behind.unwrap_or_default();
@@ -60,7 +60,7 @@ impl Plan {
         let (adjusted, mut skipped) =
             notes.into_iter().partition(|note| note.code == skill_folders::MOVED);
         let summaries = match source.layout {
-            Layout::Nanobot => nanobot::unconsolidated(&files, terms.trust, &mut skipped),
+            Layout::Nanobot => nanobot::unconsolidated(&files, rules.trust, &mut skipped),
             _ => Vec::new(),
         };
         let report = ImportReport {
@@ -88,7 +88,7 @@ impl Plan {
             disabled_skills,
         };
         plan.set_time_zone(zones.first().map(String::as_str));
-        plan.carry_settings(&files, terms.trust)?;
+        plan.carry_settings(&files, rules.trust)?;
         plan.place(files);
         if source.layout != Layout::Soulkeep {
             plan.suggest_slug(&source.root);
@@ -96,10 +96,10 @@ impl Plan {
             plan.take_time_zone_from_profile();
             plan.shelve_disabled_skills();
             plan.raise_limits();
-            plan.raise_instruction_cap(terms.instruction_cap);
+            plan.raise_instruction_cap(rules.instruction_cap);
         }
-        plan.inspect(terms.trust);
-        plan.report_on_skills(terms);
+        plan.inspect(rules.trust);
+        plan.report_on_skills(rules);
         Ok(plan)
     }
 

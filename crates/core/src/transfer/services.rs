@@ -4,32 +4,32 @@
 use serde_json::Value;
 
 use super::fate::shown;
-use super::{Layout, Shelf, hermes, workspace_config};
+use super::{Layout, SourceTree, hermes, workspace_config};
 use crate::text::{Document, excerpt, yaml};
 use crate::warning::Warning;
 
 const NAMES_SHOWN: usize = 80;
 
-/// The file `name` on the shelf, if it is the JSON or YAML that its name says.
-pub(super) fn configuration(shelf: &dyn Shelf, name: &str) -> Option<Value> {
-    let text = Document::decode(&shelf.peek(name)?)?.normalised();
+/// The file `name` on the input, if it is the JSON or YAML that its name says.
+pub(super) fn configuration(input: &dyn SourceTree, name: &str) -> Option<Value> {
+    let text = Document::decode(&input.peek(name)?)?.normalised();
     if name.ends_with(".json") { workspace_config::parse(&text) } else { yaml(&text) }
 }
 
 /// `home` holds the program's configuration, and is `root` or the folder around it.
 pub(super) fn left_behind(
-    shelf: &dyn Shelf,
+    input: &dyn SourceTree,
     layout: Layout,
     root: &str,
     home: &str,
 ) -> Vec<Warning> {
-    let read = |folder: &str, name: &str| configuration(shelf, &format!("{folder}{name}"));
+    let read = |folder: &str, name: &str| configuration(input, &format!("{folder}{name}"));
     let mut notes = Vec::new();
     let config = match layout {
         Layout::Soulkeep | Layout::DeepSeekBot => return Vec::new(),
         Layout::Hermes => read(root, hermes::CONFIG),
         _ => {
-            let entries = shelf.list(home).unwrap_or_default();
+            let entries = input.list(home).unwrap_or_default();
             let mut names = ["openclaw.json", "config.json"].into_iter();
             let name = names.find(|name| entries.iter().any(|(entry, _)| entry == name));
             let config = name.and_then(|name| read(home, name)).filter(Value::is_object);

@@ -2,7 +2,7 @@
 
 use super::fate::shown;
 use super::services::configuration;
-use super::{Entry, Layout, Shelf, hermes, is_credential};
+use super::{Entry, Layout, SourceTree, hermes, is_credential};
 use crate::skills::is_skill_file;
 use crate::warning::Warning;
 
@@ -17,7 +17,7 @@ const OWN_FOLDERS: [&str; 7] =
     ["memories", "sessions", "cron", "logs", "cache", "credentials", "secrets"];
 
 pub(super) struct SkillFolder {
-    /// Its name on the shelf, with the last slash.
+    /// Its name on the input, with the last slash.
     pub from: String,
     /// Its path in the new bot, with the last slash.
     pub to: String,
@@ -25,16 +25,16 @@ pub(super) struct SkillFolder {
 
 /// `home` is `root`, or the folder around a workspace or a Hermes profile.
 pub(super) fn find(
-    shelf: &dyn Shelf,
+    input: &dyn SourceTree,
     layout: Layout,
     (root, home): (&str, &str),
     notes: &mut Vec<Warning>,
 ) -> Vec<SkillFolder> {
     let folders = match layout {
-        Layout::Hermes => external(shelf, root, home, notes),
+        Layout::Hermes => external(input, root, home, notes),
         Layout::OpenClaw => {
             let usual = [format!("{root}.agents/skills/"), format!("{home}skills/")];
-            usual.into_iter().filter(|folder| holds_skills(shelf, folder)).collect()
+            usual.into_iter().filter(|folder| holds_skills(input, folder)).collect()
         }
         _ => Vec::new(),
     };
@@ -57,12 +57,17 @@ pub(super) fn find(
 }
 
 /// Those of Hermes's `skills.external_dirs` that lie in its home.
-fn external(shelf: &dyn Shelf, root: &str, home: &str, notes: &mut Vec<Warning>) -> Vec<String> {
-    let config = configuration(shelf, &format!("{root}{}", hermes::CONFIG)).unwrap_or_default();
+fn external(
+    input: &dyn SourceTree,
+    root: &str,
+    home: &str,
+    notes: &mut Vec<Warning>,
+) -> Vec<String> {
+    let config = configuration(input, &format!("{root}{}", hermes::CONFIG)).unwrap_or_default();
     let mut folders = Vec::new();
     for (position, dir) in hermes::names(&config["skills"]["external_dirs"]).iter().enumerate() {
         let mut places = readings(dir, root, home).into_iter().filter(|_| position < MOST_FOLDERS);
-        match places.find(|folder| holds_skills(shelf, folder)) {
+        match places.find(|folder| holds_skills(input, folder)) {
             Some(folder) => folders.push(folder),
             None => {
                 let dir = shown(dir);
@@ -76,7 +81,7 @@ fn external(shelf: &dyn Shelf, root: &str, home: &str, notes: &mut Vec<Warning>)
     folders
 }
 
-/// The names on the shelf that `dir` may mean. The home has usually moved since it was written.
+/// The names on the input that `dir` may mean. The home has usually moved since it was written.
 fn readings(dir: &str, root: &str, home: &str) -> Vec<String> {
     let dir = dir.replace('\\', "/");
     let parts = Vec::from_iter(dir.split('/').filter(|part| !matches!(*part, "" | ".")).take(64));
@@ -112,11 +117,11 @@ fn readings(dir: &str, root: &str, home: &str) -> Vec<String> {
     places.into_iter().flatten().collect()
 }
 
-fn holds_skills(shelf: &dyn Shelf, folder: &str) -> bool {
-    let mut folders = Vec::from_iter(is_folder(shelf, folder).then(|| folder.to_owned()));
+fn holds_skills(input: &dyn SourceTree, folder: &str) -> bool {
+    let mut folders = Vec::from_iter(is_folder(input, folder).then(|| folder.to_owned()));
     for next in 0..MOST_LOOKS {
         let Some(folder) = folders.get(next).cloned() else { break };
-        for (name, entry) in shelf.list(&folder).unwrap_or_default() {
+        for (name, entry) in input.list(&folder).unwrap_or_default() {
             match entry {
                 Entry::File { .. } if is_skill_file(&name) => return true,
                 Entry::Folder => folders.push(format!("{folder}{name}/")),
@@ -128,11 +133,11 @@ fn holds_skills(shelf: &dyn Shelf, folder: &str) -> bool {
 }
 
 /// Goes down from the top, so that no link on the way is followed.
-fn is_folder(shelf: &dyn Shelf, folder: &str) -> bool {
+fn is_folder(input: &dyn SourceTree, folder: &str) -> bool {
     let mut start = 0;
     folder.match_indices('/').all(|(slash, _)| {
         let (parent, name) = (&folder[..start], &folder[start..slash]);
         start = slash + 1;
-        shelf.list(parent).is_ok_and(|entries| entries.contains(&(name.to_owned(), Entry::Folder)))
+        input.list(parent).is_ok_and(|entries| entries.contains(&(name.to_owned(), Entry::Folder)))
     })
 }

@@ -1,6 +1,6 @@
 //! What becomes of a source's skills.
 
-use super::{Layout, Moved, Plan, Terms};
+use super::{ImportRules, Layout, Moved, Plan};
 use crate::path::MemoryPath;
 use crate::pinned::readable;
 use crate::scan::fingerprint;
@@ -47,16 +47,16 @@ impl Plan {
     }
 
     /// After the scan, which decides what is withheld.
-    pub(super) fn report_on_skills(&mut self, terms: Terms) {
+    pub(super) fn report_on_skills(&mut self, rules: ImportRules) {
         let (mut notes, mut listed) = (Vec::new(), Vec::new());
         for (skill, text) in self.skills() {
             notes.extend(skill.warning());
-            listed.push(match !terms.trust && self.flagged.contains(&fingerprint(&text)) {
+            listed.push(match !rules.trust && self.flagged.contains(&fingerprint(&text)) {
                 true => Listed::unread(&skill.path, Listed::WITHHELD),
                 false => skill.into(),
             });
         }
-        notes.extend(Index::of(listed, terms.window).warnings);
+        notes.extend(Index::of(listed, rules.window).warnings);
         if self.report.layout != Layout::Soulkeep {
             let strays =
                 self.files.keys().filter(|path| is_skill_file(path.file_name()) && !is_skill(path));

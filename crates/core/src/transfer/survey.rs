@@ -24,7 +24,7 @@ pub enum Entry {
 }
 
 /// A folder or an archive.
-pub trait Shelf {
+pub trait SourceTree {
     /// What lies directly in `folder`, which is empty or ends in a slash.
     fn list(&self, folder: &str) -> Result<Vec<(String, Entry)>, Invalid>;
 
@@ -32,7 +32,7 @@ pub trait Shelf {
     fn peek(&self, name: &str) -> Option<Vec<u8>>;
 }
 
-/// One bot on a shelf.
+/// One bot on a input.
 #[derive(Debug, Clone)]
 pub struct Source {
     pub layout: Layout,
@@ -40,7 +40,7 @@ pub struct Source {
     pub root: String,
     /// Its name among the profiles of a Hermes home.
     pub profile: Option<String>,
-    /// Each file to be read: its path from `root` or below `skills/`, its name on the shelf, and its size.
+    /// Each file to be read: its path from `root` or below `skills/`, its name on the input, and its size.
     pub wanted: Vec<(MemoryPath, String, u64)>,
     pub has_git_folder: bool,
     /// What stays behind, and where skills from other folders go.
@@ -66,14 +66,14 @@ pub fn entry_name(raw: &[u8]) -> Result<String, Invalid> {
 }
 
 /// The main bot first.
-pub fn survey(shelf: &dyn Shelf) -> Result<Vec<Source>, Invalid> {
+pub fn survey(input: &dyn SourceTree) -> Result<Vec<Source>, Invalid> {
     let (mut sources, mut outside) = (Vec::new(), Vec::new());
-    if let Some((layout, root)) = find_root(shelf, &mut outside)? {
+    if let Some((layout, root)) = find_root(input, &mut outside)? {
         // nanobot and OpenClaw keep their workspace beside their configuration.
         let around =
             root.strip_suffix("workspace/").filter(|home| home.is_empty() || home.ends_with('/'));
         let home = around.filter(|_| layout != Layout::Hermes).unwrap_or(&root);
-        sources.push(Source::walk(shelf, layout, (&root, home), None)?);
+        sources.push(Source::walk(input, layout, (&root, home), None)?);
         // OpenClaw's skills beside the workspace do come along.
         let came = |note: &Warning| {
             note.code == skill_folders::MOVED && note.path.as_deref() == Some("skills/")
@@ -84,14 +84,14 @@ pub fn survey(shelf: &dyn Shelf) -> Result<Vec<Source>, Invalid> {
         sources[0].notes.extend(outside);
         let profiles = format!("{root}profiles/");
         if layout == Layout::Hermes
-            && shelf.list(&root)?.contains(&("profiles".into(), Entry::Folder))
+            && input.list(&root)?.contains(&("profiles".into(), Entry::Folder))
         {
-            for (name, entry) in shelf.list(&profiles)? {
+            for (name, entry) in input.list(&profiles)? {
                 if entry == Entry::Other {
                     sources[0].notes.push(Reason::LINK.about(&format!("profiles/{name}")));
                 } else if entry == Entry::Folder && !name.starts_with('.') {
                     sources.push(Source::walk(
-                        shelf,
+                        input,
                         layout,
                         (&format!("{profiles}{name}/"), home),
                         Some(name),
@@ -114,20 +114,20 @@ pub fn survey(shelf: &dyn Shelf) -> Result<Vec<Source>, Invalid> {
 }
 
 fn find_root(
-    shelf: &dyn Shelf,
+    input: &dyn SourceTree,
     outside: &mut Vec<Warning>,
 ) -> Result<Option<(Layout, String)>, Invalid> {
     let (mut root, mut only_skills) = (String::new(), None);
     for _ in 0..=WRAPPERS {
-        if let Some(layout) = recognise(shelf, &root)? {
+        if let Some(layout) = recognise(input, &root)? {
             return Ok(Some((layout, root)));
         }
-        let mut entries = shelf.list(&root)?;
+        let mut entries = input.list(&root)?;
         entries.retain(|(name, _)| !is_packaging(name));
         if entries.contains(&("skills".into(), Entry::Folder)) {
             only_skills = Some((root.clone(), outside.len()));
         }
-        let Some(name) = inner_folder(shelf, &root, &entries)? else { break };
+        let Some(name) = inner_folder(input, &root, &entries)? else { break };
         let beside = entries.iter().filter(|(other, _)| other != name);
         outside.extend(beside.map(|(other, _)| Reason::OUTSIDE.about(&format!("../{other}"))));
         root = format!("{root}{name}/");
@@ -140,14 +140,14 @@ fn find_root(
 
 /// Which of the `entries` of a folder that is no bot leads to one.
 fn inner_folder<'a>(
-    shelf: &dyn Shelf,
+    input: &dyn SourceTree,
     root: &str,
     entries: &'a [(String, Entry)],
 ) -> Result<Option<&'a str>, Invalid> {
     let folders = entries.iter().filter(|(_, entry)| *entry == Entry::Folder);
     let mut folders = Vec::from_iter(folders.map(|(name, _)| name.as_str()));
     let holds = |name: &str, marks: &[&str]| {
-        let inside = shelf.list(&format!("{root}{name}/")).unwrap_or_default();
+        let inside = input.list(&format!("{root}{name}/")).unwrap_or_default();
         inside.iter().any(|(inner, _)| marks.contains(&inner.to_ascii_lowercase().as_str()))
     };
     if let ([only], 1) = (&folders[..], entries.len()) {
@@ -179,11 +179,11 @@ fn inner_folder<'a>(
     }
 }
 
-fn recognise(shelf: &dyn Shelf, root: &str) -> Result<Option<Layout>, Invalid> {
+fn recognise(input: &dyn SourceTree, root: &str) -> Result<Option<Layout>, Invalid> {
     let mut names = Vec::new();
-    for (name, entry) in shelf.list(root)? {
+    for (name, entry) in input.list(root)? {
         if entry == Entry::Folder && [".soulkeep", "memory", "memories"].contains(&name.as_str()) {
-            let inner = shelf.list(&format!("{root}{name}/"))?;
+            let inner = input.list(&format!("{root}{name}/"))?;
             names.extend(inner.into_iter().map(|(inner, _)| format!("{name}/{inner}")));
         }
         names.push(name.to_ascii_lowercase());
@@ -214,22 +214,22 @@ fn recognise(shelf: &dyn Shelf, root: &str) -> Result<Option<Layout>, Invalid> {
 
 impl Source {
     fn walk(
-        shelf: &dyn Shelf,
+        input: &dyn SourceTree,
         layout: Layout,
         (root, home): (&str, &str),
         profile: Option<String>,
     ) -> Result<Self, Invalid> {
-        let mut notes = services::left_behind(shelf, layout, root, home);
-        let further = skill_folders::find(shelf, layout, (root, home), &mut notes);
+        let mut notes = services::left_behind(input, layout, root, home);
+        let further = skill_folders::find(input, layout, (root, home), &mut notes);
         let (root, wanted) = (root.to_owned(), Vec::new());
-        // Each folder's name on the shelf, and its path in the bot.
+        // Each folder's name on the input, and its path in the bot.
         let mut folders =
             Vec::from_iter(further.iter().map(|folder| (folder.from.clone(), folder.to.clone())));
         folders.push((root.clone(), String::new()));
         let mut source = Self { layout, root, profile, wanted, has_git_folder: false, notes };
         let mut seen = 0;
         while let Some((from, to)) = folders.pop() {
-            for (name, entry) in shelf.list(&from)? {
+            for (name, entry) in input.list(&from)? {
                 seen += 1;
                 let inner = format!("{from}{name}/");
                 if !further.iter().any(|folder| folder.from == inner) {

@@ -4,7 +4,7 @@ use crate::Invalid;
 /// Each `name`, or `name=content`.
 struct Names<'a>(&'a [&'a str]);
 
-impl Shelf for Names<'_> {
+impl SourceTree for Names<'_> {
     fn list(&self, folder: &str) -> Result<Vec<(String, Entry)>, Invalid> {
         let inside = self.0.iter().filter_map(|file| file.split('=').next()?.strip_prefix(folder));
         let entries = inside.map(|rest| match rest.split_once('/') {
@@ -85,13 +85,13 @@ fn a_hermes_configuration_loses_its_keys_even_in_an_error() {
 }
 
 fn plan_of(names: &[&str]) -> Plan {
-    let shelf = Names(names);
-    let source = &survey(&shelf).unwrap()[0];
+    let input = Names(names);
+    let source = &survey(&input).unwrap()[0];
     let read = |(path, name, _): &(MemoryPath, String, u64)| {
-        (path.clone(), shelf.peek(name).unwrap_or_default())
+        (path.clone(), input.peek(name).unwrap_or_default())
     };
-    let terms = Terms { trust: false, instruction_cap: 20_000, window: 32_768 };
-    Plan::new(source, source.wanted.iter().map(read).collect(), terms).unwrap()
+    let rules = ImportRules { trust: false, instruction_cap: 20_000, window: 32_768 };
+    Plan::new(source, source.wanted.iter().map(read).collect(), rules).unwrap()
 }
 
 #[test]

@@ -13,7 +13,7 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::channels::pairings::{self, PairingKind};
 use soulkeep_store::channels::{Channel, chats};
 use soulkeep_store::jobs::Job;
-use soulkeep_store::messages::{self, NewMessage, Place};
+use soulkeep_store::messages::{self, Destination, NewMessage};
 use soulkeep_store::turns::{self, ReplyTo};
 use soulkeep_store::{Tx, people, sessions};
 use uuid::Uuid;
@@ -213,7 +213,7 @@ impl Intake<'_> {
             &mut tx,
             conversation.session.id,
             None,
-            Place::Chatter,
+            Destination::Chatter,
             &[NewMessage { text, ..shown }],
         )
         .await?;

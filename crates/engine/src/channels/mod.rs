@@ -95,7 +95,9 @@ impl Engine {
         }
         tracing::warn!(code = error.code, "work on a channel failed: {error}");
         // Another replica may have the right key.
-        if job.work == Work::Tend || (error.code == WRONG_KEY && job.fence <= MAX_SET_BACKS) {
+        if job.work == Work::RunConnection
+            || (error.code == WRONG_KEY && job.fence <= MAX_SET_BACKS)
+        {
             return Ok(jobs::postpone(&self.db, job, SET_BACK).await?);
         }
         match &job.work {

@@ -130,5 +130,5 @@ impl Engine {
 /// Stops whichever server tends the channel, and starts over. The caller has locked its lane.
 pub(super) async fn tend_anew(tx: &mut Tx, bot: BotId, channel: Uuid) -> Result<()> {
     jobs::clear_lane(tx, channel).await?;
-    Ok(jobs::enqueue(tx, &mut Job::new(bot, channel, Work::Tend), None).await.map(drop)?)
+    Ok(jobs::enqueue(tx, &mut Job::new(bot, channel, Work::RunConnection), None).await.map(drop)?)
 }

@@ -10,13 +10,13 @@ use soulkeep_core::transcript::Message;
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::epochs::{self, Epoch};
 use soulkeep_store::jobs::Job;
-use soulkeep_store::messages::{self, NewMessage, Place};
+use soulkeep_store::messages::{self, Destination, NewMessage};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::summaries::{self, Source};
 use soulkeep_store::turns::Turn;
 use soulkeep_store::{Tx, refusals};
 
-use crate::refusals::{Culprits, Prober};
+use crate::refusals::{Prober, RefusedParts};
 use crate::sessions::{Context, Conversation};
 use crate::{Engine, Result};
 
@@ -116,7 +116,7 @@ impl Engine {
         // Its summary stays private, so Dream reads for itself what was said in the open since.
         let is_mixed = Rights::new(session.setup.audience(), Activity::Dream, &bot.settings)
             .shares_unasked()
-            && bots::scope_history(&self.db, bot.id).await?.was_personal(session.id.uuid());
+            && bots::memory_scope_history(&self.db, bot.id).await?.was_personal(session.id.uuid());
         Ok(Some(Plan {
             snapshot: self.snapshot_for(&bot, &session.setup, Some(session.id)).await?,
             summary,
@@ -127,25 +127,25 @@ impl Engine {
         }))
     }
 
-    /// An epoch with all of `context` but its reasoning and the `culprits`, in which the turn
+    /// An epoch with all of `context` but its reasoning and the `refused_parts`, in which the turn
     /// `resumed` goes on. `None` if the provider refuses even a fresh snapshot that was cleaned.
     pub(crate) async fn plan_repair(
         &self,
         Conversation { bot, session }: &Conversation,
         context: &Context,
-        culprits: Culprits,
+        refused_parts: RefusedParts,
         prober: &mut Prober<'_>,
         resumed: Option<&Turn>,
     ) -> Result<Option<Plan>> {
         let mut snapshot = context.epoch.snapshot.clone();
-        if culprits.snapshot {
+        if refused_parts.snapshot {
             prober.clean_recent_history(session).await?;
         }
         // One that has been cleaned before stays, or what it left out would be back.
-        if culprits.snapshot || !refusal::is_cleaned(&snapshot) {
+        if refused_parts.snapshot || !refusal::is_cleaned(&snapshot) {
             snapshot = self.snapshot_for(bot, &session.setup, Some(session.id)).await?;
         }
-        if culprits.snapshot && !prober.clean_snapshot(&mut snapshot).await? {
+        if refused_parts.snapshot && !prober.clean_snapshot(&mut snapshot).await? {
             return Ok(None);
         }
         let mut resumption = None;
@@ -157,11 +157,11 @@ impl Engine {
         }
         Ok(Some(Plan {
             snapshot,
-            summary: culprits.summary.or_else(|| context.epoch.summary.clone()),
+            summary: refused_parts.summary.or_else(|| context.epoch.summary.clone()),
             covered: None,
             first_seq: context.epoch.first_seq,
             resumption,
-            refused: culprits.messages,
+            refused: refused_parts.messages,
         }))
     }
 
@@ -182,7 +182,7 @@ impl Plan {
             summaries::append(
                 tx,
                 session.bot_id,
-                &session.circle,
+                &session.scope,
                 Some(Source { session: session.id, since: session.id.uuid() }),
                 session.active_at,
                 summary,
@@ -204,7 +204,8 @@ impl Plan {
             refusals::mark_messages(tx, session.id, &self.refused).await?;
         }
         if let Some((turn, resumption)) = self.resumption {
-            messages::append(tx, session.id, Some(turn), Place::Transcript, &resumption).await?;
+            messages::append(tx, session.id, Some(turn), Destination::Transcript, &resumption)
+                .await?;
         }
         Ok(())
     }

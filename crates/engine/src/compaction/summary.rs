@@ -116,7 +116,7 @@ impl Engine {
         let Conversation { bot, session } = conversation;
         let bot = self.bot_by_id(bot.id).await?;
         // The context holds the session's first words, or a summary of them.
-        let scopes = bots::scope_history(&self.db, bot.id).await?;
+        let scopes = bots::memory_scope_history(&self.db, bot.id).await?;
         let bot = Bot { settings: scopes.settings_for(session.id.uuid(), &bot.settings), ..bot };
         let conversation = &Conversation { bot, session: session.clone() };
         let user = ToolUser {

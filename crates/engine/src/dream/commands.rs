@@ -121,7 +121,7 @@ fn listing(bot: &Bot, runs: &[Dream]) -> Option<String> {
             run.error.as_ref().map(|error| format!(" ({})", error.code)).unwrap_or_default();
         let values = [
             bot.settings.time_zone.local(run.started_at).format("%Y-%m-%d %H:%M").to_string(),
-            run.circle.to_string(),
+            run.scope.to_string(),
             format!("{}{cause}", status.say(language)),
             grouped((run.usage.input_tokens + run.usage.output_tokens).unsigned_abs() as usize),
             run.commit

@@ -1,4 +1,4 @@
-//! Dream: consolidating what was said into memory, one circle at a time.
+//! Dream: consolidating what was said into memory, one scope at a time.
 
 mod commands;
 mod health;

@@ -1,9 +1,9 @@
-//! One run: a circle's new history goes in, and one commit comes out with the cursor's move.
+//! One run: a scope's new history goes in, and one commit comes out with the cursor's move.
 
 use std::sync::Arc;
 
 use chrono::Utc;
-use soulkeep_core::access::{Activity, Audience, Circle, Operation, Rights, Verdict};
+use soulkeep_core::access::{Activity, Audience, Operation, Rights, Scope, Verdict};
 use soulkeep_core::history::{ActorKind, Cause, Revision};
 use soulkeep_core::metadata::notice;
 use soulkeep_core::text::{estimate_tokens, excerpt};
@@ -18,7 +18,7 @@ use soulkeep_store::sessions::{SessionKind, Setup};
 use soulkeep_store::summaries::{self, Cursor, Summary};
 use uuid::Uuid;
 
-use super::workbench::{Work, Workbench};
+use super::workbench::{Work, WorkingCopy};
 use crate::memory::retrying;
 use crate::refusals::Prober;
 use crate::{Engine, Error, Kind, Result};
@@ -28,10 +28,10 @@ const LOGGED_STEPS: usize = 30;
 /// How often in a run refused text is looked for and left out.
 const MAX_CLEANINGS: usize = 3;
 
-pub fn new_run(circle: &Circle) -> Dream {
+pub fn new_run(scope: &Scope) -> Dream {
     Dream {
         id: Uuid::now_v7(),
-        circle: circle.clone(),
+        scope: scope.clone(),
         status: DreamStatus::Done,
         summaries: 0,
         steps: 0,
@@ -55,15 +55,15 @@ struct Run<'a> {
 
 impl Engine {
     /// Says whether the run succeeded and left more to read.
-    pub(super) async fn dream_circle(&self, job: &Job, bot: &Bot, cursor: &Cursor) -> Result<bool> {
-        let waiting = summaries::undreamed(&self.db, bot.id, &cursor.circle).await?;
+    pub(super) async fn dream_scope(&self, job: &Job, bot: &Bot, cursor: &Cursor) -> Result<bool> {
+        let waiting = summaries::undreamed(&self.db, bot.id, &cursor.scope).await?;
         if waiting.is_empty() {
             // Their sessions were deleted.
             let mut tx = self.hold_alone(job).await?;
             summaries::advance(&mut tx, cursor, cursor.written, &[]).await?;
             return Ok(tx.commit().await.map(|()| false)?);
         }
-        let mut run = Run { engine: self, job, bot, cursor, record: new_run(&cursor.circle) };
+        let mut run = Run { engine: self, job, bot, cursor, record: new_run(&cursor.scope) };
         match run.attempt(&waiting).await {
             Ok(upto) => Ok(upto < cursor.written),
             Err(error) if error.interrupts() => Err(error),
@@ -94,7 +94,7 @@ impl Run<'_> {
     /// Returns where the cursor now stands.
     async fn attempt(&mut self, waiting: &[Summary]) -> Result<i64> {
         let Self { engine, cursor, .. } = *self;
-        let scopes = bots::scope_history(&engine.db, self.bot.id).await?;
+        let scopes = bots::memory_scope_history(&engine.db, self.bot.id).await?;
         let is_private = |summary: &Summary| scopes.was_personal(summary.since);
         let waiting =
             waiting.chunk_by(|a, b| is_private(a) == is_private(b)).next().unwrap_or(waiting);
@@ -109,7 +109,7 @@ impl Run<'_> {
         let read = &waiting[..fitting.count().max(1)];
         self.record.summaries = read.len() as i32;
 
-        let audience = cursor.circle.audience();
+        let audience = cursor.scope.audience();
         let rights = Rights::new(audience.clone(), Activity::Dream, &bot.settings);
         if !dream::covers(&bot.settings, &audience) {
             // A visitor's words from before the scope changed have nowhere to go.
@@ -129,10 +129,10 @@ impl Run<'_> {
         drop(desk);
         toolbox.page_chars = tools::page_chars(model.window());
         let cause = Cause::by(ActorKind::Dream, bot.name.as_str());
-        let mut bench = Workbench {
+        let mut bench = WorkingCopy {
             engine,
             bot,
-            circle: &cursor.circle,
+            scope: &cursor.scope,
             rights,
             cause,
             toolbox,
@@ -156,7 +156,7 @@ impl Run<'_> {
     /// The bot as it is now, in the scope that held when the words of `read` were said.
     async fn bot_for(&self, read: &[Summary]) -> Result<Bot> {
         let bot = self.engine.bot_by_id(self.bot.id).await?;
-        let scopes = bots::scope_history(&self.engine.db, bot.id).await?;
+        let scopes = bots::memory_scope_history(&self.engine.db, bot.id).await?;
         let since = read.iter().map(|summary| summary.since).min().unwrap_or_default();
         Ok(Bot { settings: scopes.settings_for(since, &bot.settings), ..bot })
     }
@@ -164,7 +164,7 @@ impl Run<'_> {
     async fn converse(
         &mut self,
         model: &Model,
-        bench: &mut Workbench<'_>,
+        bench: &mut WorkingCopy<'_>,
         (mut system, stable_bytes): (String, usize),
         task: Message,
     ) -> Result<()> {
@@ -240,13 +240,13 @@ impl Run<'_> {
     }
 
     /// The commit, the proposals, the record and the cursor's move are one transaction.
-    async fn store(&self, bench: &Workbench<'_>, base_seq: i64, read: &[Summary]) -> Result<i64> {
+    async fn store(&self, bench: &WorkingCopy<'_>, base_seq: i64, read: &[Summary]) -> Result<i64> {
         let Work { log, proposals, .. } = &bench.work;
         let mut desk = self.engine.desk(self.bot).await?;
         let changes = desk.replay(bench.steps(), base_seq).await?;
         // Files may have been renamed, and settings changed, since the tools judged these changes.
         let settings = self.bot_for(read).await?.settings;
-        let rights = Rights::new(self.cursor.circle.audience(), Activity::Dream, &settings);
+        let rights = Rights::new(self.cursor.scope.audience(), Activity::Dream, &settings);
         if changes.iter().any(|it| rights.decide(Operation::Write, &it.path) != Verdict::Allow) {
             let detail = "a file was moved or a setting changed meanwhile, so that this run may no longer make its changes; nothing was saved, and the next run starts over";
             return Err(Error::new(Kind::Conflict, "rights_changed", detail));

@@ -20,8 +20,8 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 const STAGGER: Duration = Duration::from_millis(100);
 /// How long one model call gives way to turns. Without an end, a busy server would never dream.
 const YIELD_FOR: Duration = Duration::from_secs(30);
-/// One circle's backlog must not keep the others waiting.
-const RUNS_PER_CIRCLE: usize = 5;
+/// One scope's backlog must not keep the others waiting.
+const RUNS_PER_SCOPE: usize = 5;
 
 /// Whether what was put off for one state of a bot may stay so in the other.
 pub(crate) fn dream_alike(a: &Bot, b: &Bot) -> bool {
@@ -93,7 +93,7 @@ impl Engine {
         let (mut idle, mut later, mut ripe) = (Vec::new(), Vec::new(), Vec::new());
         for session in sessions {
             match when(session.bot_id, &|bot| {
-                dream::summary_due(&bot.settings, &session.circle.audience(), session.active_at)
+                dream::summary_due(&bot.settings, &session.scope.audience(), session.active_at)
             }) {
                 Some(due) if due <= now => idle.push(session),
                 due => later.push((session.id, due)),
@@ -104,7 +104,7 @@ impl Engine {
         }
         for cursor in cursors {
             let due = when(cursor.bot_id, &|bot| {
-                dream::run_due(&bot.settings, &cursor.circle.audience(), cursor.waiting_since)
+                dream::run_due(&bot.settings, &cursor.scope.audience(), cursor.waiting_since)
             });
             match due {
                 Some(due) if due <= now => ripe.push(cursor),
@@ -120,7 +120,7 @@ impl Engine {
         Ok((idle, ripe))
     }
 
-    /// Summarises the bot's idle sessions, then dreams its circles. If `requested`, all of them.
+    /// Summarises the bot's idle sessions, then dreams its scopes. If `requested`, all of them.
     pub(crate) async fn run_dreams(&self, job: &Job, requested: bool) -> Result<()> {
         let bot = self.bot_by_id(job.bot_id).await?;
         let among = match requested {
@@ -143,8 +143,8 @@ impl Engine {
             cursors = self.keep_due(Vec::new(), cursors).await?.1;
         }
         for mut cursor in cursors {
-            for _ in 0..RUNS_PER_CIRCLE {
-                if !self.dream_circle(job, &bot, &cursor).await? {
+            for _ in 0..RUNS_PER_SCOPE {
+                if !self.dream_scope(job, &bot, &cursor).await? {
                     break;
                 }
                 cursor.failures = 0;

@@ -20,7 +20,7 @@ const PIECES_PER_JOB: usize = 8;
 const BACK_OFF_STEP: i32 = 4;
 
 impl Engine {
-    /// A failure is recorded as a failed run of the session's circle.
+    /// A failure is recorded as a failed run of the session's scope.
     pub(super) async fn summarise_for_history(
         &self,
         job: &Job,
@@ -36,7 +36,7 @@ impl Engine {
                     let failed = Dream {
                         status: DreamStatus::Failed,
                         error: Some(error.to_failure()),
-                        ..new_run(&session.circle)
+                        ..new_run(&session.scope)
                     };
                     dreams::insert(&mut tx, job, &failed).await?;
                     let retry = Utc::now() + dream::back_off(&bot.settings, BACK_OFF_STEP);
@@ -62,7 +62,7 @@ impl Engine {
         )
         .await?;
         // Words that were private never share a summary with later ones.
-        let scopes = bots::scope_history(&self.db, bot.id).await?;
+        let scopes = bots::memory_scope_history(&self.db, bot.id).await?;
         let spoken = |said: &Said| said.turn_id.map_or(said.id.uuid(), TurnId::uuid);
         let is_private = |said: &Said| scopes.was_personal(spoken(said));
         let alike =
@@ -99,7 +99,7 @@ impl Engine {
             summaries::append(
                 &mut tx,
                 bot.id,
-                &session.circle,
+                &session.scope,
                 Some(Source { session: session.id, since }),
                 last.time,
                 text.trim(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use soulkeep_core::access::{Circle, Rights};
+use soulkeep_core::access::{Rights, Scope};
 use soulkeep_core::history::{Cause, Change, FileEntry};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::tools::{Call, Edit, Outcome, Request};
@@ -11,18 +11,18 @@ use soulkeep_memory::blob_id;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::proposals::NewProposal;
 
-use crate::memory::{Proposed, Step, blocking};
-use crate::search::Seeker;
-use crate::tools::{TOO_MANY_PROPOSALS, Toolbox};
+use crate::memory::{FilePatch, Proposed, blocking};
+use crate::search::Searcher;
+use crate::tools::{TOO_MANY_PROPOSALS, ToolContext};
 use crate::{Engine, Result};
 
-pub struct Workbench<'a> {
+pub struct WorkingCopy<'a> {
     pub engine: &'a Engine,
     pub bot: &'a Bot,
-    pub circle: &'a Circle,
+    pub scope: &'a Scope,
     pub rights: Rights,
     pub cause: Cause,
-    pub toolbox: Toolbox,
+    pub toolbox: ToolContext,
     pub tree: Tree,
     pub work: Work,
 }
@@ -36,12 +36,12 @@ pub struct Work {
     pub proposals: Vec<NewProposal>,
 }
 
-impl Workbench<'_> {
+impl WorkingCopy<'_> {
     pub async fn call(&mut self, name: &str, arguments: &str) -> Result<Outcome> {
         match Request::parse(name, arguments) {
             Ok(Request::Files(call)) => self.work_on_files(call).await,
             Ok(Request::Search(arguments)) => {
-                let seeker = Seeker { rights: &self.rights, circle: self.circle, turn: None };
+                let seeker = Searcher { rights: &self.rights, scope: self.scope, turn: None };
                 self.engine.search_tool(self.bot, &seeker, &arguments).await
             }
             Err(bad) => Ok(Outcome::refusal(bad)),
@@ -49,7 +49,7 @@ impl Workbench<'_> {
     }
 
     /// From the files as the run found them to the files as it leaves them.
-    pub fn steps(&self) -> Vec<Step> {
+    pub fn steps(&self) -> Vec<FilePatch> {
         let change = |(path, base): (&MemoryPath, &Option<Vec<u8>>)| {
             let content = self.content(path);
             (content != *base).then(|| (base.clone(), Change { path: path.clone(), content }))
@@ -57,7 +57,7 @@ impl Workbench<'_> {
         let mut changes: Vec<_> = self.work.bases.iter().filter_map(change).collect();
         // A move is recognised by its deletion coming first.
         changes.sort_by_key(|(_, change)| change.content.is_some());
-        Step::all(changes)
+        FilePatch::all(changes)
     }
 
     async fn work_on_files(&mut self, call: Call) -> Result<Outcome> {

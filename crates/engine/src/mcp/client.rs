@@ -61,9 +61,9 @@ impl Endpoint {
     }
 
     pub async fn tools(&self, timeout_secs: i32) -> Result<Vec<Tool>, String> {
-        let patience = Patience::new(timeout_secs);
-        let server = patience.wait(self.connect()).await?;
-        patience.wait(self.list(&server)).await
+        let deadline = Deadline::new(timeout_secs);
+        let server = deadline.wait(self.connect()).await?;
+        deadline.wait(self.list(&server)).await
     }
 
     async fn list(&self, server: &RunningService<RoleClient, ()>) -> Result<Vec<Tool>, String> {
@@ -80,14 +80,14 @@ impl Endpoint {
         let mut request = CallToolRequestParams::new(tool.remote_name.clone());
         let mirrors_headers = tool.definition.parameters.to_string().contains("\"x-mcp-header\"");
         request.arguments = Some(arguments);
-        let patience = Patience::new(timeout_secs);
-        let server = patience.wait(self.connect()).await.map_err(CallError::NotSent)?;
+        let deadline = Deadline::new(timeout_secs);
+        let server = deadline.wait(self.connect()).await.map_err(CallError::NotSent)?;
         if mirrors_headers {
             // The transport learns from the listing which arguments also go into headers.
-            patience.wait(self.list(&server)).await.map_err(CallError::NotSent)?;
+            deadline.wait(self.list(&server)).await.map_err(CallError::NotSent)?;
         }
         let call = async { server.call_tool(request).await.map_err(|error| self.describe(&error)) };
-        let result = patience.wait(call).await.map_err(CallError::NoResult)?;
+        let result = deadline.wait(call).await.map_err(CallError::NoResult)?;
         let text = |block: &ContentBlock| match (
             block.as_text(),
             block.as_resource().map(|resource| resource.get_text()),
@@ -175,12 +175,12 @@ impl Endpoint {
 }
 
 /// One time limit for all the steps of a use.
-struct Patience {
+struct Deadline {
     secs: i32,
     deadline: Instant,
 }
 
-impl Patience {
+impl Deadline {
     fn new(secs: i32) -> Self {
         Self { secs, deadline: Instant::now() + Duration::from_secs(secs.unsigned_abs().into()) }
     }

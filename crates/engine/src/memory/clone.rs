@@ -11,10 +11,10 @@ use futures_util::future::{BoxFuture, Shared};
 use soulkeep_core::history::{Cause, Change, ObjectId, Origin, Push};
 use soulkeep_core::ids::BotId;
 use soulkeep_core::text::Document;
-use soulkeep_core::tree::Capacity;
+use soulkeep_core::tree::RootLimits;
 use soulkeep_memory::{MemoryError, Root};
 use soulkeep_store::bots::Bot;
-use soulkeep_store::origin::Delivery;
+use soulkeep_store::origin::PendingPush;
 use tokio::sync::{OwnedMutexGuard, oneshot};
 
 use super::Recent;
@@ -27,13 +27,13 @@ const FEW_OBJECTS: usize = 8;
 
 pub struct Roots {
     base: PathBuf,
-    pub capacity: Capacity,
+    pub capacity: RootLimits,
     pub recent: Arc<Recent>,
     locks: Mutex<HashMap<BotId, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 impl Roots {
-    pub fn new(base: PathBuf, capacity: Capacity, recent: Arc<Recent>) -> Self {
+    pub fn new(base: PathBuf, capacity: RootLimits, recent: Arc<Recent>) -> Self {
         Self { base, capacity, recent, locks: Mutex::default() }
     }
 
@@ -136,7 +136,7 @@ impl LockedClone {
         changes: Vec<Change>,
         cause: Cause,
         message: String,
-    ) -> Result<Option<(Delivery, Writing)>> {
+    ) -> Result<Option<(PendingPush, Writing)>> {
         let (built, is_built) = oneshot::channel();
         let writing = self.git(move |root| {
             let Some(push) = root.commit(parent, &changes, &cause, &message, Utc::now())? else {
@@ -147,20 +147,20 @@ impl LockedClone {
                 true => push.objects.clone(),
                 false => root.receive(&push.objects, None).map(|()| Vec::new())?,
             };
-            built.send(delivery(root, push)?).ok();
+            built.send(pending(root, push)?).ok();
             root.receive(&later, None)
         });
         match is_built.await {
-            Ok(delivery) => Ok(Some((delivery, writing.boxed().shared()))),
+            Ok(pending) => Ok(Some((pending, writing.boxed().shared()))),
             Err(_) => writing.await.map(|()| None),
         }
     }
 
-    pub async fn first_commit(&mut self, files: Vec<Change>, cause: Cause) -> Result<Delivery> {
+    pub async fn first_commit(&mut self, files: Vec<Change>, cause: Cause) -> Result<PendingPush> {
         let commit = self.commit(None, files, cause, "Create the bot".into()).await?;
-        let (delivery, writing) =
+        let (pending, writing) =
             commit.ok_or_else(|| Error::internal("a first commit was empty"))?;
-        writing.await.map(|()| delivery)
+        writing.await.map(|()| pending)
     }
 
     /// Brings the work tree up to a stored commit. If that fails, the next use catches up.
@@ -176,7 +176,7 @@ impl LockedClone {
 }
 
 /// Reads the files that `push` writes, once, so that no listing has to.
-pub fn delivery(root: &Root, push: Push) -> Result<Delivery, MemoryError> {
+pub fn pending(root: &Root, push: Push) -> Result<PendingPush, MemoryError> {
     let at_hand: HashMap<_, _> =
         push.objects.iter().map(|object| (object.id, &object.data)).collect();
     let mut warnings = Vec::new();
@@ -187,5 +187,5 @@ pub fn delivery(root: &Root, push: Push) -> Result<Delivery, MemoryError> {
         };
         warnings.push(document.and_then(|document| document.warning(&file.path)));
     }
-    Ok(Delivery { push, warnings })
+    Ok(PendingPush { push, warnings })
 }

@@ -12,13 +12,13 @@ use soulkeep_core::path::MemoryPath;
 use soulkeep_core::scan::Screening;
 use soulkeep_core::tree::Tree;
 use soulkeep_core::warning::Warning;
-use soulkeep_memory::{MemoryError, Root, RootLimits};
+use soulkeep_memory::{MemoryError, Root};
 use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
-use soulkeep_store::origin::{self, Delivery, Download, Head};
+use soulkeep_store::origin::{self, Download, Head, PendingPush};
 
 use super::blocking;
-use super::clone::{LockedClone, Writing, delivery};
+use super::clone::{LockedClone, Writing, pending};
 use crate::{Engine, Error, Kind, Result};
 
 /// Invariant: `tree` is the origin's head, with every hand edit found so far in it.
@@ -39,7 +39,7 @@ pub struct Desk {
 pub struct Staged {
     bot: BotId,
     onto: i64,
-    delivery: Option<Delivery>,
+    pending: Option<PendingPush>,
     writing: Option<Writing>,
 }
 
@@ -132,14 +132,14 @@ impl Desk {
         cause: Cause,
         message: String,
     ) -> Result<Staged> {
-        let (delivery, writing) =
+        let (pending, writing) =
             self.clone.commit(Some(self.origin.head), changes, cause, message).await?.unzip();
-        Ok(Staged { writing, ..self.staged(delivery) })
+        Ok(Staged { writing, ..self.staged(pending) })
     }
 
     /// After the transaction that stored `staged` has committed.
     pub async fn publish(&mut self, staged: Staged) {
-        let Some(Delivery { push, .. }) = staged.delivery else { return };
+        let Some(PendingPush { push, .. }) = staged.pending else { return };
         self.origin = Origin { head: push.head, version: staged.onto + 1 };
         for blob in push.objects.iter().filter(|object| object.kind == ObjectKind::Blob) {
             self.engine.cache_blob(self.bot.id, blob.id, &blob.data);
@@ -176,8 +176,8 @@ impl Desk {
         Ok(())
     }
 
-    fn staged(&self, delivery: Option<Delivery>) -> Staged {
-        Staged { bot: self.bot.id, onto: self.origin.version, delivery, writing: None }
+    fn staged(&self, pending: Option<PendingPush>) -> Staged {
+        Staged { bot: self.bot.id, onto: self.origin.version, pending, writing: None }
     }
 
     async fn store_with_events(
@@ -185,7 +185,7 @@ impl Desk {
         staged: Staged,
         events: &[Warning],
     ) -> Result<Option<ObjectId>> {
-        if staged.delivery.is_none() && events.is_empty() {
+        if staged.pending.is_none() && events.is_empty() {
             return Ok(None);
         }
         let mut tx = self.engine.db.begin().await?;
@@ -215,25 +215,24 @@ impl Desk {
 
     /// If the clone is not at the origin's version, it only says which one the clone has.
     async fn adopt_hand_edits(&mut self) -> Result<Option<i64>> {
-        let (origin, capacity) = (self.origin, self.engine.roots.capacity);
-        let limits = RootLimits { files: capacity.files, bytes: capacity.bytes };
+        let (origin, limits) = (self.origin, self.engine.roots.capacity);
         let capture = self.git(move |root| {
             if root.version() != origin.version {
                 return Ok(Err(root.version()));
             }
             let mut capture = root.capture(origin, limits, Utc::now())?;
             match capture.push.take() {
-                Some(push) => Ok(Ok((Some(delivery(root, push)?), capture))),
+                Some(push) => Ok(Ok((Some(pending(root, push)?), capture))),
                 None => root.checkout(origin).map(|()| Ok((None, capture))),
             }
         });
-        let (delivery, capture) = match capture.await? {
+        let (pending, capture) = match capture.await? {
             Ok(captured) => captured,
             Err(have) => return Ok(Some(have)),
         };
         self.warnings = capture.standing;
         self.found_hand_edits =
-            self.store_with_events(self.staged(delivery), &capture.events).await?.is_some();
+            self.store_with_events(self.staged(pending), &capture.events).await?.is_some();
         Ok(None)
     }
 }
@@ -270,13 +269,13 @@ impl Engine {
 
 impl Staged {
     pub fn commit(&self) -> Option<ObjectId> {
-        self.delivery.as_ref().map(|delivery| delivery.push.head)
+        self.pending.as_ref().map(|pending| pending.push.head)
     }
 
     /// Returns the commit, if there is one.
     pub async fn store(&self, tx: &mut Tx) -> Result<Option<ObjectId>> {
-        let Some(delivery) = &self.delivery else { return Ok(None) };
-        let moved = origin::push(tx, self.bot, self.onto, delivery).await?;
+        let Some(pending) = &self.pending else { return Ok(None) };
+        let moved = origin::push(tx, self.bot, self.onto, pending).await?;
         // A commit that the clone cannot hold is refused, so that the memory stays readable.
         if let Some(writing) = self.writing.clone() {
             writing.await?;

@@ -16,7 +16,7 @@ pub(crate) use desk::{Desk, Staged, retrying};
 pub use files::{FileContent, FileInfo, FileList, FileWrite, Precondition, Versions, Written};
 pub use history::{BlameLine, Commit, CommitDetail, CommitQuery, Diff};
 pub use replay::Conflict;
-pub(crate) use replay::Step;
+pub(crate) use replay::FilePatch;
 pub(crate) use review::Proposed;
 pub use review::{Proposal, ProposalStatus};
 pub use sizes::SizeStep;

@@ -17,7 +17,7 @@ use crate::{Error, Kind, Result};
 
 /// One file as it was and as it should be. A side is `None` where the file does not exist.
 #[derive(Debug, Clone)]
-pub struct Step {
+pub struct FilePatch {
     pub from: Option<(MemoryPath, Vec<u8>)>,
     pub to: Option<(MemoryPath, Vec<u8>)>,
 }
@@ -41,7 +41,7 @@ pub struct Conflict {
     pub since: String,
 }
 
-impl Step {
+impl FilePatch {
     /// The steps that `changes` take from files whose bytes were `bases`. A deletion and a new file
     /// with the same bytes are one move, unless it leaves its area: a move takes later edits along,
     /// and those were not reviewed for where it leads.
@@ -161,13 +161,13 @@ impl Step {
 
 impl Desk {
     /// The changes that take `steps` from today's files, following renames after commit `seq`.
-    pub(crate) async fn replay(&mut self, steps: Vec<Step>, seq: i64) -> Result<Vec<Change>> {
+    pub(crate) async fn replay(&mut self, steps: Vec<FilePatch>, seq: i64) -> Result<Vec<Change>> {
         self.replay_following(steps, seq, Follow::WithinArea).await
     }
 
     pub(super) async fn replay_following(
         &mut self,
-        steps: Vec<Step>,
+        steps: Vec<FilePatch>,
         seq: i64,
         follow: Follow,
     ) -> Result<Vec<Change>> {
@@ -176,7 +176,7 @@ impl Desk {
             blocking(move || steps.into_iter().map(|step| step.after(&renames, follow)).collect())
                 .await?;
         self.load(&steps.iter().filter_map(|(_, today)| today.clone()).collect::<Vec<_>>()).await?;
-        let situation = |(step, today): (Step, Option<MemoryPath>)| {
+        let situation = |(step, today): (FilePatch, Option<MemoryPath>)| {
             let now = today
                 .filter(|path| self.tree.exact(path).is_some())
                 .and_then(|path| Some((self.tree.content(&path)?.to_vec(), path)));
@@ -192,7 +192,7 @@ impl Desk {
                     (None, Some(path)) => conflicts.push(Conflict {
                         path,
                         wanted: step.diff(),
-                        since: Step { from: step.from, to: now }.diff(),
+                        since: FilePatch { from: step.from, to: now }.diff(),
                     }),
                     (None, None) => {}
                 }

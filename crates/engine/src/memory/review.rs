@@ -10,7 +10,7 @@ use soulkeep_store::proposals::{self, NewProposal};
 pub use soulkeep_store::proposals::{Proposal, ProposalStatus};
 use uuid::Uuid;
 
-use super::replay::Step;
+use super::replay::FilePatch;
 use super::{blocking, retrying};
 use crate::keys::Caller;
 use crate::page::{Page, Paging};
@@ -46,7 +46,7 @@ impl Engine {
         });
         let seen = seen.collect();
         let diff: String =
-            blocking(move || Step::all(seen).iter().map(Step::diff).collect()).await?;
+            blocking(move || FilePatch::all(seen).iter().map(FilePatch::diff).collect()).await?;
         Ok(match proposals::waiting(&self.db, bot, &diff).await? {
             (_, Some(twin)) => Proposed::AlreadyWaiting(twin),
             (quota::WAITING_PROPOSALS.., None) => Proposed::TooMany,
@@ -99,7 +99,7 @@ impl Engine {
             let changes = proposals::changes(&self.db, id).await?;
             let bases =
                 self.blobs(bot.id, changes.iter().filter_map(|(base, _)| *base).collect()).await?;
-            let steps = Step::all(
+            let steps = FilePatch::all(
                 changes
                     .into_iter()
                     .map(|(base, change)| (base.and_then(|base| bases.get(&base).cloned()), change))

@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use soulkeep_core::ids::BotId;
 use soulkeep_core::path::MemoryPath;
-use soulkeep_memory::{Glance, saved_since_sync};
+use soulkeep_memory::{RootStat, saved_since_sync};
 use soulkeep_store::bots::{self, Bot};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::blocking;
 use crate::{Engine, Error, Kind, Result};
 
-/// Waking up costs more than a glance, so the roots are looked at a page at a time.
+/// Waking up costs more than a stat, so the roots are looked at a page at a time.
 const PAGE: i64 = 125;
 const FOR_EACH_BOT: Duration = Duration::from_millis(40);
-/// After each root that needed a sync, which costs far more than a glance.
+/// After each root that needed a sync, which costs far more than a stat.
 const AFTER_A_SYNC: Duration = Duration::from_millis(200);
 const SHORTEST_ROUND: Duration = Duration::from_secs(5);
 
@@ -61,7 +61,7 @@ impl Engine {
         let engine = self.clone();
         let unsettled = move |(bot, folder, version): (BotId, String, i64)| {
             let dir = engine.roots.dir(&folder);
-            (!Glance::at(&dir).is_settled(&dir, version) && dir.exists()).then_some((bot, folder))
+            (!RootStat::at(&dir).is_settled(&dir, version) && dir.exists()).then_some((bot, folder))
         };
         blocking(move || clones.into_iter().filter_map(unsettled).collect()).await
     }
@@ -70,15 +70,15 @@ impl Engine {
     pub(crate) async fn settle(&self, bot: BotId, folder: &str) {
         let dir = self.roots.dir(folder);
         let attempt = async {
-            let (glance, dir) = blocking(move || (Glance::at(&dir), dir)).await?;
+            let (stat, dir) = blocking(move || (RootStat::at(&dir), dir)).await?;
             let bot = self.bot_by_id(bot).await?;
             let desk = self.sync(&bot).await?;
             if desk.found_hand_edits {
                 self.roots.recent.touch(&bot);
             }
-            // What a warning is about may clear up without a trace in the glance.
+            // What a warning is about may clear up without a trace in the stat.
             if let (true, version) = (desk.warnings.is_empty(), desk.version()) {
-                blocking(move || glance.settle(&dir, version)).await?;
+                blocking(move || stat.settle(&dir, version)).await?;
             }
             Ok::<_, Error>(())
         };

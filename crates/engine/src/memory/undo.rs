@@ -7,7 +7,7 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::commits::Commit;
 use utoipa::ToSchema;
 
-use super::replay::{Follow, Step};
+use super::replay::{FilePatch, Follow};
 use super::{Desk, retrying};
 use crate::keys::Caller;
 use crate::{Engine, Error, Kind, Result};
@@ -103,7 +103,7 @@ impl Desk {
         };
         let steps = differences
             .into_iter()
-            .map(|Difference { old, new }| Step { from: whole(new), to: whole(old) })
+            .map(|Difference { old, new }| FilePatch { from: whole(new), to: whole(old) })
             .collect();
         let subject = commit.message.lines().next().unwrap_or_default();
         Ok((

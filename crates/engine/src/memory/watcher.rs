@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use soulkeep_core::ids::BotId;
-use soulkeep_memory::{Glance, RootWatcher, Watches};
+use soulkeep_memory::{RootStat, RootWatcher, Watches};
 use soulkeep_store::bots::Bot;
 use tokio::sync::Notify;
 
@@ -150,16 +150,16 @@ impl Watching {
             if !self.followed.get(&folder).is_none_or(looked_at) {
                 continue;
             }
-            let glance = Glance::at(&engine.roots.dir(&folder));
+            let stat = RootStat::at(&engine.roots.dir(&folder));
             let followed = self.followed.entry(folder.clone()).or_default();
-            if followed.polled.is_some_and(|before| before != glance.fingerprint) {
+            if followed.polled.is_some_and(|before| before != stat.fingerprint) {
                 engine.roots.recent.changed(&folder);
             }
             let watched = self
                 .events
                 .as_mut()
-                .is_some_and(|events| events.follow(&mut followed.watches, &glance));
-            followed.polled = (!watched).then_some(glance.fingerprint);
+                .is_some_and(|events| events.follow(&mut followed.watches, &stat));
+            followed.polled = (!watched).then_some(stat.fingerprint);
         }
     }
 }

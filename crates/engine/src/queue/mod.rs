@@ -11,7 +11,7 @@ use std::time::Duration;
 use backon::{ConstantBuilder, Retryable};
 pub use capacity::{Capacity, Seat};
 use soulkeep_store::Tx;
-use soulkeep_store::jobs::{self, Holder, Job, Work};
+use soulkeep_store::jobs::{self, Job, LeaseHolder, Work};
 use soulkeep_store::sessions::{self, Session};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -27,7 +27,7 @@ use crate::{Engine, Error, Kind, Result};
 const MAX_CLAIMS: i32 = 20;
 
 pub struct Queue {
-    holder: Holder,
+    holder: LeaseHolder,
     /// By id and fence. Cancelling a token abandons the job, which is safe at any point.
     running: Mutex<BTreeMap<(Uuid, i32), CancellationToken>>,
     wake: Notify,
@@ -38,7 +38,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(holder: Holder) -> Self {
+    pub fn new(holder: LeaseHolder) -> Self {
         Self {
             holder,
             running: Mutex::default(),
@@ -94,7 +94,7 @@ impl Engine {
         &self,
         tx: &mut Tx,
         job: &mut Job,
-        holder: Option<Holder>,
+        holder: Option<LeaseHolder>,
     ) -> Result<()> {
         let ahead = jobs::enqueue(tx, job, holder).await?;
         if ahead > self.max_queued_turns {
@@ -178,7 +178,7 @@ impl Engine {
     async fn work_on(&self, job: &Job, underway: Option<Box<Underway>>) -> Result<()> {
         let result = match &job.work {
             // It lasts as long as its channel, and so outlives many servers.
-            Work::Tend => Box::pin(self.tend(job)).await,
+            Work::RunConnection => Box::pin(self.tend(job)).await,
             // Each long pause costs it a claim, and it counts its own failures.
             Work::Deliver { delivery } => Box::pin(self.deliver(job, *delivery)).await,
             _ if job.fence > MAX_CLAIMS => Err(Error::internal("a job was interrupted too often")),
@@ -204,7 +204,10 @@ impl Engine {
             }
             (
                 Err(error),
-                Work::Tend | Work::Receive { .. } | Work::Deliver { .. } | Work::Dismiss { .. },
+                Work::RunConnection
+                | Work::Receive { .. }
+                | Work::Deliver { .. }
+                | Work::Dismiss { .. },
             ) => self.fail_channel_job(job, &error).await,
             (Ok(()), _) => Ok(()),
         }
@@ -257,7 +260,7 @@ impl Engine {
     }
 
     /// This server, unless it has stopped taking work.
-    pub(crate) fn holder(&self) -> Option<Holder> {
+    pub(crate) fn holder(&self) -> Option<LeaseHolder> {
         Some(self.queue.holder).filter(|_| !self.queue.stopped.is_cancelled())
     }
 

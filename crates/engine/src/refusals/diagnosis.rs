@@ -12,7 +12,7 @@ use crate::mcp::is_outside;
 use crate::sessions::Context;
 
 #[derive(Default)]
-pub struct Culprits {
+pub struct RefusedParts {
     /// By seq.
     pub messages: Vec<i64>,
     /// The epoch's summary without its refused sentences, if it has any.
@@ -21,7 +21,7 @@ pub struct Culprits {
     pub snapshot: bool,
 }
 
-impl Culprits {
+impl RefusedParts {
     pub fn is_empty(&self) -> bool {
         self.messages.is_empty() && self.summary.is_none() && !self.snapshot
     }
@@ -33,9 +33,9 @@ impl Prober<'_> {
     }
 
     /// Empty if no words are to blame. Then the cause is the request's size or its form.
-    pub async fn diagnose(&mut self, context: &Context) -> Result<Culprits> {
+    pub async fn diagnose(&mut self, context: &Context) -> Result<RefusedParts> {
         if self.refuses_snapshot(&context.epoch.snapshot).await? {
-            return Ok(Culprits { snapshot: true, ..Culprits::default() });
+            return Ok(RefusedParts { snapshot: true, ..RefusedParts::default() });
         }
         let wordings: Vec<_> = context.transcript().iter().map(|it| refusal::wording(it)).collect();
         let texts: Vec<_> = wordings.iter().map(String::as_str).collect();
@@ -44,7 +44,7 @@ impl Prober<'_> {
             self.clean(system, old.as_slice()).await?.and_then(|mut cleaned| cleaned.pop());
         let before = summary.as_deref().or(old).unwrap_or_default();
         let refused = self.search(Suspects::Texts { system, before, texts: &texts }).await?;
-        Ok(Culprits {
+        Ok(RefusedParts {
             messages: refused.iter().map(|at| context.epoch.first_seq + *at as i64).collect(),
             summary,
             snapshot: false,
@@ -53,12 +53,12 @@ impl Prober<'_> {
 
     /// Takes refused sentences out of the summaries that would go into each new snapshot.
     pub async fn clean_recent_history(&mut self, session: &Session) -> Result<()> {
-        let (db, bot, circle) = (&self.engine.db, self.bot.id, &session.circle);
-        let recent = summaries::recent(db, bot, circle, Some(session.id)).await?;
+        let (db, bot, scope) = (&self.engine.db, self.bot.id, &session.scope);
+        let recent = summaries::recent(db, bot, scope, Some(session.id)).await?;
         let texts: Vec<_> = recent.iter().map(|summary| summary.text.as_str()).collect();
         for (old, new) in recent.iter().zip(self.clean(SYSTEM, &texts).await?.unwrap_or_default()) {
             if old.text != new {
-                summaries::rewrite(db, bot, circle, old.position, &new).await?;
+                summaries::rewrite(db, bot, scope, old.position, &new).await?;
             }
         }
         Ok(())

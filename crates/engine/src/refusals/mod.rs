@@ -6,7 +6,7 @@ mod diagnosis;
 
 use std::sync::Arc;
 
-pub use diagnosis::Culprits;
+pub use diagnosis::RefusedParts;
 use soulkeep_core::refusal::{self, Sentences};
 use soulkeep_core::transcript::{Message, ToolDefinition};
 use soulkeep_models::{Model, ModelError, Request};

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use soulkeep_core::access::{Activity, Circle, Rights, ScopeHistory};
+use soulkeep_core::access::{Activity, MemoryScopeHistory, Rights, Scope};
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::{MessageId, SessionId, TurnId};
 use soulkeep_core::layout;
@@ -60,9 +60,9 @@ pub enum HitPlace {
 }
 
 /// The rights that bound a search. Without one, it sees all that the bot holds.
-pub(crate) struct Seeker<'a> {
+pub(crate) struct Searcher<'a> {
     pub rights: &'a Rights,
-    pub circle: &'a Circle,
+    pub scope: &'a Scope,
     /// The turn that is searching, whose own question would be the best hit.
     pub turn: Option<TurnId>,
 }
@@ -91,14 +91,14 @@ impl Engine {
         paging: &Paging,
     ) -> Result<Page<Hit>> {
         let rights = conversation.rights(Activity::Conversation);
-        let seeker = Seeker { rights: &rights, circle: &conversation.session.circle, turn: None };
+        let seeker = Searcher { rights: &rights, scope: &conversation.session.scope, turn: None };
         self.find(&conversation.bot, Some(&seeker), text, corpus, paging).await
     }
 
     async fn find(
         &self,
         bot: &Bot,
-        seeker: Option<&Seeker<'_>>,
+        seeker: Option<&Searcher<'_>>,
         text: &str,
         corpus: Option<Corpus>,
         paging: &Paging,
@@ -130,7 +130,7 @@ impl Engine {
     async fn rank_files(
         &self,
         bot: &Bot,
-        seeker: Option<&Seeker<'_>>,
+        seeker: Option<&Searcher<'_>>,
         query: &Query,
     ) -> Result<Vec<Candidate>> {
         self.index_files(bot).await?;
@@ -155,12 +155,12 @@ impl Engine {
     async fn rank_messages(
         &self,
         bot: &Bot,
-        seeker: Option<&Seeker<'_>>,
+        seeker: Option<&Searcher<'_>>,
         query: &Query,
     ) -> Result<Vec<Candidate>> {
         self.index_messages(bot.id).await?;
         let sources = match seeker {
-            Some(seeker) => Some(messages::sources(&self.db, bot.id, seeker.circle).await?),
+            Some(seeker) => Some(messages::sources(&self.db, bot.id, seeker.scope).await?),
             None => None,
         };
         let (places, scores): (Vec<Place>, Vec<f32>) =
@@ -188,10 +188,14 @@ impl Engine {
     }
 
     /// Work that files what it finds for everyone must not find what was said in private.
-    async fn closed_to(&self, bot: &Bot, seeker: Option<&Seeker<'_>>) -> Result<ScopeHistory> {
+    async fn closed_to(
+        &self,
+        bot: &Bot,
+        seeker: Option<&Searcher<'_>>,
+    ) -> Result<MemoryScopeHistory> {
         match seeker.is_some_and(|seeker| seeker.rights.shares_unasked()) {
-            true => Ok(bots::scope_history(&self.db, bot.id).await?),
-            false => Ok(ScopeHistory::default()),
+            true => Ok(bots::memory_scope_history(&self.db, bot.id).await?),
+            false => Ok(MemoryScopeHistory::default()),
         }
     }
 

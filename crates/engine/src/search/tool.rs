@@ -9,7 +9,7 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::messages::{self, Role, Said};
 use soulkeep_store::search;
 
-use super::{Hit, HitPlace, Seeker};
+use super::{Hit, HitPlace, Searcher};
 use crate::page::Paging;
 use crate::{Engine, Result};
 
@@ -20,7 +20,7 @@ impl Engine {
     pub(crate) async fn search_tool(
         &self,
         bot: &Bot,
-        seeker: &Seeker<'_>,
+        seeker: &Searcher<'_>,
         arguments: &SearchArguments,
     ) -> Result<Outcome> {
         let query = match (arguments.around, &arguments.query) {
@@ -53,11 +53,11 @@ impl Engine {
     async fn read_around(
         &self,
         bot: &Bot,
-        seeker: &Seeker<'_>,
+        seeker: &Searcher<'_>,
         message: MessageId,
     ) -> Result<Outcome> {
         let Some((session, at)) =
-            search::messages::locate(&self.db, bot.id, seeker.circle, message).await?
+            search::messages::locate(&self.db, bot.id, seeker.scope, message).await?
         else {
             return Ok(Outcome::refusal(
                 "no message that is open to this conversation has that id.",

@@ -9,7 +9,7 @@ use soulkeep_core::quota;
 use soulkeep_core::text::grouped;
 use soulkeep_core::transcript::Message;
 pub use soulkeep_store::messages::StoredMessage;
-use soulkeep_store::messages::{self, NewMessage, Place, Role, ToolUse};
+use soulkeep_store::messages::{self, Destination, NewMessage, Role, ToolUse};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
 use utoipa::ToSchema;
@@ -80,12 +80,12 @@ impl Engine {
             .collect::<Result<Vec<_>>>()?;
         let (mut tx, session) = self.lock_session(conversation.session.id).await?;
         // Nothing may come between a running turn's request and its answer.
-        let place = if turns::running(&mut *tx, session.id).await?.is_some() {
-            Place::Inbox
+        let destination = if turns::running(&mut *tx, session.id).await?.is_some() {
+            Destination::Inbox
         } else {
-            Place::Transcript
+            Destination::Transcript
         };
-        messages::append(&mut tx, session.id, None, place, &new).await?;
+        messages::append(&mut tx, session.id, None, destination, &new).await?;
         tx.commit().await?;
         let stored = |NewMessage { id, role, text, name, time, .. }| StoredMessage {
             id,

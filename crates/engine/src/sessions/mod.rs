@@ -15,7 +15,7 @@ use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::{PersonId, Slug};
 use soulkeep_store::bots::Bot;
 pub use soulkeep_store::messages::Role;
-use soulkeep_store::sessions::{self, Setup, Visited};
+use soulkeep_store::sessions::{self, FoundSession, Setup};
 pub use soulkeep_store::sessions::{Session, SessionKind};
 use soulkeep_store::{Tx, jobs};
 use utoipa::{IntoParams, ToSchema};
@@ -114,7 +114,7 @@ impl Engine {
     }
 
     pub(crate) async fn conversation_by_id(&self, id: SessionId) -> Result<Conversation> {
-        let Visited { session, bot, .. } =
+        let FoundSession { session, bot, .. } =
             self.statements.visit.submit((id, None)).await??.ok_or_else(no_session)?;
         Ok(Conversation { bot, session })
     }

@@ -7,7 +7,7 @@ use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::personality::Personalities;
-use soulkeep_core::prompt::{self, Ingredients, Layer, Snapshot};
+use soulkeep_core::prompt::{self, Layer, PromptInput, Snapshot};
 use soulkeep_core::tools::ProjectNeed;
 use soulkeep_core::transcript::ToolDefinition;
 use soulkeep_core::warning::Warning;
@@ -83,15 +83,15 @@ impl Engine {
         setup: &Setup,
         session: Option<SessionId>,
     ) -> Result<Snapshot> {
-        let mut recent = match setup.circle() {
-            Some(circle) => summaries::recent(&self.db, bot.id, &circle, session).await?,
+        let mut recent = match setup.scope() {
+            Some(scope) => summaries::recent(&self.db, bot.id, &scope, session).await?,
             None => Vec::new(),
         };
         // What this session is shown ends up in summaries that are filed for everyone.
         if !recent.is_empty()
             && Rights::new(setup.audience(), Activity::Dream, &bot.settings).shares_unasked()
         {
-            let scopes = bots::scope_history(&self.db, bot.id).await?;
+            let scopes = bots::memory_scope_history(&self.db, bot.id).await?;
             recent.retain(|summary| !scopes.was_personal(summary.since));
         }
         let recent = recent.into_iter().map(|summary| summary.text).collect();
@@ -164,7 +164,7 @@ impl Engine {
         let window = self.models.window(bot);
         let (bot, setup) = (bot.clone(), setup.clone());
         desk.ponder(move |tree| {
-            prompt::assemble(&Ingredients {
+            prompt::assemble(&PromptInput {
                 bot_name: bot.name.as_str(),
                 limits: &bot.limits,
                 settings: &bot.settings,

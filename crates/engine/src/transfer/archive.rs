@@ -6,13 +6,13 @@ use std::io::{self, Cursor, Read, Write};
 
 use flate2::bufread::MultiGzDecoder;
 use soulkeep_core::text::grouped;
-use soulkeep_core::transfer::{Entry, Shelf, entry_name, is_credential};
+use soulkeep_core::transfer::{Entry, SourceTree, entry_name, is_credential};
 use soulkeep_core::{Invalid, quota};
 use soulkeep_memory::History;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use super::supply::Supply;
+use super::source::ImportSource;
 use crate::{Error, Kind, Result};
 
 const MOST_BYTES: u64 = quota::ARCHIVE_BYTES as u64;
@@ -115,7 +115,7 @@ impl Archive {
     }
 }
 
-impl Shelf for Archive {
+impl SourceTree for Archive {
     fn list(&self, folder: &str) -> Result<Vec<(String, Entry)>, Invalid> {
         let (mut listed, mut from) = (Vec::new(), format!("{folder}\0"));
         while let Some((name, (entry, _))) = self.entries.range(from..).next()
@@ -137,7 +137,7 @@ impl Shelf for Archive {
     }
 }
 
-impl Supply for Archive {
+impl ImportSource for Archive {
     fn read(&self, name: &str) -> Result<Vec<u8>> {
         let found = self.entries.get(name).map(|(_, data)| data.clone());
         found.ok_or_else(|| damaged(format!("it lacks {name}")))

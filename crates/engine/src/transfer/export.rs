@@ -15,7 +15,7 @@ use soulkeep_store::origin::Download;
 use utoipa::IntoParams;
 
 use super::archive::{Archive, Packer};
-use super::supply::Supply;
+use super::source::ImportSource;
 use crate::memory::blocking;
 use crate::{Engine, Error, Kind, Result};
 
@@ -83,7 +83,7 @@ impl Engine {
         }
         blocking(move || {
             let mut held = None;
-            let notes = history.sieve(origin.head, |path, is_folder| {
+            let notes = history.filter(origin.head, |path, is_folder| {
                 let reason = Layout::Soulkeep.bars(path, is_folder);
                 // What is taken out is still named in the notes.
                 if (!is_folder || reason.is_some()) && is_private(path) {

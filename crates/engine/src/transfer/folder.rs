@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use soulkeep_core::transfer::{Entry, Shelf};
+use soulkeep_core::transfer::{Entry, SourceTree};
 use soulkeep_core::{Invalid, quota};
 use soulkeep_memory::History;
 
-use super::supply::Supply;
+use super::source::ImportSource;
 use crate::Result;
 
 /// Holds a canonical path.
 pub struct Folder(pub PathBuf);
 
-impl Shelf for Folder {
+impl SourceTree for Folder {
     fn list(&self, folder: &str) -> Result<Vec<(String, Entry)>, Invalid> {
         let folder = self.0.join(folder);
         let describe = |found: io::Result<fs::DirEntry>| {
@@ -41,7 +41,7 @@ impl Shelf for Folder {
     }
 }
 
-impl Supply for Folder {
+impl ImportSource for Folder {
     fn read(&self, name: &str) -> Result<Vec<u8>> {
         let path = self.0.join(name);
         let bytes = path.symlink_metadata().and_then(|facts| match facts.is_file() {

@@ -4,21 +4,21 @@ use std::collections::HashSet;
 
 use chrono::Utc;
 use serde::Deserialize;
-use soulkeep_core::access::Circle;
+use soulkeep_core::access::Scope;
 use soulkeep_core::history::{Cause, ObjectKind};
 use soulkeep_core::names::{PersonId, Slug};
 use soulkeep_core::quota;
 use soulkeep_core::text::{Document, excerpt, head};
-use soulkeep_core::transfer::{ImportReport, Plan, Source, Terms, survey};
-use soulkeep_core::tree::{Capacity, Misfit};
+use soulkeep_core::transfer::{ImportReport, ImportRules, Plan, Source, survey};
+use soulkeep_core::tree::{RootLimits, TreeError};
 use soulkeep_core::warning::Warning;
 use soulkeep_store::bots::{self, Bot};
-use soulkeep_store::origin::Delivery;
+use soulkeep_store::origin::PendingPush;
 use soulkeep_store::{screening, summaries};
 use utoipa::IntoParams;
 
 use super::archive::Archive;
-use super::supply::{Load, load};
+use super::source::{LoadedSource, load};
 use crate::bots::{blank_bot, slug_taken, store_new_bot};
 use crate::keys::Caller;
 use crate::memory::blocking;
@@ -46,7 +46,7 @@ pub struct Arrival {
 struct Prepared {
     profile: Option<String>,
     plan: Plan,
-    delivery: Delivery,
+    pending: PendingPush,
 }
 
 impl Engine {
@@ -60,7 +60,7 @@ impl Engine {
         caller.require_unlimited_admin()?;
         let _turn = self.transfers.acquire().await.map_err(Error::internal)?;
         let unnamed = blank_bot(Slug::parse("imported")?, None);
-        let terms = Terms {
+        let rules = ImportRules {
             trust: options.trust,
             instruction_cap: self.models.instruction_cap(&unnamed),
             window: self.models.window(&unnamed),
@@ -69,7 +69,7 @@ impl Engine {
         let mut prepared = blocking(move || {
             let archive = Archive::unpack(archive.as_ref())?;
             let mut room = quota::HISTORY_BYTES;
-            let prepare = |source| prepare(&archive, source, terms, capacity, &cause, &mut room);
+            let prepare = |source| prepare(&archive, source, rules, capacity, &cause, &mut room);
             survey(&archive)?.into_iter().map(prepare).collect::<Result<Vec<_>>>()
         })
         .await??;
@@ -122,10 +122,10 @@ impl Engine {
         trust: bool,
     ) -> Result<()> {
         let (owner, trusted_by) =
-            (Circle::Person(PersonId::owner()), trust.then_some(caller.key().name.as_str()));
+            (Scope::Person(PersonId::owner()), trust.then_some(caller.key().name.as_str()));
         let mut tx = self.db.begin().await?;
-        for (bot, Prepared { plan, delivery, .. }) in bots.iter().zip(prepared) {
-            store_new_bot(&mut tx, bot, delivery, Some(caller)).await?;
+        for (bot, Prepared { plan, pending, .. }) in bots.iter().zip(prepared) {
+            store_new_bot(&mut tx, bot, pending, Some(caller)).await?;
             for fingerprint in &plan.flagged {
                 screening::record(&mut *tx, bot.id, fingerprint, trusted_by).await?;
             }
@@ -148,19 +148,19 @@ impl Engine {
 fn prepare(
     archive: &Archive,
     source: Source,
-    terms: Terms,
-    capacity: Capacity,
+    rules: ImportRules,
+    capacity: RootLimits,
     cause: &Cause,
     history_room: &mut u64,
 ) -> Result<Prepared> {
-    let Load { files, history, notes } = load(archive, &source, *history_room)?;
+    let LoadedSource { files, history, notes } = load(archive, &source, *history_room)?;
     *history_room = history.room();
-    let mut plan = Plan::new(&source, files, terms)?;
+    let mut plan = Plan::new(&source, files, rules)?;
     if plan.files.len() > capacity.files {
-        return Err(Misfit::TooManyFiles(capacity.files).into());
+        return Err(TreeError::TooManyFiles(capacity.files).into());
     }
     if plan.files.values().map(|bytes| bytes.len() as u64).sum::<u64>() > capacity.bytes {
-        return Err(Misfit::TooManyBytes(capacity.bytes).into());
+        return Err(TreeError::TooManyBytes(capacity.bytes).into());
     }
     plan.report.skipped.extend(notes);
     plan.report.commits = history.commit_count();
@@ -172,7 +172,7 @@ fn prepare(
         .objects
         .iter()
         .filter(|object| object.kind == ObjectKind::Blob && !present.contains(&object.id));
-    if !terms.trust {
+    if !rules.trust {
         old.for_each(|blob| plan.screen_old_version(&blob.data));
     }
     let warnings = push
@@ -180,7 +180,7 @@ fn prepare(
         .iter()
         .map(|file| Document::decode(files.get(&file.path)?)?.warning(&file.path))
         .collect();
-    Ok(Prepared { profile: source.profile, plan, delivery: Delivery { push, warnings } })
+    Ok(Prepared { profile: source.profile, plan, pending: PendingPush { push, warnings } })
 }
 
 /// A home that holds nothing but profiles gives its own slug to the first.

@@ -13,7 +13,7 @@ use soulkeep_core::{compaction, prompt, quota};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::channels::bursts;
 use soulkeep_store::jobs::{Job, Work};
-use soulkeep_store::messages::{self, NewMessage, Place};
+use soulkeep_store::messages::{self, Destination, NewMessage};
 use soulkeep_store::sessions::{Session, SessionKind};
 use soulkeep_store::steps::plain::{Beginning, Begun};
 use soulkeep_store::turns::{self, Turn, TurnStatus};
@@ -262,7 +262,8 @@ impl Engine {
         lines.push(message.payload.text().to_owned());
         let message =
             NewMessage { id: turn.message_id, payload: Message::user(lines.join("\n")), ..message };
-        Ok(messages::append(tx, session.id, Some(turn.id), Place::Transcript, &[message]).await?)
+        Ok(messages::append(tx, session.id, Some(turn.id), Destination::Transcript, &[message])
+            .await?)
     }
 }
 

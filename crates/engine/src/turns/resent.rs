@@ -5,7 +5,7 @@ use soulkeep_core::ids::{SessionId, TurnId};
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::digest;
 use soulkeep_store::bots::Bot;
-use soulkeep_store::messages::{self, Place};
+use soulkeep_store::messages::{self, Destination};
 use soulkeep_store::turns::{self, Turn};
 use soulkeep_store::{Tx, sessions};
 
@@ -185,8 +185,14 @@ impl Engine {
         };
         let seeds = resent.history.iter().map(seed).collect::<Result<Vec<_>>>()?;
         if !seeds.is_empty() {
-            messages::append(&mut tx, conversation.session.id, None, Place::Transcript, &seeds)
-                .await?;
+            messages::append(
+                &mut tx,
+                conversation.session.id,
+                None,
+                Destination::Transcript,
+                &seeds,
+            )
+            .await?;
         }
         Ok((tx, conversation))
     }

@@ -2,14 +2,15 @@
 
 use chrono::{DateTime, Utc};
 use soulkeep_core::history::{ActorKind, Cause, NewCommit, ObjectId, Origin, Push};
+use soulkeep_core::tree::RootLimits;
 use soulkeep_core::warning::Warning;
 
+use super::clone_state::{Base, Pending};
 use super::edits::Survey;
-use super::ledger::{Base, Pending};
 use super::merge::merge;
 use crate::error::Result;
 use crate::git::tree::Edits;
-use crate::root::{Capture, Root, RootLimits};
+use crate::root::{Capture, Root};
 use crate::warn;
 
 /// A push in the making.
@@ -103,16 +104,16 @@ impl Root {
     fn conclude(&mut self, origin: Origin, draft: Draft) -> Result<Capture> {
         let Draft { head, commits, mut base, events, standing, .. } = draft;
         if commits.is_empty() {
-            if self.ledger.base.as_ref() != Some(&base) {
+            if self.state.base.as_ref() != Some(&base) {
                 base.vouched_by = head;
-                self.ledger.base = Some(base);
+                self.state.base = Some(base);
                 self.save()?;
             }
             return self.finish(None, standing, events);
         }
         let push = self.repo.push(Some(origin.head), head, commits)?;
         base.vouched_by = head;
-        self.ledger.pending = Some(Pending { on: origin.head, base });
+        self.state.pending = Some(Pending { on: origin.head, base });
         self.save()?;
         self.finish(Some(push), standing, events)
     }
@@ -123,9 +124,9 @@ impl Root {
         standing: Vec<Warning>,
         mut events: Vec<Warning>,
     ) -> Result<Capture> {
-        // The notices stay in the ledger until the checkout, in case the push is not stored.
-        events.extend(self.ledger.notices.iter().cloned());
-        self.ledger.reported = self.ledger.notices.len();
+        // The notices stay in the clone's state until the checkout, in case the push is not stored.
+        events.extend(self.state.notices.iter().cloned());
+        self.state.reported = self.state.notices.len();
         Ok(Capture { push, standing: warn::bounded(standing), events: warn::bounded(events) })
     }
 }

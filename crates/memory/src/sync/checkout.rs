@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use soulkeep_core::history::{ObjectId, Origin};
 
-use super::ledger::{Base, Unfinished};
+use super::clone_state::{Base, Unfinished};
 use crate::disk::{Found, Known};
 use crate::error::Result;
 use crate::git::index::Draft;
@@ -21,11 +21,11 @@ impl Root {
     /// Updates the folder as far as that overwrites nobody's work; the rest waits for a later sync.
     /// Also records the origin's version, so the clone must hold all its objects.
     pub fn checkout(&mut self, origin: Origin) -> Result<()> {
-        let reported = std::mem::take(&mut self.ledger.reported);
-        self.ledger.notices.drain(..reported);
+        let reported = std::mem::take(&mut self.state.reported);
+        self.state.notices.drain(..reported);
         let updated = !self.is_at(origin.head)? && self.update(origin.head)?;
-        if updated || reported > 0 || self.ledger.version != origin.version {
-            self.ledger.version = origin.version;
+        if updated || reported > 0 || self.state.version != origin.version {
+            self.state.version = origin.version;
             self.save()?;
         }
         if updated { Unfinished::end(self.repo.dir()) } else { Ok(()) }
@@ -33,8 +33,8 @@ impl Root {
 
     fn is_at(&self, head: ObjectId) -> Result<bool> {
         let settled = |base: &Base| base.tip == Some(head) && !base.drifted && !base.index_stale;
-        Ok(self.ledger.base.as_ref().is_some_and(settled)
-            && !self.ledger.rebuilt
+        Ok(self.state.base.as_ref().is_some_and(settled)
+            && !self.state.rebuilt
             && self.repo.main()? == Some(head)
             && self.repo.has_index())
     }
@@ -61,7 +61,7 @@ impl Root {
         }
 
         let moved = self.moved(base.tip, head)?;
-        let index = index.filter(|_| !base.index_stale && !self.ledger.rebuilt);
+        let index = index.filter(|_| !base.index_stale && !self.state.rebuilt);
         let everything = if base.drifted || index.is_none() {
             let gone = base.files.keys().map(|path| (path.clone(), None));
             let files = self.repo.files(head)?.into_iter().map(|(path, leaf)| (path, Some(leaf)));
@@ -85,8 +85,8 @@ impl Root {
         let drifted = !base.behind.is_empty();
         let (tip, index_stale, guessed) = (Some(head), false, false);
         let base = Base { vouched_by: head, tip, drifted, index_stale, guessed, ..base };
-        self.ledger.base = Some(base);
-        self.ledger.rebuilt = false;
+        self.state.base = Some(base);
+        self.state.rebuilt = false;
         Ok(true)
     }
 

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::tree::RootLimits;
 
-use super::ledger::Base;
+use super::clone_state::Base;
 use super::merge::Edit;
 use crate::disk::scan::{Listing, Tracked};
 use crate::disk::{Found, Known};
 use crate::error::{At, Result};
-use crate::root::{Root, RootLimits};
+use crate::root::Root;
 use crate::warn::Skip;
 
 #[derive(Default)]

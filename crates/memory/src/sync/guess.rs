@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use soulkeep_core::history::ObjectId;
 
-use super::ledger::Base;
+use super::clone_state::Base;
 use crate::disk::{Found, Known};
 use crate::error::{At, Result};
 use crate::git::text::shared_bytes;

@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use soulkeep_core::history::{ObjectId, ObjectKind};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::quota;
+use soulkeep_core::tree::RootLimits;
 use soulkeep_core::warning::Warning;
 
-use super::ledger::Base;
+use super::clone_state::Base;
 use crate::disk::{folders_of, has_inside};
 use crate::error::Result;
 use crate::git::text::{has_conflict_markers, merge_bytes};
 use crate::git::tree::{Blob, Edits};
 use crate::git::{Repo, blob_id};
-use crate::root::RootLimits;
 use crate::warn::{self, Skip};
 
 /// One file's change on disk, or in hand-made commits.

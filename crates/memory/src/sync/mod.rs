@@ -10,8 +10,8 @@
 mod adopt;
 mod capture;
 mod checkout;
+pub mod clone_state;
 mod edits;
 mod guess;
-pub mod ledger;
 mod merge;
 mod prepare;

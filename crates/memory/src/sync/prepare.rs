@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::warning::Warning;
 
-use super::ledger::{Base, Unfinished};
+use super::clone_state::{Base, Unfinished};
 use crate::disk::Found;
 use crate::error::Result;
 use crate::git::refs::{self, Head};
@@ -19,7 +19,7 @@ impl Root {
         let mut removed = Vec::new();
         let held = lock::held(self.repo.dir(), |name| removed.push(warn::lock_removed(name)))?;
         if !removed.is_empty() {
-            removed.into_iter().for_each(|event| self.ledger.note(event));
+            removed.into_iter().for_each(|event| self.state.note(event));
             self.save()?;
         }
         if let Some(what) = self.repo.operation() {
@@ -41,29 +41,29 @@ impl Root {
 
     /// Settles whatever earlier operations left open, and returns the base of the work files.
     pub(super) fn settle(&mut self, head: ObjectId) -> Result<Base> {
-        if let Some(pending) = self.ledger.pending.take() {
+        if let Some(pending) = self.state.pending.take() {
             if pending.on == head {
                 // A transaction whose connection broke may yet turn out to have committed.
-                self.ledger.pending = Some(pending);
+                self.state.pending = Some(pending);
             } else if self.repo.reaches(head, pending.base.vouched_by)? {
-                self.ledger.base = Some(pending.base);
+                self.state.base = Some(pending.base);
             }
         }
-        if self.ledger.rebuilt {
+        if self.state.rebuilt {
             self.drop_unreadable_commits(head)?;
         }
 
         let unfinished = Unfinished::find(self.repo.dir())?;
-        let vouched = match &self.ledger.base {
+        let vouched = match &self.state.base {
             Some(base) => self.repo.reaches(head, base.vouched_by)?,
             None => false,
         };
-        let base = match (self.ledger.base.clone().filter(|_| vouched), unfinished) {
+        let base = match (self.state.base.clone().filter(|_| vouched), unfinished) {
             (Some(base), None) => return Ok(base),
             (Some(base), Some(Unfinished { target })) => self.recover(base, target, head)?,
             (None, _) => self.guess_base(head)?,
         };
-        self.ledger.base = Some(base.clone());
+        self.state.base = Some(base.clone());
         self.save()?;
         Unfinished::end(self.repo.dir())?;
         Ok(base)
@@ -113,7 +113,7 @@ impl Root {
         if next == Some(tip) {
             return Ok(());
         }
-        self.ledger.note(warn::commits_unreadable(tip));
+        self.state.note(warn::commits_unreadable(tip));
         self.save()?;
         // The reflogs name the lost commits too, which `git fsck` would not forgive.
         layout::set_aside(self.repo.dir(), "logs")?;

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::quota;
 use soulkeep_core::text::digest;
-use soulkeep_engine::idempotency::{Admission, Attempt};
+use soulkeep_engine::idempotency::{Attempt, Reservation};
 use soulkeep_engine::keys::Caller;
 use soulkeep_engine::{Engine, Error, Kind};
 use tracing::Instrument;
@@ -111,8 +111,8 @@ async fn once(
     let attempt =
         Attempt { route, token, body: &mark, named_session: named.as_deref(), session, joins };
     let ticket = match engine.admit(caller, attempt).await? {
-        Admission::Run(ticket) => ticket,
-        Admission::Replay { status, body } => {
+        Reservation::Run(ticket) => ticket,
+        Reservation::Replay { status, body } => {
             let headers = [("content-type", "application/json"), ("idempotent-replayed", "true")];
             return Ok((StatusCode::from_u16(status).map_err(Error::internal)?, headers, body)
                 .into_response());

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use reqwest::Method;
 use serde_json::Value;
 use soulkeep_core::names::Slug;
-use soulkeep_engine::transfer::parcel;
+use soulkeep_engine::transfer::pack_upload;
 
 use super::client::{Client, Route};
 use super::output::{Tone, each, text};
@@ -29,7 +29,7 @@ pub struct Args {
 
 pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
     let progress = Progress::start(out, "Packing");
-    let zip = parcel(&args.path)?;
+    let zip = pack_upload(&args.path)?;
     progress.step("Importing");
     let route = Route::new("imports").with("slug", args.slug);
     let route = route.with("dry_run", Some(args.dry_run)).with("trust", Some(args.trust));

@@ -1,7 +1,7 @@
 //! Which messages the index lacks, and from a posting back to its message.
 
 use chrono::{DateTime, Utc};
-use soulkeep_core::access::Circle;
+use soulkeep_core::access::Scope;
 use soulkeep_core::ids::{BotId, MessageId, SessionId, TurnId};
 use soulkeep_core::search::Place;
 use uuid::Uuid;
@@ -78,15 +78,11 @@ pub async fn indexed(tx: &mut Tx, session: SessionId) -> Result<Option<(i64, i32
         .await
 }
 
-/// The number of each of the circle's sessions, with its count of messages.
-pub async fn sources(
-    db: impl Executor<'_>,
-    bot: BotId,
-    circle: &Circle,
-) -> Result<Vec<(i64, i32)>> {
+/// The number of each of the scope's sessions, with its count of messages.
+pub async fn sources(db: impl Executor<'_>, bot: BotId, scope: &Scope) -> Result<Vec<(i64, i32)>> {
     sqlx::query_as("SELECT number, said FROM sessions WHERE bot_id = $1 AND circle = $2")
         .bind(bot.uuid())
-        .bind(circle.to_string())
+        .bind(scope.to_string())
         .fetch_all(db)
         .await
 }
@@ -125,11 +121,11 @@ pub async fn texts(db: impl Executor<'_>, ids: &[MessageId]) -> Result<Vec<(Mess
     sqlx::query_as("SELECT m.* FROM unnest($1::uuid[]) AS p(id), LATERAL (SELECT id, text FROM messages WHERE id = p.id LIMIT 1) m").bind(uuids(ids)).fetch_all(db).await.map(|rows: Vec<(Uuid, String)>| rows.into_iter().map(|(id, text)| (id.into(), text)).collect())
 }
 
-/// The session and ordinal of a message, if it was said in `circle`.
+/// The session and ordinal of a message, if it was said in `scope`.
 pub async fn locate(
     db: impl Executor<'_>,
     bot: BotId,
-    circle: &Circle,
+    scope: &Scope,
     id: MessageId,
 ) -> Result<Option<(SessionId, i32)>> {
     sqlx::query_as(
@@ -137,7 +133,7 @@ pub async fn locate(
          WHERE m.id = $3 AND bot_id = $1 AND circle = $2 AND ordinal IS NOT NULL",
     )
     .bind(bot.uuid())
-    .bind(circle.to_string())
+    .bind(scope.to_string())
     .bind(id.uuid())
     .fetch_optional(db)
     .await

@@ -17,7 +17,7 @@ use crate::usage::charge;
 use crate::{Executor, Result};
 
 /// What one model call or one tool adds to a running turn.
-pub struct Step<'a> {
+pub struct TurnStep<'a> {
     pub job: &'a Job,
     /// As it stands after this step.
     pub turn: &'a Turn,
@@ -37,7 +37,7 @@ pub struct Cost {
 /// False if the job is no longer the caller's.
 pub async fn store(
     db: impl Executor<'_>,
-    Step { job, turn, messages, cost, reads }: Step<'_>,
+    TurnStep { job, turn, messages, cost, reads }: TurnStep<'_>,
 ) -> Result<bool> {
     let sql = concat!(
         "WITH locked AS (SELECT id FROM sessions WHERE id = $9 FOR NO KEY UPDATE),

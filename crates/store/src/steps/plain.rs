@@ -13,7 +13,7 @@ use soulkeep_core::ids::{SessionId, TurnId};
 use super::Cost;
 use crate::columns::{each, to_text};
 use crate::connect::was_rolled_back;
-use crate::jobs::{CHANNEL, Holder, Job};
+use crate::jobs::{CHANNEL, Job, LeaseHolder};
 use crate::messages::{NewMessage, count_messages};
 use crate::usage::charge;
 use crate::{Executor, Result};
@@ -47,7 +47,7 @@ pub struct Begun {
 /// it was read, is idle, and has missed no commit by another hand.
 pub async fn begin(
     db: impl Executor<'_>,
-    holder: Holder,
+    holder: LeaseHolder,
     all: &[Beginning],
 ) -> Result<Vec<Option<Begun>>> {
     let sql = concat!(

@@ -5,7 +5,7 @@ use soulkeep_core::phrases;
 use soulkeep_core::transcript::{Message, closing};
 use soulkeep_models::Completion;
 use soulkeep_store::messages::NewMessage;
-use soulkeep_store::steps::{Cost, Step};
+use soulkeep_store::steps::{Cost, TurnStep};
 
 use super::tools::Calling;
 use super::{BREAK, Runner, store};
@@ -74,7 +74,7 @@ impl Runner<'_> {
     /// An answer that is of no use was paid for all the same.
     pub(super) async fn set_aside(&mut self, cost: Cost, kept: &[NewMessage]) -> Result<()> {
         let cost = Some(Cost { context_tokens: None, ..cost });
-        store(&self.engine.db, Step { cost, ..self.step(kept) }).await?;
+        store(&self.engine.db, TurnStep { cost, ..self.step(kept) }).await?;
         self.context.extend(kept.iter().map(|message| message.payload.clone()));
         Ok(())
     }

@@ -11,7 +11,7 @@ use soulkeep_store::Executor;
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::messages::{self, NewMessage};
 use soulkeep_store::steps::plain::Ending;
-use soulkeep_store::steps::{self, Cost, Step};
+use soulkeep_store::steps::{self, Cost, TurnStep};
 use soulkeep_store::turns::{self, Turn, TurnStatus};
 use tokio::task::JoinHandle;
 
@@ -204,7 +204,7 @@ impl<'a> Runner<'a> {
         // This commit may be announced, and so reach the client at once.
         self.let_publish().await;
         let mut tx = engine.db.begin().await?;
-        store(&mut *tx, Step { cost: Some(cost), ..self.step(&last) }).await?;
+        store(&mut *tx, TurnStep { cost: Some(cost), ..self.step(&last) }).await?;
         messages::drain_inbox(&mut tx, job.session()).await?;
         channels::queue_reply(&mut tx, &self.turn).await?;
         if is_full {
@@ -215,8 +215,8 @@ impl<'a> Runner<'a> {
         Ok(tx.commit().await?)
     }
 
-    fn step<'s>(&'s self, messages: &'s [NewMessage]) -> Step<'s> {
-        Step { job: self.job, turn: &self.turn, messages, cost: None, reads: None }
+    fn step<'s>(&'s self, messages: &'s [NewMessage]) -> TurnStep<'s> {
+        TurnStep { job: self.job, turn: &self.turn, messages, cost: None, reads: None }
     }
 
     fn cost(&self, Completion { usage, .. }: &Completion) -> Cost {
@@ -234,6 +234,6 @@ impl<'a> Runner<'a> {
     }
 }
 
-async fn store(db: impl Executor<'_>, step: Step<'_>) -> Result<()> {
+async fn store(db: impl Executor<'_>, step: TurnStep<'_>) -> Result<()> {
     if steps::store(db, step).await? { Ok(()) } else { Err(Error::lease_lost()) }
 }

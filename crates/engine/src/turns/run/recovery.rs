@@ -10,7 +10,7 @@ use soulkeep_store::{messages, refusals};
 use super::Runner;
 use crate::compaction::Reason;
 use crate::mcp::is_outside;
-use crate::refusals::{Culprits, Prober};
+use crate::refusals::{Prober, RefusedParts};
 use crate::{Error, Result};
 
 const MAX_COMPACTIONS: usize = 2;
@@ -68,20 +68,22 @@ impl Runner<'_> {
         let conversation = engine.conversation_by_id(self.job.session()).await?;
         let mut prober = Prober::new(engine, &conversation.bot, self.model);
         let own = self.own_message().await?;
-        let only_own =
-            || Culprits { messages: own.iter().map(|own| own.0).collect(), ..Default::default() };
+        let only_own = || RefusedParts {
+            messages: own.iter().map(|own| own.0).collect(),
+            ..Default::default()
+        };
 
-        let mut culprits = match &own {
+        let mut refused_parts = match &own {
             Some((_, message)) if is_filtered && prober.refuses_message(message).await? => {
                 only_own()
             }
             _ => prober.diagnose(&self.context).await?,
         };
         // Without its reasoning, which no probe has, the request may be taken as it is.
-        if culprits.is_empty() && !self.has_reasoning() {
+        if refused_parts.is_empty() && !self.has_reasoning() {
             if is_filtered && own.is_some() {
                 // It is refused for the answer that it gets.
-                culprits = only_own();
+                refused_parts = only_own();
             } else if self.may_compact(tried) {
                 let explained =
                     |failure: Error| if failure.interrupts() { failure } else { error.into() };
@@ -90,9 +92,10 @@ impl Runner<'_> {
                 return Err(error.into());
             }
         }
-        let is_lost = own.is_some_and(|(seq, _)| culprits.messages.contains(&seq));
+        let is_lost = own.is_some_and(|(seq, _)| refused_parts.messages.contains(&seq));
         let resumed = (!is_lost).then_some(&self.turn);
-        let plan = engine.plan_repair(&conversation, &self.context, culprits, &mut prober, resumed);
+        let plan =
+            engine.plan_repair(&conversation, &self.context, refused_parts, &mut prober, resumed);
         let Some(plan) = plan.await? else { return Err(error.into()) };
         if is_lost {
             self.repair_on_failure = Some(Box::new(plan));

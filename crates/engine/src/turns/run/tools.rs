@@ -6,7 +6,7 @@ use soulkeep_core::metadata::notice;
 use soulkeep_core::tools::{Outcome, Reads, Request};
 use soulkeep_core::transcript::{Message, ToolCall, ToolResult, open_calls};
 use soulkeep_store::messages::NewMessage;
-use soulkeep_store::steps::{Cost, Step};
+use soulkeep_store::steps::{Cost, TurnStep};
 use soulkeep_store::turns;
 
 use super::{Runner, store};
@@ -89,7 +89,7 @@ impl Runner<'_> {
 
     async fn store_calling(&self, calling: Option<Calling>) -> Result<()> {
         let Some(Calling { message, cost }) = calling else { return Ok(()) };
-        store(&self.engine.db, Step { cost: Some(cost), ..self.step(&message) }).await
+        store(&self.engine.db, TurnStep { cost: Some(cost), ..self.step(&message) }).await
     }
 
     /// The tool's commit and its result in the transcript are one transaction.
@@ -108,7 +108,8 @@ impl Runner<'_> {
         turn.commits.extend(decided.commit().map(String::from));
         let message = [NewMessage::verbatim(Message::Tool(result.clone()))];
         let mut tx = self.engine.db.begin().await?;
-        store(&mut *tx, Step { turn: &turn, reads: Some(reads), ..self.step(&message) }).await?;
+        store(&mut *tx, TurnStep { turn: &turn, reads: Some(reads), ..self.step(&message) })
+            .await?;
         decided.store(&mut tx).await?;
         tx.commit().await?;
         Ok(result)

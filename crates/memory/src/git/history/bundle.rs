@@ -30,7 +30,7 @@ impl History {
         Ok(head)
     }
 
-    /// The commits that passed the sieve, as the branch `main`. It holds no other object.
+    /// The commits that passed the filter, as the branch `main`. It holds no other object.
     pub fn into_bundle(self) -> Result<Vec<u8>> {
         let head = self.commits.last().ok_or_else(|| unreadable("it has no commits"))?;
         let (mut pack, mut room) = (self.repo.git.packbuilder()?, quota::HISTORY_BYTES);

@@ -1,8 +1,8 @@
 //! A history on its way in or out, in a repository of its own that goes when it is dropped.
 
 mod bundle;
+mod filter;
 mod measure;
-mod sieve;
 
 use std::fs::Permissions;
 use std::io::{self, Write};
@@ -60,7 +60,7 @@ fn unreadable(why: &str) -> HistoryError {
 
 pub struct History {
     repo: Repo,
-    /// Those that passed the sieve, parents first. The last is the head.
+    /// Those that passed the filter, parents first. The last is the head.
     commits: Vec<ObjectId>,
     /// How many more bytes of objects may be added.
     room: u64,

@@ -12,8 +12,9 @@ use chrono::{DateTime, Utc};
 use origin::Database;
 use soulkeep_core::history::{ActorKind, Cause, Change, NewCommit, Origin, Push};
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::tree::RootLimits;
 use soulkeep_core::warning::Warning;
-use soulkeep_memory::{Capture, MemoryError, Root, RootLimits};
+use soulkeep_memory::{Capture, MemoryError, Root};
 use tempfile::TempDir;
 
 pub const SOUL: &str = "Be kind.\n";

@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use maud::{Markup, html};
-use soulkeep_core::access::Circle;
+use soulkeep_core::access::Scope;
 use soulkeep_core::text::excerpt;
 use soulkeep_engine::dream::{Dream, DreamDetail, DreamStatus};
 use soulkeep_engine::page::Paging;
@@ -85,10 +85,10 @@ pub async fn one(ui: BotUi, segments: Segments) -> Answer<Response> {
 }
 
 fn title(ui: &BotUi, run: &Dream) -> String {
-    match &run.circle {
-        Circle::Person(person) => tr!(ui, "Conversations with {person}", "与 {person} 的对话"),
-        Circle::Group(_) => tr!(ui, "A group's conversations", "一个群聊的对话"),
-        Circle::Anonymous(_) => tr!(ui, "An anonymous conversation", "一段匿名对话"),
+    match &run.scope {
+        Scope::Person(person) => tr!(ui, "Conversations with {person}", "与 {person} 的对话"),
+        Scope::Group(_) => tr!(ui, "A group's conversations", "一个群聊的对话"),
+        Scope::Anonymous(_) => tr!(ui, "An anonymous conversation", "一段匿名对话"),
     }
 }
 

@@ -1,30 +1,30 @@
 //! Reading one bot's files and history, from a folder and from an archive alike.
 
 use soulkeep_core::quota;
-use soulkeep_core::transfer::{BUNDLE, DEEPSEEKBOT_BUNDLE, Files, Shelf, Source};
+use soulkeep_core::transfer::{BUNDLE, DEEPSEEKBOT_BUNDLE, Files, Source, SourceTree};
 use soulkeep_core::warning::Warning;
 use soulkeep_memory::{History, head_of};
 
 use super::archive::too_large;
 use crate::Result;
 
-pub trait Supply: Shelf {
+pub trait ImportSource: SourceTree {
     fn read(&self, name: &str) -> Result<Vec<u8>>;
 
     /// Makes the objects of the repository at `git_dir`, which ends in a slash, readable.
     fn lend_objects(&self, git_dir: &str, history: &mut History) -> Result<()>;
 }
 
-pub struct Load {
+pub struct LoadedSource {
     /// Without any bundle.
     pub files: Files,
-    /// Sieved. It has no commits if the source has none.
+    /// Filtered. It has no commits if the source has none.
     pub history: History,
     /// What the history lost.
     pub notes: Vec<Warning>,
 }
 
-pub fn load(supply: &dyn Supply, source: &Source, history_room: u64) -> Result<Load> {
+pub fn load(input: &dyn ImportSource, source: &Source, history_room: u64) -> Result<LoadedSource> {
     if source.wanted.iter().map(|(.., bytes)| bytes).sum::<u64>() > quota::ARCHIVE_BYTES as u64 {
         return Err(too_large());
     }
@@ -33,17 +33,17 @@ pub fn load(supply: &dyn Supply, source: &Source, history_room: u64) -> Result<L
         let is_bundle = [BUNDLE, DEEPSEEKBOT_BUNDLE].contains(&path.as_str())
             && source.layout.bars(path, false).is_some();
         if is_bundle {
-            head = Some(history.add_bundle(&supply.read(name)?)?);
+            head = Some(history.add_bundle(&input.read(name)?)?);
         } else {
-            files.insert(path.clone(), supply.read(name)?);
+            files.insert(path.clone(), input.read(name)?);
         }
     }
     let mut notes = Vec::new();
     if head.is_none() && source.has_git_folder {
         let git_dir = format!("{}.git/", source.root);
-        head = head_of(|name| supply.read(&format!("{git_dir}{name}")).ok());
+        head = head_of(|name| input.read(&format!("{git_dir}{name}")).ok());
         match head {
-            Some(_) => supply.lend_objects(&git_dir, &mut history)?,
+            Some(_) => input.lend_objects(&git_dir, &mut history)?,
             None => notes.push(Warning::about(
                 "no_history",
                 &".git/",
@@ -52,7 +52,7 @@ pub fn load(supply: &dyn Supply, source: &Source, history_room: u64) -> Result<L
         }
     }
     if let Some(head) = head {
-        notes = history.sieve(head, |path, is_folder| source.layout.bars(path, is_folder))?;
+        notes = history.filter(head, |path, is_folder| source.layout.bars(path, is_folder))?;
     }
-    Ok(Load { files, history, notes })
+    Ok(LoadedSource { files, history, notes })
 }

@@ -13,11 +13,11 @@ use crate::disk::{Known, has_inside};
 use crate::error::{At, Result, if_present};
 use crate::git::layout;
 
-pub const LEDGER: &str = "soulkeep/ledger.json";
+pub const CLONE_STATE: &str = "soulkeep/ledger.json";
 const TARGET: &str = "soulkeep/target";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Ledger {
+pub struct CloneState {
     pub version: i64,
     /// `None` when nothing is known about where the work files came from.
     pub base: Option<Base>,
@@ -59,10 +59,10 @@ pub struct Pending {
     pub base: Base,
 }
 
-impl Ledger {
+impl CloneState {
     /// `None` when it is missing or half-written.
     pub fn load(git_dir: &Path) -> Result<Option<Self>> {
-        let path = git_dir.join(LEDGER);
+        let path = git_dir.join(CLONE_STATE);
         let bytes = match fs::read(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => None,
             read => if_present(read).at(&path)?,
@@ -71,8 +71,8 @@ impl Ledger {
     }
 
     pub fn save(&self, git_dir: &Path) -> Result<()> {
-        let bytes = serde_json::to_vec(self).map_err(Into::into).at(&git_dir.join(LEDGER))?;
-        layout::recycle(git_dir, LEDGER, &bytes)
+        let bytes = serde_json::to_vec(self).map_err(Into::into).at(&git_dir.join(CLONE_STATE))?;
+        layout::recycle(git_dir, CLONE_STATE, &bytes)
     }
 
     pub fn note(&mut self, event: Warning) {

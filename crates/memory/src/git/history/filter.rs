@@ -16,7 +16,7 @@ use crate::git::tree::{Entries, Leaf, parse_name, tree_bytes};
 
 const MOST_PARENTS: usize = 32;
 
-struct Sieve<'a> {
+struct HistoryFilter<'a> {
     history: &'a History,
     bars: &'a mut dyn FnMut(&MemoryPath, bool) -> Option<Reason>,
     /// What each tree became in each place, and how many files that holds.
@@ -30,12 +30,12 @@ struct Sieve<'a> {
 impl History {
     /// Keeps `head` and its ancestors, and says what they lost. `bars` is asked about every path
     /// that any of them has, and is told whether it is a folder.
-    pub fn sieve(
+    pub fn filter(
         &mut self,
         head: ObjectId,
         mut bars: impl FnMut(&MemoryPath, bool) -> Option<Reason>,
     ) -> Result<Vec<Warning>> {
-        let mut sieve = Sieve {
+        let mut filter = HistoryFilter {
             history: self,
             bars: &mut bars,
             trees: HashMap::new(),
@@ -47,11 +47,11 @@ impl History {
         let (mut is_shallow, mut changes) = (false, 0);
         for commit in self.ancestry(head)? {
             at_most(
-                sieve.names(self.repo.tree_of(commit)?, 0)?,
+                filter.names(self.repo.tree_of(commit)?, 0)?,
                 quota::HISTORY_CHANGES,
                 "names in a commit",
             )?;
-            let (tree, _) = sieve.tree(Vec::new(), self.repo.tree_of(commit)?)?;
+            let (tree, _) = filter.tree(Vec::new(), self.repo.tree_of(commit)?)?;
             let old_parents = self.repo.parents(commit)?;
             let parents: Vec<_> =
                 old_parents.iter().filter_map(|old| became.get(old).copied()).collect();
@@ -69,7 +69,7 @@ impl History {
             kept.extend(listed.insert(new).then_some(new));
         }
         let mut notes: Vec<_> =
-            sieve.removed.iter().map(|(path, why)| why.in_history(path)).collect();
+            filter.removed.iter().map(|(path, why)| why.in_history(path)).collect();
         notes.extend(is_shallow.then(|| {
             Warning::new("history_rewritten", "The clone is shallow, so its commits have new ids. Run git fetch --unshallow first to keep them.")
         }));
@@ -117,7 +117,7 @@ impl History {
     }
 }
 
-impl Sieve<'_> {
+impl HistoryFilter<'_> {
     /// A few trees that repeat each other can hold any number of names. This counts them without
     /// visiting each.
     fn names(&mut self, tree: ObjectId, depth: usize) -> Result<usize> {

@@ -10,11 +10,11 @@ use soulkeep_core::warning::Warning;
 
 use super::archive::{Archive, Packer, too_large};
 use super::folder::{Folder, cannot_read};
-use super::supply::{Load, Supply, load};
+use super::source::{ImportSource, LoadedSource, load};
 use crate::{Error, Result};
 
 /// A zip of the bots in a folder, a repository or an archive. Blocks.
-pub fn parcel(path: &Path) -> Result<Vec<u8>> {
+pub fn pack_upload(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |error| cannot_read(path, &error);
     let real = path.canonicalize().map_err(unreadable)?;
     let facts = real.metadata().map_err(unreadable)?;
@@ -33,10 +33,10 @@ pub fn parcel(path: &Path) -> Result<Vec<u8>> {
     repack(&Archive::unpack(&fs::read(&real).map_err(unreadable)?)?, "")
 }
 
-fn repack(supply: &dyn Supply, wrapper: &str) -> Result<Vec<u8>> {
+fn repack(input: &dyn ImportSource, wrapper: &str) -> Result<Vec<u8>> {
     let mut zip = Packer::new();
-    for source in survey(supply)? {
-        let (mut files, bundle, mut notes) = bundled(supply, &source)?;
+    for source in survey(input)? {
+        let (mut files, bundle, mut notes) = bundled(input, &source)?;
         let mut add = |name: &str, content: &[u8]| {
             zip.add(&format!("{wrapper}{}{name}", source.root), content)
         };
@@ -56,9 +56,12 @@ fn repack(supply: &dyn Supply, wrapper: &str) -> Result<Vec<u8>> {
 }
 
 /// A repository that has outgrown the limits gives its files, and a note in place of its history.
-fn bundled(supply: &dyn Supply, source: &Source) -> Result<(Files, Option<Vec<u8>>, Vec<Warning>)> {
+fn bundled(
+    input: &dyn ImportSource,
+    source: &Source,
+) -> Result<(Files, Option<Vec<u8>>, Vec<Warning>)> {
     let attempt = |source: &Source| {
-        let Load { files, history, notes } = load(supply, source, quota::HISTORY_BYTES)?;
+        let LoadedSource { files, history, notes } = load(input, source, quota::HISTORY_BYTES)?;
         let bundle = (history.commit_count() > 0).then(|| history.into_bundle()).transpose()?;
         Ok::<_, Error>((files, bundle, notes))
     };
