@@ -43,7 +43,7 @@ impl Engine {
         let reply = match &command {
             DreamCommand::Run => {
                 // A command never becomes a message, so that id is free, and the same on each attempt.
-                let runs = self.dream_once(bot, turn.message_id).await?.runs;
+                let runs = self.dream_once(bot, turn.message_id.uuid()).await?.runs;
                 Some(
                     listing(bot, &runs)
                         .unwrap_or_else(|| phrases::NOTHING_TO_DREAM.say(language).to_owned()),

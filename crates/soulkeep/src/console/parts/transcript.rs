@@ -23,7 +23,9 @@ pub fn render(ui: &BotUi, session: &Session, excerpt: &Excerpt) -> Markup {
         messages.first().filter(|_| excerpt.earlier.is_some()).map_or(1, |first| first.epoch);
     for run in runs {
         let (first, last) = (&run[0], &run[run.len() - 1]);
-        while let Some(turn) = lone.next_if(|turn| !is_bots(first) && turn.id < first.id) {
+        while let Some(turn) =
+            lone.next_if(|turn| !is_bots(first) && turn.id.uuid() < first.id.uuid())
+        {
             parts.push(lone_turn(ui, turn, excerpt));
         }
         if first.epoch > epoch {

@@ -41,7 +41,7 @@ async fn a_folder_is_imported_unchanged_and_its_credentials_are_never_sent() {
     lay(&home, &[("memories/MEMORY.md", "Not yet committed")]);
     let before = modified(&home);
 
-    let mut sent = unzip(&soulkeep_engine::transfer::parcel(&home).unwrap());
+    let mut sent = unzip(&soulkeep_engine::transfer::pack_upload(&home).unwrap());
     fs::write(dir.path().join("b"), sent.remove(".hermes/.soulkeep/history.bundle").unwrap())
         .unwrap();
     git(&dir, &["clone", "b", "sent"]).await;

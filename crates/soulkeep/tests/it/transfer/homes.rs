@@ -1,7 +1,7 @@
 //! What real homes and workspaces hold besides the usual files, and what the report says of it.
 
 use serde_json::json;
-use soulkeep_engine::transfer::parcel;
+use soulkeep_engine::transfer::pack_upload;
 use soulkeep_testkit::temp_dir;
 
 use super::*;
@@ -162,7 +162,7 @@ async fn the_command_leaves_a_history_past_the_limits_behind() {
     commit(dir.path(), "First").await;
     lay(dir.path(), &[(".git/message", &"long ".repeat(250_000))]);
     git(&dir, &["commit", "--quiet", "--allow-empty", "--file", ".git/message"]).await;
-    let (bot, answer) = world.import("slug=old", parcel(dir.path()).unwrap()).await;
+    let (bot, answer) = world.import("slug=old", pack_upload(dir.path()).unwrap()).await;
     assert_eq!(bot.read("SOUL.md").await, "Hi.");
     assert_holds(&skipped(&answer, "no_history"), "too large");
 }
