@@ -1,7 +1,7 @@
 //! The record of Dream runs.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use soulkeep_core::access::Scope;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::BotId;
@@ -15,7 +15,7 @@ use crate::jobs::Job;
 use crate::turns::Failure;
 use crate::{Executor, Result, Tx};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, sqlx::Type)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum DreamStatus {

@@ -1,7 +1,7 @@
 //! Transcripts, which only grow, and the inbox in which messages wait while a turn runs.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::{MessageId, SessionId, TurnId};
 use soulkeep_core::refusal;
 use soulkeep_core::transcript::{Message, ToolCall};
@@ -14,7 +14,7 @@ use uuid::Uuid;
 use crate::columns::{NullableId, each, from_text, to_text};
 use crate::{Executor, Result, Tx};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, sqlx::Type)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum Role {

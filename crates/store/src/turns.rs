@@ -12,7 +12,7 @@ use uuid::Uuid;
 use crate::columns::{Nullable, UsageColumns, uuids};
 use crate::{Executor, Result, Tx};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, sqlx::Type)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum TurnStatus {

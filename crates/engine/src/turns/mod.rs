@@ -16,7 +16,7 @@ pub(crate) use run::Underway;
 use soulkeep_core::ids::TurnId;
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
-pub use soulkeep_store::turns::{Turn, TurnStatus};
+pub use soulkeep_store::turns::{Failure, Turn, TurnStatus};
 pub(crate) use statements::Statements;
 pub use watch::{ToolEvent, TurnEvent, TurnUpdate, TurnWatch};
 

@@ -160,11 +160,11 @@ impl<T: DeserializeOwned> FromRequestParts<Engine> for Query<T> {
         let known = parts.extensions.get().map_or(raw, |KnownQuery(known)| known);
         let uri =
             format!("/?{known}").parse().map_err(|_| malformed("the URL's query is not valid"))?;
-        let query = axum::extract::Query::try_from_uri(&uri);
-        let why = |rejection: String| {
-            rejection.replace("Failed to deserialize query string", "in the query")
-        };
-        Ok(Self(query.map_err(|rejection| Error::invalid(why(rejection.body_text())))?.0))
+        let query = axum::extract::Query::try_from_uri(&uri).map_err(|rejection| {
+            let cause = std::error::Error::source(&rejection).unwrap_or(&rejection);
+            Error::invalid(format!("in the query: {cause}"))
+        })?;
+        Ok(Self(query.0))
     }
 }
 

@@ -11,6 +11,7 @@ mod openapi;
 pub mod problem;
 mod reference;
 mod routes;
+pub mod types;
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::IntoResponse;

@@ -3,47 +3,23 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
 use soulkeep_core::Invalid;
-use soulkeep_core::ids::TurnId;
 use soulkeep_core::text::head;
-use soulkeep_engine::memory::Conflict;
 use soulkeep_engine::usage::OUT_OF_BUDGET;
-use soulkeep_engine::{Error, FailureReason, Kind};
-use utoipa::ToSchema;
+use soulkeep_engine::{Error, Kind};
+
+pub use super::types::Problem;
 
 pub type Answer<T> = Result<T, Problem>;
 
 /// A detail may quote the input, which may be huge.
 const DETAIL_CHARS: usize = 1500;
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
-pub struct Problem {
-    r#type: &'static str,
-    title: &'static str,
-    pub status: u16,
-    /// Stable, in snake case.
-    pub code: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(inline)]
-    pub reason: Option<FailureReason>,
-    /// The cause and the cure.
-    pub detail: String,
-    /// The turn, if it was stored before this went wrong.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Uuid>)]
-    turn_id: Option<TurnId>,
-    /// For `merge_conflict`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schema(inline)]
-    conflicts: Vec<Conflict>,
-}
-
 impl Problem {
     pub fn new(status: StatusCode, code: &str, detail: &str) -> Self {
         Self {
-            r#type: "about:blank",
-            title: status.canonical_reason().unwrap_or_default(),
+            r#type: "about:blank".into(),
+            title: status.canonical_reason().unwrap_or_default().into(),
             status: status.as_u16(),
             code: code.to_owned(),
             reason: None,
@@ -78,6 +54,7 @@ pub fn status_of(kind: Kind) -> StatusCode {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let Error { kind, code, reason, detail, turn_id, conflicts } = error;
+        let conflicts = conflicts.into_iter().map(Into::into).collect();
         Self { reason, turn_id, conflicts, ..Self::new(status_of(kind), &code, &detail) }
     }
 }

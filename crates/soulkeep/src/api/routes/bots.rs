@@ -1,52 +1,24 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
-use soulkeep_core::ids::BotId;
-use soulkeep_core::limits::Limits;
-use soulkeep_core::names::{Label, Slug};
-use soulkeep_core::settings::Settings;
+use serde::Deserialize;
 use soulkeep_engine::Engine;
-use soulkeep_engine::bots::{Bot, BotPatch, NewBot};
+use soulkeep_engine::bots::{BotPatch, NewBot};
 use soulkeep_engine::keys::Need;
-use soulkeep_engine::page::{Page, Paging};
-use utoipa::{IntoParams, ToSchema};
+use soulkeep_engine::page::Paging;
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{AdministeredBot, Authenticated, Input, InspectedBot, Query, Segments};
 use crate::api::problem::Answer;
+use crate::api::types::{BotView, Page};
 
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(create_bot, list_bots))
         .routes(routes!(get_bot, patch_bot, delete_bot))
         .routes(routes!(undelete_bot))
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct BotView {
-    #[schema(value_type = Uuid)]
-    id: BotId,
-    slug: Slug,
-    name: Label,
-    /// Null is the default model.
-    model: Option<String>,
-    limits: Limits,
-    settings: Settings,
-    /// The bot's git working tree on the server that answered.
-    memory_path: String,
-    created_at: DateTime<Utc>,
-    deleted_at: Option<DateTime<Utc>>,
-}
-
-impl BotView {
-    pub fn of(engine: &Engine, bot: Bot) -> Self {
-        let memory_path = engine.memory_path(&bot).display().to_string();
-        let Bot { id, slug, name, model, limits, settings, created_at, deleted_at, .. } = bot;
-        Self { id, slug, name, model, limits, settings, memory_path, created_at, deleted_at }
-    }
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -85,7 +57,8 @@ async fn list_bots(
         engine
             .list_bots(&caller, filter.deleted.unwrap_or(false), &paging)
             .await?
-            .map(|bot| BotView::of(&engine, bot)),
+            .map(|bot| BotView::of(&engine, bot))
+            .into(),
     ))
 }
 

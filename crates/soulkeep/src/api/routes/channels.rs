@@ -4,16 +4,16 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use soulkeep_engine::Engine;
 use soulkeep_engine::channels::{
-    Approval, ChannelPatch, ChannelView, Delivery, DeliveryStatus, NewChannel, Pairing,
-    PairingStatus,
+    Approval, ChannelPatch, DeliveryStatus, NewChannel, PairingStatus,
 };
-use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::page::Paging;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{AdministeredBot, Input, InspectedBot, Query, Segments};
 use crate::api::problem::Answer;
+use crate::api::types::{ChannelView, Delivery, Page, Pairing};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -33,7 +33,7 @@ async fn create_channel(
     AdministeredBot(bot): AdministeredBot,
     Input(new): Input<NewChannel>,
 ) -> Answer<(StatusCode, Json<ChannelView>)> {
-    Ok((StatusCode::CREATED, Json(engine.create_channel(&bot, new).await?)))
+    Ok((StatusCode::CREATED, Json(engine.create_channel(&bot, new).await?.into())))
 }
 
 /// List the bot's channels.
@@ -43,7 +43,7 @@ async fn list_channels(
     InspectedBot(bot): InspectedBot,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<ChannelView>>> {
-    Ok(Json(engine.list_channels(&bot, &paging).await?))
+    Ok(Json(engine.list_channels(&bot, &paging).await?.into()))
 }
 
 /// Get a channel.
@@ -53,7 +53,7 @@ async fn get_channel(
     InspectedBot(bot): InspectedBot,
     segments: Segments,
 ) -> Answer<Json<ChannelView>> {
-    Ok(Json(engine.channel(&bot, segments.id("channel")?).await?))
+    Ok(Json(engine.channel(&bot, segments.id("channel")?).await?.into()))
 }
 
 /// Change a channel's settings or credentials.
@@ -64,7 +64,7 @@ async fn patch_channel(
     segments: Segments,
     Input(patch): Input<ChannelPatch>,
 ) -> Answer<Json<ChannelView>> {
-    Ok(Json(engine.patch_channel(&bot, segments.id("channel")?, patch).await?))
+    Ok(Json(engine.patch_channel(&bot, segments.id("channel")?, patch).await?.into()))
 }
 
 /// Delete a channel with its secrets. Its sessions stay.
@@ -93,7 +93,7 @@ async fn list_pairings(
     Query(filter): Query<PairingFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Pairing>>> {
-    Ok(Json(engine.list_pairings(&bot, filter.status, &paging).await?))
+    Ok(Json(engine.list_pairings(&bot, filter.status, &paging).await?.into()))
 }
 
 /// Let a person or a group talk, and optionally say which person it is.
@@ -104,7 +104,7 @@ async fn approve_pairing(
     segments: Segments,
     Input(approval): Input<Approval>,
 ) -> Answer<Json<Pairing>> {
-    Ok(Json(engine.approve_pairing(&bot, segments.text("code"), approval).await?))
+    Ok(Json(engine.approve_pairing(&bot, segments.text("code"), approval).await?.into()))
 }
 
 /// Ignore a person or a group from now on, whether or not they were approved.
@@ -114,7 +114,7 @@ async fn block_pairing(
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
 ) -> Answer<Json<Pairing>> {
-    Ok(Json(engine.block_pairing(&bot, segments.text("code")).await?))
+    Ok(Json(engine.block_pairing(&bot, segments.text("code")).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -132,7 +132,7 @@ async fn list_deliveries(
     Query(filter): Query<DeliveryFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Delivery>>> {
-    Ok(Json(engine.list_deliveries(&bot, filter.status, &paging).await?))
+    Ok(Json(engine.list_deliveries(&bot, filter.status, &paging).await?.into()))
 }
 
 /// Send the rest of a delivery that failed.
@@ -142,5 +142,5 @@ async fn retry_delivery(
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
 ) -> Answer<Json<Delivery>> {
-    Ok(Json(engine.retry_delivery(&bot, segments.id("delivery")?).await?))
+    Ok(Json(engine.retry_delivery(&bot, segments.id("delivery")?).await?.into()))
 }

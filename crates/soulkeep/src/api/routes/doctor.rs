@@ -1,17 +1,16 @@
 use axum::Json;
 use axum::extract::State;
 use serde::Deserialize;
-use soulkeep_core::doctor::Diagnosis;
 use soulkeep_engine::Engine;
-use soulkeep_engine::doctor::{Trust, Trusted};
+use soulkeep_engine::doctor::Trust;
 use soulkeep_engine::keys::Need;
-use soulkeep_engine::page::Page;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{AdministeredBot, Authenticated, Input, InspectedBot, Query};
 use crate::api::problem::Answer;
+use crate::api::types::{Diagnosis, Page, Trusted};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(doctor)).routes(routes!(trust_file))
@@ -47,5 +46,5 @@ async fn trust_file(
     AdministeredBot(bot): AdministeredBot,
     Input(trust): Input<Trust>,
 ) -> Answer<Json<Trusted>> {
-    Ok(Json(engine.trust(&caller, &bot, trust).await?))
+    Ok(Json(engine.trust(&caller, &bot, trust).await?.into()))
 }

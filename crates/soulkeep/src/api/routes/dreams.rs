@@ -1,13 +1,13 @@
 use axum::Json;
 use axum::extract::State;
 use soulkeep_engine::Engine;
-use soulkeep_engine::dream::{Dream, DreamDetail, DreamUndone, Dreamt};
-use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::page::Paging;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{AdministeredBot, Authenticated, InspectedBot, Query, Segments};
 use crate::api::problem::Answer;
+use crate::api::types::{Dream, DreamDetail, DreamUndone, Dreamt, Page};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -22,7 +22,7 @@ async fn dream_now(
     State(engine): State<Engine>,
     AdministeredBot(bot): AdministeredBot,
 ) -> Answer<Json<Dreamt>> {
-    Ok(Json(engine.dream(&bot).await?))
+    Ok(Json(engine.dream(&bot).await?.into()))
 }
 
 /// List Dream runs, newest first.
@@ -32,7 +32,7 @@ async fn list_dreams(
     InspectedBot(bot): InspectedBot,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Dream>>> {
-    Ok(Json(engine.list_dreams(&bot, &paging).await?))
+    Ok(Json(engine.list_dreams(&bot, &paging).await?.into()))
 }
 
 /// Get a run with its diff.
@@ -42,7 +42,7 @@ async fn get_dream(
     InspectedBot(bot): InspectedBot,
     segments: Segments,
 ) -> Answer<Json<DreamDetail>> {
-    Ok(Json(engine.dream_detail(&bot, segments.id("dream")?).await?))
+    Ok(Json(engine.dream_detail(&bot, segments.id("dream")?).await?.into()))
 }
 
 /// Take back a run's changes and keep later edits, or answer 409 with the conflicts.
@@ -53,5 +53,5 @@ async fn undo_dream(
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
 ) -> Answer<Json<DreamUndone>> {
-    Ok(Json(engine.undo_dream(&caller, &bot, segments.id("dream")?).await?))
+    Ok(Json(engine.undo_dream(&caller, &bot, segments.id("dream")?).await?.into()))
 }

@@ -9,7 +9,7 @@ use soulkeep_core::history::{ObjectId, Revision};
 use soulkeep_core::names::CommitMessage;
 use soulkeep_core::quota;
 use soulkeep_engine::Engine;
-use soulkeep_engine::memory::{FileContent, FileList, FileWrite, Precondition, Versions, Written};
+use soulkeep_engine::memory::{FileContent, FileWrite, Precondition, Versions};
 use soulkeep_engine::page::Paging;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -19,6 +19,7 @@ use crate::api::extract::{
     AdministeredBot, Authenticated, InspectedBot, Query, Segments, read_body,
 };
 use crate::api::problem::Answer;
+use crate::api::types::{FileList, Written};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_files)).routes(routes!(get_file, put_file, delete_file))
@@ -53,7 +54,7 @@ async fn list_files(
     Query(at): Query<At>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<FileList>> {
-    Ok(Json(engine.list_files(&bot, at.rev.as_ref(), &paging).await?))
+    Ok(Json(engine.list_files(&bot, at.rev.as_ref(), &paging).await?.into()))
 }
 
 /// Get a file's bytes, exactly as stored.
@@ -118,7 +119,7 @@ async fn put_file(
         .await?;
     let status = if written.created { StatusCode::CREATED } else { StatusCode::OK };
     let etag = written.file.as_ref().map(|file| (header::ETAG, etag(file.blob)));
-    Ok((status, AppendHeaders(etag), Json(written)).into_response())
+    Ok((status, AppendHeaders(etag), Json(Written::from(written))).into_response())
 }
 
 /// Delete a file as one commit.
@@ -140,7 +141,7 @@ async fn delete_file(
         message,
         precondition: precondition(&headers),
     };
-    Ok(Json(engine.write_file(&caller, &bot, &write).await?))
+    Ok(Json(engine.write_file(&caller, &bot, &write).await?.into()))
 }
 
 fn etag(blob: ObjectId) -> String {

@@ -2,27 +2,21 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use serde::Serialize;
 use soulkeep_engine::Engine;
-use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::problem::Answer;
+use crate::api::types::Health;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(healthz)).routes(routes!(readyz)).routes(routes!(metrics))
 }
 
-#[derive(Serialize, ToSchema)]
-struct Health {
-    status: &'static str,
-}
-
 /// Whether the process is up.
 #[utoipa::path(get, path = "/healthz", tag = "health", responses((status = 200, body = Health)))]
 async fn healthz() -> Json<Health> {
-    Json(Health { status: "ok" })
+    Json(Health { status: "ok".to_owned() })
 }
 
 /// Whether the server reaches its database and takes work.

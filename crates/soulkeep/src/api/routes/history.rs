@@ -4,10 +4,8 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use soulkeep_core::history::Revision;
 use soulkeep_core::path::MemoryPath;
-use soulkeep_engine::memory::{
-    BlameLine, Commit, CommitDetail, CommitQuery, Diff, Restore, Undone,
-};
-use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::memory::{CommitQuery, Restore};
+use soulkeep_engine::page::Paging;
 use soulkeep_engine::{Engine, Error};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -15,6 +13,7 @@ use utoipa_axum::routes;
 use super::Routes;
 use crate::api::extract::{AdministeredBot, Authenticated, Input, InspectedBot, Query, Segments};
 use crate::api::problem::Answer;
+use crate::api::types::{BlameLine, Commit, CommitDetail, Diff, Page, Undone};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -47,7 +46,7 @@ async fn list_commits(
     Query(query): Query<CommitQuery>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Commit>>> {
-    Ok(Json(engine.list_commits(&bot, query, &paging).await?))
+    Ok(Json(engine.list_commits(&bot, query, &paging).await?.into()))
 }
 
 /// Get a commit with its diff.
@@ -57,7 +56,7 @@ async fn get_commit(
     InspectedBot(bot): InspectedBot,
     segments: Segments,
 ) -> Answer<Json<CommitDetail>> {
-    Ok(Json(engine.commit_detail(&bot, &commit(&segments)?).await?))
+    Ok(Json(engine.commit_detail(&bot, &commit(&segments)?).await?.into()))
 }
 
 /// Compare two revisions.
@@ -67,7 +66,7 @@ async fn get_diff(
     InspectedBot(bot): InspectedBot,
     Query(Comparison { from, to, path }): Query<Comparison>,
 ) -> Answer<Json<Diff>> {
-    Ok(Json(engine.diff(&bot, &from, &to.unwrap_or(Revision::HEAD), path.as_ref()).await?))
+    Ok(Json(engine.diff(&bot, &from, &to.unwrap_or(Revision::HEAD), path.as_ref()).await?.into()))
 }
 
 /// Get each line of a file with the commit that wrote it.
@@ -78,7 +77,7 @@ async fn get_blame(
     segments: Segments,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<BlameLine>>> {
-    Ok(Json(engine.blame(&bot, &segments.path()?, &paging).await?))
+    Ok(Json(engine.blame(&bot, &segments.path()?, &paging).await?.into()))
 }
 
 /// Restore a file, a folder or the whole root, as a new commit.
@@ -89,7 +88,7 @@ async fn restore(
     AdministeredBot(bot): AdministeredBot,
     Input(restore): Input<Restore>,
 ) -> Answer<(StatusCode, Json<Undone>)> {
-    Ok(undone(engine.restore(&caller, &bot, &restore).await?))
+    Ok(undone(engine.restore(&caller, &bot, &restore).await?.into()))
 }
 
 /// Take back one commit and keep later edits, or answer 409 with the conflicts.
@@ -100,13 +99,13 @@ async fn revert_commit(
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
 ) -> Answer<(StatusCode, Json<Undone>)> {
-    Ok(undone(engine.revert(&caller, &bot, &commit(&segments)?).await?))
+    Ok(undone(engine.revert(&caller, &bot, &commit(&segments)?).await?.into()))
 }
 
 fn commit(segments: &Segments) -> Result<Revision, Error> {
     Revision::parse(segments.text("commit")).map_err(|_| Error::not_found("commit"))
 }
 
-pub fn undone(undone: Undone) -> (StatusCode, Json<Undone>) {
+fn undone(undone: Undone) -> (StatusCode, Json<Undone>) {
     (if undone.changed { StatusCode::CREATED } else { StatusCode::OK }, Json(undone))
 }

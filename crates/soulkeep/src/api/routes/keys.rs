@@ -1,8 +1,8 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use soulkeep_engine::keys::{IssuedKey, Key, NewKey};
-use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::keys::NewKey;
+use soulkeep_engine::page::Paging;
 use soulkeep_engine::{Engine, Error};
 use utoipa_axum::routes;
 
@@ -10,6 +10,7 @@ use super::Routes;
 use crate::api::extract::{Authenticated, Input, Query, Segments};
 use crate::api::gate::Replayable;
 use crate::api::problem::Answer;
+use crate::api::types::{IssuedKey, Key, Page};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(create_key, list_keys)).routes(routes!(revoke_key))
@@ -22,7 +23,7 @@ async fn create_key(
     Authenticated(caller): Authenticated,
     Input(new): Input<NewKey>,
 ) -> Answer<(StatusCode, Extension<Replayable>, Json<IssuedKey>)> {
-    let issued = engine.create_key(&caller, new).await?;
+    let issued = IssuedKey::from(engine.create_key(&caller, new).await?);
     let without_secret = serde_json::to_vec(&issued.record).map_err(Error::internal)?;
     Ok((StatusCode::CREATED, Extension(Replayable(without_secret)), Json(issued)))
 }
@@ -34,7 +35,7 @@ async fn list_keys(
     Authenticated(caller): Authenticated,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Key>>> {
-    Ok(Json(engine.list_keys(&caller, &paging).await?))
+    Ok(Json(engine.list_keys(&caller, &paging).await?.into()))
 }
 
 /// Revoke a key, at once and on every server.

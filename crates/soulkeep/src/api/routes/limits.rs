@@ -2,13 +2,14 @@ use axum::Json;
 use axum::extract::State;
 use soulkeep_core::limits::{Limits, LimitsPatch};
 use soulkeep_engine::Engine;
-use soulkeep_engine::bots::{BotPatch, LimitChange};
-use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::bots::BotPatch;
+use soulkeep_engine::page::Paging;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{AdministeredBot, Authenticated, Input, InspectedBot, Query};
 use crate::api::problem::Answer;
+use crate::api::types::{LimitChange, Page};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -55,5 +56,5 @@ async fn list_limit_changes(
     InspectedBot(bot): InspectedBot,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<LimitChange>>> {
-    Ok(Json(engine.limit_changes(&bot, &paging).await?))
+    Ok(Json(engine.limit_changes(&bot, &paging).await?.into()))
 }

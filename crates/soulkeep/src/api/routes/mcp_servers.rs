@@ -2,13 +2,13 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use soulkeep_engine::Engine;
-use soulkeep_engine::mcp::{McpServer, McpServerPatch, NewMcpServer};
-use soulkeep_engine::page::Page;
+use soulkeep_engine::mcp::{McpServerPatch, NewMcpServer};
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{AdministeredBot, Input, InspectedBot, Segments};
 use crate::api::problem::Answer;
+use crate::api::types::{McpServer, Page};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -23,7 +23,7 @@ async fn attach_mcp_server(
     AdministeredBot(bot): AdministeredBot,
     Input(new): Input<NewMcpServer>,
 ) -> Answer<(StatusCode, Json<McpServer>)> {
-    Ok((StatusCode::CREATED, Json(engine.attach_mcp_server(&bot, new).await?)))
+    Ok((StatusCode::CREATED, Json(engine.attach_mcp_server(&bot, new).await?.into())))
 }
 
 /// List the bot's MCP servers with their tools.
@@ -43,7 +43,7 @@ async fn patch_mcp_server(
     segments: Segments,
     Input(patch): Input<McpServerPatch>,
 ) -> Answer<Json<McpServer>> {
-    Ok(Json(engine.patch_mcp_server(&bot, segments.text("server"), patch).await?))
+    Ok(Json(engine.patch_mcp_server(&bot, segments.text("server"), patch).await?.into()))
 }
 
 /// Detach an MCP server. Its tools are refused from now on, in every session.

@@ -2,14 +2,15 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use soulkeep_core::names::{Label, PersonId, Slug};
-use soulkeep_engine::page::{Page, Paging};
-use soulkeep_engine::people::{Account, NewPerson, PersonPatch, PersonView};
+use soulkeep_engine::page::Paging;
+use soulkeep_engine::people::{Account, NewPerson, PersonPatch};
 use soulkeep_engine::{Engine, Error};
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{AdministeredBot, Input, InspectedBot, Query, Segments};
 use crate::api::problem::Answer;
+use crate::api::types::{Page, PersonView};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -26,7 +27,7 @@ async fn create_person(
     AdministeredBot(bot): AdministeredBot,
     Input(new): Input<NewPerson>,
 ) -> Answer<(StatusCode, Json<PersonView>)> {
-    Ok((StatusCode::CREATED, Json(engine.create_person(&bot, new).await?)))
+    Ok((StatusCode::CREATED, Json(engine.create_person(&bot, new).await?.into())))
 }
 
 /// List the people whom a bot knows.
@@ -36,7 +37,7 @@ async fn list_people(
     InspectedBot(bot): InspectedBot,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<PersonView>>> {
-    Ok(Json(engine.list_people(&bot, &paging).await?))
+    Ok(Json(engine.list_people(&bot, &paging).await?.into()))
 }
 
 /// Get a person.
@@ -46,7 +47,7 @@ async fn get_person(
     InspectedBot(bot): InspectedBot,
     segments: Segments,
 ) -> Answer<Json<PersonView>> {
-    Ok(Json(engine.person(&bot, &person(&segments)?).await?))
+    Ok(Json(engine.person(&bot, &person(&segments)?).await?.into()))
 }
 
 /// Change a person's display name, or their right to use commands in groups.
@@ -57,7 +58,7 @@ async fn patch_person(
     segments: Segments,
     Input(patch): Input<PersonPatch>,
 ) -> Answer<Json<PersonView>> {
-    Ok(Json(engine.patch_person(&bot, &person(&segments)?, patch).await?))
+    Ok(Json(engine.patch_person(&bot, &person(&segments)?, patch).await?.into()))
 }
 
 /// Forget a person's name and accounts. Their files and sessions stay.
@@ -79,7 +80,10 @@ async fn link_account(
     segments: Segments,
     Input(account): Input<Account>,
 ) -> Answer<(StatusCode, Json<PersonView>)> {
-    Ok((StatusCode::CREATED, Json(engine.link_account(&bot, &person(&segments)?, &account).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(engine.link_account(&bot, &person(&segments)?, &account).await?.into()),
+    ))
 }
 
 /// Unlink a platform account.

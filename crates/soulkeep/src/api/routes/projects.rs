@@ -2,13 +2,14 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use soulkeep_engine::Engine;
-use soulkeep_engine::page::{Page, Paging};
-use soulkeep_engine::projects::{NewProject, Project};
+use soulkeep_engine::page::Paging;
+use soulkeep_engine::projects::NewProject;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{Authenticated, Input, Operator, Query, Segments};
 use crate::api::problem::Answer;
+use crate::api::types::{Page, Project};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(register_project, list_projects)).routes(routes!(delete_project))
@@ -21,7 +22,7 @@ async fn register_project(
     Operator(caller): Operator,
     Input(new): Input<NewProject>,
 ) -> Answer<(StatusCode, Json<Project>)> {
-    Ok((StatusCode::CREATED, Json(engine.register_project(&caller, new).await?)))
+    Ok((StatusCode::CREATED, Json(engine.register_project(&caller, new).await?.into())))
 }
 
 /// List projects by name.
@@ -31,7 +32,7 @@ async fn list_projects(
     Authenticated(caller): Authenticated,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Project>>> {
-    Ok(Json(engine.list_projects(&caller, &paging).await?))
+    Ok(Json(engine.list_projects(&caller, &paging).await?.into()))
 }
 
 /// Unregister a project. Its directory is not touched.

@@ -2,14 +2,15 @@ use axum::Json;
 use axum::extract::State;
 use serde::Deserialize;
 use soulkeep_engine::Engine;
-use soulkeep_engine::memory::{Proposal, ProposalStatus};
-use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::memory::ProposalStatus;
+use soulkeep_engine::page::Paging;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{AdministeredBot, Authenticated, InspectedBot, Query, Segments};
 use crate::api::problem::Answer;
+use crate::api::types::{Page, Proposal};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -34,7 +35,7 @@ async fn list_proposals(
     Query(filter): Query<ProposalFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Proposal>>> {
-    Ok(Json(engine.list_proposals(&bot, filter.status, &paging).await?))
+    Ok(Json(engine.list_proposals(&bot, filter.status, &paging).await?.into()))
 }
 
 /// Get a proposal with its diff and its cause.
@@ -44,7 +45,7 @@ async fn get_proposal(
     InspectedBot(bot): InspectedBot,
     segments: Segments,
 ) -> Answer<Json<Proposal>> {
-    Ok(Json(engine.proposal(&bot, segments.id("proposal")?).await?))
+    Ok(Json(engine.proposal(&bot, segments.id("proposal")?).await?.into()))
 }
 
 /// Commit a proposal, merged with later edits, or answer 409 with the conflicts.
@@ -55,7 +56,7 @@ async fn accept_proposal(
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
 ) -> Answer<Json<Proposal>> {
-    Ok(Json(engine.accept_proposal(&caller, &bot, segments.id("proposal")?).await?))
+    Ok(Json(engine.accept_proposal(&caller, &bot, segments.id("proposal")?).await?.into()))
 }
 
 /// Reject a proposal.
@@ -66,5 +67,5 @@ async fn reject_proposal(
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
 ) -> Answer<Json<Proposal>> {
-    Ok(Json(engine.reject_proposal(&caller, &bot, segments.id("proposal")?).await?))
+    Ok(Json(engine.reject_proposal(&caller, &bot, segments.id("proposal")?).await?.into()))
 }

@@ -3,14 +3,14 @@ use axum::extract::State;
 use serde::Deserialize;
 use soulkeep_core::search::Corpus;
 use soulkeep_engine::Engine;
-use soulkeep_engine::page::{Page, Paging};
-use soulkeep_engine::search::Hit;
+use soulkeep_engine::page::Paging;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{FollowedSession, InspectedBot, Query};
 use crate::api::problem::Answer;
+use crate::api::types::{Hit, Page};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(search_bot)).routes(routes!(search_as_session))
@@ -35,7 +35,7 @@ async fn search_bot(
     Query(search): Query<Search>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Hit>>> {
-    Ok(Json(engine.search(&bot, &search.q, search.corpus, &paging).await?))
+    Ok(Json(engine.search(&bot, &search.q, search.corpus, &paging).await?.into()))
 }
 
 /// Search with a session's rights.
@@ -46,5 +46,5 @@ async fn search_as_session(
     Query(search): Query<Search>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Hit>>> {
-    Ok(Json(engine.search_as(&conversation, &search.q, search.corpus, &paging).await?))
+    Ok(Json(engine.search_as(&conversation, &search.q, search.corpus, &paging).await?.into()))
 }

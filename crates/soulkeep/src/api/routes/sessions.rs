@@ -1,16 +1,12 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
-use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Prose;
 use soulkeep_engine::Engine;
-use soulkeep_engine::page::{Page, Paging};
-use soulkeep_engine::sessions::{
-    Appended, NewSession, SessionFilter, SessionView, SnapshotView, StoredMessage,
-};
-use soulkeep_engine::tools::ToolAnswer;
+use soulkeep_engine::page::Paging;
+use soulkeep_engine::sessions::{Appended, NewSession, SessionFilter};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -20,6 +16,9 @@ use crate::api::extract::{
     InspectedBot, JoinedSession, Query, Segments,
 };
 use crate::api::problem::Answer;
+use crate::api::types::{
+    Page, QueuedCompaction, SessionView, SnapshotView, StoredMessage, ToolAnswer,
+};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -48,12 +47,6 @@ struct CompactionRequest {
     summary: Option<Prose>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct QueuedCompaction {
-    #[schema(value_type = Uuid)]
-    session_id: SessionId,
-}
-
 /// Open a session, which freezes its snapshot.
 #[utoipa::path(post, path = "/v1/bots/{bot}/sessions", tag = "sessions", request_body = NewSession, responses((status = 201, body = SessionView)))]
 async fn create_session(
@@ -62,7 +55,7 @@ async fn create_session(
     AddressedBot(bot): AddressedBot,
     Input(new): Input<NewSession>,
 ) -> Answer<(StatusCode, Json<SessionView>)> {
-    Ok((StatusCode::CREATED, Json(engine.open_session(&caller, &bot, new).await?)))
+    Ok((StatusCode::CREATED, Json(engine.open_session(&caller, &bot, new).await?.into())))
 }
 
 /// List a bot's sessions, newest first. A chat key sees only its own.
@@ -74,7 +67,7 @@ async fn list_sessions(
     Query(filter): Query<SessionFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<SessionView>>> {
-    Ok(Json(engine.list_sessions(&caller, &bot, &filter, &paging).await?))
+    Ok(Json(engine.list_sessions(&caller, &bot, &filter, &paging).await?.into()))
 }
 
 /// Get a session, with what has changed since its snapshot.
@@ -83,7 +76,7 @@ async fn get_session(
     State(engine): State<Engine>,
     FollowedSession(conversation): FollowedSession,
 ) -> Answer<Json<SessionView>> {
-    Ok(Json(engine.view_session(conversation).await?))
+    Ok(Json(engine.view_session(conversation).await?.into()))
 }
 
 /// Erase a session and its messages. Its memory commits stay.
@@ -103,7 +96,7 @@ async fn preview_prompt(
     InspectedBot(bot): InspectedBot,
     Query(new): Query<NewSession>,
 ) -> Answer<Json<SnapshotView>> {
-    Ok(Json(engine.preview_prompt(&bot, new).await?))
+    Ok(Json(engine.preview_prompt(&bot, new).await?.into()))
 }
 
 /// Get exactly what the model is given, with the size of each layer.
@@ -113,7 +106,7 @@ async fn get_snapshot(
     FollowedSession(conversation): FollowedSession,
     Query(which): Query<WhichEpoch>,
 ) -> Answer<Json<SnapshotView>> {
-    Ok(Json(engine.snapshot(&conversation.session, which.epoch).await?))
+    Ok(Json(engine.snapshot(&conversation.session, which.epoch).await?.into()))
 }
 
 /// List the messages of every epoch, oldest first.
@@ -123,7 +116,7 @@ async fn list_messages(
     FollowedSession(conversation): FollowedSession,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<StoredMessage>>> {
-    Ok(Json(engine.list_messages(&conversation.session, &paging).await?))
+    Ok(Json(engine.list_messages(&conversation.session, &paging).await?.into()))
 }
 
 /// Get one message, such as the one that a commit names as its cause.
@@ -133,7 +126,7 @@ async fn get_message(
     FollowedSession(conversation): FollowedSession,
     segments: Segments,
 ) -> Answer<Json<StoredMessage>> {
-    Ok(Json(engine.message(&conversation.session, segments.id("message")?).await?))
+    Ok(Json(engine.message(&conversation.session, segments.id("message")?).await?.into()))
 }
 
 /// Append messages without calling a model.
@@ -162,7 +155,8 @@ async fn call_tool(
     Ok(Json(
         engine
             .call_tool(&caller, &conversation, segments.text("name"), &arguments.to_string())
-            .await?,
+            .await?
+            .into(),
     ))
 }
 
@@ -173,7 +167,7 @@ async fn compact_session(
     JoinedSession(conversation): JoinedSession,
     Input(request): Input<CompactionRequest>,
 ) -> Answer<Json<SessionView>> {
-    Ok(Json(engine.compact(&conversation, request.summary).await?))
+    Ok(Json(engine.compact(&conversation, request.summary).await?.into()))
 }
 
 /// Queue a compaction in each of a bot's stale sessions.
@@ -182,6 +176,7 @@ async fn compact_stale_sessions(
     State(engine): State<Engine>,
     AdministeredBot(bot): AdministeredBot,
 ) -> Answer<(StatusCode, Json<Page<QueuedCompaction>>)> {
-    let queued = Page::whole(engine.compact_stale(&bot).await?);
-    Ok((StatusCode::ACCEPTED, Json(queued.map(|session_id| QueuedCompaction { session_id }))))
+    let queued = engine.compact_stale(&bot).await?.into_iter();
+    let queued = queued.map(|session_id| QueuedCompaction { session_id });
+    Ok((StatusCode::ACCEPTED, Json(Page::whole(queued))))
 }

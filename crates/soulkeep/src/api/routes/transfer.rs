@@ -4,39 +4,19 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Serialize;
 use soulkeep_core::quota;
-use soulkeep_core::transfer::ImportReport;
 use soulkeep_engine::transfer::{Arrival, Contents, ImportOptions};
 use soulkeep_engine::{Engine, Error};
-use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Routes;
-use super::bots::BotView;
 use super::files::Binary;
 use crate::api::extract::{InspectedBot, Operator, Query, read_body};
 use crate::api::problem::Answer;
+use crate::api::types::{BotView, Imported, ImportedBot};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(export_bot)).routes(routes!(import_bots))
-}
-
-#[derive(Serialize, ToSchema)]
-struct ImportedBot {
-    #[serde(flatten)]
-    bot: BotView,
-    report: ImportReport,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Imported {
-    #[serde(flatten)]
-    main: ImportedBot,
-    /// The bots that the profiles of a Hermes home became.
-    further_bots: Vec<ImportedBot>,
-    /// If true, no bot was made, and the ids and folders name nothing.
-    dry_run: bool,
 }
 
 /// Export a bot as a zip.
@@ -70,8 +50,10 @@ async fn import_bots(
     let (archive, dry_run) =
         (read_body(body, quota::ARCHIVE_BYTES, "an archive").await?, options.dry_run);
     let arrivals = engine.import(&caller, archive, options).await?.into_iter();
-    let mut bots = arrivals
-        .map(|Arrival { bot, report }| ImportedBot { bot: BotView::of(&engine, bot), report });
+    let mut bots = arrivals.map(|Arrival { bot, report }| ImportedBot {
+        bot: BotView::of(&engine, bot),
+        report: report.into(),
+    });
     let main = bots.next().ok_or_else(|| Error::internal("an import made no bot"))?;
     let status = if dry_run { StatusCode::OK } else { StatusCode::CREATED };
     Ok((status, Json(Imported { main, further_bots: bots.collect(), dry_run })))

@@ -4,14 +4,15 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::{StreamExt, stream};
 use soulkeep_engine::Engine;
-use soulkeep_engine::page::{Page, Paging};
-use soulkeep_engine::turns::{NewTurn, Turn, TurnEvent, TurnUpdate, TurnWatch};
+use soulkeep_engine::page::Paging;
+use soulkeep_engine::turns::{NewTurn, TurnWatch};
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{Authenticated, FollowedSession, Input, JoinedSession, Query, Segments};
 use crate::api::gate::OperationId;
-use crate::api::problem::{Answer, Problem};
+use crate::api::problem::Answer;
+use crate::api::types::{Page, StreamEvent, Turn};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -43,32 +44,27 @@ async fn create_turn(
             operation.map(|Extension(OperationId(id))| id.into()),
         )
         .await?;
-    Ok(if stream { events(watch) } else { Json(watch.outcome().await?).into_response() })
+    Ok(if stream {
+        events(watch)
+    } else {
+        Json(Turn::from(watch.outcome().await?)).into_response()
+    })
 }
 
 pub fn events(watch: TurnWatch) -> Response {
-    let named = |name: &str| Event::default().event(name);
-    let accepted = named("accepted").json_data(watch.turn());
-    let rest = stream::unfold(Some(watch), move |watch| async move {
+    let accepted = StreamEvent::Accepted(Box::new(watch.turn().clone().into()));
+    let rest = stream::unfold(Some(watch), |watch| async move {
         let mut watch = watch?;
-        Some(match watch.next().await {
-            Ok(TurnUpdate::Event(event)) => {
-                let name = match event {
-                    TurnEvent::Delta { .. } => "delta",
-                    TurnEvent::Reset { .. } => "reset",
-                    TurnEvent::Tool(_) => "tool",
-                };
-                (named(name).json_data(event), Some(watch))
-            }
-            Ok(TurnUpdate::Over(turn)) => (named("done").json_data(turn), None),
-            Err(error) => (named("error").json_data(Problem::from(error)), None),
-        })
+        let event =
+            watch.next().await.map_or_else(|error| StreamEvent::Error(error.into()), Into::into);
+        let watch = (!event.is_last()).then_some(watch);
+        Some((event, watch))
     });
+    let events = stream::iter([accepted])
+        .chain(rest)
+        .map(|event| Event::default().event(event.name()).json_data(event));
     // nginx would otherwise hold the events back.
-    (
-        [("x-accel-buffering", "no")],
-        Sse::new(stream::iter([accepted]).chain(rest)).keep_alive(KeepAlive::default()),
-    )
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
         .into_response()
 }
 
@@ -79,7 +75,7 @@ async fn list_turns(
     FollowedSession(conversation): FollowedSession,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Turn>>> {
-    Ok(Json(engine.list_turns(&conversation.session, &paging).await?))
+    Ok(Json(engine.list_turns(&conversation.session, &paging).await?.into()))
 }
 
 /// Get a turn.
@@ -89,7 +85,7 @@ async fn get_turn(
     FollowedSession(conversation): FollowedSession,
     segments: Segments,
 ) -> Answer<Json<Turn>> {
-    Ok(Json(engine.turn(&conversation.session, segments.id("turn")?).await?))
+    Ok(Json(engine.turn(&conversation.session, segments.id("turn")?).await?.into()))
 }
 
 /// Cancel a queued or running turn. One that is over stays as it is.
@@ -99,7 +95,7 @@ async fn cancel_turn(
     JoinedSession(conversation): JoinedSession,
     segments: Segments,
 ) -> Answer<Json<Turn>> {
-    Ok(Json(engine.cancel_turn(&conversation.session, Some(segments.id("turn")?)).await?))
+    Ok(Json(engine.cancel_turn(&conversation.session, Some(segments.id("turn")?)).await?.into()))
 }
 
 /// Cancel whichever turn is running in a session.
@@ -108,5 +104,5 @@ async fn cancel_running_turn(
     State(engine): State<Engine>,
     JoinedSession(conversation): JoinedSession,
 ) -> Answer<Json<Turn>> {
-    Ok(Json(engine.cancel_turn(&conversation.session, None).await?))
+    Ok(Json(engine.cancel_turn(&conversation.session, None).await?.into()))
 }

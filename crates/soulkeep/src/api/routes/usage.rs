@@ -1,13 +1,13 @@
 use axum::Json;
 use axum::extract::State;
 use soulkeep_engine::Engine;
-use soulkeep_engine::page::{Page, Paging};
-use soulkeep_engine::usage::DayOfUsage;
+use soulkeep_engine::page::Paging;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::extract::{InspectedBot, Query};
 use crate::api::problem::Answer;
+use crate::api::types::{DayOfUsage, Page};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_usage))
@@ -20,5 +20,5 @@ async fn list_usage(
     InspectedBot(bot): InspectedBot,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<DayOfUsage>>> {
-    Ok(Json(engine.list_usage(&bot, &paging).await?))
+    Ok(Json(engine.list_usage(&bot, &paging).await?.into()))
 }

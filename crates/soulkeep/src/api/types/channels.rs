@@ -1,0 +1,159 @@
+//! Channels, their pairings and their deliveries.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use soulkeep_core::ids::{BotId, SessionId, TurnId};
+use soulkeep_engine::channels::{self, Access, DeliveryStatus, PairingKind, PairingStatus};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::Extensible;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Channel {
+    pub id: Uuid,
+    #[schema(value_type = Uuid)]
+    pub bot_id: BotId,
+    pub platform: String,
+    #[schema(value_type = Access)]
+    pub access: Extensible<Access>,
+    /// In groups, answer every message and not only those addressed to the bot.
+    pub answer_all: bool,
+    /// Answer one sender's messages together if they come in a burst, or while the bot is busy.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub merge_bursts: bool,
+    /// Let the bot send nothing, by replying `NO_REPLY`.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub allow_silence: bool,
+    /// How many messages a minute an open channel takes from one stranger.
+    pub rate_per_minute: i32,
+    /// Without its secrets.
+    #[schema(value_type = Object)]
+    pub config: Value,
+    /// Who the bot is on the platform.
+    #[schema(value_type = Option<Object>)]
+    pub identity: Option<Value>,
+    /// Why the last attempt to connect or poll failed.
+    pub error: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+impl From<channels::Channel> for Channel {
+    fn from(row: channels::Channel) -> Self {
+        Self {
+            id: row.id,
+            bot_id: row.bot_id,
+            platform: row.platform,
+            access: row.access.into(),
+            answer_all: row.answer_all,
+            merge_bursts: row.merge_bursts,
+            allow_silence: row.allow_silence,
+            rate_per_minute: row.rate_per_minute,
+            config: row.config,
+            identity: row.identity,
+            error: row.error,
+            created_at: row.created_at,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ChannelView {
+    #[serde(flatten)]
+    pub channel: Channel,
+    pub connected: bool,
+    pub webhook_path: String,
+    /// Null unless the server has a `public_url`.
+    pub webhook_url: Option<String>,
+}
+
+impl From<channels::ChannelView> for ChannelView {
+    fn from(view: channels::ChannelView) -> Self {
+        Self {
+            channel: view.channel.into(),
+            connected: view.connected,
+            webhook_path: view.webhook_path,
+            webhook_url: view.webhook_url,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Pairing {
+    pub id: Uuid,
+    pub channel_id: Uuid,
+    pub code: String,
+    #[schema(value_type = PairingKind)]
+    pub kind: Extensible<PairingKind>,
+    /// The platform's id of the account or the group.
+    pub subject: String,
+    /// As its owner chose it, so it proves nothing.
+    pub name: Option<String>,
+    #[schema(value_type = PairingStatus)]
+    pub status: Extensible<PairingStatus>,
+    pub asked_at: DateTime<Utc>,
+}
+
+impl From<channels::Pairing> for Pairing {
+    fn from(row: channels::Pairing) -> Self {
+        Self {
+            id: row.id,
+            channel_id: row.channel_id,
+            code: row.code,
+            kind: row.kind.into(),
+            subject: row.subject,
+            name: row.name,
+            status: row.status.into(),
+            asked_at: row.asked_at,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Delivery {
+    pub id: Uuid,
+    pub channel_id: Uuid,
+    #[schema(value_type = Option<Uuid>)]
+    pub session_id: Option<SessionId>,
+    #[schema(value_type = Option<Uuid>)]
+    pub turn_id: Option<TurnId>,
+    /// The platform's id of the chat.
+    pub chat: String,
+    /// As Markdown.
+    pub text: String,
+    /// The model reached its output limit.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub cut_short: bool,
+    #[schema(value_type = DeliveryStatus)]
+    pub status: Extensible<DeliveryStatus>,
+    /// How many of the messages into which it was split have arrived.
+    pub sent_parts: i32,
+    /// The failed attempts at its latest part.
+    pub attempts: i32,
+    /// Why the last of them failed.
+    pub error: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+impl From<channels::Delivery> for Delivery {
+    fn from(row: channels::Delivery) -> Self {
+        Self {
+            id: row.id,
+            channel_id: row.channel_id,
+            session_id: row.session_id,
+            turn_id: row.turn_id,
+            chat: row.chat,
+            text: row.text,
+            cut_short: row.cut_short,
+            status: row.status.into(),
+            sent_parts: row.sent_parts,
+            attempts: row.attempts,
+            error: row.error,
+            created_at: row.created_at,
+        }
+    }
+}

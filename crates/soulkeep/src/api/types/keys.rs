@@ -1,0 +1,54 @@
+//! API keys.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::BotId;
+use soulkeep_engine::keys::{self, KeyRole};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::Extensible;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Key {
+    pub id: Uuid,
+    pub name: String,
+    #[schema(value_type = KeyRole)]
+    pub role: Extensible<KeyRole>,
+    /// The ids of the bots that it is limited to; null is every bot.
+    #[schema(value_type = Option<Vec<Uuid>>)]
+    pub bots: Option<Vec<BotId>>,
+    /// It comes from a server's configuration, and works only while it is there.
+    pub configured: bool,
+    pub created_at: DateTime<Utc>,
+    pub revoked_at: Option<DateTime<Utc>>,
+}
+
+impl From<keys::Key> for Key {
+    fn from(row: keys::Key) -> Self {
+        Self {
+            id: row.id,
+            name: row.name,
+            role: row.role.into(),
+            bots: row.bots,
+            configured: row.configured,
+            created_at: row.created_at,
+            revoked_at: row.revoked_at,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct IssuedKey {
+    #[serde(flatten)]
+    pub record: Key,
+    /// The secret, shown this once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+impl From<keys::IssuedKey> for IssuedKey {
+    fn from(issued: keys::IssuedKey) -> Self {
+        Self { record: issued.record.into(), key: issued.key }
+    }
+}

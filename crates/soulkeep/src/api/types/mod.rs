@@ -1,0 +1,52 @@
+//! The API's responses, which the server writes and the command line reads.
+//!
+//! No row of the store is one of them, so a new column reaches no client by accident. The command
+//! line may be older or newer than its server, which gives two rules:
+//!
+//! - A field that is added after a release is an `Option`, or has `#[serde(default)]` and
+//!   `#[schema(required = true)]`.
+//! - An enum is wrapped in [`Extensible`].
+
+mod bots;
+mod channels;
+mod doctor;
+mod dreams;
+mod events;
+mod extensible;
+mod files;
+mod health;
+mod history;
+mod keys;
+mod mcp_servers;
+mod page;
+mod people;
+mod problem;
+mod projects;
+mod search;
+mod sessions;
+mod snapshots;
+mod transfer;
+mod turns;
+mod usage;
+
+pub use bots::{BotView, LimitChange};
+pub use channels::{ChannelView, Delivery, Pairing};
+pub use doctor::{Diagnosis, Trusted};
+pub use dreams::{Dream, DreamDetail, DreamUndone, Dreamt};
+pub use events::StreamEvent;
+pub use extensible::Extensible;
+pub use files::{FileList, Written};
+pub use health::Health;
+pub use history::{BlameLine, Commit, CommitDetail, Diff, Proposal, Undone};
+pub use keys::{IssuedKey, Key};
+pub use mcp_servers::McpServer;
+pub use page::Page;
+pub use people::PersonView;
+pub use problem::{Failure, Problem};
+pub use projects::Project;
+pub use search::Hit;
+pub use sessions::{QueuedCompaction, SessionView, StoredMessage, ToolAnswer};
+pub use snapshots::SnapshotView;
+pub use transfer::{Imported, ImportedBot};
+pub use turns::Turn;
+pub use usage::DayOfUsage;

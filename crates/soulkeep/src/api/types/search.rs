@@ -1,0 +1,51 @@
+//! What a search found.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::{MessageId, SessionId};
+use soulkeep_core::path::MemoryPath;
+use soulkeep_engine::search;
+use soulkeep_engine::sessions::Role;
+use utoipa::ToSchema;
+
+use super::Extensible;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Hit {
+    pub snippet: String,
+    /// When the message was said, or the file last changed.
+    pub time: DateTime<Utc>,
+    #[serde(flatten)]
+    #[schema(value_type = HitPlace)]
+    pub place: Extensible<HitPlace>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum HitPlace {
+    File {
+        path: MemoryPath,
+        line: usize,
+    },
+    Message {
+        #[schema(value_type = Uuid)]
+        session_id: SessionId,
+        #[schema(value_type = Uuid)]
+        message_id: MessageId,
+        #[schema(value_type = Role)]
+        role: Extensible<Role>,
+        name: Option<String>,
+    },
+}
+
+impl From<search::Hit> for Hit {
+    fn from(hit: search::Hit) -> Self {
+        let place = match hit.place {
+            search::HitPlace::File { path, line } => HitPlace::File { path, line },
+            search::HitPlace::Message { session_id, message_id, role, name } => {
+                HitPlace::Message { session_id, message_id, role: role.into(), name }
+            }
+        };
+        Self { snippet: hit.snippet, time: hit.time, place: place.into() }
+    }
+}

@@ -1,0 +1,64 @@
+//! Turns.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::{MessageId, SessionId, TurnId};
+use soulkeep_core::names::PersonId;
+use soulkeep_core::transcript::Usage;
+use soulkeep_engine::turns::{self, TurnStatus};
+use utoipa::ToSchema;
+
+use super::{Extensible, Failure};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Turn {
+    #[schema(value_type = Uuid)]
+    pub id: TurnId,
+    /// The session to go on in: a new one after `/new`.
+    #[schema(value_type = Uuid)]
+    pub session_id: SessionId,
+    #[schema(value_type = TurnStatus)]
+    pub status: Extensible<TurnStatus>,
+    pub text: String,
+    pub person: Option<PersonId>,
+    /// The id of `text` among the session's messages, once the turn has started.
+    #[schema(value_type = Uuid)]
+    pub message_id: MessageId,
+    /// Everything that the bot said in this turn, before and after its tool calls.
+    pub reply: Option<String>,
+    /// The model reached its output limit, so `reply` ends before the answer does.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub cut_short: bool,
+    /// Of a turn that was cancelled or failed: all that had been streamed by then.
+    pub partial_reply: Option<String>,
+    pub tool_rounds: i32,
+    /// The ids of the memory commits that the turn made.
+    pub commits: Vec<String>,
+    pub error: Option<Failure>,
+    pub usage: Usage,
+    pub created_at: DateTime<Utc>,
+    pub finished_at: Option<DateTime<Utc>>,
+}
+
+impl From<turns::Turn> for Turn {
+    fn from(row: turns::Turn) -> Self {
+        Self {
+            id: row.id,
+            session_id: row.session_id,
+            status: row.status.into(),
+            text: row.text,
+            person: row.person,
+            message_id: row.message_id,
+            reply: row.reply,
+            cut_short: row.cut_short,
+            partial_reply: row.partial_reply,
+            tool_rounds: row.tool_rounds,
+            commits: row.commits,
+            error: row.error.map(Into::into),
+            usage: row.usage,
+            created_at: row.created_at,
+            finished_at: row.finished_at,
+        }
+    }
+}
