@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::choice::BotArgument;
@@ -9,6 +11,8 @@ use super::client::{Client, Route};
 use super::failure::{Outcome, usage};
 use super::input::{self, assignment, given};
 use super::output::{Output, Tone, text, time};
+use super::received::Received;
+use crate::api::types::BotView;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -72,7 +76,7 @@ pub struct Fields {
 }
 
 impl Fields {
-    fn body(self) -> Value {
+    fn body(self) -> Map<String, Value> {
         let typed = |value: String| serde_json::from_str(&value).unwrap_or(Value::String(value));
         let settings: Map<_, _> =
             self.settings.into_iter().map(|(name, value)| (name, typed(value))).collect();
@@ -84,36 +88,36 @@ impl Fields {
 pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
     match command {
         Command::List { deleted } => {
-            let page = client.all(&Route::new("bots").with("deleted", Some(deleted)))?;
+            let page = client.all::<BotView>(&Route::new("bots").with("deleted", Some(deleted)))?;
             out.list(&page, ["SLUG", "NAME", "MODEL", "CREATED"], "No bots.", |bot| {
-                let created = time(&bot["created_at"]);
-                (Tone::Plain, [text(&bot["slug"]), text(&bot["name"]), model(bot), created])
+                let created = time(bot.created_at);
+                (Tone::Plain, [bot.slug.to_string(), bot.name.to_string(), model(bot), created])
             })
         }
         Command::Create { slug, soul, soul_file, fields } => {
             let mut body = fields.body();
-            body["slug"] = slug.into();
-            body["soul"] = soul_file.as_deref().map(input::utf8).transpose()?.or(soul).into();
-            let bot = client.post(&Route::new("bots"), &given(body))?;
-            let (slug, root) = (text(&bot["slug"]), text(&bot["memory_path"]));
+            let soul = soul_file.as_deref().map(input::utf8).transpose()?.or(soul);
+            body.extend(given(json!({"slug": slug, "soul": soul})));
+            let bot = client.post::<BotView>(&Route::new("bots"), &body)?;
+            let (slug, root) = (&bot.slug, &bot.memory_path);
             out.done(&bot, &format!("Created {slug}, with its memory in {root}"))
         }
         Command::Show(bot) => describe(&client.get(&bot.route(client)?)?, out),
         Command::Set { bot, slug, default_model, fields } => {
             let mut body = fields.body();
             if let Some(slug) = slug {
-                body["slug"] = slug.into();
+                body.insert("slug".into(), slug.into());
             }
             if default_model {
-                body["model"] = Value::Null;
+                body.insert("model".into(), Value::Null);
             }
-            if input::is_empty(&body) {
+            if body.is_empty() {
                 return Err(usage("say what to change: --name, --slug, --model or --set"));
             }
             describe(&client.patch(&bot.route(client)?, &body)?, out)
         }
         Command::Delete { bot, purge } => {
-            client.delete(&Route::bot(&bot).with("purge", Some(purge)))?;
+            client.delete::<IgnoredAny>(&Route::bot(&bot).with("purge", Some(purge)))?;
             let sentence = match purge {
                 true => format!("Erased {bot} for good."),
                 false => format!("Deleted {bot}. `soulkeep bot undelete {bot}` brings it back."),
@@ -121,24 +125,34 @@ pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
             out.done(&json!({"deleted": bot, "purged": purge}), &sentence)
         }
         Command::Undelete { bot } => {
-            let bot = client.post(&Route::bot(&bot).at("undelete"), &json!({}))?;
-            out.done(&bot, &format!("Brought back {}.", text(&bot["slug"])))
+            let bot = client.post::<BotView>(&Route::bot(&bot).at("undelete"), &json!({}))?;
+            out.done(&bot, &format!("Brought back {}.", bot.slug))
         }
     }
 }
 
-fn model(bot: &Value) -> String {
-    bot["model"].as_str().unwrap_or("(default)").to_owned()
+fn model(bot: &BotView) -> String {
+    bot.model.as_deref().unwrap_or("(default)").to_owned()
 }
 
-fn describe(bot: &Value, out: Output) -> Outcome {
-    let own = ["slug", "name", "id", "memory_path"].map(|name| [name.to_owned(), text(&bot[name])]);
-    let nested = |field: &str, prefix: &str| -> Vec<[String; 2]> {
-        let fields = bot[field].as_object().into_iter().flatten();
-        fields.map(|(name, value)| [format!("{prefix}{name}"), text(value)]).collect()
-    };
-    let rows = (own.into_iter().chain([["model".to_owned(), model(bot)]]))
-        .chain(nested("limits", "limits."))
-        .chain(nested("settings", ""));
+/// Every limit and setting by name, since `--set` reaches those of a newer server too.
+#[derive(Deserialize)]
+struct Adjustable {
+    limits: Map<String, Value>,
+    settings: Map<String, Value>,
+}
+
+fn describe(bot: &Received<BotView>, out: Output) -> Outcome {
+    let own = [
+        ("slug", bot.slug.to_string()),
+        ("name", bot.name.to_string()),
+        ("id", bot.id.to_string()),
+        ("memory_path", bot.memory_path.clone()),
+        ("model", model(bot)),
+    ];
+    let Adjustable { limits, settings } = bot.read_as()?;
+    let rows = (own.into_iter().map(|(name, value)| [name.to_owned(), value]))
+        .chain(limits.iter().map(|(name, value)| [format!("limits.{name}"), text(value)]))
+        .chain(settings.iter().map(|(name, value)| [name.clone(), text(value)]));
     out.show(bot, || out.columns(rows.map(|row| (Tone::Plain, row))))
 }

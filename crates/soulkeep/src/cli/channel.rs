@@ -3,14 +3,18 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
+use soulkeep_engine::channels::DeliveryStatus;
 
 use super::choice::BotFlag;
 use super::client::Client;
 use super::failure::Outcome;
 use super::input::{self, assignment, given};
-use super::output::{Output, Tone, text, time};
+use super::output::{Output, Tone, spelt, text, time};
 use super::progress::Progress;
+use super::received::Received;
+use crate::api::types::{ChannelView, Delivery, Pairing};
 
 const CHANNEL: [&str; 5] = ["ID", "PLATFORM", "ACCESS", "WEBHOOK", "STATE"];
 
@@ -97,7 +101,7 @@ struct Fields {
 }
 
 impl Fields {
-    fn body(self) -> Outcome<Value> {
+    fn body(self) -> Outcome<Map<String, Value>> {
         let mut config = match &self.from {
             // The parser's own message could quote a secret.
             Some(file) => serde_json::from_slice(&input::bytes(file)?).map_err(|error| {
@@ -115,8 +119,8 @@ impl Fields {
             "allow_silence": self.allow_silence,
             "rate_per_minute": self.rate_per_minute,
         }));
-        if !config.is_empty() || input::is_empty(&body) {
-            body["config"] = config.into();
+        if !config.is_empty() || body.is_empty() {
+            body.insert("config".into(), config.into());
         }
         Ok(body)
     }
@@ -130,15 +134,13 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
         Command::List => out.list(&client.all(&channels)?, CHANNEL, "No channels.", channel_row),
         Command::Add { platform, fields } => {
             let mut body = fields.body()?;
-            body["platform"] = platform.into();
-            if body["config"].is_null() {
-                body["config"] = json!({});
-            }
+            body.insert("platform".into(), platform.into());
+            body.entry("config").or_insert(json!({}));
             saved(&Progress::during(out, "Connecting", || client.post(&channels, &body))?, out)
         }
         Command::Show { id } => {
-            let channel = client.get(&channels.at(&id))?;
-            let fields = channel.as_object().into_iter().flatten();
+            let channel = client.get::<ChannelView>(&channels.at(&id))?;
+            let fields = channel.json.as_object().into_iter().flatten();
             let rows = fields.map(|(name, value)| (Tone::Plain, [name.clone(), text(value)]));
             out.show(&channel, || out.columns(rows))
         }
@@ -147,16 +149,16 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
             saved(&Progress::during(out, "Connecting", || client.patch(&route, &body))?, out)
         }
         Command::Remove { id } => {
-            client.delete(&channels.at(&id))?;
+            client.delete::<IgnoredAny>(&channels.at(&id))?;
             out.done(&json!({"deleted": id}), &format!("Removed {id}. Its sessions stay."))
         }
         Command::Pairings { status } => {
-            let page = client.all(&pairings.with("status", filter(&status)))?;
+            let page = client.all::<Pairing>(&pairings.with("status", filter(&status)))?;
             let header = ["CODE", "STATUS", "KIND", "ASKED", "ACCOUNT", "NAME"];
             out.list(&page, header, &format!("No pairings ({status})."), |it| {
-                let [code, status, kind, subject, name] =
-                    ["code", "status", "kind", "subject", "name"].map(|field| text(&it[field]));
-                (Tone::Plain, [code, status, kind, time(&it["asked_at"]), subject, name])
+                let (status, kind, asked) = (spelt(&it.status), spelt(&it.kind), time(it.asked_at));
+                let name = it.name.clone().unwrap_or_default();
+                (Tone::Plain, [it.code.clone(), status, kind, asked, it.subject.clone(), name])
             })
         }
         Command::Approve { code, person } => {
@@ -170,41 +172,44 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
             let route = bot.at("deliveries").with("status", filter(&status));
             let header = ["ID", "STATUS", "TIME", "CHAT", "TRIES", "ERROR"];
             let if_empty = format!("No deliveries ({status}).");
-            out.list(&client.first(&route, limit.get())?, header, &if_empty, |it| {
-                let [id, status, chat, tries, error] =
-                    ["id", "status", "chat", "attempts", "error"].map(|field| text(&it[field]));
-                let tone = if status == "failed" { Tone::Bad } else { Tone::Plain };
-                (tone, [id, status, time(&it["created_at"]), chat, tries, error])
+            out.list(&client.first::<Delivery>(&route, limit.get())?, header, &if_empty, |it| {
+                let tone =
+                    if it.status == DeliveryStatus::Failed { Tone::Bad } else { Tone::Plain };
+                let (id, status, when) =
+                    (it.id.to_string(), spelt(&it.status), time(it.created_at));
+                let error = it.error.clone().unwrap_or_default();
+                (tone, [id, status, when, it.chat.clone(), it.attempts.to_string(), error])
             })
         }
         Command::Retry { id } => {
-            let delivery = client.post(&bot.at("deliveries").at(&id).at("retry"), &json!({}))?;
+            let delivery =
+                client.post::<Delivery>(&bot.at("deliveries").at(&id).at("retry"), &json!({}))?;
             out.done(&delivery, &format!("Queued {id} again."))
         }
     }
 }
 
-fn channel_row(channel: &Value) -> (Tone, [String; 5]) {
-    let (tone, state) = match (channel["error"].as_str(), channel["connected"] == true) {
+fn channel_row(view: &ChannelView) -> (Tone, [String; 5]) {
+    let channel = &view.channel;
+    let (tone, state) = match (channel.error.as_deref(), view.connected) {
         (Some(error), _) => (Tone::Bad, error),
         (None, true) => (Tone::Plain, "connected"),
         (None, false) => (Tone::Warning, "not connected"),
     };
-    let webhook = channel["webhook_url"].as_str().or(channel["webhook_path"].as_str());
-    let [id, platform, access] = ["id", "platform", "access"].map(|field| text(&channel[field]));
-    (tone, [id, platform, access, webhook.unwrap_or_default().to_owned(), state.to_owned()])
+    let webhook = view.webhook_url.as_ref().unwrap_or(&view.webhook_path);
+    let (id, access) = (channel.id.to_string(), spelt(&channel.access));
+    (tone, [id, channel.platform.clone(), access, webhook.clone(), state.to_owned()])
 }
 
 /// The server keeps a channel that it could not connect, which is not yet what was asked for.
-fn saved(channel: &Value, out: Output) -> Outcome {
-    out.show(channel, || out.table(CHANNEL, [channel_row(channel)]))?;
-    match channel["error"].as_str() {
+fn saved(view: &Received<ChannelView>, out: Output) -> Outcome {
+    out.show(view, || out.table(CHANNEL, [channel_row(view)]))?;
+    match &view.channel.error {
         Some(error) => Err(format!("the channel is saved, but does not connect: {error}").into()),
         None => Ok(()),
     }
 }
 
-fn decided(verdict: &str, pairing: &Value, out: Output) -> Outcome {
-    let (kind, subject) = (text(&pairing["kind"]), text(&pairing["subject"]));
-    out.done(pairing, &format!("{verdict} the {kind} {subject}."))
+fn decided(verdict: &str, pairing: &Received<Pairing>, out: Output) -> Outcome {
+    out.done(pairing, &format!("{verdict} the {} {}.", spelt(&pairing.kind), pairing.subject))
 }

@@ -2,8 +2,8 @@
 
 use super::client::{Client, Route};
 use super::failure::{Outcome, Refusal, usage};
-use super::output::{each, text};
 use super::target::variable;
+use crate::api::types::BotView;
 use crate::config::BOT_VARIABLE;
 
 /// For a command whose arguments name other things.
@@ -46,16 +46,16 @@ fn choose(client: &Client, named: Option<String>) -> Outcome<String> {
         return Ok(name);
     }
     let ask = format!("name a bot with --bot or {BOT_VARIABLE}");
-    let page = match client.first(&Route::new("bots"), 10) {
+    let page = match client.first::<BotView>(&Route::new("bots"), 10) {
         Err(error) if Refusal::has_status(&*error, 403) => return Err(usage(ask)),
         page => page?,
     };
-    let slugs: Vec<String> = each(&page["items"]).iter().map(|bot| text(&bot["slug"])).collect();
+    let slugs: Vec<String> = page.items.iter().map(|bot| bot.slug.to_string()).collect();
     match &slugs[..] {
         [] => Err("there is no bot yet. Make one with `soulkeep bot create SLUG`".into()),
         [only] => Ok(only.clone()),
         _ => {
-            let more = if page["next_cursor"].is_null() { "" } else { ", …" };
+            let more = if page.next_cursor.is_none() { "" } else { ", …" };
             Err(usage(format!("{ask}: {}{more}", slugs.join(", "))))
         }
     }

@@ -1,5 +1,4 @@
-//! A blocking client of the REST API. Answers stay JSON values, so that `--json` passes on fields
-//! that only a newer server knows.
+//! A blocking client of the REST API.
 
 use std::error::Error;
 use std::io::Write;
@@ -7,14 +6,17 @@ use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, RequestBuilder, Response, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use soulkeep_http::Destination;
 use tokio::runtime::Runtime;
 
 use super::failure::{Outcome, Refusal, Stop, usage};
-use super::output::each;
 use super::progress::Progress;
+use super::received::Received;
 use super::target::Target;
+use crate::api::types::Page;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 const LARGEST_PAGE: usize = 1000;
@@ -86,44 +88,61 @@ impl Client {
         Ok(Self { target, http, runtime })
     }
 
-    pub fn get(&self, route: &Route) -> Outcome<Value> {
+    pub fn get<T: DeserializeOwned>(&self, route: &Route) -> Outcome<Received<T>> {
         self.answer(self.request(Method::GET, route)?)
     }
 
-    pub fn post(&self, route: &Route, body: &Value) -> Outcome<Value> {
+    pub fn post<T: DeserializeOwned>(
+        &self,
+        route: &Route,
+        body: &impl Serialize,
+    ) -> Outcome<Received<T>> {
         self.answer(self.request(Method::POST, route)?.json(body))
     }
 
-    pub fn patch(&self, route: &Route, body: &Value) -> Outcome<Value> {
+    pub fn patch<T: DeserializeOwned>(
+        &self,
+        route: &Route,
+        body: &impl Serialize,
+    ) -> Outcome<Received<T>> {
         self.answer(self.request(Method::PATCH, route)?.json(body))
     }
 
-    pub fn delete(&self, route: &Route) -> Outcome<Value> {
+    pub fn delete<T: DeserializeOwned>(&self, route: &Route) -> Outcome<Received<T>> {
         self.answer(self.request(Method::DELETE, route)?)
     }
 
     /// A whole list, as one page.
-    pub fn all(&self, route: &Route) -> Outcome<Value> {
+    pub fn all<T: DeserializeOwned>(&self, route: &Route) -> Outcome<Received<Page<T>>> {
         self.first(route, usize::MAX)
     }
 
     /// Up to `most` items as one page, whose `next_cursor` tells whether there are more.
-    pub fn first(&self, route: &Route, most: usize) -> Outcome<Value> {
-        let (mut items, mut cursor) = (Vec::new(), None);
+    pub fn first<T: DeserializeOwned>(
+        &self,
+        route: &Route,
+        most: usize,
+    ) -> Outcome<Received<Page<T>>> {
+        let mut joined = Page::<Value> { items: Vec::new(), next_cursor: None };
         loop {
-            let limit = (most - items.len()).min(LARGEST_PAGE);
-            let page =
-                self.get(&route.clone().with("limit", Some(limit)).with("cursor", cursor))?;
-            items.extend_from_slice(each(&page["items"]));
-            cursor = page["next_cursor"].as_str().map(str::to_owned);
-            if cursor.is_none() || items.len() >= most {
-                return Ok(json!({"items": items, "next_cursor": cursor}));
+            let limit = (most - joined.items.len()).min(LARGEST_PAGE);
+            let next = route.clone().with("limit", Some(limit)).with("cursor", joined.next_cursor);
+            let page: Page<Value> = self.get(&next)?.typed;
+            joined.items.extend(page.items);
+            joined.next_cursor = page.next_cursor;
+            if joined.next_cursor.is_none() || joined.items.len() >= most {
+                return Received::parse(json!(joined)).map_err(|error| self.unreadable(&error));
             }
         }
     }
 
     /// Sends raw bytes, and gives the JSON answer.
-    pub fn upload(&self, request: RequestBuilder, media: &str, bytes: Vec<u8>) -> Outcome<Value> {
+    pub fn upload<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        media: &str,
+        bytes: Vec<u8>,
+    ) -> Outcome<Received<T>> {
         self.answer(request.header(CONTENT_TYPE, media).body(bytes))
     }
 
@@ -159,21 +178,23 @@ impl Client {
         if status.is_success() {
             return Ok(response);
         }
-        match self.wait(response.json::<Value>()) {
-            Ok(problem) if problem["detail"].is_string() => Err(Refusal(problem).into()),
+        match self.wait(response.json()).map(Received::parse) {
+            Ok(Ok(problem)) => Err(Refusal(problem).into()),
             _ => Err(self.stranger(&status.to_string())),
         }
     }
 
-    /// Gives the JSON of a successful response, or null if it has no body.
-    pub fn answer(&self, request: RequestBuilder) -> Outcome<Value> {
+    /// Reads the JSON of a successful response. No body counts as null.
+    pub fn answer<T: DeserializeOwned>(&self, request: RequestBuilder) -> Outcome<Received<T>> {
         let response = self.send(request)?;
-        if response.status() == reqwest::StatusCode::NO_CONTENT {
-            return Ok(Value::Null);
-        }
-        let bytes = self.wait(response.bytes()).map_err(|error| self.lost(&error))?;
-        let answer = serde_json::from_slice(&bytes).ok().filter(Value::is_object);
-        answer.ok_or_else(|| self.stranger("something other than a JSON object"))
+        let json = if response.status() == reqwest::StatusCode::NO_CONTENT {
+            Value::Null
+        } else {
+            let bytes = self.wait(response.bytes()).map_err(|error| self.lost(&error))?;
+            let object = serde_json::from_slice(&bytes).ok().filter(Value::is_object);
+            object.ok_or_else(|| self.stranger("something other than a JSON object"))?
+        };
+        Received::parse(json).map_err(|error| self.unreadable(&error))
     }
 
     pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {
@@ -191,6 +212,10 @@ impl Client {
             false => format!("lost {url}: {cause}. It may have done the work all the same"),
         };
         Stop::Unreachable(detail).into()
+    }
+
+    pub fn unreadable(&self, error: &serde_json::Error) -> Box<dyn Error> {
+        self.stranger(&format!("JSON that this command cannot read ({error})"))
     }
 
     fn stranger(&self, answer: &str) -> Box<dyn Error> {

@@ -1,10 +1,14 @@
 //! `soulkeep doctor`.
 
+use soulkeep_core::doctor::Severity;
+use soulkeep_core::warning::Warning;
+
 use super::choice::BotArgument;
 use super::client::Client;
 use super::failure::Outcome;
-use super::output::{Output, Tone, each, text};
+use super::output::{Output, Tone, spelt};
 use super::progress::Progress;
+use crate::api::types::{Diagnosis, Extensible, Page};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,26 +24,28 @@ pub struct Args {
 
 pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
     let route = args.bot.route(client)?.at("doctor").with("model", Some(args.model));
-    let page = Progress::during(out, "Examining", || client.get(&route))?;
-    let findings = each(&page["items"]);
+    let page = Progress::during(out, "Examining", || client.get::<Page<Diagnosis>>(&route))?;
+    let findings = &page.items;
     out.show(&page, || {
         if findings.is_empty() {
             return out.line(Tone::Good, "Nothing is amiss.");
         }
         findings.iter().try_for_each(|finding| {
-            let [severity, code, path, detail] =
-                ["severity", "code", "path", "detail"].map(|field| text(&finding[field]));
-            let tone = match severity.as_str() {
-                "error" => Tone::Bad,
-                "warning" => Tone::Warning,
+            let Warning { code, path, detail } = &finding.warning;
+            let tone = match finding.severity {
+                Extensible::Known(Severity::Error) => Tone::Bad,
+                Extensible::Known(Severity::Warning) => Tone::Warning,
                 _ => Tone::Strong,
             };
+            let (severity, path) = (spelt(&finding.severity), path.as_deref().unwrap_or_default());
             out.line(tone, format!("{severity}: {code} {path}").trim_end())?;
             detail.lines().try_for_each(|line| out.line(Tone::Plain, &format!("  {line}")))
         })
     })?;
-    let fails = |severity: &str| severity == "error" || (args.strict && severity == "warning");
-    match findings.iter().filter(|finding| fails(&text(&finding["severity"]))).count() {
+    let fails = |it: &&Diagnosis| {
+        it.severity == Severity::Error || (args.strict && it.severity == Severity::Warning)
+    };
+    match findings.iter().filter(fails).count() {
         0 => Ok(()),
         1 => Err("1 finding needs attention".into()),
         count => Err(format!("{count} findings need attention").into()),

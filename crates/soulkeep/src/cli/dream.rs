@@ -1,12 +1,14 @@
 //! `soulkeep dream`.
 
-use serde_json::{Value, json};
+use serde_json::json;
+use soulkeep_engine::dream::DreamStatus;
 
 use super::choice::BotFlag;
 use super::client::Client;
 use super::failure::Outcome;
-use super::output::{Output, Tone, each, short, text, time};
+use super::output::{Output, Tone, short, spelt, time};
 use super::progress::Progress;
+use crate::api::types::{Dream, DreamDetail, DreamUndone, Dreamt};
 
 const HEADER: [&str; 6] = ["RUN", "TIME", "SCOPE", "STATUS", "COMMIT", "NOTE"];
 
@@ -39,17 +41,18 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
     let dreams = args.bot.route(client)?.at("dreams");
     match args.command.unwrap_or(Command::Run) {
         Command::Run => {
-            let dreamt = Progress::during(out, "Dreaming", || client.post(&dreams, &json!({})))?;
-            let runs = each(&dreamt["runs"]);
+            let dreamt =
+                Progress::during(out, "Dreaming", || client.post::<Dreamt>(&dreams, &json!({})))?;
+            let runs = &dreamt.runs[..];
             out.show(&dreamt, || match runs {
                 [] => out.line(Tone::Plain, "Nothing new to dream about."),
                 _ => out.table(HEADER, runs.iter().map(row)),
             })?;
-            let proposals: usize = runs.iter().map(|run| each(&run["proposals"]).len()).sum();
+            let proposals: usize = runs.iter().map(|run| run.proposals.len()).sum();
             if proposals > 0 {
                 out.note(Tone::Warning, &format!("Changes that wait for review: {proposals}"));
             }
-            match dreamt["status"] == "failed" {
+            match dreamt.status == DreamStatus::Failed {
                 true => Err("a run failed; the next Dream tries its history again".into()),
                 false => Ok(()),
             }
@@ -58,25 +61,28 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
             out.list(&client.first(&dreams, limit.get())?, HEADER, "No Dreams yet.", row)
         }
         Command::Show { run } => {
-            let run = client.get(&dreams.at(&run))?;
-            out.show(&run, || out.table(HEADER, [row(&run)]).and_then(|()| out.diff(&run)))
+            let detail = client.get::<DreamDetail>(&dreams.at(&run))?;
+            out.show(&detail, || {
+                out.table(HEADER, [row(&detail.run)])?;
+                out.diff(&detail.diff)
+            })
         }
         Command::Undo { run } => {
-            let undone = client.post(&dreams.at(&run).at("undo"), &json!({}))?;
-            let sentence = match &undone["commit"] {
-                Value::Null => "Undone. None of its changes were left to take back.".to_owned(),
-                commit => format!("Undone in {}.", short(commit)),
+            let undone = client.post::<DreamUndone>(&dreams.at(&run).at("undo"), &json!({}))?;
+            let sentence = match undone.commit {
+                None => "Undone. None of its changes were left to take back.".to_owned(),
+                Some(commit) => format!("Undone in {}.", short(commit)),
             };
             out.done(&undone, &sentence)
         }
     }
 }
 
-fn row(run: &Value) -> (Tone, [String; 6]) {
-    let (tone, note) = match &run["error"] {
-        Value::Null => (Tone::Plain, &run["note"]),
-        error => (Tone::Bad, &error["detail"]),
+fn row(run: &Dream) -> (Tone, [String; 6]) {
+    let (tone, note) = match &run.error {
+        None => (Tone::Plain, run.note.clone().unwrap_or_default()),
+        Some(error) => (Tone::Bad, error.detail.clone()),
     };
-    let [id, scope, status] = ["id", "scope", "status"].map(|field| text(&run[field]));
-    (tone, [id, time(&run["started_at"]), scope, status, short(&run["commit"]), text(note)])
+    let (id, commit) = (run.id.to_string(), run.commit.map(short).unwrap_or_default());
+    (tone, [id, time(run.started_at), run.scope.clone(), spelt(&run.status), commit, note])
 }

@@ -7,15 +7,14 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Method;
 use serde_json::json;
-use soulkeep_core::names::Slug;
 use soulkeep_engine::transfer::left_out;
 
 use super::choice::BotArgument;
 use super::client::Client;
 use super::failure::usage;
-use super::output::text;
 use super::progress::Progress;
 use super::{Outcome, Output};
+use crate::api::types::BotView;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +35,7 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
     let route = args.bot.route(client)?;
     let path = match args.output {
         Some(path) => path,
-        None => format!("{}.zip", Slug::parse(&text(&client.get(&route)?["slug"]))?).into(),
+        None => format!("{}.zip", client.get::<BotView>(&route)?.slug).into(),
     };
     let is_piped = path == Path::new("-");
     if is_piped && (out.json || io::stdout().is_terminal()) {

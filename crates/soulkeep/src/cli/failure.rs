@@ -2,21 +2,23 @@
 
 use std::error::Error;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::output::{Output, Tone, each, text};
+use super::output::{Output, Tone};
+use super::received::Received;
+use crate::api::types::{Conflict, Problem};
 
 /// Mostly one message for a person. The types below are those that a caller may tell apart.
 pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 /// The server's problem document.
 #[derive(Debug, thiserror::Error)]
-#[error("{}", .0["detail"].as_str().unwrap_or_default())]
-pub struct Refusal(pub Value);
+#[error("{}", .0.detail)]
+pub struct Refusal(pub Received<Problem>);
 
 impl Refusal {
     pub fn has_status(error: &(dyn Error + 'static), status: u16) -> bool {
-        error.downcast_ref::<Self>().is_some_and(|refusal| refusal.0["status"] == status)
+        error.downcast_ref::<Self>().is_some_and(|refusal| refusal.0.status == status)
     }
 }
 
@@ -49,9 +51,8 @@ pub fn report(out: Output, error: &(dyn Error + 'static)) -> u8 {
     };
     if !out.json {
         out.note(Tone::Bad, &format!("error: {error}"));
-        let conflicts = error.downcast_ref().map(|Refusal(problem)| each(&problem["conflicts"]));
-        for conflict in conflicts.unwrap_or_default() {
-            let [path, wanted, since] = ["path", "wanted", "since"].map(|it| text(&conflict[it]));
+        let conflicts = error.downcast_ref().map(|Refusal(problem)| &problem.conflicts[..]);
+        for Conflict { path, wanted, since } in conflicts.unwrap_or_default() {
             out.note(Tone::Plain, &format!("\n{path} needs:\n{wanted}\nbut has changed:\n{since}"));
         }
     } else if let Some(Refusal(problem)) = error.downcast_ref() {

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use reqwest::Method;
-use serde_json::Value;
 use soulkeep_core::names::Slug;
+use soulkeep_core::warning::Warning;
 use soulkeep_engine::transfer::pack_upload;
 
 use super::client::{Client, Route};
-use super::output::{Tone, each, text};
+use super::output::{Tone, spelt};
 use super::progress::Progress;
 use super::{Outcome, Output};
+use crate::api::types::{Imported, ImportedBot};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,42 +34,37 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
     progress.step("Importing");
     let route = Route::new("imports").with("slug", args.slug);
     let route = route.with("dry_run", Some(args.dry_run)).with("trust", Some(args.trust));
-    let answer = client.upload(client.request(Method::POST, &route)?, "application/zip", zip)?;
+    let request = client.request(Method::POST, &route)?;
+    let answer = client.upload::<Imported>(request, "application/zip", zip)?;
     drop(progress);
     out.show(&answer, || {
-        let mut bots = [&answer].into_iter().chain(each(&answer["further_bots"]));
+        let mut bots = [&answer.main].into_iter().chain(&answer.further_bots);
         bots.try_for_each(|bot| print_report(bot, args.dry_run, out))
     })
 }
 
-fn print_report(bot: &Value, dry_run: bool, out: Output) -> Outcome {
-    let report = &bot["report"];
+fn print_report(ImportedBot { bot, report }: &ImportedBot, dry_run: bool, out: Output) -> Outcome {
     let made = if dry_run { "Would make" } else { "Made" };
     let title = format!(
         "{made} {} (layout: {}, commits kept: {}, summaries for Dream: {})",
-        text(&bot["slug"]),
-        text(&report["layout"]),
-        report["commits"],
-        report["summaries"]
+        bot.slug,
+        spelt(&report.layout),
+        report.commits,
+        report.summaries
     );
     out.line(Tone::Strong, &title)?;
-    let describe = |item: &Value| match item {
-        Value::String(path) => path.clone(),
-        _ if item["from"].is_string() => {
-            format!("{} -> {}", text(&item["from"]), text(&item["to"]))
-        }
-        _ => text(&item["detail"]),
-    };
-    let kinds = [
-        ("taken", Tone::Plain),
-        ("moved", Tone::Plain),
-        ("adjusted", Tone::Plain),
-        ("skipped", Tone::Faint),
-        ("flagged", Tone::Warning),
+    let details = |notes: &[Warning]| notes.iter().map(|note| note.detail.clone()).collect();
+    let moved = report.moved.iter().map(|moved| format!("{} -> {}", moved.from, moved.to));
+    let kinds: [(_, _, Vec<String>); 5] = [
+        ("taken", Tone::Plain, report.taken.iter().map(ToString::to_string).collect()),
+        ("moved", Tone::Plain, moved.collect()),
+        ("adjusted", Tone::Plain, details(&report.adjusted)),
+        ("skipped", Tone::Faint, details(&report.skipped)),
+        ("flagged", Tone::Warning, details(&report.flagged)),
     ];
-    for (kind, tone) in kinds {
-        for item in each(&report[kind]) {
-            out.line(tone, &format!("  {kind:8}  {}", describe(item)))?;
+    for (kind, tone, items) in kinds {
+        for item in items {
+            out.line(tone, &format!("  {kind:8}  {item}"))?;
         }
     }
     Ok(())

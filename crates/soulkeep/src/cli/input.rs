@@ -37,14 +37,9 @@ pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((name.to_owned(), value.to_owned()))
 }
 
-/// An object without its null fields, which stand for flags that were not given.
-pub fn given(mut object: Value) -> Value {
-    if let Some(fields) = object.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    object
-}
-
-pub fn is_empty(object: &Value) -> bool {
-    object.as_object().is_none_or(Map::is_empty)
+/// The fields of an object that are not null. A null stands for a flag that was not given.
+pub fn given(object: Value) -> Map<String, Value> {
+    let Value::Object(mut fields) = object else { return Map::new() };
+    fields.retain(|_, value| !value.is_null());
+    fields
 }

@@ -1,11 +1,14 @@
 //! `soulkeep key`.
 
-use serde_json::{Value, json};
+use serde::de::IgnoredAny;
+use serde_json::json;
+use soulkeep_core::ids::BotId;
 
 use super::client::{Client, Route};
 use super::failure::Outcome;
 use super::input::given;
-use super::output::{Output, Tone, each, text, time};
+use super::output::{Output, Tone, spelt, time};
+use crate::api::types::{BotView, IssuedKey, Key};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -33,35 +36,39 @@ pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
         Command::List => {
             let (page, bots) = (client.all(&keys)?, client.all(&Route::new("bots"))?);
             let header = ["ID", "NAME", "ROLE", "STATE", "CREATED", "BOTS"];
-            out.list(&page, header, "No keys.", |key| row(key, each(&bots["items"])))
+            out.list(&page, header, "No keys.", |key| row(key, &bots.items))
         }
         Command::Create { role, name, bots } => {
             let bots = (!bots.is_empty()).then_some(bots);
-            let key =
-                client.post(&keys, &given(json!({"role": role, "name": name, "bots": bots})))?;
-            let id = text(&key["id"]);
+            let key = client.post::<IssuedKey>(
+                &keys,
+                &given(json!({"role": role, "name": name, "bots": bots})),
+            )?;
+            let id = key.record.id;
             out.note(Tone::Faint, &format!("Made the {role} key {id}. Its secret is shown once:"));
-            out.done(&key, &text(&key["key"]))
+            out.done(&key, key.key.as_deref().unwrap_or_default())
         }
         Command::Revoke { id } => {
-            client.delete(&keys.at(&id))?;
+            client.delete::<IgnoredAny>(&keys.at(&id))?;
             out.done(&json!({"revoked": id}), &format!("Revoked {id}."))
         }
     }
 }
 
-fn row(key: &Value, bots: &[Value]) -> (Tone, [String; 6]) {
-    let slug =
-        |id: &Value| text(bots.iter().find(|bot| bot["id"] == *id).map_or(id, |bot| &bot["slug"]));
-    let reach = match key["bots"].as_array() {
+fn row(key: &Key, bots: &[BotView]) -> (Tone, [String; 6]) {
+    let slug = |id: &BotId| {
+        let bot = bots.iter().find(|bot| bot.id == *id);
+        bot.map_or_else(|| id.to_string(), |bot| bot.slug.to_string())
+    };
+    let reach = match &key.bots {
         Some(ids) => ids.iter().map(slug).collect::<Vec<_>>().join(", "),
         None => "(all)".to_owned(),
     };
-    let (tone, state) = match (key["revoked_at"].is_null(), key["configured"] == true) {
-        (false, _) => (Tone::Faint, "revoked"),
-        (true, true) => (Tone::Plain, "configured"),
-        (true, false) => (Tone::Plain, "active"),
+    let (tone, state) = match (key.revoked_at, key.configured) {
+        (Some(_), _) => (Tone::Faint, "revoked"),
+        (None, true) => (Tone::Plain, "configured"),
+        (None, false) => (Tone::Plain, "active"),
     };
-    let [id, name, role] = ["id", "name", "role"].map(|field| text(&key[field]));
-    (tone, [id, name, role, state.to_owned(), time(&key["created_at"]), reach])
+    let (id, role) = (key.id.to_string(), spelt(&key.role));
+    (tone, [id, key.name.clone(), role, state.to_owned(), time(key.created_at), reach])
 }

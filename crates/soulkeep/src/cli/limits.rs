@@ -1,15 +1,22 @@
 //! `soulkeep limits`.
 
 use serde_json::json;
+use soulkeep_core::layout::Pinned;
+use soulkeep_core::limits::Limits;
 
 use super::choice::BotArgument;
 use super::client::Client;
 use super::failure::Outcome;
-use super::input::{self, given};
-use super::output::{Output, Tone, text, time};
+use super::input::given;
+use super::output::{Output, Tone, time};
+use super::received::Received;
+use crate::api::types::LimitChange;
 
-const LIMITS: [(&str, &str); 3] =
-    [("soul", "SOUL.md"), ("memory", "MEMORY.md"), ("user", "USER.md")];
+const LIMITS: [(&str, &str, Pinned); 3] = [
+    ("soul", "SOUL.md", Pinned::Soul),
+    ("memory", "MEMORY.md", Pinned::Memory),
+    ("user", "USER.md", Pinned::Profile),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,31 +42,32 @@ pub struct Args {
 pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
     let route = args.bot.route(client)?.at("limits");
     if args.history {
-        let page = client.all(&route.at("history"))?;
+        let page = client.all::<LimitChange>(&route.at("history"))?;
         return out.list(
             &page,
             ["TIME", "KEY", "CHANGE"],
             "The limits were never changed.",
             |it| {
-                let moved = LIMITS.iter().filter_map(|(name, _)| {
-                    let (before, after) = (&it["before"][name], &it["after"][name]);
+                let moved = LIMITS.into_iter().filter_map(|(name, _, pinned)| {
+                    let (before, after) = (it.before.of(pinned).get(), it.after.of(pinned).get());
                     (before != after).then(|| format!("{name} {before} → {after}"))
                 });
                 let change = moved.collect::<Vec<_>>().join(", ");
-                (Tone::Plain, [time(&it["time"]), text(&it["key_name"]), change])
+                (Tone::Plain, [time(it.time), it.key_name.clone(), change])
             },
         );
     }
     let patch = given(json!({"soul": args.soul, "memory": args.memory, "user": args.user}));
-    let limits = match (args.reset, input::is_empty(&patch)) {
+    let limits: Received<Limits> = match (args.reset, patch.is_empty()) {
         (true, _) => client.delete(&route)?,
         (false, false) => client.patch(&route, &patch)?,
         (false, true) => client.get(&route)?,
     };
-    let rows = LIMITS
-        .map(|(name, file)| (Tone::Plain, [name.to_owned(), file.to_owned(), text(&limits[name])]));
+    let rows = LIMITS.map(|(name, file, pinned)| {
+        (Tone::Plain, [name.to_owned(), file.to_owned(), limits.of(pinned).get().to_string()])
+    });
     out.show(&limits, || out.table(["LIMIT", "FILE", "CHARS"], rows))?;
-    if args.reset || !input::is_empty(&patch) {
+    if args.reset || !patch.is_empty() {
         out.note(Tone::Faint, "Running sessions get these at their next compaction.");
     }
     Ok(())

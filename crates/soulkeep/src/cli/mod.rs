@@ -20,6 +20,7 @@ mod memory;
 mod output;
 mod progress;
 mod prompt_size;
+mod received;
 mod serve;
 mod target;
 

@@ -3,13 +3,18 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use chrono::DateTime;
+use chrono::{DateTime, Utc};
 use clap::builder::styling::{AnsiColor, Style};
 use comfy_table::presets::NOTHING;
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
+use soulkeep_core::history::ObjectId;
 use soulkeep_core::text::head;
+use soulkeep_core::warning::Warning;
 
 use super::failure::{Outcome, Stop};
+use super::received::Received;
+use crate::api::types::{Diff, Extensible, Page};
 
 /// For all but a table's last column, so that one odd cell cannot widen every row.
 const CELL_CHARS: usize = 300;
@@ -46,30 +51,39 @@ pub struct Output {
 
 impl Output {
     /// Prints `value` under `--json`, and otherwise whatever `for_people` prints.
-    pub fn show(self, value: &Value, for_people: impl FnOnce() -> Outcome) -> Outcome {
+    pub fn show(self, value: &impl Serialize, for_people: impl FnOnce() -> Outcome) -> Outcome {
         if self.json { self.raw(json_line(value).as_bytes()) } else { for_people() }
     }
 
     /// Like [`Output::show`], for a result that one sentence tells.
-    pub fn done(self, value: &Value, sentence: &str) -> Outcome {
+    pub fn done(self, value: &impl Serialize, sentence: &str) -> Outcome {
         self.show(value, || self.line(Tone::Plain, sentence))
     }
 
     /// The items of a list as a table, or a remark if there are none.
-    pub fn list<const N: usize>(
+    pub fn list<T, const N: usize>(
         self,
-        page: &Value,
+        page: &Received<Page<T>>,
         header: [&str; N],
         if_empty: &str,
-        row: impl Fn(&Value) -> (Tone, [String; N]),
+        row: impl Fn(&T) -> (Tone, [String; N]),
     ) -> Outcome {
-        self.show(page, || match each(&page["items"]) {
-            [] => {
-                self.note(Tone::Faint, if_empty);
-                Ok(())
-            }
-            items => self.table(header, items.iter().map(row)),
-        })
+        self.show(page, || self.items(&page.items, header, if_empty, row))
+    }
+
+    /// What [`Output::list`] shows to a person.
+    pub fn items<T, const N: usize>(
+        self,
+        items: &[T],
+        header: [&str; N],
+        if_empty: &str,
+        row: impl Fn(&T) -> (Tone, [String; N]),
+    ) -> Outcome {
+        if items.is_empty() {
+            self.note(Tone::Faint, if_empty);
+            return Ok(());
+        }
+        self.table(header, items.iter().map(row))
     }
 
     pub fn table<const N: usize>(
@@ -119,9 +133,8 @@ impl Output {
         self.line(Tone::Plain, text.strip_suffix('\n').unwrap_or(&text))
     }
 
-    /// The `diff` and `truncated` of an answer.
-    pub fn diff(self, answer: &Value) -> Outcome {
-        for line in text(&answer["diff"]).lines() {
+    pub fn diff(self, diff: &Diff) -> Outcome {
+        for line in diff.diff.lines() {
             let tone = match line.as_bytes() {
                 [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Tone::Strong,
                 [b'+', ..] => Tone::Good,
@@ -131,7 +144,7 @@ impl Output {
             };
             self.line(tone, line)?;
         }
-        if answer["truncated"] == true {
+        if diff.truncated {
             self.warn("the diff is too large, so files were left out; ask for them with --path");
         }
         Ok(())
@@ -148,15 +161,14 @@ impl Output {
         self.note(Tone::Warning, &format!("warning: {text}"));
     }
 
-    /// An answer's list of warnings.
-    pub fn warnings(self, warnings: &Value) {
-        for warning in each(warnings) {
-            let place = warning["path"].as_str().map(|path| format!("{path}: "));
-            self.warn(&(place.unwrap_or_default() + &text(&warning["detail"])));
+    pub fn warnings<'a>(self, warnings: impl IntoIterator<Item = &'a Warning>) {
+        for warning in warnings {
+            let place = warning.path.as_ref().map(|path| format!("{path}: "));
+            self.warn(&(place.unwrap_or_default() + &warning.detail));
         }
     }
 
-    pub fn json_note(self, value: &Value) {
+    pub fn json_note(self, value: &impl Serialize) {
         let _ = io::stderr().write_all(json_line(value).as_bytes());
     }
 
@@ -193,9 +205,9 @@ pub fn harmless(text: &str) -> String {
 }
 
 /// JSON itself escapes only the controls below U+0020.
-fn json_line(value: &Value) -> String {
+fn json_line(value: &impl Serialize) -> String {
     let mut line = String::new();
-    for c in value.to_string().chars() {
+    for c in json!(value).to_string().chars() {
         match drives_terminal(c) {
             true => line += &format!("\\u{:04x}", u32::from(c)),
             false => line.push(c),
@@ -204,7 +216,7 @@ fn json_line(value: &Value) -> String {
     line + "\n"
 }
 
-/// A field as a person reads it: a string without quotes, a list with commas, null as nothing.
+/// Any field as a person reads it: a string without quotes, a list with commas, null as nothing.
 pub fn text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -214,20 +226,19 @@ pub fn text(value: &Value) -> String {
     }
 }
 
-/// The items of an array, and none of anything else.
-pub fn each(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+/// An enum's value as the API spells it.
+pub fn spelt<T: Serialize>(value: &Extensible<T>) -> String {
+    text(&json!(value))
 }
 
 /// A commit's id, as short as people type it.
-pub fn short(id: &Value) -> String {
-    head(&text(id), 8).to_owned()
+pub fn short(id: ObjectId) -> String {
+    head(&id.to_string(), 8).to_owned()
 }
 
-/// To the minute, in UTC.
-pub fn time(value: &Value) -> String {
-    let parsed = DateTime::parse_from_rfc3339(&text(value));
-    parsed.map_or_else(|_| text(value), |time| time.to_utc().format("%F %RZ").to_string())
+/// To the minute.
+pub fn time(time: DateTime<Utc>) -> String {
+    time.format("%F %RZ").to_string()
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The server-sent events of a streamed turn.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::transcript::ToolCall;
 use soulkeep_engine::turns::{self, TurnEvent, TurnUpdate};
@@ -41,6 +42,19 @@ impl From<turns::ToolEvent> for ToolEvent {
 }
 
 impl StreamEvent {
+    /// None for an event that only a later release knows.
+    pub fn parse(name: &str, data: &Value) -> serde_json::Result<Option<Self>> {
+        Ok(Some(match name {
+            "accepted" => Self::Accepted(Deserialize::deserialize(data)?),
+            "delta" => Self::Delta(Deserialize::deserialize(data)?),
+            "reset" => Self::Reset(Deserialize::deserialize(data)?),
+            "tool" => Self::Tool(Deserialize::deserialize(data)?),
+            "done" => Self::Done(Deserialize::deserialize(data)?),
+            "error" => Self::Error(Deserialize::deserialize(data)?),
+            _ => return Ok(None),
+        }))
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Accepted(_) => "accepted",

@@ -60,9 +60,14 @@ impl Manifest {
 
     /// The version is read first, as another one may have other fields.
     fn parse(bytes: &[u8]) -> Result<Self, ArchiveError> {
-        let value: serde_json::Value = serde_json::from_slice(bytes).unwrap_or_default();
-        match value["version"].as_u64().filter(|_| value["format"] == FORMAT) {
-            Some(VERSION) => serde_json::from_value(value)
+        #[derive(Deserialize)]
+        struct Header {
+            format: String,
+            version: u64,
+        }
+        let header = serde_json::from_slice::<Header>(bytes).ok();
+        match header.filter(|header| header.format == FORMAT).map(|header| header.version) {
+            Some(VERSION) => serde_json::from_slice(bytes)
                 .map_err(|error| ArchiveError::Damaged(format!("{MANIFEST}: {error}"))),
             Some(other) => Err(ArchiveError::Version(other)),
             None => Err(ArchiveError::Foreign),

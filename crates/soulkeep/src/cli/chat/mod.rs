@@ -8,13 +8,16 @@ use std::path::Path;
 
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
-use serde_json::{Value, json};
+use serde_json::json;
+use soulkeep_core::ids::SessionId;
+use soulkeep_engine::turns::TurnStatus;
 
 use super::choice::BotArgument;
 use super::client::{Client, Route};
 use super::failure::{self, Outcome, Stop};
 use super::input::{self, given};
-use super::output::{Output, Tone, each, text};
+use super::output::{Output, Tone};
+use crate::api::types::SessionView;
 
 /// How far back `--continue` looks.
 const RECENT_SESSIONS: usize = 1000;
@@ -52,35 +55,37 @@ pub fn run(mut args: Args, client: &Client, out: Output) -> Outcome {
     if message.as_ref().is_some_and(|message| message.trim().is_empty()) {
         return Err(failure::usage("the message is empty; give one with -m or on standard input"));
     }
-    let session = text(&open(args, client)?["id"]);
+    let session = open(args, client)?;
     let Some(message) = message else { return converse(session, client, out) };
-    let ended = reply::ask(client, out, &session, message.trim_end())?;
-    match ended.turn["status"].as_str() {
-        Some("cancelled") if ended.was_interrupted => Err(Stop::Interrupted.into()),
-        Some("cancelled") => Err("the turn was cancelled".into()),
-        _ => Ok(()),
+    let ended = reply::ask(client, out, session, message.trim_end())?;
+    match (ended.turn.status == TurnStatus::Cancelled, ended.was_interrupted) {
+        (true, true) => Err(Stop::Interrupted.into()),
+        (true, false) => Err("the turn was cancelled".into()),
+        (false, _) => Ok(()),
     }
 }
 
-fn open(args: Args, client: &Client) -> Outcome<Value> {
+fn open(args: Args, client: &Client) -> Outcome<SessionId> {
     if let Some(id) = &args.session {
-        return client.get(&Route::new("sessions").at(id));
+        return Ok(client.get::<SessionView>(&Route::new("sessions").at(id))?.session.id);
     }
     let sessions = args.bot.route(client)?.at("sessions");
     if args.resume {
-        let page = client.first(&sessions, RECENT_SESSIONS)?;
-        let is_ours = |it: &&Value| it["person"] == *args.person && it["platform"].is_null();
-        let used = |it: &&Value| chrono::DateTime::parse_from_rfc3339(&text(&it["active_at"])).ok();
-        if let Some(latest) = each(&page["items"]).iter().filter(is_ours).max_by_key(used) {
-            return Ok(latest.clone());
+        let page = client.first::<SessionView>(&sessions, RECENT_SESSIONS)?;
+        let ours = page.items.iter().map(|view| &view.session).filter(|it| {
+            let person = it.setup.person.as_ref();
+            person.is_some_and(|id| id.as_str() == args.person) && it.setup.platform.is_none()
+        });
+        if let Some(latest) = ours.max_by_key(|it| it.active_at) {
+            return Ok(latest.id);
         }
     }
     let Args { person, project, personality, .. } = args;
     let new = json!({"person": person, "project": project, "personality": personality});
-    client.post(&sessions, &given(new))
+    Ok(client.post::<SessionView>(&sessions, &given(new))?.session.id)
 }
 
-fn converse(mut session: String, client: &Client, out: Output) -> Outcome {
+fn converse(mut session: SessionId, client: &Client, out: Output) -> Outcome {
     // The prompt goes to the terminal even when replies go to a pipe.
     let config = Config::builder().auto_add_history(true).behavior(Behavior::PreferTerm).build();
     let mut editor = DefaultEditor::with_config(config)?;
@@ -97,11 +102,11 @@ fn converse(mut session: String, client: &Client, out: Output) -> Outcome {
             "/exit" | "/quit" => break,
             _ => {}
         }
-        match reply::ask(client, out, &session, &line) {
+        match reply::ask(client, out, session, &line) {
             Ok(ended) => {
                 // `/new` goes on in another session.
-                session = text(&ended.turn["session_id"]);
-                if ended.turn["status"] == "cancelled" {
+                session = ended.turn.session_id;
+                if ended.turn.status == TurnStatus::Cancelled {
                     out.note(Tone::Faint, "(stopped)");
                 }
             }

@@ -4,24 +4,28 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde::de::IgnoredAny;
+use serde_json::json;
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::text::excerpt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::events::Events;
+use crate::api::types::{StreamEvent, ToolEvent, Turn};
 use crate::cli::client::{Client, Route};
 use crate::cli::failure::{Outcome, Refusal, Stop};
-use crate::cli::output::{Output, Tone, text};
+use crate::cli::output::{Output, Tone};
 use crate::cli::progress::Progress;
+use crate::cli::received::Received;
 
 const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Ended {
-    pub turn: Value,
+    pub turn: Received<Turn>,
     pub was_interrupted: bool,
 }
 
-pub fn ask(client: &Client, out: Output, session: &str, message: &str) -> Outcome<Ended> {
+pub fn ask(client: &Client, out: Output, session: SessionId, message: &str) -> Outcome<Ended> {
     let mut screen = Screen::new(out);
     let ended = follow(client, session, message, &mut screen);
     screen.end_line()?;
@@ -31,8 +35,13 @@ pub fn ask(client: &Client, out: Output, session: &str, message: &str) -> Outcom
 }
 
 /// A first Ctrl-C cancels the turn, and a second stops waiting for that.
-fn follow(client: &Client, session: &str, message: &str, screen: &mut Screen) -> Outcome<Ended> {
-    let turns = Route::new("sessions").at(session).at("turns");
+fn follow(
+    client: &Client,
+    session: SessionId,
+    message: &str,
+    screen: &mut Screen,
+) -> Outcome<Ended> {
+    let turns = Route::new("sessions").at(&session.to_string()).at("turns");
     let mut ctrl_c = client.wait(async { signal(SignalKind::interrupt()) })?;
     let request =
         client.request(Method::POST, &turns)?.json(&json!({"text": message, "stream": true}));
@@ -41,15 +50,19 @@ fn follow(client: &Client, session: &str, message: &str, screen: &mut Screen) ->
 
     let (mut events, mut id, mut was_interrupted) = (Events::default(), None::<String>, false);
     loop {
-        while let Some((name, data)) = events.pop() {
-            match name.as_str() {
-                "accepted" => id = Some(text(&data["id"])),
-                "delta" => screen.add(&text(&data["text"]))?,
-                "reset" => screen.reset(&text(&data["text"]))?,
-                "tool" => screen.tool(&data)?,
-                "done" => return Ok(Ended { turn: data, was_interrupted }),
-                "error" => return Err(Refusal(data).into()),
-                _ => {}
+        while let Some((name, json)) = events.pop() {
+            match StreamEvent::parse(&name, &json).map_err(|error| client.unreadable(&error))? {
+                Some(StreamEvent::Accepted(turn)) => id = Some(turn.id.to_string()),
+                Some(StreamEvent::Delta(piece)) => screen.add(&piece.text)?,
+                Some(StreamEvent::Reset(standing)) => screen.reset(&standing.text)?,
+                Some(StreamEvent::Tool(tool)) => screen.tool(&tool)?,
+                Some(StreamEvent::Done(turn)) => {
+                    return Ok(Ended { turn: Received { typed: *turn, json }, was_interrupted });
+                }
+                Some(StreamEvent::Error(typed)) => {
+                    return Err(Refusal(Received { typed, json }).into());
+                }
+                None => {}
             }
         }
         match (client.wait(unless(&mut ctrl_c, response.chunk())), &id) {
@@ -64,7 +77,7 @@ fn follow(client: &Client, session: &str, message: &str, screen: &mut Screen) ->
             (None, Some(id)) if !was_interrupted => {
                 was_interrupted = true;
                 let cancel = client.request(Method::POST, &turns.at(id).at("cancel"))?;
-                client.answer(cancel.timeout(CANCEL_PATIENCE))?;
+                client.answer::<IgnoredAny>(cancel.timeout(CANCEL_PATIENCE))?;
             }
             (None, _) => return Err(Stop::Interrupted.into()),
         }
@@ -117,11 +130,11 @@ impl Screen {
         Ok(())
     }
 
-    fn tool(&mut self, call: &Value) -> Outcome {
+    fn tool(&mut self, tool: &ToolEvent) -> Outcome {
         self.end_line()?;
-        let name = text(&call["name"]);
-        let result = excerpt(text(&call["result"]).lines().next().unwrap_or_default(), 100);
-        let tone = if call["ok"] == true { Tone::Faint } else { Tone::Warning };
+        let name = &tool.call.name;
+        let result = excerpt(tool.result.lines().next().unwrap_or_default(), 100);
+        let tone = if tool.ok { Tone::Faint } else { Tone::Warning };
         self.out.note(tone, &format!("[{name}] {result}"));
         self.waiting = Some(Progress::start(self.out, "Thinking"));
         Ok(())
@@ -132,16 +145,12 @@ impl Screen {
         if std::mem::take(&mut self.is_mid_line) { self.out.piece("\n") } else { Ok(()) }
     }
 
-    fn finish(&mut self, turn: &Value) -> Outcome {
-        let reply = text(if turn["partial_reply"].is_string() {
-            &turn["partial_reply"]
-        } else {
-            &turn["reply"]
-        });
+    fn finish(&mut self, turn: &Received<Turn>) -> Outcome {
+        let reply = turn.partial_reply.as_deref().or(turn.reply.as_deref()).unwrap_or_default();
         let rest = reply.strip_prefix(&self.shown).unwrap_or_default();
         let out = self.out;
         out.show(turn, || self.print(rest).and_then(|()| self.end_line()))?;
-        if turn["cut_short"] == true {
+        if turn.cut_short {
             out.note(Tone::Warning, "(this answer was cut short; ask the bot to go on)");
         }
         Ok(())

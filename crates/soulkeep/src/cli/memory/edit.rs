@@ -9,16 +9,18 @@ use reqwest::header::{HeaderMap, HeaderValue, IF_MATCH, IF_NONE_MATCH};
 use serde_json::json;
 use soulkeep_core::path::MemoryPath;
 
-use super::files::Stored;
+use super::files::{Stored, unchanged};
 use super::{Change, Memory};
+use crate::api::types::{BotView, Problem};
 use crate::cli::failure::{Outcome, Refusal, Stop};
+use crate::cli::received::Received;
 use crate::cli::target::variable;
 
 impl Memory<'_> {
     pub fn edit(&self, change: &Change) -> Outcome {
         let path = MemoryPath::try_from(change.path.clone())?;
         // So that a missing bot is not taken for a missing file.
-        let slug = self.client.get(&self.bot)?["slug"].as_str().unwrap_or_default().to_owned();
+        let slug = self.client.get::<BotView>(&self.bot)?.slug.to_string();
         let (original, condition) = match self.read(&change.path, None) {
             Ok(Stored { bytes, etag }) => (bytes, (IF_MATCH, etag)),
             Err(error) if Refusal::has_status(&*error, 404) => {
@@ -42,7 +44,7 @@ impl Memory<'_> {
             // A failed editor may have left a swap file, which keeps the folder.
             let _ = fs::remove_file(&draft).and_then(|()| fs::remove_dir(&folder));
             edited?;
-            return self.tell("Saved", change, &json!({"changed": false}));
+            return self.out.done(&json!({"changed": false}), &unchanged(change));
         }
         match edited.and_then(|()| self.write(change, bytes, HeaderMap::from_iter([condition]))) {
             Ok(written) => {
@@ -88,9 +90,11 @@ fn keeping(
          To store it: soulkeep memory put -b {slug} {quoted_path} {quoted_draft}"
     );
     if let Some(Refusal(problem)) = error.downcast_ref() {
-        let mut problem = problem.clone();
-        (problem["detail"], problem["draft"]) = (detail.into(), draft.into());
-        return Refusal(problem).into();
+        let mut json = problem.json.as_object().cloned().unwrap_or_default();
+        json.insert("detail".into(), detail.as_str().into());
+        json.insert("draft".into(), draft.into());
+        let typed = Problem { detail, ..problem.typed.clone() };
+        return Refusal(Received { typed, json: json.into() }).into();
     }
     match error.downcast_ref() {
         Some(Stop::Unreachable(_)) => Stop::Unreachable(detail).into(),

@@ -5,13 +5,15 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
 use reqwest::header::{ETAG, HeaderMap, HeaderValue};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Change, Memory};
+use crate::api::types::{BotView, Extensible, FileInfo, FileList, Hit, HitPlace, Written};
 use crate::cli::client::Route;
 use crate::cli::failure::Outcome;
 use crate::cli::input;
-use crate::cli::output::{Tone, each, short, text, time};
+use crate::cli::output::{Tone, short, spelt, time};
+use crate::cli::received::Received;
 
 pub struct Stored {
     pub bytes: Vec<u8>,
@@ -20,23 +22,18 @@ pub struct Stored {
 
 impl Memory<'_> {
     pub fn list(&self, rev: Option<String>) -> Outcome {
-        let list = self.client.get(&self.bot.at("files").with("rev", rev))?;
-        self.out.list(&list, ["PATH", "BYTES", "CHARS/LIMIT"], "No files.", |file| {
-            let usage = match &file["limit"] {
-                Value::Null => String::new(),
-                limit => format!("{}/{limit}", text(&file["chars"])),
-            };
-            let tone = if file["over_limit"] == true { Tone::Warning } else { Tone::Plain };
-            (tone, [text(&file["path"]), text(&file["bytes"]), usage])
+        let list = self.client.get::<FileList>(&self.bot.at("files").with("rev", rev))?;
+        self.out.show(&list, || {
+            self.out.items(&list.items, ["PATH", "BYTES", "CHARS/LIMIT"], "No files.", file_row)
         })?;
         // The root's list repeats some of those of its files.
-        let mut warnings = each(&list["warnings"]).to_vec();
-        for warning in each(&list["items"]).iter().flat_map(|file| each(&file["warnings"])) {
-            if !warnings.contains(warning) {
-                warnings.push(warning.clone());
+        let mut warnings = Vec::from_iter(&list.warnings);
+        for warning in list.items.iter().flat_map(|file| &file.warnings) {
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
             }
         }
-        self.out.warnings(&warnings.into());
+        self.out.warnings(warnings);
         Ok(())
     }
 
@@ -58,19 +55,22 @@ impl Memory<'_> {
     }
 
     pub fn path(&self) -> Outcome {
-        let root = &self.client.get(&self.bot)?["memory_path"];
-        self.out.done(&json!({"memory_path": root}), &text(root))
+        let root = &self.client.get::<BotView>(&self.bot)?.memory_path;
+        self.out.done(&json!({"memory_path": root}), root)
     }
 
     pub fn search(&self, words: &str, corpus: Option<String>, limit: usize) -> Outcome {
         let route = self.bot.at("search").with("q", Some(words)).with("in", corpus);
-        let page = self.client.first(&route, limit)?;
+        let page = self.client.first::<Hit>(&route, limit)?;
         self.out.list(&page, ["WHERE", "TIME", "TEXT"], "Nothing found.", |hit| {
-            let place = match hit["path"].as_str() {
-                Some(path) => format!("{path}:{}", hit["line"]),
-                None => format!("{} in {}", text(&hit["role"]), text(&hit["session_id"])),
+            let place = match &hit.place {
+                Extensible::Known(HitPlace::File { path, line }) => format!("{path}:{line}"),
+                Extensible::Known(HitPlace::Message { role, session_id, .. }) => {
+                    format!("{} in {session_id}", spelt(role))
+                }
+                Extensible::Unknown(_) => String::new(),
             };
-            (Tone::Plain, [place, time(&hit["time"]), text(&hit["snippet"])])
+            (Tone::Plain, [place, time(hit.time), hit.snippet.clone()])
         })
     }
 
@@ -83,21 +83,37 @@ impl Memory<'_> {
         Ok(Stored { bytes, etag })
     }
 
-    pub fn write(&self, change: &Change, bytes: Vec<u8>, condition: HeaderMap) -> Outcome<Value> {
+    pub fn write(
+        &self,
+        change: &Change,
+        bytes: Vec<u8>,
+        condition: HeaderMap,
+    ) -> Outcome<Received<Written>> {
         let request = self.client.request(Method::PUT, &self.changing(change))?.headers(condition);
         self.client.upload(request, "application/octet-stream", bytes)
     }
 
-    pub fn tell(&self, verb: &str, change: &Change, written: &Value) -> Outcome {
-        let sentence = match written["changed"] == true {
-            true => format!("{verb} {} in {}.", change.path, short(&written["commit"])),
-            false => format!("{} is unchanged.", change.path),
+    pub fn tell(&self, verb: &str, change: &Change, written: &Received<Written>) -> Outcome {
+        let sentence = match written.changed {
+            true => format!("{verb} {} in {}.", change.path, short(written.commit)),
+            false => unchanged(change),
         };
-        self.out.warnings(&written["file"]["warnings"]);
+        self.out.warnings(written.file.iter().flat_map(|file| &file.warnings));
         self.out.done(written, &sentence)
     }
 
     fn changing(&self, change: &Change) -> Route {
         self.bot.at("files").at_path(&change.path).with("message", change.message.as_ref())
     }
+}
+
+pub fn unchanged(change: &Change) -> String {
+    format!("{} is unchanged.", change.path)
+}
+
+fn file_row(file: &FileInfo) -> (Tone, [String; 3]) {
+    let chars = file.chars.map(|chars| chars.to_string()).unwrap_or_default();
+    let usage = file.limit.map(|limit| format!("{chars}/{limit}")).unwrap_or_default();
+    let tone = if file.over_limit == Some(true) { Tone::Warning } else { Tone::Plain };
+    (tone, [file.path.to_string(), file.bytes.to_string(), usage])
 }

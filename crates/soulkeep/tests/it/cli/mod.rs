@@ -6,6 +6,7 @@ mod channels;
 mod chat;
 mod finding;
 mod memory;
+mod newer;
 
 use std::collections::BTreeMap;
 use std::path::Path;
