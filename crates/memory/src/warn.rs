@@ -1,4 +1,4 @@
-//! Every warning that a memory root raises. `docs/guides/hand-edits.md` lists the codes.
+//! Every warning that a memory root raises. `docs/reference/warnings.md` lists the codes.
 
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::quota;
