@@ -25,8 +25,8 @@ pub async fn list(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
         ));
     Ok(ui.page(Section::Dreams, || html! {
         (heading(ui.t("Dreams", "梦境整理"), ui.t(
-            "While idle, the bot files what it heard into memory.",
-            "空闲时，机器人会把听到的内容整理进记忆。",
+            "In the background, the bot files what it heard into memory.",
+            "机器人会在后台把听到的内容整理进记忆。",
         ), dream))
         (missing_model(&ui, ui.bot.settings.dream_model.as_deref().or(ui.bot.model.as_deref())))
         @if runs.items.is_empty() {
