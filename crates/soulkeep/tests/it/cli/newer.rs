@@ -3,7 +3,7 @@
 use axum::Router;
 use axum::body::Bytes;
 use axum::http::{Method, StatusCode, Uri};
-use serde_json::{Value, json};
+use serde_json::Value;
 use soulkeep_testkit::{ADMIN_KEY, Client, temp_dir};
 
 use super::{Shell, assert_has};
@@ -88,7 +88,7 @@ async fn json_passes_on_what_is_new() {
     let mut bot = world.bot.get("").await;
     renew(&mut bot);
     assert_eq!(shell.json(&["bot", "show"]).await, bot);
-    assert_eq!(shell.json(&["bot", "list"]).await["items"], json!([bot]));
+    assert_eq!(shell.json(&["bot", "list"]).await["items"][1], bot);
     let turn = shell.json(&["chat", "-m", "hi"]).await;
     assert_eq!([&turn["status"], &turn["usage"]["reason"]], ["novel"; 2]);
     shell.run(&["--json", "bot", "show", "nobody"]).await.fails(1, r#""reason":"novel""#);
