@@ -1,5 +1,7 @@
 //! A fresh database per test, in one real Postgres per test process.
 
+#![allow(clippy::disallowed_methods, reason = "tests write their own SQL")]
+
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, mpsc};

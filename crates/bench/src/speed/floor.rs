@@ -1,5 +1,7 @@
 //! The least that a durable turn can do: one commit, the model, and another commit.
 
+#![allow(clippy::disallowed_methods, reason = "its table is in no migration")]
+
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
