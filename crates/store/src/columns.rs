@@ -3,60 +3,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use soulkeep_core::Invalid;
-use soulkeep_core::history::ObjectId;
-use soulkeep_core::ids::{BotId, SessionId, TurnId};
-use soulkeep_core::names::PersonId;
-use soulkeep_core::path::MemoryPath;
-use soulkeep_core::transcript::Usage;
 use uuid::Uuid;
 
 use crate::{Result, StoreError};
-
-/// A nullable text column, for `#[sqlx(try_from = "Nullable")]`.
-#[derive(sqlx::Type)]
-#[sqlx(transparent, no_pg_array)]
-pub struct Nullable(Option<String>);
-
-macro_rules! nullable {
-    ($($checked:ty),*) => {$(
-        impl TryFrom<Nullable> for Option<$checked> {
-            type Error = Invalid;
-
-            fn try_from(column: Nullable) -> std::result::Result<Self, Invalid> {
-                column.0.map(<$checked>::try_from).transpose()
-            }
-        }
-    )*};
-}
-nullable!(PersonId, ObjectId, MemoryPath);
-
-/// A nullable uuid column, for `#[sqlx(try_from = "NullableId")]`.
-#[derive(sqlx::Type)]
-#[sqlx(transparent, no_pg_array)]
-pub struct NullableId(Option<Uuid>);
-
-impl From<NullableId> for Option<SessionId> {
-    fn from(column: NullableId) -> Self {
-        column.0.map(SessionId::from)
-    }
-}
-
-impl From<NullableId> for Option<TurnId> {
-    fn from(column: NullableId) -> Self {
-        column.0.map(TurnId::from)
-    }
-}
-
-/// A nullable array of uuids, for `#[sqlx(try_from = "NullableIds")]`.
-#[derive(sqlx::Type)]
-#[sqlx(transparent, no_pg_array)]
-pub struct NullableIds(Option<Vec<Uuid>>);
-
-impl From<NullableIds> for Option<Vec<BotId>> {
-    fn from(column: NullableIds) -> Self {
-        column.0.map(typed)
-    }
-}
 
 pub fn typed<T: From<Uuid>>(ids: Vec<Uuid>) -> Vec<T> {
     ids.into_iter().map(T::from).collect()
@@ -66,22 +15,26 @@ pub fn uuids<T: Copy + Into<Uuid>>(ids: &[T]) -> Vec<Uuid> {
     each(ids, |id| (*id).into())
 }
 
-/// The three token columns, for `#[sqlx(flatten, try_from = "UsageColumns")]`.
-#[derive(sqlx::FromRow)]
-pub struct UsageColumns {
-    input_tokens: i64,
-    cached_tokens: i64,
-    output_tokens: i64,
+/// The three token columns of a row.
+macro_rules! usage_of {
+    ($row:ident) => {
+        soulkeep_core::transcript::Usage {
+            input_tokens: $row.input_tokens,
+            cached_tokens: $row.cached_tokens,
+            output_tokens: $row.output_tokens,
+        }
+    };
 }
-
-impl From<UsageColumns> for Usage {
-    fn from(UsageColumns { input_tokens, cached_tokens, output_tokens }: UsageColumns) -> Self {
-        Self { input_tokens, cached_tokens, output_tokens }
-    }
-}
+pub(crate) use usage_of;
 
 pub fn checked<T: TryFrom<String, Error = Invalid>>(column: String) -> Result<T> {
     T::try_from(column).map_err(StoreError::decode)
+}
+
+pub fn checked_nullable<T: TryFrom<String, Error = Invalid>>(
+    column: Option<String>,
+) -> Result<Option<T>> {
+    column.map(checked).transpose()
 }
 
 /// One column of `rows`, to be bound as an array.

@@ -9,33 +9,42 @@ use soulkeep_core::history::{ActorKind, Cause, NewCommit, ObjectId};
 use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::prompt::News;
+use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use crate::columns::checked;
+use crate::columns::{checked, checked_nullable};
 use crate::{Db, Executor, Result, Tx};
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Commit {
     #[serde(skip)]
     pub seq: i64,
-    #[sqlx(try_from = "String")]
     pub id: ObjectId,
     pub time: DateTime<Utc>,
     pub message: String,
     pub paths: Vec<String>,
     #[serde(flatten)]
-    #[sqlx(json)]
     pub cause: Cause,
 }
 
 macro_rules! select {
-    ($rest:literal) => {
-        concat!(
-            "SELECT seq, id, time, message, cause,
-                 ARRAY(SELECT path FROM commit_paths p WHERE p.bot_id = c.bot_id AND p.seq = c.seq ORDER BY path) AS paths
-             FROM commits c WHERE bot_id = $1 ",
-            $rest
+    ($rest:literal, $($args:tt)*) => {
+        sqlx::query!(
+            r#"SELECT seq, id, time, message, cause AS "cause: Json<Cause>",
+                ARRAY(SELECT path FROM commit_paths p WHERE p.bot_id = c.bot_id AND p.seq = c.seq ORDER BY path) AS "paths!"
+            FROM commits c WHERE bot_id = $1 "# + $rest,
+            $($args)*
         )
+        .try_map(|row| {
+            Ok(Commit {
+                seq: row.seq,
+                id: checked(row.id)?,
+                time: row.time,
+                message: row.message,
+                paths: row.paths,
+                cause: row.cause.0,
+            })
+        })
     };
 }
 
@@ -81,15 +90,14 @@ pub async fn list(
 ) -> Result<Vec<Commit>> {
     let before = before.unwrap_or(i64::MAX);
     let Some(path) = &filter.path else {
-        let listed =
-            sqlx::query_as(select!("AND seq < $2 AND cause @> $4 ORDER BY seq DESC LIMIT $3"));
-        return listed
-            .bind(bot.uuid())
-            .bind(before)
-            .bind(limit)
-            .bind(filter.cause())
-            .fetch_all(db)
-            .await;
+        let listed = select!(
+            "AND seq < $2 AND cause @> $4 ORDER BY seq DESC LIMIT $3",
+            bot.uuid(),
+            before,
+            limit,
+            filter.cause(),
+        );
+        return listed.fetch_all(db).await;
     };
     let lineage = Lineage::of(db, bot, path).await?.with_namesakes();
     let versions = lineage.versions(db, Some(filter.cause()), before, limit).await?;
@@ -98,29 +106,17 @@ pub async fn list(
 
 /// Newest first.
 pub async fn at(db: impl Executor<'_>, bot: BotId, seqs: &[i64]) -> Result<Vec<Commit>> {
-    sqlx::query_as(select!("AND seq = ANY($2) ORDER BY seq DESC"))
-        .bind(bot.uuid())
-        .bind(seqs)
-        .fetch_all(db)
-        .await
+    select!("AND seq = ANY($2) ORDER BY seq DESC", bot.uuid(), seqs,).fetch_all(db).await
 }
 
 /// Oldest first.
 pub async fn with_ids(db: impl Executor<'_>, bot: BotId, ids: &[String]) -> Result<Vec<Commit>> {
-    sqlx::query_as(select!("AND id = ANY($2) ORDER BY seq"))
-        .bind(bot.uuid())
-        .bind(ids)
-        .fetch_all(db)
-        .await
+    select!("AND id = ANY($2) ORDER BY seq", bot.uuid(), ids,).fetch_all(db).await
 }
 
 /// Up to two commits whose id starts with the hexadecimal digits `prefix`.
 pub async fn starting_with(db: impl Executor<'_>, bot: BotId, prefix: &str) -> Result<Vec<Commit>> {
-    sqlx::query_as(select!("AND id >= $2 AND id < $2 || 'g' LIMIT 2"))
-        .bind(bot.uuid())
-        .bind(prefix)
-        .fetch_all(db)
-        .await
+    select!("AND id >= $2 AND id < $2 || 'g' LIMIT 2", bot.uuid(), prefix,).fetch_all(db).await
 }
 
 /// The renames in the commits numbered `seqs`, oldest first, as the old path and the new.
@@ -129,15 +125,16 @@ pub async fn renames(
     bot: BotId,
     seqs: Range<i64>,
 ) -> Result<Vec<(MemoryPath, MemoryPath)>> {
-    let rows: Vec<(String, String)> = sqlx::query_as(
-        "SELECT renamed_from, path FROM commit_paths WHERE bot_id = $1 AND seq >= $2 AND seq < $3 AND renamed_from IS NOT NULL ORDER BY seq",
+    sqlx::query!(
+        r#"SELECT renamed_from AS "renamed_from!", path FROM commit_paths
+         WHERE bot_id = $1 AND seq >= $2 AND seq < $3 AND renamed_from IS NOT NULL ORDER BY seq"#,
+        bot.uuid(),
+        seqs.start,
+        seqs.end,
     )
-    .bind(bot.uuid())
-    .bind(seqs.start)
-    .bind(seqs.end)
+    .try_map(|row| Ok((checked(row.renamed_from)?, checked(row.path)?)))
     .fetch_all(db)
-    .await?;
-    rows.into_iter().map(|(from, to)| Ok((checked(from)?, checked(to)?))).collect()
+    .await
 }
 
 /// One change to one file.
@@ -166,13 +163,14 @@ impl Lineage {
         while let Some((until, path)) =
             next.take().filter(|_| lineage.paths.len() < Self::MOST_NAMES)
         {
-            next = sqlx::query_as(
-                "SELECT seq, renamed_from FROM commit_paths
-                 WHERE bot_id = $1 AND path = $2 AND seq < $3 AND renamed_from IS NOT NULL ORDER BY seq DESC LIMIT 1",
-            )
-            .bind(bot.uuid())
-            .bind(&path)
-            .bind(until)
+            next = sqlx::query!(
+        r#"SELECT seq, renamed_from AS "renamed_from!" FROM commit_paths
+                 WHERE bot_id = $1 AND path = $2 AND seq < $3 AND renamed_from IS NOT NULL ORDER BY seq DESC LIMIT 1"#,
+        bot.uuid(),
+        path,
+        until,
+    )
+.map(|row| (row.seq, row.renamed_from))
             .fetch_optional(db)
             .await?;
             lineage.paths.push(path);
@@ -196,38 +194,29 @@ impl Lineage {
         before: i64,
         limit: i64,
     ) -> Result<Vec<Version>> {
-        let rows: Vec<(i64, Option<String>, Vec<String>)> = sqlx::query_as(
-            "SELECT DISTINCT ON (seq) v.* FROM unnest($2::text[], $3::bigint[], $4::bigint[]) AS name(path, since, until), LATERAL (
+        sqlx::query!(
+        "SELECT DISTINCT ON (seq) v.* FROM unnest($2::text[], $3::bigint[], $4::bigint[]) AS name(path, since, until), LATERAL (
                  SELECT seq, blob, earlier FROM commit_paths p
                  WHERE bot_id = $1 AND p.path = name.path AND seq >= since AND seq < least(until, $5)
                    AND ($7::jsonb IS NULL OR (SELECT cause FROM commits c WHERE c.bot_id = $1 AND c.seq = p.seq) @> $7)
                  ORDER BY seq DESC LIMIT $6
              ) v ORDER BY seq DESC LIMIT $6",
-        )
-        .bind(self.bot.uuid())
-        .bind(&self.paths)
-        .bind(&self.since)
-        .bind(&self.until)
-        .bind(before)
-        .bind(limit)
-        .bind(cause)
-        .fetch_all(db)
-        .await?;
-        let version = |(seq, blob, earlier): (i64, Option<String>, Vec<String>)| {
-            Ok(Version {
-                seq,
-                blob: blob.map(checked).transpose()?,
-                earlier: earlier.into_iter().map(checked).collect::<Result<_>>()?,
-            })
-        };
-        rows.into_iter().map(version).collect()
+        self.bot.uuid(),
+        &self.paths,
+        &self.since,
+        &self.until,
+        before,
+        limit,
+        cause,
+    )
+.try_map(|row| Ok(Version { seq: row.seq, blob: checked_nullable(row.blob)?, earlier: row.earlier.into_iter().map(checked).collect::<Result<_>>()? })).fetch_all(db).await
     }
 }
 
 /// The files that other hands have changed since the locked `session` last heard, which is now.
 pub async fn take_news(tx: &mut Tx, bot: BotId, session: SessionId) -> Result<Vec<News>> {
-    let rows: Vec<(String, bool, bool)> = sqlx::query_as(
-        "WITH span AS (SELECT noticed_seq AS since, commit_count AS until FROM sessions, bots WHERE sessions.id = $2 AND bots.id = $1),
+    sqlx::query!(
+        r#"WITH span AS (SELECT noticed_seq AS since, commit_count AS until FROM sessions, bots WHERE sessions.id = $2 AND bots.id = $1),
          heard AS (UPDATE sessions SET noticed_seq = until FROM span WHERE id = $2 AND until > since),
          changed AS (
              SELECT DISTINCT path FROM span, commit_paths p JOIN commits c USING (bot_id, seq)
@@ -235,14 +224,13 @@ pub async fn take_news(tx: &mut Tx, bot: BotId, session: SessionId) -> Result<Ve
                AND NOT (cause @> jsonb_build_object('session_id', $2::text) AND NOT cause ? 'approved_by')
          )
          SELECT path,
-             (SELECT blob FROM commit_paths p WHERE bot_id = $1 AND p.path = changed.path AND seq <= since ORDER BY seq DESC LIMIT 1) IS NOT NULL,
-             (SELECT blob FROM commit_paths p WHERE bot_id = $1 AND p.path = changed.path AND seq <= until ORDER BY seq DESC LIMIT 1) IS NOT NULL
-         FROM span, changed ORDER BY path",
+             (SELECT blob FROM commit_paths p WHERE bot_id = $1 AND p.path = changed.path AND seq <= since ORDER BY seq DESC LIMIT 1) IS NOT NULL AS "existed!",
+             (SELECT blob FROM commit_paths p WHERE bot_id = $1 AND p.path = changed.path AND seq <= until ORDER BY seq DESC LIMIT 1) IS NOT NULL AS "exists!"
+         FROM span, changed ORDER BY path"#,
+        bot.uuid(),
+        session.uuid(),
     )
-    .bind(bot.uuid())
-    .bind(session.uuid())
+    .try_map(|row| Ok(News { path: checked(row.path)?, existed: row.existed, exists: row.exists }))
     .fetch_all(&mut **tx)
-    .await?;
-    let news = |(path, existed, exists)| Ok(News { path: checked(path)?, existed, exists });
-    rows.into_iter().map(news).collect()
+    .await
 }

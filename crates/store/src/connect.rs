@@ -36,14 +36,16 @@ pub async fn open(url: &str, connections: u32) -> Result<Db, OpenError> {
 
     let connecting = tokio::time::timeout(Duration::from_secs(15), options.connect());
     let mut first = connecting.await.map_err(|_| StoreError::PoolTimedOut)??;
-    let (version, encoding): (i32, String) =
-        sqlx::query_as("SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding')")
-            .fetch_one(&mut first)
-            .await?;
-    if version < 15 || encoding != "UTF8" {
-        return Err(OpenError::Unsuitable(version, encoding));
+    let server = sqlx::query!(
+        r#"SELECT current_setting('server_version_num')::int / 10000 AS "version!",
+             current_setting('server_encoding') AS "encoding!""#
+    )
+    .fetch_one(&mut first)
+    .await?;
+    if server.version < 15 || server.encoding != "UTF8" {
+        return Err(OpenError::Unsuitable(server.version, server.encoding));
     }
-    sqlx::raw_sql("SET client_min_messages = warning").execute(&mut first).await?;
+    sqlx::query!("SET client_min_messages = warning").execute(&mut first).await?;
     sqlx::migrate!().run(&mut first).await.map_err(|error| match error {
         MigrateError::VersionMissing(version) => OpenError::Newer(version),
         other => OpenError::Migration(other),
@@ -73,7 +75,7 @@ pub async fn open(url: &str, connections: u32) -> Result<Db, OpenError> {
 }
 
 pub async fn ping(db: &Db) -> crate::Result<()> {
-    promptly(sqlx::query("SELECT 1").execute(db)).await.map(drop)
+    promptly(sqlx::query_scalar!("SELECT 1").fetch_all(db)).await.map(drop)
 }
 
 /// For probes, which must answer even when the database hangs.

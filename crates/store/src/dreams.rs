@@ -10,7 +10,7 @@ use sqlx::types::Json;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{Nullable, UsageColumns};
+use crate::columns::{checked, checked_nullable, usage_of};
 use crate::jobs::Job;
 use crate::turns::Failure;
 use crate::{Executor, Result, Tx};
@@ -24,65 +24,84 @@ pub enum DreamStatus {
     Undone,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Dream {
     pub id: Uuid,
     /// Whose history it read: `person:ID`, `group:UUID` or `anonymous:UUID`.
     #[schema(value_type = String)]
-    #[sqlx(rename = "circle", try_from = "String")]
     pub scope: Scope,
     pub status: DreamStatus,
     /// How many summaries it read.
     pub summaries: i32,
     /// How many model calls it made.
     pub steps: i32,
-    #[sqlx(flatten, try_from = "UsageColumns")]
     pub usage: Usage,
     /// Null if it changed nothing.
-    #[sqlx(try_from = "Nullable")]
     pub commit: Option<ObjectId>,
     /// Its changes that need an admin's review.
     pub proposals: Vec<Uuid>,
     /// The model's own account of what it did.
     pub note: Option<String>,
-    #[sqlx(json(nullable))]
     pub error: Option<Failure>,
     pub started_at: DateTime<Utc>,
     pub finished_at: DateTime<Utc>,
 }
 
+macro_rules! select {
+    ($rest:literal, $($args:tt)*) => {
+        sqlx::query!(
+            r#"SELECT id, circle, status AS "status: DreamStatus", summaries, steps, input_tokens, cached_tokens,
+                output_tokens, commit, proposals, note, error AS "error: Json<Failure>", started_at, finished_at
+            FROM dreams "# + $rest,
+            $($args)*
+        )
+        .try_map(|row| {
+            Ok(Dream {
+                id: row.id,
+                scope: checked(row.circle)?,
+                status: row.status,
+                summaries: row.summaries,
+                steps: row.steps,
+                usage: usage_of!(row),
+                commit: checked_nullable(row.commit)?,
+                proposals: row.proposals,
+                note: row.note,
+                error: row.error.map(|error| error.0),
+                started_at: row.started_at,
+                finished_at: row.finished_at,
+            })
+        })
+    };
+}
+
 pub async fn insert(tx: &mut Tx, job: &Job, dream: &Dream) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "INSERT INTO dreams (id, bot_id, job_id, circle, status, summaries, steps, input_tokens, cached_tokens, output_tokens,
              commit, proposals, note, error, started_at, finished_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, now())",
+        dream.id,
+        job.bot_id.uuid(),
+        job.id,
+        dream.scope.to_string(),
+        dream.status as _,
+        dream.summaries,
+        dream.steps,
+        dream.usage.input_tokens,
+        dream.usage.cached_tokens,
+        dream.usage.output_tokens,
+        dream.commit.map(String::from),
+        &dream.proposals,
+        dream.note,
+        dream.error.as_ref().map(Json) as _,
+        dream.started_at,
     )
-    .bind(dream.id)
-    .bind(job.bot_id.uuid())
-    .bind(job.id)
-    .bind(dream.scope.to_string())
-    .bind(dream.status)
-    .bind(dream.summaries)
-    .bind(dream.steps)
-    .bind(dream.usage.input_tokens)
-    .bind(dream.usage.cached_tokens)
-    .bind(dream.usage.output_tokens)
-    .bind(dream.commit.map(String::from))
-    .bind(&dream.proposals)
-    .bind(&dream.note)
-    .bind(dream.error.as_ref().map(Json))
-    .bind(dream.started_at)
     .execute(&mut **tx)
     .await
     .map(drop)
 }
 
 pub async fn get(db: impl Executor<'_>, bot: BotId, id: Uuid) -> Result<Option<Dream>> {
-    sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND id = $2")
-        .bind(bot.uuid())
-        .bind(id)
-        .fetch_optional(db)
-        .await
+    select!("WHERE bot_id = $1 AND id = $2", bot.uuid(), id,).fetch_optional(db).await
 }
 
 /// The newest run whose commit's id starts with `prefix`; with `standing`, one that is not undone.
@@ -92,10 +111,12 @@ pub async fn by_commit(
     prefix: &str,
     standing: bool,
 ) -> Result<Option<Dream>> {
-    sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND starts_with(commit, $2) AND (status = 'done' OR NOT $3) ORDER BY id DESC LIMIT 1")
-        .bind(bot.uuid())
-        .bind(prefix)
-        .bind(standing)
+    select!(
+        "WHERE bot_id = $1 AND starts_with(commit, $2) AND (status = 'done' OR NOT $3) ORDER BY id DESC LIMIT 1",
+        bot.uuid(),
+        prefix,
+        standing,
+    )
         .fetch_optional(db)
         .await
 }
@@ -107,19 +128,19 @@ pub async fn list(
     before: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Dream>> {
-    sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3")
-        .bind(bot.uuid())
-        .bind(before.unwrap_or(Uuid::max()))
-        .bind(limit)
-        .fetch_all(db)
-        .await
+    select!(
+        "WHERE bot_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3",
+        bot.uuid(),
+        before.unwrap_or(Uuid::max()),
+        limit,
+    )
+    .fetch_all(db)
+    .await
 }
 
 /// Oldest first.
 pub async fn of_job(db: impl Executor<'_>, job: &Job) -> Result<Vec<Dream>> {
-    sqlx::query_as("SELECT * FROM dreams WHERE bot_id = $1 AND job_id = $2 ORDER BY id")
-        .bind(job.bot_id.uuid())
-        .bind(job.id)
+    select!("WHERE bot_id = $1 AND job_id = $2 ORDER BY id", job.bot_id.uuid(), job.id,)
         .fetch_all(db)
         .await
 }
@@ -127,6 +148,6 @@ pub async fn of_job(db: impl Executor<'_>, job: &Job) -> Result<Vec<Dream>> {
 /// False unless the run was done and not yet undone.
 pub async fn mark_undone(tx: &mut Tx, id: Uuid) -> Result<bool> {
     let update =
-        sqlx::query("UPDATE dreams SET status = 'undone' WHERE id = $1 AND status = 'done'");
-    Ok(update.bind(id).execute(&mut **tx).await?.rows_affected() == 1)
+        sqlx::query!("UPDATE dreams SET status = 'undone' WHERE id = $1 AND status = 'done'", id,);
+    Ok(update.execute(&mut **tx).await?.rows_affected() == 1)
 }

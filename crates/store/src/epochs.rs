@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::prompt::Snapshot;
 use sqlx::types::Json;
-use uuid::Uuid;
 
 use crate::columns::{from_text, to_text, uuids};
 use crate::{Executor, Result, Tx};
@@ -27,7 +26,7 @@ pub struct Epoch {
 
 /// Makes `epoch` follow the session's current one.
 pub async fn open(tx: &mut Tx, session: SessionId, epoch: &Epoch) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "WITH moved AS (
              UPDATE sessions s SET epoch = $2, reads = $9, context_tokens = 0, compaction_error = NULL,
                  -- The kept turns may hold an older switch. '' names no personality, so the
@@ -40,42 +39,42 @@ pub async fn open(tx: &mut Tx, session: SessionId, epoch: &Epoch) -> Result<()> 
          )
          INSERT INTO epochs (session_id, number, snapshot, summary, opening, first_seq, own_seq, created_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        session.uuid(),
+        epoch.number,
+        to_text(&epoch.snapshot)?,
+        epoch.summary,
+        epoch.opening,
+        epoch.first_seq,
+        epoch.own_seq,
+        epoch.created_at,
+        Json(&epoch.snapshot.shown) as _,
+        epoch.snapshot.commit.to_string(),
     )
-    .bind(session.uuid())
-    .bind(epoch.number)
-    .bind(to_text(&epoch.snapshot)?)
-    .bind(&epoch.summary)
-    .bind(&epoch.opening)
-    .bind(epoch.first_seq)
-    .bind(epoch.own_seq)
-    .bind(epoch.created_at)
-    .bind(Json(&epoch.snapshot.shown))
-    .bind(epoch.snapshot.commit.to_string())
     .execute(&mut **tx)
     .await
     .map(drop)
 }
 
 pub async fn get(db: impl Executor<'_>, session: SessionId, number: i32) -> Result<Option<Epoch>> {
-    type Row = (String, Option<String>, Option<String>, i64, i64, DateTime<Utc>);
-    let row: Option<Row> =
-        sqlx::query_as("SELECT snapshot, summary, opening, first_seq, own_seq, created_at FROM epochs WHERE session_id = $1 AND number = $2")
-            .bind(session.uuid())
-            .bind(number)
-            .fetch_optional(db)
-            .await?;
-    let Some((snapshot, summary, opening, first_seq, own_seq, created_at)) = row else {
-        return Ok(None);
-    };
-    Ok(Some(Epoch {
+    sqlx::query!(
+        "SELECT snapshot, summary, opening, first_seq, own_seq, created_at FROM epochs
+         WHERE session_id = $1 AND number = $2",
+        session.uuid(),
         number,
-        snapshot: from_text(&snapshot)?,
-        summary,
-        opening,
-        first_seq,
-        own_seq,
-        created_at,
-    }))
+    )
+    .try_map(|row| {
+        Ok(Epoch {
+            number,
+            snapshot: from_text(&row.snapshot)?,
+            summary: row.summary,
+            opening: row.opening,
+            first_seq: row.first_seq,
+            own_seq: row.own_seq,
+            created_at: row.created_at,
+        })
+    })
+    .fetch_optional(db)
+    .await
 }
 
 /// The current snapshot of each of `sessions`.
@@ -83,10 +82,10 @@ pub async fn current(
     db: impl Executor<'_>,
     sessions: &[SessionId],
 ) -> Result<HashMap<SessionId, Snapshot>> {
-    let rows: Vec<(Uuid, String)> =
-        sqlx::query_as("SELECT s.id, e.snapshot FROM sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = ANY($1)")
-            .bind(uuids(sessions))
-            .fetch_all(db)
-            .await?;
-    rows.into_iter().map(|(id, snapshot)| Ok((id.into(), from_text(&snapshot)?))).collect()
+    let rows = sqlx::query!(
+        "SELECT s.id, e.snapshot FROM sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch)
+         WHERE s.id = ANY($1)",
+        &uuids(sessions),
+    ).fetch_all(db).await?;
+    rows.into_iter().map(|row| Ok((row.id.into(), from_text(&row.snapshot)?))).collect()
 }

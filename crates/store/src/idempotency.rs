@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::{Db, Executor, Result};
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct Request {
     pub body_digest: String,
     pub operation_id: Uuid,
@@ -21,20 +21,23 @@ pub async fn reserve(
     operation_id: Uuid,
     session: Option<SessionId>,
 ) -> Result<Request> {
-    sqlx::query("DELETE FROM idempotent_requests WHERE scope = $1 AND created_at < now() - interval '24 hours'")
-        .bind(scope)
+    sqlx::query!(
+        "DELETE FROM idempotent_requests WHERE scope = $1 AND created_at < now() - interval '24 hours'",
+        scope,
+    )
         .execute(db)
         .await?;
-    sqlx::query_as(
+    sqlx::query_as!(
+        Request,
         "INSERT INTO idempotent_requests (scope, body_digest, operation_id, session_id)
          VALUES ($1, $2, $3, (SELECT id FROM sessions WHERE id = $4))
          ON CONFLICT (scope) DO UPDATE SET scope = excluded.scope
          RETURNING body_digest, operation_id, status, response",
+        scope,
+        body_digest,
+        operation_id,
+        session.map(SessionId::uuid),
     )
-    .bind(scope)
-    .bind(body_digest)
-    .bind(operation_id)
-    .bind(session.map(SessionId::uuid))
     .fetch_one(db)
     .await
 }
@@ -45,21 +48,27 @@ pub async fn complete(
     status: i16,
     response: &[u8],
 ) -> Result<()> {
-    let update =
-        sqlx::query("UPDATE idempotent_requests SET status = $2, response = $3 WHERE scope = $1");
-    update.bind(scope).bind(status).bind(response).execute(db).await.map(drop)
+    sqlx::query!(
+        "UPDATE idempotent_requests SET status = $2, response = $3 WHERE scope = $1",
+        scope,
+        status,
+        response
+    )
+    .execute(db)
+    .await
+    .map(drop)
 }
 
 /// Frees `scope` after a refusal, unless the request got as far as storing a turn.
 pub async fn release(db: impl Executor<'_>, scope: &str) -> Result<()> {
-    let delete = sqlx::query(
+    sqlx::query!(
         "DELETE FROM idempotent_requests WHERE scope = $1 AND NOT EXISTS (SELECT FROM turns WHERE id = operation_id)",
-    );
-    delete.bind(scope).execute(db).await.map(drop)
+        scope,
+    ).execute(db).await.map(drop)
 }
 
 pub async fn prune(db: impl Executor<'_>) -> Result<()> {
-    sqlx::query("DELETE FROM idempotent_requests WHERE created_at < now() - interval '24 hours'")
+    sqlx::query!("DELETE FROM idempotent_requests WHERE created_at < now() - interval '24 hours'",)
         .execute(db)
         .await
         .map(drop)

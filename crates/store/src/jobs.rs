@@ -45,13 +45,18 @@ pub enum Work {
     },
 }
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+/// Lets `query_as!` fill a [`Job`].
+impl From<Json<Work>> for Work {
+    fn from(column: Json<Work>) -> Self {
+        column.0
+    }
+}
+
+#[derive(Debug, Clone)]
 pub struct Job {
     pub id: Uuid,
-    #[sqlx(try_from = "Uuid")]
     pub bot_id: BotId,
     pub lane: Uuid,
-    #[sqlx(json)]
     pub work: Work,
     /// 0 until it is first claimed.
     pub fence: i32,
@@ -84,31 +89,30 @@ pub struct LeaseHolder {
 ///
 /// If none does, `holder` claims it at once and no other server hears of it.
 pub async fn enqueue(tx: &mut Tx, job: &mut Job, holder: Option<LeaseHolder>) -> Result<i64> {
-    let (ahead, fence): (i64, i32) = sqlx::query_as(
-        "WITH lane AS (SELECT count(*) AS ahead, count(*) = 0 AND $5::uuid IS NOT NULL AS claimed FROM jobs WHERE lane = $3)
+    let added = sqlx::query!(
+        r#"WITH lane AS (SELECT count(*) AS ahead, count(*) = 0 AND $5::uuid IS NOT NULL AS claimed FROM jobs WHERE lane = $3)
          INSERT INTO jobs (id, bot_id, lane, work, server_id, lease_until, fence)
          SELECT $1, $2, $3, $4, CASE WHEN claimed THEN $5 END, CASE WHEN claimed THEN now() + $6 * interval '1 second' END, claimed::int
-         FROM lane RETURNING (SELECT ahead FROM lane), fence",
+         FROM lane RETURNING (SELECT ahead FROM lane) AS "ahead!", fence"#,
+        job.id,
+        job.bot_id.uuid(),
+        job.lane,
+        Json(&job.work) as _,
+        holder.map(|holder| holder.server_id),
+        holder.map(|holder| holder.lease.as_secs_f64()),
     )
-    .bind(job.id)
-    .bind(job.bot_id.uuid())
-    .bind(job.lane)
-    .bind(Json(&job.work))
-    .bind(holder.map(|holder| holder.server_id))
-    .bind(holder.map(|holder| holder.lease.as_secs_f64()))
     .fetch_one(&mut **tx)
     .await?;
-    job.fence = fence;
-    if fence == 0 && ahead == 0 {
+    job.fence = added.fence;
+    if added.fence == 0 && added.ahead == 0 {
         announce(&mut **tx).await?;
     }
-    Ok(ahead)
+    Ok(added.ahead)
 }
 
 /// Locks a lane that is no session's.
 pub async fn lock_lane(tx: &mut Tx, lane: Uuid) -> Result<()> {
-    sqlx::query("SELECT pg_advisory_xact_lock($1)")
-        .bind(lane.as_u64_pair().1 as i64)
+    sqlx::query!("SELECT pg_advisory_xact_lock($1)", lane.as_u64_pair().1 as i64,)
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -116,19 +120,20 @@ pub async fn lock_lane(tx: &mut Tx, lane: Uuid) -> Result<()> {
 
 /// The bots that have a Dream running or waiting.
 pub async fn dreaming(db: impl Executor<'_>) -> Result<Vec<BotId>> {
-    sqlx::query_scalar("SELECT DISTINCT bot_id FROM jobs WHERE work->>'kind' = 'dream'")
+    sqlx::query_scalar!("SELECT DISTINCT bot_id FROM jobs WHERE work->>'kind' = 'dream'",)
         .fetch_all(db)
         .await
-        .map(|rows: Vec<Uuid>| typed(rows))
+        .map(typed)
 }
 
 /// Whether a turn is under way anywhere, while nothing waits behind `job`.
 pub async fn should_yield(db: impl Executor<'_>, job: &Job) -> Result<bool> {
-    sqlx::query_scalar(
-        "SELECT EXISTS (SELECT FROM jobs WHERE work->>'kind' = 'turn') AND NOT EXISTS (SELECT FROM jobs WHERE lane = $1 AND id <> $2)",
+    sqlx::query_scalar!(
+        r#"SELECT EXISTS (SELECT FROM jobs WHERE work->>'kind' = 'turn')
+             AND NOT EXISTS (SELECT FROM jobs WHERE lane = $1 AND id <> $2) AS "yields!""#,
+        job.lane,
+        job.id,
     )
-    .bind(job.lane)
-    .bind(job.id)
     .fetch_one(db)
     .await
 }
@@ -142,8 +147,9 @@ pub async fn claim(
     turn_lanes: Option<&[Uuid]>,
     limit: i64,
 ) -> Result<Vec<Job>> {
-    sqlx::query_as(
-        "WITH due AS (
+    sqlx::query_as!(
+        Job,
+        r#"WITH due AS (
              SELECT id FROM jobs j
              WHERE run_at <= now() AND (lease_until IS NULL OR lease_until < now()) AND ($3::uuid[] IS NULL OR lane = ANY($3))
                AND ($5::uuid[] IS NULL OR work->>'kind' <> 'turn' OR lane = ANY($5))
@@ -153,11 +159,13 @@ pub async fn claim(
              ORDER BY position LIMIT $4 FOR UPDATE SKIP LOCKED
          )
          UPDATE jobs SET server_id = $1, lease_until = now() + $2 * interval '1 second', fence = fence + 1
-         FROM due WHERE jobs.id = due.id RETURNING jobs.id, bot_id, lane, work, fence",
+         FROM due WHERE jobs.id = due.id RETURNING jobs.id, bot_id, lane, work AS "work: Json<Work>", fence"#,
+        holder.server_id,
+        holder.lease.as_secs_f64(),
+        lanes,
+        limit,
+        turn_lanes,
     )
-    .bind(holder.server_id)
-    .bind(holder.lease.as_secs_f64())
-    .bind(lanes).bind(limit).bind(turn_lanes)
     .fetch_all(db)
     .await
 }
@@ -172,27 +180,30 @@ pub async fn renew(
     held: &[(Uuid, i32)],
 ) -> Result<Vec<(Uuid, i32)>> {
     let (ids, fences): (Vec<Uuid>, Vec<i32>) = held.iter().copied().unzip();
-    sqlx::query_as(
+    sqlx::query!(
         "WITH good AS NOT MATERIALIZED (
              SELECT id, fence FROM jobs WHERE (id, fence) IN (SELECT * FROM unnest($2::uuid[], $3::int[])) AND server_id IS NOT NULL
          ), free AS (
              SELECT id FROM jobs WHERE (id, fence) IN (SELECT * FROM good) AND server_id IS NOT NULL FOR NO KEY UPDATE SKIP LOCKED
          ), renewed AS (UPDATE jobs SET lease_until = now() + $1 * interval '1 second' FROM free WHERE jobs.id = free.id)
          SELECT id, fence FROM good",
+        holder.lease.as_secs_f64(),
+        &ids,
+        &fences,
     )
-    .bind(holder.lease.as_secs_f64())
-    .bind(ids)
-    .bind(fences)
+    .map(|row| (row.id, row.fence))
     .fetch_all(db)
     .await
 }
 
 /// Hands a job back, to be claimed after `wait`. It keeps its place in its lane.
 pub async fn postpone(db: impl Executor<'_>, job: &Job, wait: Duration) -> Result<()> {
-    sqlx::query("UPDATE jobs SET server_id = NULL, lease_until = NULL, run_at = now() + $3 * interval '1 second' WHERE id = $1 AND fence = $2")
-        .bind(job.id)
-        .bind(job.fence)
-        .bind(wait.as_secs_f64())
+    sqlx::query!(
+        "UPDATE jobs SET server_id = NULL, lease_until = NULL, run_at = now() + $3 * interval '1 second' WHERE id = $1 AND fence = $2",
+        job.id,
+        job.fence,
+        wait.as_secs_f64(),
+    )
         .execute(db)
         .await
         .map(drop)
@@ -200,67 +211,76 @@ pub async fn postpone(db: impl Executor<'_>, job: &Job, wait: Duration) -> Resul
 
 /// The first of the jobs that wait behind `job`.
 pub async fn behind(db: impl Executor<'_>, job: &Job, limit: i64) -> Result<Vec<Job>> {
-    sqlx::query_as("SELECT id, bot_id, lane, work, fence FROM jobs WHERE lane = $1 AND id <> $2 ORDER BY position LIMIT $3")
-        .bind(job.lane)
-        .bind(job.id)
-        .bind(limit)
-        .fetch_all(db)
-        .await
+    sqlx::query_as!(
+        Job,
+        r#"SELECT id, bot_id, lane, work AS "work: Json<Work>", fence FROM jobs
+         WHERE lane = $1 AND id <> $2 ORDER BY position LIMIT $3"#,
+        job.lane,
+        job.id,
+        limit,
+    )
+    .fetch_all(db)
+    .await
 }
 
 /// Gives a job that waits a lane of its own.
 pub async fn let_overtake(db: &Db, id: Uuid) -> Result<()> {
-    sqlx::query("UPDATE jobs SET lane = id WHERE id = $1 AND fence = 0")
-        .bind(id)
-        .execute(db)
-        .await?;
+    sqlx::query!("UPDATE jobs SET lane = id WHERE id = $1 AND fence = 0", id,).execute(db).await?;
     announce(db).await
 }
 
 /// Hands back everything that a server holds, so that nobody waits for its leases to run out.
 pub async fn release_all(db: &Db, server_id: Uuid) -> Result<()> {
-    sqlx::query("UPDATE jobs SET server_id = NULL, lease_until = NULL WHERE server_id = $1")
-        .bind(server_id)
-        .execute(db)
-        .await?;
+    sqlx::query!(
+        "UPDATE jobs SET server_id = NULL, lease_until = NULL WHERE server_id = $1",
+        server_id,
+    )
+    .execute(db)
+    .await?;
     announce(db).await
 }
 
 /// Whether `job` is still the caller's. If so, it stays the caller's until `tx` ends.
 pub async fn hold(tx: &mut Tx, job: &Job) -> Result<bool> {
-    let held = sqlx::query("SELECT FROM jobs WHERE id = $1 AND fence = $2 FOR KEY SHARE")
-        .bind(job.id)
-        .bind(job.fence);
+    let held = sqlx::query!(
+        "SELECT FROM jobs WHERE id = $1 AND fence = $2 FOR KEY SHARE",
+        job.id,
+        job.fence,
+    );
     Ok(held.fetch_optional(&mut **tx).await?.is_some())
 }
 
 /// Whether `job` is still the caller's, once any write under it that is still in flight has ended.
 pub async fn is_held(db: impl Executor<'_>, job: &Job) -> Result<bool> {
-    let held = sqlx::query("SELECT FROM jobs WHERE id = $1 AND fence = $2 FOR UPDATE")
-        .bind(job.id)
-        .bind(job.fence);
+    let held = sqlx::query!(
+        "SELECT FROM jobs WHERE id = $1 AND fence = $2 FOR UPDATE",
+        job.id,
+        job.fence,
+    );
     Ok(!held.fetch_all(db).await?.is_empty())
 }
 
 /// Removes a job from its lane, which the caller has locked. Other servers hear of it if one of
 /// them may be waiting for it (`awaited`) or for its place.
 pub async fn finish(tx: &mut Tx, id: Uuid, awaited: bool) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "WITH done AS (DELETE FROM jobs WHERE id = $1 RETURNING lane)
          SELECT pg_notify($2, $1::text) FROM done WHERE $3 OR EXISTS (SELECT FROM jobs WHERE lane = done.lane AND id <> $1)",
+        id,
+        CHANNEL,
+        awaited,
     )
-    .bind(id)
-    .bind(CHANNEL)
-    .bind(awaited)
     .execute(&mut **tx)
     .await
     .map(drop)
 }
 
 pub async fn clear_lane(tx: &mut Tx, lane: Uuid) -> Result<()> {
-    sqlx::query("WITH done AS (DELETE FROM jobs WHERE lane = $1 RETURNING id) SELECT pg_notify($2, id::text) FROM done")
-        .bind(lane)
-        .bind(CHANNEL)
+    sqlx::query!(
+        "WITH done AS (DELETE FROM jobs WHERE lane = $1 RETURNING id) SELECT pg_notify($2, id::text) FROM done",
+        lane,
+        CHANNEL,
+    )
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -268,18 +288,20 @@ pub async fn clear_lane(tx: &mut Tx, lane: Uuid) -> Result<()> {
 
 /// How many jobs there are of each kind, and whether a server holds them.
 pub async fn depth(db: impl Executor<'_>) -> Result<Vec<(String, bool, i64)>> {
-    sqlx::query_as("SELECT work->>'kind', coalesce(lease_until > now(), false), count(*) FROM jobs GROUP BY 1, 2").fetch_all(db).await
+    sqlx::query!(
+        r#"SELECT work->>'kind' AS "kind!", coalesce(lease_until > now(), false) AS "held!", count(*) AS "count!"
+         FROM jobs GROUP BY 1, 2"#
+    ).map(|row| (row.kind, row.held, row.count)).fetch_all(db).await
 }
 
 pub async fn exists(db: impl Executor<'_>, id: Uuid) -> Result<bool> {
-    sqlx::query_scalar("SELECT EXISTS (SELECT FROM jobs WHERE id = $1)")
-        .bind(id)
+    sqlx::query_scalar!(r#"SELECT EXISTS (SELECT FROM jobs WHERE id = $1) AS "exists!""#, id,)
         .fetch_one(db)
         .await
 }
 
 pub(crate) async fn announce(db: impl Executor<'_>) -> Result<()> {
-    sqlx::query("SELECT pg_notify($1, '')").bind(CHANNEL).execute(db).await.map(drop)
+    sqlx::query!("SELECT pg_notify($1, '')", CHANNEL,).execute(db).await.map(drop)
 }
 
 pub struct Listener(PgListener);

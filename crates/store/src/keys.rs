@@ -6,7 +6,7 @@ use soulkeep_core::ids::BotId;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{NullableIds, uuids};
+use crate::columns::{typed, uuids};
 use crate::{Executor, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
@@ -18,13 +18,12 @@ pub enum KeyRole {
     Chat,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Key {
     pub id: Uuid,
     pub name: String,
     pub role: KeyRole,
     /// The ids of the bots that it is limited to; null is every bot.
-    #[sqlx(try_from = "NullableIds")]
     #[schema(value_type = Option<Vec<Uuid>>)]
     pub bots: Option<Vec<BotId>>,
     /// It comes from a server's configuration, and works only while it is there.
@@ -34,34 +33,45 @@ pub struct Key {
 }
 
 macro_rules! select {
-    ($rest:literal) => {
-        concat!(
-            "SELECT id, name, role, bots, configured, created_at, revoked_at FROM api_keys ",
-            $rest
+    ($rest:literal, $($args:tt)*) => {
+        sqlx::query!(
+            r#"SELECT id, name, role AS "role: KeyRole", bots, configured, created_at, revoked_at
+            FROM api_keys "# + $rest,
+            $($args)*
         )
+        .map(|row| Key {
+            id: row.id,
+            name: row.name,
+            role: row.role,
+            bots: row.bots.map(typed),
+            configured: row.configured,
+            created_at: row.created_at,
+            revoked_at: row.revoked_at,
+        })
     };
 }
 
 /// Does nothing if the same secret is stored already.
 pub async fn insert(db: impl Executor<'_>, key: &Key, digest: &str) -> Result<()> {
-    sqlx::query(
+    let bots = key.bots.as_deref().map(uuids);
+    sqlx::query!(
         "INSERT INTO api_keys (id, name, role, bots, configured, created_at, digest) VALUES ($1, $2, $3, $4, $5, $6, $7)
          ON CONFLICT (digest) DO NOTHING",
+        key.id,
+        key.name,
+        key.role as _,
+        bots.as_deref(),
+        key.configured,
+        key.created_at,
+        digest,
     )
-    .bind(key.id)
-    .bind(&key.name)
-    .bind(key.role)
-    .bind(key.bots.as_deref().map(uuids))
-    .bind(key.configured)
-    .bind(key.created_at)
-    .bind(digest)
     .execute(db)
     .await
     .map(drop)
 }
 
 pub async fn by_digest(db: impl Executor<'_>, digest: &str) -> Result<Option<Key>> {
-    sqlx::query_as(select!("WHERE digest = $1")).bind(digest).fetch_optional(db).await
+    select!("WHERE digest = $1", digest,).fetch_optional(db).await
 }
 
 /// Oldest first; with `within`, only the keys that reach no other bots.
@@ -71,20 +81,24 @@ pub async fn list(
     after: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Key>> {
-    sqlx::query_as(select!(
-        "WHERE ($1::uuid[] IS NULL OR bots <@ $1) AND id > $2 ORDER BY id LIMIT $3"
-    ))
-    .bind(within.map(uuids))
-    .bind(after.unwrap_or_default())
-    .bind(limit)
+    let within = within.map(uuids);
+    select!(
+        "WHERE ($1::uuid[] IS NULL OR bots <@ $1) AND id > $2 ORDER BY id LIMIT $3",
+        within.as_deref(),
+        after.unwrap_or_default(),
+        limit,
+    )
     .fetch_all(db)
     .await
 }
 
 /// False if there is no such key `within` those bots.
 pub async fn revoke(db: impl Executor<'_>, id: Uuid, within: Option<&[BotId]>) -> Result<bool> {
-    let update = sqlx::query(
+    let within = within.map(uuids);
+    let update = sqlx::query!(
         "UPDATE api_keys SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1 AND ($2::uuid[] IS NULL OR bots <@ $2)",
+        id,
+        within.as_deref(),
     );
-    Ok(update.bind(id).bind(within.map(uuids)).execute(db).await?.rows_affected() == 1)
+    Ok(update.execute(db).await?.rows_affected() == 1)
 }

@@ -7,6 +7,7 @@ pub mod channels;
 pub mod cluster;
 mod columns;
 pub mod commits;
+mod compose;
 mod connect;
 pub mod dreams;
 pub mod epochs;
@@ -24,6 +25,7 @@ pub mod screening;
 pub mod search;
 pub mod sessions;
 pub mod sign_ins;
+#[allow(clippy::disallowed_methods, reason = "its statements are not checked yet")]
 pub mod steps;
 pub mod summaries;
 pub mod turns;

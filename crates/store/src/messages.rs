@@ -11,8 +11,9 @@ use sqlx::query::Query;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{NullableId, each, from_text, to_text};
-use crate::{Executor, Result, Tx};
+use crate::columns::{each, from_text, to_text};
+use crate::compose::compose;
+use crate::{Executor, Result, StoreError, Tx};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -70,46 +71,70 @@ pub enum Destination {
     Chatter,
 }
 
-/// Binds `messages` as `$1` to `$8`, for the two fragments below.
+/// New messages as the arguments `$1` to `$8` of the two pieces below.
+pub(crate) struct MessageColumns<'a> {
+    pub ids: Vec<Uuid>,
+    pub roles: Vec<Role>,
+    pub texts: Vec<&'a str>,
+    pub names: Vec<Option<&'a str>>,
+    pub times: Vec<DateTime<Utc>>,
+    pub payloads: Vec<String>,
+    pub ordinals: Vec<Option<i32>>,
+    /// How many have an ordinal.
+    pub said: i32,
+}
+
+impl<'a> MessageColumns<'a> {
+    pub fn of(messages: &'a [NewMessage]) -> Result<Self> {
+        let mut said = 0..;
+        let ordinal = |message: &NewMessage| if message.is_said() { said.next() } else { None };
+        Ok(Self {
+            ids: each(messages, |message| message.id.uuid()),
+            roles: each(messages, |message| message.role),
+            texts: each(messages, |message| message.text.as_str()),
+            names: each(messages, |message| message.name.as_deref()),
+            times: each(messages, |message| message.time),
+            payloads: messages
+                .iter()
+                .map(|message| to_text(&message.payload))
+                .collect::<Result<_>>()?,
+            ordinals: messages.iter().map(ordinal).collect(),
+            said: said.start,
+        })
+    }
+}
+
+#[expect(clippy::disallowed_methods, reason = "the statements in `steps` are not checked yet")]
 pub(crate) fn with_messages<'q>(
     sql: &'static str,
     messages: &[NewMessage],
 ) -> Result<Query<'q, Postgres, PgArguments>> {
-    let mut said = 0..;
-    let ordinals: Vec<Option<i32>> =
-        messages.iter().map(|message| if message.is_said() { said.next() } else { None }).collect();
-    Ok(sqlx::query(sql)
-        .bind(each(messages, |message| message.id.uuid()))
-        .bind(each(messages, |message| message.role))
-        .bind(each(messages, |message| message.text.as_str()))
-        .bind(each(messages, |message| message.name.as_deref()))
-        .bind(each(messages, |message| message.time))
-        .bind(messages.iter().map(|message| to_text(&message.payload)).collect::<Result<Vec<_>>>()?)
-        .bind(ordinals)
-        .bind(said.start))
+    let new = MessageColumns::of(messages)?;
+    let query = sqlx::query(sql).bind(new.ids).bind(new.roles).bind(new.texts).bind(new.names);
+    Ok(query.bind(new.times).bind(new.payloads).bind(new.ordinals).bind(new.said))
 }
 
 /// What new messages change in their session, besides its length. `$said` of them have an ordinal.
 macro_rules! count_messages {
-    ($said:literal) => {
-        concat!(
-            " active_at = now(), said = said + ",
-            $said,
-            ", summary_due = coalesce(summary_due, now()) "
-        )
+    ($said:literal) => { count_messages!($said => unchecked) };
+    ($said:literal => $($then:tt)*) => {
+        $crate::compose::compose!(@ [
+            " active_at = now(), said = said + ", $said, ", summary_due = coalesce(summary_due, now()) "
+        ] $($then)*)
     };
 }
 
 /// Follows an update of the session `$9` that is named `session`. The turn is `$10`.
 macro_rules! insert_messages {
-    ($in_transcript:literal, $chatter:literal) => {
-        concat!(
+    ($in_transcript:literal, $chatter:literal) => { insert_messages!($in_transcript, $chatter => unchecked) };
+    ($in_transcript:literal, $chatter:literal => $($then:tt)*) => {
+        $crate::compose::compose!(@ [
             " INSERT INTO messages (session_id, turn_id, seq, chatter, epoch, id, role, text, name, time, payload, ordinal)
               SELECT $9, $10, CASE WHEN ", $in_transcript, " THEN length - cardinality($1::uuid[]) + n - 1 END, ", $chatter, ",
                   epoch, id, role, text, name, time, payload, said - $8 + ordinal
               FROM session, unnest($1::uuid[], $2::text[], $3::text[], $4::text[], $5::timestamptz[], $6::text[], $7::int[])
                   WITH ORDINALITY AS m(id, role, text, name, time, payload, ordinal, n) "
-        )
+        ] $($then)*)
     };
 }
 pub(crate) use {count_messages, insert_messages};
@@ -122,31 +147,42 @@ pub async fn append(
     destination: Destination,
     messages: &[NewMessage],
 ) -> Result<()> {
-    let sql = concat!(
-        "WITH session AS (UPDATE sessions SET length = length + CASE WHEN $11 THEN cardinality($1::uuid[]) ELSE 0 END,",
-        count_messages!("$8"),
-        "WHERE id = $9 RETURNING length, said, epoch)",
-        insert_messages!("$11", "$12")
-    );
-    let query = with_messages(sql, messages)?.bind(session.uuid()).bind(turn.map(TurnId::uuid));
-    query
-        .bind(destination == Destination::Transcript)
-        .bind(destination == Destination::Chatter)
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    let new = MessageColumns::of(messages)?;
+    compose!(
+        [
+            "WITH session AS (UPDATE sessions SET length = length + CASE WHEN $11 THEN cardinality($1::uuid[]) ELSE 0 END,",
+            count_messages!("$8"),
+            "WHERE id = $9 RETURNING length, said, epoch)",
+            insert_messages!("$11", "$12"),
+        ],
+        &new.ids,
+        new.roles as _,
+        new.texts as _,
+        new.names as _,
+        &new.times,
+        &new.payloads,
+        new.ordinals as _,
+        new.said,
+        session.uuid(),
+        turn.map(TurnId::uuid),
+        destination == Destination::Transcript,
+        destination == Destination::Chatter,
+    )
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 /// Moves the inbox to the end of the transcript. The caller has locked the session.
 pub async fn drain_inbox(tx: &mut Tx, session: SessionId) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "WITH waiting AS (SELECT id, row_number() OVER (ORDER BY id) AS n FROM messages WHERE session_id = $1 AND seq IS NULL AND NOT chatter),
          joined AS (
              UPDATE messages m SET seq = s.length + w.n - 1, epoch = s.epoch FROM waiting w, sessions s WHERE m.id = w.id AND s.id = $1
          )
          UPDATE sessions SET length = length + (SELECT count(*) FROM waiting) WHERE id = $1 AND EXISTS (SELECT FROM waiting)",
+        session.uuid(),
     )
-    .bind(session.uuid())
     .execute(&mut **tx)
     .await
     .map(drop)
@@ -161,8 +197,8 @@ pub async fn admit_chatter(
     most: i64,
     bytes: usize,
 ) -> Result<i64> {
-    sqlx::query_scalar(
-        "WITH heard AS (
+    sqlx::query_scalar!(
+        r#"WITH heard AS (
              SELECT id, row_number() OVER later AS n, row_number() OVER later <= $3 AND sum(octet_length(payload)) OVER later <= $4 AS fits
              FROM messages WHERE session_id = $1 AND seq IS NULL AND chatter AND id < $2 WINDOW later AS (ORDER BY id DESC)
          ),
@@ -171,20 +207,19 @@ pub async fn admit_chatter(
              UPDATE messages m SET seq = CASE WHEN fits THEN length - n ELSE -1 - ordinal END, epoch = grown.epoch
              FROM heard, grown WHERE m.id = heard.id
          )
-         SELECT count(*) FROM heard WHERE NOT fits",
+         SELECT count(*) AS "left_out!" FROM heard WHERE NOT fits"#,
+        session.uuid(),
+        before.uuid(),
+        most,
+        bytes as i64,
     )
-    .bind(session.uuid())
-    .bind(before.uuid())
-    .bind(most)
-    .bind(bytes as i64)
     .fetch_one(&mut **tx)
     .await
 }
 
 /// One message as the model gets it.
 pub async fn payload(db: impl Executor<'_>, id: MessageId) -> Result<Message> {
-    let row: String = sqlx::query_scalar("SELECT payload FROM messages WHERE id = $1")
-        .bind(id.uuid())
+    let row = sqlx::query_scalar!("SELECT payload FROM messages WHERE id = $1", id.uuid(),)
         .fetch_one(db)
         .await?;
     from_text(&row)
@@ -196,35 +231,33 @@ pub async fn payloads(
     session: SessionId,
     first_seq: i64,
 ) -> Result<Vec<Message>> {
-    let rows: Vec<(String, bool)> = sqlx::query_as(
+    sqlx::query!(
         "SELECT payload, refused FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq",
+        session.uuid(),
+        first_seq,
     )
-    .bind(session.uuid())
-    .bind(first_seq)
+    .try_map(|row| {
+        let message = from_text(&row.payload)?;
+        Ok(if row.refused { refusal::stand_in(message) } else { message })
+    })
     .fetch_all(db)
-    .await?;
-    let sent = |(payload, refused): &(String, bool)| {
-        from_text(payload)
-            .map(|message| if *refused { refusal::stand_in(message) } else { message })
-    };
-    rows.iter().map(sent).collect()
+    .await
 }
 
 /// The transcript from its last message that is not a tool's result.
 pub async fn last_round(db: impl Executor<'_>, session: SessionId) -> Result<Vec<Message>> {
-    let rows: Vec<String> = sqlx::query_scalar(
+    let rows = sqlx::query_scalar!(
         "SELECT payload FROM messages WHERE session_id = $1
          AND seq >= (SELECT max(seq) FROM messages WHERE session_id = $1 AND role <> 'tool') ORDER BY seq",
+        session.uuid(),
     )
-    .bind(session.uuid())
     .fetch_all(db)
     .await?;
     rows.iter().map(|payload| from_text(payload)).collect()
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct StoredMessage {
-    #[sqlx(try_from = "Uuid")]
     #[schema(value_type = Uuid)]
     pub id: MessageId,
     pub role: Role,
@@ -233,7 +266,6 @@ pub struct StoredMessage {
     pub epoch: i32,
     pub name: Option<String>,
     pub time: DateTime<Utc>,
-    #[sqlx(try_from = "NullableId")]
     #[schema(value_type = Option<Uuid>)]
     pub turn_id: Option<TurnId>,
     /// False once a compaction has replaced it with a summary, or once it is `refused`.
@@ -241,7 +273,6 @@ pub struct StoredMessage {
     /// The model's provider refused it, so no model gets it again.
     pub refused: bool,
     #[serde(flatten)]
-    #[sqlx(rename = "payload", try_from = "String")]
     pub tool_use: ToolUse,
 }
 
@@ -267,15 +298,32 @@ impl TryFrom<String> for ToolUse {
     }
 }
 
+/// Postgres cannot tell which columns of a `$source` that is a union are never null.
 macro_rules! stored {
-    ($source:literal, $rest:literal) => {
-        concat!(
-            "SELECT m.id, role, text, m.epoch, name, time, turn_id, payload, refused,
-                 coalesce(seq >= e.first_seq, true) AND NOT refused AS in_context FROM ",
-            $source,
-            " m, sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = $1 ",
-            $rest
+    ($source:literal, $rest:literal, $($args:tt)*) => {
+        sqlx::query!(
+            r#"SELECT m.id AS "id!", role AS "role!: Role", text AS "text!", m.epoch AS "epoch!", name,
+                time AS "time!", turn_id, payload AS "payload!", refused AS "refused!",
+                coalesce(seq >= e.first_seq, true) AND NOT refused AS "in_context!" FROM "#
+                + $source
+                + " m, sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = $1 "
+                + $rest,
+            $($args)*
         )
+        .try_map(|row| {
+            Ok(StoredMessage {
+                id: row.id.into(),
+                role: row.role,
+                text: row.text,
+                epoch: row.epoch,
+                name: row.name,
+                time: row.time,
+                turn_id: row.turn_id.map(TurnId::from),
+                in_context: row.in_context,
+                refused: row.refused,
+                tool_use: row.payload.try_into().map_err(StoreError::decode)?,
+            })
+        })
     };
 }
 
@@ -284,9 +332,7 @@ pub async fn get(
     session: SessionId,
     id: MessageId,
 ) -> Result<Option<StoredMessage>> {
-    sqlx::query_as(stored!("messages", "AND m.session_id = $1 AND m.id = $2"))
-        .bind(session.uuid())
-        .bind(id.uuid())
+    stored!("messages", "AND m.session_id = $1 AND m.id = $2", session.uuid(), id.uuid(),)
         .fetch_optional(db)
         .await
 }
@@ -297,11 +343,13 @@ pub async fn position(
     session: SessionId,
     id: MessageId,
 ) -> Result<Option<i64>> {
-    sqlx::query_scalar("SELECT seq FROM messages WHERE session_id = $1 AND id = $2 AND seq >= 0")
-        .bind(session.uuid())
-        .bind(id.uuid())
-        .fetch_optional(db)
-        .await
+    sqlx::query_scalar!(
+        r#"SELECT seq AS "seq!" FROM messages WHERE session_id = $1 AND id = $2 AND seq >= 0"#,
+        session.uuid(),
+        id.uuid(),
+    )
+    .fetch_optional(db)
+    .await
 }
 
 /// The id of what a person last said.
@@ -309,13 +357,13 @@ pub async fn last_from_user(
     db: impl Executor<'_>,
     session: SessionId,
 ) -> Result<Option<MessageId>> {
-    sqlx::query_scalar(
+    sqlx::query_scalar!(
         "SELECT id FROM messages WHERE session_id = $1 AND role = 'user' ORDER BY seq DESC LIMIT 1",
+        session.uuid(),
     )
-    .bind(session.uuid())
     .fetch_optional(db)
     .await
-    .map(|rows: Option<Uuid>| rows.map(MessageId::from))
+    .map(|id| id.map(MessageId::from))
 }
 
 /// Oldest first, from the `skip`th on, with the inbox at the end.
@@ -325,26 +373,24 @@ pub async fn list(
     skip: i64,
     limit: i64,
 ) -> Result<Vec<StoredMessage>> {
-    sqlx::query_as(stored!(
+    stored!(
         "((SELECT * FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq LIMIT $3)
           UNION ALL
           (SELECT * FROM messages WHERE session_id = $1 AND seq IS NULL ORDER BY id
            OFFSET (SELECT greatest($2 - length, 0) FROM sessions WHERE id = $1) LIMIT $3))",
-        "ORDER BY seq, m.id LIMIT $3"
-    ))
-    .bind(session.uuid())
-    .bind(skip)
-    .bind(limit)
+        "ORDER BY seq, m.id LIMIT $3",
+        session.uuid(),
+        skip,
+        limit,
+    )
     .fetch_all(db)
     .await
 }
 
 /// Something that a person or the bot said.
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct Said {
-    #[sqlx(try_from = "Uuid")]
     pub id: MessageId,
-    #[sqlx(try_from = "NullableId")]
     pub turn_id: Option<TurnId>,
     pub ordinal: i32,
     pub role: Role,
@@ -360,16 +406,17 @@ pub async fn said(
     ordinals: std::ops::Range<i32>,
     bytes: i64,
 ) -> Result<Vec<Said>> {
-    sqlx::query_as(
-        "SELECT id, turn_id, ordinal, role, name, time, text FROM (
+    sqlx::query!(
+        r#"SELECT id, turn_id, ordinal AS "ordinal!", role AS "role: Role", name, time, text FROM (
              SELECT *, sum(octet_length(text)) OVER (ORDER BY ordinal) - octet_length(text) AS earlier
              FROM messages WHERE session_id = $1 AND ordinal >= $2 AND ordinal < $3 AND NOT refused ORDER BY ordinal LIMIT 2000
-         ) page WHERE earlier < $4 ORDER BY ordinal",
+         ) page WHERE earlier < $4 ORDER BY ordinal"#,
+        session.uuid(),
+        ordinals.start,
+        ordinals.end,
+        bytes,
     )
-    .bind(session.uuid())
-    .bind(ordinals.start)
-    .bind(ordinals.end)
-    .bind(bytes)
+    .map(|row| Said { id: row.id.into(), turn_id: row.turn_id.map(TurnId::from), ordinal: row.ordinal, role: row.role, name: row.name, time: row.time, text: row.text })
     .fetch_all(db)
     .await
 }

@@ -4,19 +4,18 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::BotId;
 use soulkeep_core::names::{Label, PersonId, Slug};
+use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use crate::columns::checked;
+use crate::columns::{checked, checked_nullable};
 use crate::{Executor, Result, Tx};
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Person {
-    #[sqlx(try_from = "String")]
     pub id: PersonId,
     pub name: Option<String>,
     /// May use the commands that change a group's session, as `owner` always may.
     pub may_command: bool,
-    #[sqlx(json)]
     pub accounts: Vec<Account>,
     pub created_at: DateTime<Utc>,
 }
@@ -30,35 +29,41 @@ pub struct Account {
 }
 
 macro_rules! select {
-    ($rest:literal) => {
-        concat!(
-            "SELECT id, name, may_command, created_at, (
-                 SELECT coalesce(jsonb_agg(jsonb_build_object('platform', platform, 'account', account) ORDER BY platform, account), '[]')
-                 FROM accounts a WHERE a.bot_id = p.bot_id AND a.person = p.id
-             ) AS accounts FROM people p WHERE bot_id = $1 ",
-            $rest
+    ($rest:literal, $($args:tt)*) => {
+        sqlx::query!(
+            r#"SELECT id, name, may_command, created_at, (
+                SELECT coalesce(jsonb_agg(jsonb_build_object('platform', platform, 'account', account) ORDER BY platform, account), '[]')
+                FROM accounts a WHERE a.bot_id = p.bot_id AND a.person = p.id
+            ) AS "accounts!: Json<Vec<Account>>" FROM people p WHERE bot_id = $1 "# + $rest,
+            $($args)*
         )
+        .try_map(|row| {
+            Ok(Person {
+                id: checked(row.id)?,
+                name: row.name,
+                may_command: row.may_command,
+                accounts: row.accounts.0,
+                created_at: row.created_at,
+            })
+        })
     };
 }
 
 /// Creates the person on first use. Returns whether that was now, and their display name.
 pub async fn meet(tx: &mut Tx, bot: BotId, id: &PersonId) -> Result<(bool, Option<String>)> {
-    sqlx::query_as(
-        "WITH met AS (INSERT INTO people (bot_id, id) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id)
-         SELECT EXISTS (SELECT FROM met), (SELECT name FROM people WHERE bot_id = $1 AND id = $2)",
+    sqlx::query!(
+        r#"WITH met AS (INSERT INTO people (bot_id, id) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id)
+         SELECT EXISTS (SELECT FROM met) AS "is_new!", (SELECT name FROM people WHERE bot_id = $1 AND id = $2) AS name"#,
+        bot.uuid(),
+        id.as_str(),
     )
-    .bind(bot.uuid())
-    .bind(id.as_str())
+    .map(|row| (row.is_new, row.name))
     .fetch_one(&mut **tx)
     .await
 }
 
 pub async fn get(db: impl Executor<'_>, bot: BotId, id: &PersonId) -> Result<Option<Person>> {
-    sqlx::query_as(select!("AND id = $2"))
-        .bind(bot.uuid())
-        .bind(id.as_str())
-        .fetch_optional(db)
-        .await
+    select!("AND id = $2", bot.uuid(), id.as_str(),).fetch_optional(db).await
 }
 
 /// In the order of their ids.
@@ -68,12 +73,14 @@ pub async fn list(
     after: Option<&PersonId>,
     limit: i64,
 ) -> Result<Vec<Person>> {
-    sqlx::query_as(select!("AND id > $2 ORDER BY id LIMIT $3"))
-        .bind(bot.uuid())
-        .bind(after.map_or("", PersonId::as_str))
-        .bind(limit)
-        .fetch_all(db)
-        .await
+    select!(
+        "AND id > $2 ORDER BY id LIMIT $3",
+        bot.uuid(),
+        after.map_or("", PersonId::as_str),
+        limit,
+    )
+    .fetch_all(db)
+    .await
 }
 
 /// Changes the fields that are given.
@@ -84,21 +91,21 @@ pub async fn update(
     name: Option<Option<&str>>,
     may_command: Option<bool>,
 ) -> Result<()> {
-    sqlx::query("UPDATE people SET name = CASE WHEN $3 THEN $4 ELSE name END, may_command = coalesce($5, may_command) WHERE bot_id = $1 AND id = $2")
-        .bind(bot.uuid())
-        .bind(id.as_str())
-        .bind(name.is_some())
-        .bind(name.flatten())
-        .bind(may_command)
+    sqlx::query!(
+        "UPDATE people SET name = CASE WHEN $3 THEN $4 ELSE name END, may_command = coalesce($5, may_command) WHERE bot_id = $1 AND id = $2",
+        bot.uuid(),
+        id.as_str(),
+        name.is_some(),
+        name.flatten(),
+        may_command,
+    )
         .execute(&mut **tx)
         .await
         .map(drop)
 }
 
 pub async fn delete(db: impl Executor<'_>, bot: BotId, id: &PersonId) -> Result<bool> {
-    Ok(sqlx::query("DELETE FROM people WHERE bot_id = $1 AND id = $2")
-        .bind(bot.uuid())
-        .bind(id.as_str())
+    Ok(sqlx::query!("DELETE FROM people WHERE bot_id = $1 AND id = $2", bot.uuid(), id.as_str(),)
         .execute(db)
         .await?
         .rows_affected()
@@ -107,11 +114,13 @@ pub async fn delete(db: impl Executor<'_>, bot: BotId, id: &PersonId) -> Result<
 
 /// An account belongs to one person, so this takes it from any other.
 pub async fn link(tx: &mut Tx, bot: BotId, id: &PersonId, account: &Account) -> Result<()> {
-    sqlx::query("INSERT INTO accounts (bot_id, person, platform, account) VALUES ($1, $2, $3, $4) ON CONFLICT (bot_id, platform, account) DO UPDATE SET person = $2")
-        .bind(bot.uuid())
-        .bind(id.as_str())
-        .bind(account.platform.as_str())
-        .bind(account.account.as_str())
+    sqlx::query!(
+        "INSERT INTO accounts (bot_id, person, platform, account) VALUES ($1, $2, $3, $4) ON CONFLICT (bot_id, platform, account) DO UPDATE SET person = $2",
+        bot.uuid(),
+        id.as_str(),
+        account.platform.as_str(),
+        account.account.as_str(),
+    )
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -123,18 +132,14 @@ pub async fn unlink(
     id: &PersonId,
     account: &Account,
 ) -> Result<bool> {
-    let delete = sqlx::query(
+    let delete = sqlx::query!(
         "DELETE FROM accounts WHERE bot_id = $1 AND person = $2 AND platform = $3 AND account = $4",
+        bot.uuid(),
+        id.as_str(),
+        account.platform.as_str(),
+        account.account.as_str(),
     );
-    Ok(delete
-        .bind(bot.uuid())
-        .bind(id.as_str())
-        .bind(account.platform.as_str())
-        .bind(account.account.as_str())
-        .execute(db)
-        .await?
-        .rows_affected()
-        == 1)
+    Ok(delete.execute(db).await?.rows_affected() == 1)
 }
 
 /// The person to whom an admin has linked the account.
@@ -144,15 +149,15 @@ pub async fn linked(
     platform: &str,
     account: &str,
 ) -> Result<Option<PersonId>> {
-    let person: Option<String> = sqlx::query_scalar(
+    let person = sqlx::query_scalar!(
         "SELECT person FROM accounts WHERE (bot_id, platform, account) = ($1, $2, $3)",
+        bot.uuid(),
+        platform,
+        account,
     )
-    .bind(bot.uuid())
-    .bind(platform)
-    .bind(account)
     .fetch_optional(db)
     .await?;
-    person.map(checked).transpose()
+    checked_nullable(person)
 }
 
 /// As [`meet`], and gives the person `name` unless they have one. Returns the one that they have.

@@ -8,7 +8,7 @@ use sqlx::types::Json;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{Nullable, checked};
+use crate::columns::{checked, checked_nullable, each};
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
@@ -20,13 +20,12 @@ pub enum ProposalStatus {
     Rejected,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Proposal {
     pub id: Uuid,
     pub status: ProposalStatus,
     pub message: String,
     #[serde(flatten)]
-    #[sqlx(json)]
     pub cause: Cause,
     pub paths: Vec<String>,
     /// Against the files as the bot saw them.
@@ -34,7 +33,6 @@ pub struct Proposal {
     #[serde(skip)]
     pub base_seq: i64,
     /// The commit that accepting it made.
-    #[sqlx(try_from = "Nullable")]
     pub commit: Option<ObjectId>,
     pub created_at: DateTime<Utc>,
     pub decided_at: Option<DateTime<Utc>>,
@@ -54,29 +52,44 @@ pub struct NewProposal {
     pub changes: Vec<Based>,
 }
 
-macro_rules! columns {
-    ($before:literal, $after:literal) => {
-        concat!(
-            $before,
-            " id, status, message, cause, paths, diff, base_seq, commit, created_at, decided_at, decided_by ",
-            $after
+macro_rules! proposals {
+    ($before:literal, $after:literal, $($args:tt)*) => {
+        sqlx::query!(
+            $before + r#" id, status AS "status: ProposalStatus", message, cause AS "cause: Json<Cause>", paths,
+                diff, base_seq, commit, created_at, decided_at, decided_by "# + $after,
+            $($args)*
         )
+        .try_map(|row| {
+            Ok(Proposal {
+                id: row.id,
+                status: row.status,
+                message: row.message,
+                cause: row.cause.0,
+                paths: row.paths,
+                diff: row.diff,
+                base_seq: row.base_seq,
+                commit: checked_nullable(row.commit)?,
+                created_at: row.created_at,
+                decided_at: row.decided_at,
+                decided_by: row.decided_by,
+            })
+        })
     };
 }
 
 pub async fn insert(tx: &mut Tx, new: &NewProposal) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "INSERT INTO proposals (id, bot_id, status, message, cause, diff, paths, bases, contents, base_seq)
          VALUES ($1, $2, 'pending', $3, $4, $5, $6, $7, $8, (SELECT commit_count FROM bots WHERE id = $2))",
+        new.id,
+        new.bot.uuid(),
+        new.message,
+        Json(&new.cause) as _,
+        new.diff,
+        each(&new.changes, |(_, change)| change.path.as_str()) as _,
+        each(&new.changes, |(base, _)| base.map(|base| base.to_string())) as _,
+        each(&new.changes, |(_, change)| change.content.as_deref()) as _,
     )
-        .bind(new.id)
-        .bind(new.bot.uuid())
-        .bind(&new.message)
-        .bind(Json(&new.cause))
-        .bind(&new.diff)
-        .bind(new.changes.iter().map(|(_, change)| change.path.as_str()).collect::<Vec<_>>())
-        .bind(new.changes.iter().map(|(base, _)| base.map(|base| base.to_string())).collect::<Vec<_>>())
-        .bind(new.changes.iter().map(|(_, change)| change.content.as_deref()).collect::<Vec<_>>())
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -84,32 +97,35 @@ pub async fn insert(tx: &mut Tx, new: &NewProposal) -> Result<()> {
 
 /// How many of the bot's proposals wait, and the one of them that has this `diff`.
 pub async fn waiting(db: impl Executor<'_>, bot: BotId, diff: &str) -> Result<(i64, Option<Uuid>)> {
-    sqlx::query_as("SELECT count(*), (array_agg(id) FILTER (WHERE diff = $2))[1] FROM proposals WHERE bot_id = $1 AND status = 'pending'")
-        .bind(bot.uuid())
-        .bind(diff)
-        .fetch_one(db)
-        .await
+    sqlx::query!(
+        r#"SELECT count(*) AS "count!", (array_agg(id) FILTER (WHERE diff = $2))[1] AS same
+         FROM proposals WHERE bot_id = $1 AND status = 'pending'"#,
+        bot.uuid(),
+        diff,
+    )
+    .map(|row| (row.count, row.same))
+    .fetch_one(db)
+    .await
 }
 
 pub async fn get(db: impl Executor<'_>, bot: BotId, id: Uuid) -> Result<Option<Proposal>> {
-    sqlx::query_as(columns!("SELECT", "FROM proposals WHERE bot_id = $1 AND id = $2"))
-        .bind(bot.uuid())
-        .bind(id)
+    proposals!("SELECT", "FROM proposals WHERE bot_id = $1 AND id = $2", bot.uuid(), id,)
         .fetch_optional(db)
         .await
 }
 
 pub async fn changes(db: impl Executor<'_>, id: Uuid) -> Result<Vec<Based>> {
-    type Row = (String, Option<String>, Option<Vec<u8>>);
-    let rows: Vec<Row> =
-        sqlx::query_as("SELECT c.* FROM proposals, unnest(paths, bases, contents) c WHERE id = $1")
-            .bind(id)
-            .fetch_all(db)
-            .await?;
-    let based = |(path, base, content): Row| {
-        Ok((base.map(checked).transpose()?, Change { path: checked(path)?, content }))
-    };
-    rows.into_iter().map(based).collect()
+    sqlx::query!(
+        r#"SELECT path AS "path!", base, content
+         FROM proposals, unnest(paths, bases, contents) AS c(path, base, content) WHERE id = $1"#,
+        id,
+    )
+    .try_map(|row| {
+        let change = Change { path: checked(row.path)?, content: row.content };
+        Ok((checked_nullable(row.base)?, change))
+    })
+    .fetch_all(db)
+    .await
 }
 
 /// Newest first.
@@ -120,11 +136,13 @@ pub async fn list(
     before: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Proposal>> {
-    sqlx::query_as(columns!("SELECT", "FROM proposals WHERE bot_id = $1 AND ($2::text IS NULL OR status = $2) AND id < $3 ORDER BY id DESC LIMIT $4"))
-        .bind(bot.uuid())
-        .bind(status)
-        .bind(before.unwrap_or(Uuid::max()))
-        .bind(limit)
+    proposals!(
+        "SELECT", "FROM proposals WHERE bot_id = $1 AND ($2::text IS NULL OR status = $2) AND id < $3 ORDER BY id DESC LIMIT $4",
+        bot.uuid(),
+        status as _,
+        before.unwrap_or(Uuid::max()),
+        limit,
+    )
         .fetch_all(db)
         .await
 }
@@ -137,14 +155,14 @@ pub async fn decide(
     by: &str,
     commit: Option<ObjectId>,
 ) -> Result<Option<Proposal>> {
-    sqlx::query_as(columns!(
+    proposals!(
         "UPDATE proposals SET status = $2, decided_by = $3, commit = $4, decided_at = now() WHERE id = $1 AND status = 'pending' RETURNING",
-        ""
-    ))
-    .bind(id)
-    .bind(status)
-    .bind(by)
-    .bind(commit.map(|commit| commit.to_string()))
+        "",
+        id,
+        status as _,
+        by,
+        commit.map(|commit| commit.to_string()),
+    )
     .fetch_optional(&mut **tx)
     .await
 }

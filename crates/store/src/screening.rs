@@ -6,13 +6,10 @@ use soulkeep_core::scan::Screening;
 use crate::{Executor, Result};
 
 pub async fn load(db: impl Executor<'_>, bot: BotId) -> Result<Screening> {
-    let rows: Vec<(String, bool)> = sqlx::query_as(
-        "SELECT digest, trusted_by IS NOT NULL FROM screened_content WHERE bot_id = $1",
-    )
-    .bind(bot.uuid())
-    .fetch_all(db)
-    .await?;
-    Ok(of(rows))
+    sqlx::query!(
+        r#"SELECT digest, trusted_by IS NOT NULL AS "trusted!" FROM screened_content WHERE bot_id = $1"#,
+        bot.uuid(),
+    ).map(|row| (row.digest, row.trusted)).fetch_all(db).await.map(of)
 }
 
 /// From each digest, and whether it is trusted.
@@ -35,10 +32,12 @@ pub async fn record(
     digest: &str,
     trusted_by: Option<&str>,
 ) -> Result<()> {
-    sqlx::query("INSERT INTO screened_content (bot_id, digest, trusted_by) VALUES ($1, $2, $3) ON CONFLICT (bot_id, digest) DO UPDATE SET trusted_by = $3, time = now()")
-        .bind(bot.uuid())
-        .bind(digest)
-        .bind(trusted_by)
+    sqlx::query!(
+        "INSERT INTO screened_content (bot_id, digest, trusted_by) VALUES ($1, $2, $3) ON CONFLICT (bot_id, digest) DO UPDATE SET trusted_by = $3, time = now()",
+        bot.uuid(),
+        digest,
+        trusted_by,
+    )
         .execute(db)
         .await
         .map(drop)

@@ -8,14 +8,12 @@ use soulkeep_core::names::PersonId;
 use soulkeep_core::prompt::Snapshot;
 use soulkeep_core::tools::Reads;
 use soulkeep_core::transcript::Usage;
-use sqlx::postgres::PgRow;
 use sqlx::types::Json;
-use sqlx::{FromRow, Row};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::bots::Bot;
-use crate::columns::{Nullable, UsageColumns, checked, each, to_text};
+use crate::columns::{checked, checked_nullable, each, from_text, to_text, usage_of};
 use crate::keys::Key;
 use crate::turns::Failure;
 use crate::{Executor, Result, StoreError, Tx};
@@ -32,10 +30,9 @@ pub enum SessionKind {
 }
 
 /// What a session's snapshots are made for. Only the personality ever changes.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, ToSchema)]
 pub struct Setup {
     pub kind: SessionKind,
-    #[sqlx(try_from = "Nullable")]
     pub person: Option<PersonId>,
     pub instructions: Option<String>,
     pub project: Option<String>,
@@ -64,18 +61,15 @@ impl Setup {
     }
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Session {
-    #[sqlx(try_from = "Uuid")]
     #[schema(value_type = Uuid)]
     pub id: SessionId,
-    #[sqlx(try_from = "Uuid")]
     #[schema(value_type = Uuid)]
     pub bot_id: BotId,
     #[serde(skip)]
     pub key_id: Option<Uuid>,
     #[serde(flatten)]
-    #[sqlx(flatten)]
     pub setup: Setup,
     #[serde(skip)]
     pub told_personality: Option<String>,
@@ -89,14 +83,11 @@ pub struct Session {
     #[serde(skip)]
     pub said: i32,
     #[serde(skip)]
-    #[sqlx(rename = "circle", try_from = "String")]
     pub scope: Scope,
     /// The size of this epoch's last request and its answer, as the provider counted it.
     pub context_tokens: i64,
-    #[sqlx(flatten, try_from = "UsageColumns")]
     pub usage: Usage,
     /// Why the last compaction failed; null once one succeeds.
-    #[sqlx(json(nullable))]
     pub compaction_error: Option<Failure>,
     pub created_at: DateTime<Utc>,
     pub active_at: DateTime<Utc>,
@@ -111,16 +102,57 @@ impl Session {
     }
 }
 
-macro_rules! columns {
-    ($before:literal, $after:literal) => {
-        concat!(
-            $before,
-            " id, bot_id, key_id, kind, person, instructions, project, personality, told_personality, epoch, length, context_tokens,
-              chat, said, circle, platform, platform_hint, revision,
-              (SELECT name FROM people p WHERE p.bot_id = sessions.bot_id AND p.id = sessions.person) AS person_name,
-              input_tokens, cached_tokens, output_tokens, compaction_error, created_at, active_at ",
-            $after
+/// A statement that has a session's columns between `$before` and `$after`.
+macro_rules! with_columns {
+    ($before:literal, $after:literal, $($args:tt)*) => {
+        sqlx::query!(
+            $before + r#" id, bot_id, key_id, kind AS "kind: SessionKind", person, instructions, project,
+                personality, told_personality, epoch, length, context_tokens, chat, said, circle, platform,
+                platform_hint, revision, input_tokens, cached_tokens, output_tokens, created_at, active_at,
+                compaction_error::text,
+                (SELECT name FROM people p WHERE p.bot_id = sessions.bot_id AND p.id = sessions.person) AS person_name "#
+                + $after,
+            $($args)*
         )
+    };
+}
+
+/// Reads a row of `with_columns!`.
+macro_rules! session_of {
+    ($row:ident) => {
+        Session {
+            id: $row.id.into(),
+            bot_id: $row.bot_id.into(),
+            key_id: $row.key_id,
+            setup: Setup {
+                kind: $row.kind,
+                person: checked_nullable($row.person)?,
+                instructions: $row.instructions,
+                project: $row.project,
+                personality: $row.personality,
+                chat: $row.chat,
+                platform: $row.platform,
+                platform_hint: $row.platform_hint,
+            },
+            told_personality: $row.told_personality,
+            epoch: $row.epoch,
+            length: $row.length,
+            revision: $row.revision,
+            person_name: $row.person_name,
+            said: $row.said,
+            scope: checked($row.circle)?,
+            context_tokens: $row.context_tokens,
+            usage: usage_of!($row),
+            compaction_error: $row.compaction_error.as_deref().map(from_text).transpose()?,
+            created_at: $row.created_at,
+            active_at: $row.active_at,
+        }
+    };
+}
+
+macro_rules! sessions {
+    ($($statement:tt)*) => {
+        with_columns!($($statement)*).try_map(|row| Ok(session_of!(row)))
     };
 }
 
@@ -133,42 +165,38 @@ pub async fn open(
     snapshot: &Snapshot,
 ) -> Result<Session> {
     let id = SessionId::generate();
-    let query = sqlx::query_as(columns!(
-        "WITH met AS (INSERT INTO people (bot_id, id) SELECT $2, $5 WHERE $5 IS NOT NULL ON CONFLICT DO NOTHING),
+    let mut opened = sessions!(
+        "WITH met AS (INSERT INTO people (bot_id, id) SELECT $2, $5::text WHERE $5 IS NOT NULL ON CONFLICT DO NOTHING),
          first AS (INSERT INTO epochs (session_id, number, snapshot, first_seq, own_seq) VALUES ($1, 1, $13, 0, 0))
          INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions, project, personality, told_personality,
              chat, circle, platform, platform_hint, reads, noticed_seq)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9, $10, $11, $12, $14,
              coalesce((SELECT seq FROM commits WHERE bot_id = $2 AND id = $15), 0)) RETURNING",
-        ""
-    ));
-    let mut opened = query
-        .bind(id.uuid())
-        .bind(bot.uuid())
-        .bind(key)
-        .bind(setup.kind)
-        .bind(setup.person.as_ref().map(PersonId::as_str))
-        .bind(&setup.instructions)
-        .bind(&setup.project)
-        .bind(&setup.personality)
-        .bind(setup.chat)
-        .bind(setup.scope().unwrap_or(Scope::Anonymous(id)).to_string())
-        .bind(&setup.platform)
-        .bind(&setup.platform_hint)
-        .bind(to_text(snapshot)?)
-        .bind(Json(&snapshot.shown))
-        .bind(snapshot.commit.to_string())
-        // Reading to the end waits for the commit, which the first row does not.
-        .fetch_all(db)
-        .await?;
+        "",
+        id.uuid(),
+        bot.uuid(),
+        key,
+        setup.kind as _,
+        setup.person.as_ref().map(PersonId::as_str),
+        setup.instructions,
+        setup.project,
+        setup.personality,
+        setup.chat,
+        setup.scope().unwrap_or(Scope::Anonymous(id)).to_string(),
+        setup.platform,
+        setup.platform_hint,
+        to_text(snapshot)?,
+        Json(&snapshot.shown) as _,
+        snapshot.commit.to_string(),
+    )
+    // Reading to the end waits for the commit, which the first row does not.
+    .fetch_all(db)
+    .await?;
     opened.pop().ok_or(StoreError::RowNotFound)
 }
 
 pub async fn get(db: impl Executor<'_>, id: SessionId) -> Result<Option<Session>> {
-    sqlx::query_as(columns!("SELECT", "FROM sessions WHERE id = $1"))
-        .bind(id.uuid())
-        .fetch_optional(db)
-        .await
+    sessions!("SELECT", "FROM sessions WHERE id = $1", id.uuid()).fetch_optional(db).await
 }
 
 /// The session whose rights this key's MCP requests have for `person`.
@@ -178,12 +206,16 @@ pub async fn of_mcp(
     key: Uuid,
     person: Option<&PersonId>,
 ) -> Result<Option<Session>> {
-    sqlx::query_as(columns!("SELECT", "FROM sessions WHERE platform = 'mcp' AND bot_id = $1 AND key_id = $2 AND person IS NOT DISTINCT FROM $3 ORDER BY id LIMIT 1"))
-        .bind(bot.uuid())
-        .bind(key)
-        .bind(person.map(PersonId::as_str))
-        .fetch_optional(db)
-        .await
+    sessions!(
+        "SELECT",
+        "FROM sessions WHERE platform = 'mcp' AND bot_id = $1 AND key_id = $2
+         AND person IS NOT DISTINCT FROM $3 ORDER BY id LIMIT 1",
+        bot.uuid(),
+        key,
+        person.map(PersonId::as_str),
+    )
+    .fetch_optional(db)
+    .await
 }
 
 /// A session's id, and the digest of the key that asks for it, if one does.
@@ -201,46 +233,46 @@ pub async fn look_up(
     db: impl Executor<'_>,
     lookups: &[SessionLookup],
 ) -> Result<Vec<Result<Option<FoundSession>>>> {
-    let query = sqlx::query(columns!(
+    // JSON is fetched as text, because an error in decoding a column would end the whole statement.
+    let rows = with_columns!(
         "SELECT",
-        ", b.*, (SELECT to_json(k) FROM api_keys k WHERE digest = visit.digest) AS api_key
-         FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY AS visit(session, digest, n)
-         LEFT JOIN LATERAL (SELECT * FROM sessions WHERE id = session LIMIT 1) sessions ON true
-         LEFT JOIN LATERAL (
+        r#", n AS "n!", slug, name, folder, model, limits::text AS "limits!", settings::text AS "settings!",
+             bot_created_at, deleted_at, (SELECT to_json(k)::text FROM api_keys k WHERE digest = visit.digest) AS api_key
+         FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY AS visit(session, digest, n),
+         LATERAL (SELECT * FROM sessions WHERE id = session LIMIT 1) sessions,
+         LATERAL (
              SELECT slug, name, folder, model, limits, settings, created_at AS bot_created_at, deleted_at
              FROM bots WHERE id = bot_id LIMIT 1
-         ) b ON true ORDER BY n"
-    ));
-    let query =
-        query.bind(each(lookups, |visit| visit.0.uuid())).bind(each(lookups, |visit| &visit.1));
-    Ok(query.fetch_all(db).await?.iter().map(found).collect())
-}
-
-fn found(row: &PgRow) -> Result<Option<FoundSession>> {
-    let Some(bot_id) = row.try_get::<Option<Uuid>, _>("bot_id")? else { return Ok(None) };
-    let bot = Bot {
-        id: BotId::from(bot_id),
-        slug: checked(row.try_get("slug")?)?,
-        name: checked(row.try_get("name")?)?,
-        folder: row.try_get("folder")?,
-        model: row.try_get("model")?,
-        limits: row.try_get::<Json<_>, _>("limits")?.0,
-        settings: row.try_get::<Json<_>, _>("settings")?.0,
-        created_at: row.try_get("bot_created_at")?,
-        deleted_at: row.try_get("deleted_at")?,
+         ) b ORDER BY n"#,
+        &each(lookups, |visit| visit.0.uuid()),
+        each(lookups, |visit| &visit.1) as _,
+    )
+    .fetch_all(db)
+    .await?;
+    let mut rows = rows.into_iter().peekable();
+    let found = |n: i64| {
+        let Some(row) = rows.next_if(|row| row.n == n) else { return Ok(None) };
+        let bot = Bot {
+            id: row.bot_id.into(),
+            slug: checked(row.slug)?,
+            name: checked(row.name)?,
+            folder: row.folder,
+            model: row.model,
+            limits: from_text(&row.limits)?,
+            settings: from_text(&row.settings)?,
+            created_at: row.bot_created_at,
+            deleted_at: row.deleted_at,
+        };
+        let key = row.api_key.as_deref().map(from_text).transpose()?;
+        Ok(Some(FoundSession { session: session_of!(row), bot, key }))
     };
-    let key: Option<Json<Key>> = row.try_get("api_key")?;
-    Ok(Some(FoundSession { session: Session::from_row(row)?, bot, key: key.map(|key| key.0) }))
+    Ok((1..).take(lookups.len()).map(found).collect())
 }
 
 pub async fn lock(tx: &mut Tx, id: SessionId) -> Result<Option<Session>> {
-    sqlx::query_as(columns!(
-        "UPDATE sessions SET revision = revision + 1 WHERE id = $1 RETURNING",
-        ""
-    ))
-    .bind(id.uuid())
-    .fetch_optional(&mut **tx)
-    .await
+    sessions!("UPDATE sessions SET revision = revision + 1 WHERE id = $1 RETURNING", "", id.uuid())
+        .fetch_optional(&mut **tx)
+        .await
 }
 
 /// Newest first; with `key`, only those that it made.
@@ -251,13 +283,17 @@ pub async fn list(
     before: Option<SessionId>,
     limit: i64,
 ) -> Result<Vec<Session>> {
-    sqlx::query_as(columns!("SELECT", "FROM sessions WHERE bot_id = $1 AND ($2::uuid IS NULL OR key_id = $2) AND id < $3 ORDER BY id DESC LIMIT $4"))
-        .bind(bot.uuid())
-        .bind(key)
-        .bind(before.unwrap_or(SessionId::MAX).uuid())
-        .bind(limit)
-        .fetch_all(db)
-        .await
+    sessions!(
+        "SELECT",
+        "FROM sessions WHERE bot_id = $1 AND ($2::uuid IS NULL OR key_id = $2) AND id < $3
+         ORDER BY id DESC LIMIT $4",
+        bot.uuid(),
+        key,
+        before.unwrap_or(SessionId::MAX).uuid(),
+        limit,
+    )
+    .fetch_all(db)
+    .await
 }
 
 /// As [`list`], for one person's direct sessions.
@@ -269,19 +305,16 @@ pub async fn list_with(
     before: Option<SessionId>,
     limit: i64,
 ) -> Result<Vec<Session>> {
-    sqlx::query_as(columns!("SELECT", "FROM sessions WHERE bot_id = $1 AND circle = $5 AND ($2::uuid IS NULL OR key_id = $2) AND id < $3 ORDER BY id DESC LIMIT $4"))
-        .bind(bot.uuid())
-        .bind(key)
-        .bind(before.unwrap_or(SessionId::MAX).uuid())
-        .bind(limit)
-        .bind(Scope::Person(person.clone()).to_string())
-        .fetch_all(db)
-        .await
+    sessions!(
+        "SELECT",
+        "FROM sessions WHERE bot_id = $1 AND circle = $5 AND ($2::uuid IS NULL OR key_id = $2) AND id < $3
+         ORDER BY id DESC LIMIT $4",
+        bot.uuid(), key, before.unwrap_or(SessionId::MAX).uuid(), limit, Scope::Person(person.clone()).to_string(),
+    ).fetch_all(db).await
 }
 
 pub async fn delete(tx: &mut Tx, id: SessionId) -> Result<()> {
-    sqlx::query("DELETE FROM sessions WHERE id = $1")
-        .bind(id.uuid())
+    sqlx::query!("DELETE FROM sessions WHERE id = $1", id.uuid(),)
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -289,29 +322,31 @@ pub async fn delete(tx: &mut Tx, id: SessionId) -> Result<()> {
 
 /// Adds the cost of a model call that is no step of a turn.
 pub async fn spend(db: impl Executor<'_>, id: SessionId, usage: Usage) -> Result<()> {
-    sqlx::query("UPDATE sessions SET input_tokens = input_tokens + $2, cached_tokens = cached_tokens + $3, output_tokens = output_tokens + $4 WHERE id = $1")
-        .bind(id.uuid())
-        .bind(usage.input_tokens)
-        .bind(usage.cached_tokens)
-        .bind(usage.output_tokens)
+    sqlx::query!(
+        "UPDATE sessions SET input_tokens = input_tokens + $2, cached_tokens = cached_tokens + $3, output_tokens = output_tokens + $4 WHERE id = $1",
+        id.uuid(),
+        usage.input_tokens,
+        usage.cached_tokens,
+        usage.output_tokens,
+    )
         .execute(db)
         .await
         .map(drop)
 }
 
 pub async fn note_compaction_error(tx: &mut Tx, id: SessionId, error: &Failure) -> Result<()> {
-    sqlx::query("UPDATE sessions SET compaction_error = $2 WHERE id = $1")
-        .bind(id.uuid())
-        .bind(Json(error))
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    sqlx::query!(
+        "UPDATE sessions SET compaction_error = $2 WHERE id = $1",
+        id.uuid(),
+        Json(error) as _,
+    )
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 pub async fn set_personality(tx: &mut Tx, id: SessionId, name: Option<&str>) -> Result<()> {
-    sqlx::query("UPDATE sessions SET personality = $2 WHERE id = $1")
-        .bind(id.uuid())
-        .bind(name)
+    sqlx::query!("UPDATE sessions SET personality = $2 WHERE id = $1", id.uuid(), name,)
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -319,18 +354,19 @@ pub async fn set_personality(tx: &mut Tx, id: SessionId, name: Option<&str>) -> 
 
 /// Notes that the model is being told of the session's personality.
 pub async fn tell_personality(tx: &mut Tx, id: SessionId) -> Result<()> {
-    sqlx::query("UPDATE sessions SET told_personality = personality WHERE id = $1")
-        .bind(id.uuid())
+    sqlx::query!("UPDATE sessions SET told_personality = personality WHERE id = $1", id.uuid(),)
         .execute(&mut **tx)
         .await
         .map(drop)
 }
 
 pub async fn reads(db: impl Executor<'_>, id: SessionId) -> Result<Reads> {
-    let row: Option<Json<Reads>> = sqlx::query_scalar("SELECT reads FROM sessions WHERE id = $1")
-        .bind(id.uuid())
-        .fetch_optional(db)
-        .await?;
+    let row = sqlx::query_scalar!(
+        r#"SELECT reads AS "reads: Json<Reads>" FROM sessions WHERE id = $1"#,
+        id.uuid(),
+    )
+    .fetch_optional(db)
+    .await?;
     Ok(row.map(|reads| reads.0).unwrap_or_default())
 }
 
@@ -338,10 +374,12 @@ pub async fn note_reads(tx: &mut Tx, id: SessionId, reads: &Reads) -> Result<()>
     if reads.is_empty() {
         return Ok(());
     }
-    sqlx::query("UPDATE sessions SET reads = reads || $2 WHERE id = $1")
-        .bind(id.uuid())
-        .bind(Json(reads))
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    sqlx::query!(
+        "UPDATE sessions SET reads = reads || $2 WHERE id = $1",
+        id.uuid(),
+        Json(reads) as _,
+    )
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }

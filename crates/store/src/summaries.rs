@@ -6,11 +6,11 @@ use soulkeep_core::ids::{BotId, SessionId};
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use crate::columns::uuids;
+use crate::columns::{checked, each, uuids};
 use crate::turns::Failure;
 use crate::{Db, Executor, Result, Tx};
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct Summary {
     pub position: i64,
     pub time: DateTime<Utc>,
@@ -36,7 +36,7 @@ pub async fn append(
     time: DateTime<Utc>,
     text: &str,
 ) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "WITH cursor AS (
              INSERT INTO dream_cursors AS c (bot_id, circle, written) VALUES ($1, $2, 1)
              ON CONFLICT (bot_id, circle) DO UPDATE SET written = c.written + 1, due = coalesce(c.due, now()),
@@ -44,13 +44,13 @@ pub async fn append(
              RETURNING written
          )
          INSERT INTO summaries (bot_id, circle, position, session_id, time, text, since) SELECT $1, $2, written, $3, $4, $5, $6 FROM cursor",
+        bot.uuid(),
+        scope.to_string(),
+        source.map(|source| source.session.uuid()),
+        time,
+        text,
+        source.map_or(Uuid::nil(), |source| source.since),
     )
-    .bind(bot.uuid())
-    .bind(scope.to_string())
-    .bind(source.map(|source| source.session.uuid()))
-    .bind(time)
-    .bind(text)
-    .bind(source.map_or(Uuid::nil(), |source| source.since))
     .execute(&mut **tx)
     .await
     .map(drop)
@@ -63,35 +63,32 @@ pub async fn rewrite(
     position: i64,
     text: &str,
 ) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "UPDATE summaries SET text = $4 WHERE bot_id = $1 AND circle = $2 AND position = $3",
+        bot.uuid(),
+        scope.to_string(),
+        position,
+        text,
     )
-    .bind(bot.uuid())
-    .bind(scope.to_string())
-    .bind(position)
-    .bind(text)
     .execute(db)
     .await
     .map(drop)
 }
 
 macro_rules! undreamed {
-    ($rest:literal) => {
-        concat!(
+    ($rest:literal, $($args:tt)*) => {
+        sqlx::query_as!(
+            Summary,
             "SELECT position, time, text, since FROM summaries WHERE bot_id = $1 AND circle = $2
-             AND position > (SELECT dreamed FROM dream_cursors WHERE bot_id = $1 AND circle = $2) ",
-            $rest
+             AND position > (SELECT dreamed FROM dream_cursors WHERE bot_id = $1 AND circle = $2) " + $rest,
+            $($args)*
         )
     };
 }
 
 /// The first of those past the cursor, oldest first.
 pub async fn undreamed(db: impl Executor<'_>, bot: BotId, scope: &Scope) -> Result<Vec<Summary>> {
-    sqlx::query_as(undreamed!("ORDER BY position LIMIT 100"))
-        .bind(bot.uuid())
-        .bind(scope.to_string())
-        .fetch_all(db)
-        .await
+    undreamed!("ORDER BY position LIMIT 100", bot.uuid(), scope.to_string(),).fetch_all(db).await
 }
 
 /// The last of those past the cursor, newest first, without those of the session `except`.
@@ -101,24 +98,21 @@ pub async fn recent(
     scope: &Scope,
     except: Option<SessionId>,
 ) -> Result<Vec<Summary>> {
-    sqlx::query_as(undreamed!(
-        "AND coalesce(session_id <> $3, true) ORDER BY position DESC LIMIT 12"
-    ))
-    .bind(bot.uuid())
-    .bind(scope.to_string())
-    .bind(except.map(SessionId::uuid))
+    undreamed!(
+        "AND coalesce(session_id <> $3, true) ORDER BY position DESC LIMIT 12",
+        bot.uuid(),
+        scope.to_string(),
+        except.map(SessionId::uuid),
+    )
     .fetch_all(db)
     .await
 }
 
 /// A session with messages that the history does not cover.
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct Uncovered {
-    #[sqlx(try_from = "Uuid")]
     pub id: SessionId,
-    #[sqlx(try_from = "Uuid")]
     pub bot_id: BotId,
-    #[sqlx(rename = "circle", try_from = "String")]
     pub scope: Scope,
     pub summarised: i32,
     pub said: i32,
@@ -126,11 +120,9 @@ pub struct Uncovered {
 }
 
 /// A scope with summaries past its cursor.
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct Cursor {
-    #[sqlx(try_from = "Uuid")]
     pub bot_id: BotId,
-    #[sqlx(rename = "circle", try_from = "String")]
     pub scope: Scope,
     pub written: i64,
     pub waiting_since: DateTime<Utc>,
@@ -150,40 +142,54 @@ pub enum Among<'a> {
     },
 }
 
+/// Fetches the rows of `$select` that are `$among`, by their column `$due`, and reads each `$row`.
 macro_rules! among {
-    ($db:expr, $among:expr, $select:literal, $due:literal) => {
+    ($db:expr, $among:expr, $select:literal, $due:literal, |$row:ident| $read:expr) => {
         match $among {
-            Among::DueExcept(bots) => sqlx::query_as(concat!(
-                $select,
-                " WHERE bot_id <> ALL($1) AND ",
-                $due,
-                " <= now() ORDER BY ",
-                $due,
-                " LIMIT 200"
-            ))
-            .bind(uuids(bots)),
-            Among::DueOf(bot) => sqlx::query_as(concat!(
-                $select,
-                " WHERE bot_id = $1 AND ",
-                $due,
-                " <= now() ORDER BY ",
-                $due,
-                " LIMIT 20"
-            ))
-            .bind(bot.uuid()),
-            Among::AllOf { bot, anonymous } => sqlx::query_as(concat!(
-                $select,
-                " WHERE bot_id = $1 AND ($2 OR circle NOT LIKE 'anonymous:%') AND ",
-                $due,
-                " IS NOT NULL ORDER BY ",
-                $due,
-                " LIMIT 200"
-            ))
-            .bind(bot.uuid())
-            .bind(anonymous),
+            Among::DueExcept(bots) => {
+                sqlx::query!(
+                    $select
+                        + " WHERE bot_id <> ALL($1) AND "
+                        + $due
+                        + " <= now() ORDER BY "
+                        + $due
+                        + " LIMIT 200",
+                    &uuids(bots),
+                )
+                .try_map(|$row| Ok($read))
+                .fetch_all($db)
+                .await
+            }
+            Among::DueOf(bot) => {
+                sqlx::query!(
+                    $select
+                        + " WHERE bot_id = $1 AND "
+                        + $due
+                        + " <= now() ORDER BY "
+                        + $due
+                        + " LIMIT 20",
+                    bot.uuid(),
+                )
+                .try_map(|$row| Ok($read))
+                .fetch_all($db)
+                .await
+            }
+            Among::AllOf { bot, anonymous } => {
+                sqlx::query!(
+                    $select
+                        + " WHERE bot_id = $1 AND ($2 OR circle NOT LIKE 'anonymous:%') AND "
+                        + $due
+                        + " IS NOT NULL ORDER BY "
+                        + $due
+                        + " LIMIT 200",
+                    bot.uuid(),
+                    anonymous,
+                )
+                .try_map(|$row| Ok($read))
+                .fetch_all($db)
+                .await
+            }
         }
-        .fetch_all($db)
-        .await
     };
 }
 
@@ -192,7 +198,15 @@ pub async fn uncovered(db: impl Executor<'_>, among: Among<'_>) -> Result<Vec<Un
         db,
         among,
         "SELECT id, bot_id, circle, summarised, said, active_at FROM sessions",
-        "summary_due"
+        "summary_due",
+        |row| Uncovered {
+            id: row.id.into(),
+            bot_id: row.bot_id.into(),
+            scope: checked(row.circle)?,
+            summarised: row.summarised,
+            said: row.said,
+            active_at: row.active_at
+        }
     )
 }
 
@@ -201,18 +215,25 @@ pub async fn cursors(db: impl Executor<'_>, among: Among<'_>) -> Result<Vec<Curs
         db,
         among,
         "SELECT bot_id, circle, written, waiting_since, failures FROM dream_cursors",
-        "due"
+        "due",
+        |row| Cursor {
+            bot_id: row.bot_id.into(),
+            scope: checked(row.circle)?,
+            written: row.written,
+            waiting_since: row.waiting_since,
+            failures: row.failures
+        }
     )
 }
 
 /// Notes that the history covers a session's first `said` messages. The caller has locked it.
 pub async fn cover(tx: &mut Tx, session: SessionId, said: i32) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "UPDATE sessions SET summarised = greatest(summarised, $2),
              summary_due = CASE WHEN said > greatest(summarised, $2) THEN now() END WHERE id = $1",
+        session.uuid(),
+        said,
     )
-    .bind(session.uuid())
-    .bind(said)
     .execute(&mut **tx)
     .await
     .map(drop)
@@ -225,13 +246,13 @@ pub async fn put_off_sessions(
 ) -> Result<()> {
     let (ids, times): (Vec<Uuid>, Vec<Option<DateTime<Utc>>>) =
         until.iter().map(|(id, time)| (id.uuid(), *time)).collect();
-    sqlx::query(
+    sqlx::query!(
         "WITH free AS (SELECT id FROM sessions WHERE id = ANY($1) AND summary_due IS NOT NULL FOR NO KEY UPDATE SKIP LOCKED)
          UPDATE sessions s SET summary_due = coalesce(due, 'infinity')
          FROM free JOIN unnest($1::uuid[], $2::timestamptz[]) AS u(id, due) USING (id) WHERE s.id = free.id",
+        &ids,
+        times as _,
     )
-    .bind(ids)
-    .bind(times)
     .execute(db)
     .await
     .map(drop)
@@ -243,47 +264,52 @@ pub async fn put_off_cursor(
     cursor: &Cursor,
     until: Option<DateTime<Utc>>,
 ) -> Result<()> {
-    sqlx::query("UPDATE dream_cursors SET due = coalesce($3, 'infinity'), failures = $4 WHERE bot_id = $1 AND circle = $2 AND due IS NOT NULL")
-        .bind(cursor.bot_id.uuid())
-        .bind(cursor.scope.to_string())
-        .bind(until)
-        .bind(cursor.failures)
-        .execute(db)
-        .await
-        .map(drop)
+    sqlx::query!(
+        "UPDATE dream_cursors SET due = coalesce($3, 'infinity'::timestamptz), failures = $4
+         WHERE bot_id = $1 AND circle = $2 AND due IS NOT NULL",
+        cursor.bot_id.uuid(),
+        cursor.scope.to_string(),
+        until,
+        cursor.failures,
+    )
+    .execute(db)
+    .await
+    .map(drop)
 }
 
 /// Has everything that waits looked at again, because the bot's settings have changed.
 pub async fn reconsider(db: &Db, bot: BotId) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "UPDATE sessions SET summary_due = now()
          WHERE id IN (SELECT id FROM sessions WHERE bot_id = $1 AND summary_due > now() ORDER BY id FOR NO KEY UPDATE)",
+        bot.uuid(),
     )
-    .bind(bot.uuid())
     .execute(db)
     .await?;
-    sqlx::query("UPDATE dream_cursors SET due = now() WHERE bot_id = $1 AND due > now()")
-        .bind(bot.uuid())
-        .execute(db)
-        .await
-        .map(drop)
+    sqlx::query!(
+        "UPDATE dream_cursors SET due = now() WHERE bot_id = $1 AND due > now()",
+        bot.uuid(),
+    )
+    .execute(db)
+    .await
+    .map(drop)
 }
 
 /// Moves the cursor to `upto`. False if one of the summaries that were `read` has been erased since.
 pub async fn advance(tx: &mut Tx, cursor: &Cursor, upto: i64, read: &[Summary]) -> Result<bool> {
-    let left: i64 = sqlx::query_scalar(
-        "WITH moved AS (
+    let left = sqlx::query_scalar!(
+        r#"WITH moved AS (
              UPDATE dream_cursors SET dreamed = $3, failures = 0, due = CASE WHEN written > $3 THEN now() END,
                  waiting_since = CASE WHEN $3 >= $5 THEN now() ELSE waiting_since END
              WHERE bot_id = $1 AND circle = $2
          )
-         SELECT count(*) FROM summaries WHERE bot_id = $1 AND circle = $2 AND position = ANY($4)",
+         SELECT count(*) AS "left!" FROM summaries WHERE bot_id = $1 AND circle = $2 AND position = ANY($4)"#,
+        cursor.bot_id.uuid(),
+        cursor.scope.to_string(),
+        upto,
+        &each(read, |summary| summary.position),
+        cursor.written,
     )
-    .bind(cursor.bot_id.uuid())
-    .bind(cursor.scope.to_string())
-    .bind(upto)
-    .bind(read.iter().map(|summary| summary.position).collect::<Vec<_>>())
-    .bind(cursor.written)
     .fetch_one(&mut **tx)
     .await?;
     Ok(left == read.len() as i64)
@@ -291,14 +317,15 @@ pub async fn advance(tx: &mut Tx, cursor: &Cursor, upto: i64, read: &[Summary]) 
 
 /// For each scope whose last run failed and whose history still waits: that failure, newest first.
 pub async fn failing(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Failure>> {
-    let errors: Vec<Json<Failure>> = sqlx::query_scalar(
-        "SELECT error FROM (SELECT DISTINCT ON (circle) id, circle, error FROM dreams WHERE bot_id = $1 ORDER BY circle, id DESC) last
+    let errors = sqlx::query_scalar!(
+        r#"SELECT error AS "error!: Json<Failure>"
+         FROM (SELECT DISTINCT ON (circle) id, circle, error FROM dreams WHERE bot_id = $1 ORDER BY circle, id DESC) last
          WHERE error IS NOT NULL AND circle IN (
              SELECT circle FROM dream_cursors WHERE bot_id = $1 AND failures > 0
              UNION SELECT circle FROM sessions WHERE bot_id = $1 AND summary_due IS NOT NULL
-         ) ORDER BY id DESC",
+         ) ORDER BY id DESC"#,
+        bot.uuid(),
     )
-    .bind(bot.uuid())
     .fetch_all(db)
     .await?;
     Ok(errors.into_iter().map(|error| error.0).collect())

@@ -9,7 +9,7 @@ use sqlx::types::Json;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{Nullable, UsageColumns, uuids};
+use crate::columns::{checked_nullable, usage_of, uuids};
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
@@ -48,24 +48,19 @@ pub enum FailureReason {
     OtherSession,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Turn {
-    #[sqlx(try_from = "Uuid")]
     #[schema(value_type = Uuid)]
     pub id: TurnId,
     /// The session to go on in: a new one after `/new`.
-    #[sqlx(try_from = "Uuid")]
     #[schema(value_type = Uuid)]
     pub session_id: SessionId,
     #[serde(skip)]
-    #[sqlx(try_from = "Uuid")]
     pub asked_in: SessionId,
     pub status: TurnStatus,
     pub text: String,
-    #[sqlx(try_from = "Nullable")]
     pub person: Option<PersonId>,
     /// The id of `text` among the session's messages, once the turn has started.
-    #[sqlx(try_from = "Uuid")]
     #[schema(value_type = Uuid)]
     pub message_id: MessageId,
     /// Everything that the bot said in this turn, before and after its tool calls.
@@ -77,14 +72,11 @@ pub struct Turn {
     pub tool_rounds: i32,
     /// The ids of the memory commits that the turn made.
     pub commits: Vec<String>,
-    #[sqlx(json(nullable))]
     pub error: Option<Failure>,
-    #[sqlx(flatten, try_from = "UsageColumns")]
     pub usage: Usage,
     pub created_at: DateTime<Utc>,
     pub finished_at: Option<DateTime<Utc>>,
     #[serde(skip)]
-    #[sqlx(json(nullable))]
     pub reply_to: Option<ReplyTo>,
     #[serde(skip)]
     pub history: Option<String>,
@@ -128,25 +120,52 @@ impl Turn {
 }
 
 macro_rules! select {
-    ($rest:literal) => {
-        concat!(
-            "SELECT id, coalesce(next_session_id, session_id) AS session_id, session_id AS asked_in,
-                 status, text, person, message_id, reply, cut_short, partial_reply, tool_rounds, commits, error,
-                 input_tokens, cached_tokens, output_tokens, created_at, finished_at, reply_to, history FROM turns ",
-            $rest
+    ($rest:literal, $($args:tt)*) => {
+        sqlx::query!(
+            r#"SELECT id, session_id, next_session_id, status AS "status: TurnStatus", text, person, message_id,
+                reply, cut_short, partial_reply, tool_rounds, commits, error AS "error: Json<Failure>",
+                input_tokens, cached_tokens, output_tokens, created_at, finished_at,
+                reply_to AS "reply_to: Json<ReplyTo>", history FROM turns "# + $rest,
+            $($args)*
         )
+        .try_map(|row| {
+            Ok(Turn {
+                id: row.id.into(),
+                session_id: row.next_session_id.unwrap_or(row.session_id).into(),
+                asked_in: row.session_id.into(),
+                status: row.status,
+                text: row.text,
+                person: checked_nullable(row.person)?,
+                message_id: row.message_id.into(),
+                reply: row.reply,
+                cut_short: row.cut_short,
+                partial_reply: row.partial_reply,
+                tool_rounds: row.tool_rounds,
+                commits: row.commits,
+                error: row.error.map(|error| error.0),
+                usage: usage_of!(row),
+                created_at: row.created_at,
+                finished_at: row.finished_at,
+                reply_to: row.reply_to.map(|to| to.0),
+                history: row.history,
+            })
+        })
     };
 }
 
 pub async fn insert(tx: &mut Tx, turn: &Turn) -> Result<()> {
-    sqlx::query("INSERT INTO turns (id, session_id, status, text, person, message_id, created_at, reply_to, history) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)")
-        .bind(turn.id.uuid())
-        .bind(turn.session_id.uuid())
-        .bind(turn.status)
-        .bind(&turn.text)
-        .bind(turn.person.as_ref().map(PersonId::as_str))
-        .bind(turn.message_id.uuid())
-        .bind(turn.created_at).bind(turn.reply_to.as_ref().map(Json)).bind(&turn.history)
+    sqlx::query!(
+        "INSERT INTO turns (id, session_id, status, text, person, message_id, created_at, reply_to, history) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        turn.id.uuid(),
+        turn.session_id.uuid(),
+        turn.status as _,
+        turn.text,
+        turn.person.as_ref().map(PersonId::as_str),
+        turn.message_id.uuid(),
+        turn.created_at,
+        turn.reply_to.as_ref().map(Json) as _,
+        turn.history,
+    )
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -154,67 +173,65 @@ pub async fn insert(tx: &mut Tx, turn: &Turn) -> Result<()> {
 
 /// Stores the turn's progress.
 pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "UPDATE turns SET status = $2, reply = $3, tool_rounds = $4, commits = $5, error = $6,
              input_tokens = $7, cached_tokens = $8, output_tokens = $9, finished_at = $10,
              next_session_id = nullif($11, session_id), partial_reply = $12 WHERE id = $1",
+        turn.id.uuid(),
+        turn.status as _,
+        turn.reply,
+        turn.tool_rounds,
+        &turn.commits,
+        turn.error.as_ref().map(Json) as _,
+        turn.usage.input_tokens,
+        turn.usage.cached_tokens,
+        turn.usage.output_tokens,
+        turn.finished_at,
+        turn.session_id.uuid(),
+        turn.partial_reply,
     )
-    .bind(turn.id.uuid())
-    .bind(turn.status)
-    .bind(&turn.reply)
-    .bind(turn.tool_rounds)
-    .bind(&turn.commits)
-    .bind(turn.error.as_ref().map(Json))
-    .bind(turn.usage.input_tokens)
-    .bind(turn.usage.cached_tokens)
-    .bind(turn.usage.output_tokens)
-    .bind(turn.finished_at)
-    .bind(turn.session_id.uuid())
-    .bind(&turn.partial_reply)
     .execute(&mut **tx)
     .await
     .map(drop)
 }
 
 pub async fn get(db: impl Executor<'_>, id: TurnId) -> Result<Option<Turn>> {
-    sqlx::query_as(select!("WHERE id = $1")).bind(id.uuid()).fetch_optional(db).await
+    select!("WHERE id = $1", id.uuid(),).fetch_optional(db).await
 }
 
 /// The session's turn that has started and not ended.
 pub async fn running(db: impl Executor<'_>, session: SessionId) -> Result<Option<Turn>> {
-    sqlx::query_as(select!(
-        "WHERE id IN (SELECT id FROM jobs WHERE lane = $1) AND status = 'running'"
-    ))
-    .bind(session.uuid())
+    select!(
+        "WHERE id IN (SELECT id FROM jobs WHERE lane = $1) AND status = 'running'",
+        session.uuid(),
+    )
     .fetch_optional(db)
     .await
 }
 
 /// The turn that is first in the session's queue. It may still be compacting before it starts.
 pub async fn at_front(db: impl Executor<'_>, session: SessionId) -> Result<Option<Turn>> {
-    sqlx::query_as(select!(
-        "WHERE id = (SELECT id FROM jobs WHERE lane = $1 ORDER BY position LIMIT 1)"
-    ))
-    .bind(session.uuid())
+    select!(
+        "WHERE id = (SELECT id FROM jobs WHERE lane = $1 ORDER BY position LIMIT 1)",
+        session.uuid(),
+    )
     .fetch_optional(db)
     .await
 }
 
 /// The session's turns that are not over, in the order of its queue.
 pub async fn unfinished(db: impl Executor<'_>, session: SessionId) -> Result<Vec<Turn>> {
-    sqlx::query_as(select!(
-        "WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = $1)) ORDER BY (SELECT position FROM jobs WHERE id = turns.id)"
-    ))
-    .bind(session.uuid())
+    select!(
+        "WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = $1)) ORDER BY (SELECT position FROM jobs WHERE id = turns.id)",
+        session.uuid(),
+    )
     .fetch_all(db)
     .await
 }
 
 /// Newest first.
 pub async fn latest(db: impl Executor<'_>, session: SessionId, limit: i64) -> Result<Vec<Turn>> {
-    sqlx::query_as(select!("WHERE session_id = $1 ORDER BY id DESC LIMIT $2"))
-        .bind(session.uuid())
-        .bind(limit)
+    select!("WHERE session_id = $1 ORDER BY id DESC LIMIT $2", session.uuid(), limit,)
         .fetch_all(db)
         .await
 }
@@ -228,10 +245,15 @@ pub async fn beside_messages(
     span: std::ops::Range<MessageId>,
     limit: i64,
 ) -> Result<Vec<Turn>> {
-    sqlx::query_as(select!(
+    select!(
         "WHERE session_id = $1 AND (id = ANY($2) OR id >= $3 AND id < $4
-             AND NOT EXISTS (SELECT FROM messages m WHERE m.id = message_id)) ORDER BY id DESC LIMIT $5"
-    )).bind(session.uuid()).bind(uuids(ids)).bind(span.start.uuid()).bind(span.end.uuid()).bind(limit).fetch_all(db).await
+             AND NOT EXISTS (SELECT FROM messages m WHERE m.id = message_id)) ORDER BY id DESC LIMIT $5",
+        session.uuid(),
+        &uuids(ids),
+        span.start.uuid(),
+        span.end.uuid(),
+        limit,
+    ).fetch_all(db).await
 }
 
 /// Oldest first.
@@ -241,18 +263,22 @@ pub async fn list(
     after: Option<TurnId>,
     limit: i64,
 ) -> Result<Vec<Turn>> {
-    sqlx::query_as(select!("WHERE session_id = $1 AND id > $2 ORDER BY id LIMIT $3"))
-        .bind(session.uuid())
-        .bind(after.unwrap_or(TurnId::MIN).uuid())
-        .bind(limit)
-        .fetch_all(db)
-        .await
+    select!(
+        "WHERE session_id = $1 AND id > $2 ORDER BY id LIMIT $3",
+        session.uuid(),
+        after.unwrap_or(TurnId::MIN).uuid(),
+        limit,
+    )
+    .fetch_all(db)
+    .await
 }
 
 /// The short texts among the session's turns that are not over, which is where its commands are.
 pub async fn short_unfinished(db: impl Executor<'_>, session: SessionId) -> Result<Vec<String>> {
-    sqlx::query_scalar("SELECT text FROM turns WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = $1)) AND octet_length(text) < 200")
-        .bind(session.uuid())
+    sqlx::query_scalar!(
+        "SELECT text FROM turns WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = $1)) AND octet_length(text) < 200",
+        session.uuid(),
+    )
         .fetch_all(db)
         .await
 }
@@ -266,19 +292,20 @@ pub async fn standing(
     said: &str,
     only: Option<SessionId>,
 ) -> Result<Vec<(SessionId, String)>> {
-    sqlx::query_as(
-        "SELECT s.id, reply FROM turns t JOIN sessions s ON s.id = coalesce(next_session_id, session_id)
+    sqlx::query!(
+        r#"SELECT s.id, reply AS "reply!" FROM turns t JOIN sessions s ON s.id = coalesce(next_session_id, session_id)
          WHERE history = $1 AND status = 'done' AND strpos(reply, $2) > 0 AND coalesce(s.id = $3, true)
            AND NOT EXISTS (SELECT FROM turns WHERE session_id = s.id AND id > t.id)
            AND coalesce((SELECT turn_id IS NOT NULL OR id < t.message_id FROM messages
                          WHERE session_id = s.id ORDER BY seq DESC LIMIT 1), true)
-         ORDER BY t.id DESC LIMIT 200",
+         ORDER BY t.id DESC LIMIT 200"#,
+        history,
+        said,
+        only.map(SessionId::uuid),
     )
-    .bind(history)
-    .bind(said)
-    .bind(only.map(SessionId::uuid))
+    .map(|row| (row.id.into(), row.reply))
     .fetch_all(db)
-    .await.map(|rows: Vec<(Uuid, String)>| rows.into_iter().map(|(id, reply)| (id.into(), reply)).collect())
+    .await
 }
 
 /// The session of the newest unfinished turn that had this `history`. With `said`, also
@@ -288,18 +315,18 @@ pub async fn busy_with(
     history: &str,
     said: Option<&str>,
 ) -> Result<Option<SessionId>> {
-    sqlx::query_scalar(
+    sqlx::query_scalar!(
         "SELECT t.session_id FROM jobs JOIN turns t USING (id)
          WHERE t.history = $1 OR t.history IS NOT NULL AND (
              SELECT history = $1 AND strpos(reply, $2) > 0 FROM turns
              WHERE session_id = t.session_id AND id < t.id ORDER BY id DESC LIMIT 1)
          ORDER BY t.id DESC LIMIT 1",
+        history,
+        said,
     )
-    .bind(history)
-    .bind(said)
     .fetch_optional(db)
     .await
-    .map(|rows: Option<Uuid>| rows.map(SessionId::from))
+    .map(|id| id.map(SessionId::from))
 }
 
 /// The session of the newest unfinished turn that `key` sent for `person` with its history.
@@ -309,21 +336,21 @@ pub async fn busy_for(
     key: Uuid,
     person: &PersonId,
 ) -> Result<Option<SessionId>> {
-    sqlx::query_scalar(
+    sqlx::query_scalar!(
         "SELECT s.id FROM jobs j JOIN turns t USING (id) JOIN sessions s ON s.id = t.session_id
          WHERE j.bot_id = $1 AND s.key_id = $2 AND t.person = $3 AND t.history IS NOT NULL ORDER BY t.id DESC LIMIT 1",
+        bot.uuid(),
+        key,
+        person.as_str(),
     )
-    .bind(bot.uuid())
-    .bind(key)
-    .bind(person.as_str())
     .fetch_optional(db)
-    .await.map(|rows: Option<Uuid>| rows.map(SessionId::from))
+    .await
+    .map(|id| id.map(SessionId::from))
 }
 
 /// The turn `id`, if it exists. If not, no other transaction can claim the id until `tx` ends.
 pub async fn claim(tx: &mut Tx, id: TurnId) -> Result<Option<Turn>> {
-    sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended($1::text, 0))")
-        .bind(id.uuid())
+    sqlx::query!("SELECT pg_advisory_xact_lock(hashtextextended($1::uuid::text, 0))", id.uuid(),)
         .execute(&mut **tx)
         .await?;
     get(&mut **tx, id).await
@@ -331,8 +358,10 @@ pub async fn claim(tx: &mut Tx, id: TurnId) -> Result<Option<Turn>> {
 
 /// Notes that `call` is about to be sent to an MCP server. False if it has been sent before.
 pub async fn note_sending(tx: &mut Tx, turn: TurnId, call: &str) -> Result<bool> {
-    let update = sqlx::query(
+    let update = sqlx::query!(
         "UPDATE turns SET sent_call = $2 WHERE id = $1 AND sent_call IS DISTINCT FROM $2",
+        turn.uuid(),
+        call,
     );
-    Ok(update.bind(turn.uuid()).bind(call).execute(&mut **tx).await?.rows_affected() == 1)
+    Ok(update.execute(&mut **tx).await?.rows_affected() == 1)
 }

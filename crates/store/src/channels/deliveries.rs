@@ -6,7 +6,6 @@ use soulkeep_core::ids::{BotId, SessionId, TurnId};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::NullableId;
 use crate::turns::{ReplyTo, Turn};
 use crate::{Executor, Result, Tx};
 
@@ -19,14 +18,12 @@ pub enum DeliveryStatus {
     Failed,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Delivery {
     pub id: Uuid,
     pub channel_id: Uuid,
-    #[sqlx(try_from = "NullableId")]
     #[schema(value_type = Option<Uuid>)]
     pub session_id: Option<SessionId>,
-    #[sqlx(try_from = "NullableId")]
     #[schema(value_type = Option<Uuid>)]
     pub turn_id: Option<TurnId>,
     /// The platform's id of the chat.
@@ -47,6 +44,31 @@ pub struct Delivery {
     pub created_at: DateTime<Utc>,
 }
 
+macro_rules! deliveries {
+    ($before:literal, $after:literal, $($args:tt)*) => {
+        sqlx::query!(
+            $before + r#" id, channel_id, session_id, turn_id, chat, address, text, cut_short,
+                status AS "status: DeliveryStatus", sent_parts, attempts, error, created_at "# + $after,
+            $($args)*
+        )
+        .map(|row| Delivery {
+            id: row.id,
+            channel_id: row.channel_id,
+            session_id: row.session_id.map(SessionId::from),
+            turn_id: row.turn_id.map(TurnId::from),
+            chat: row.chat,
+            address: row.address,
+            text: row.text,
+            cut_short: row.cut_short,
+            status: row.status,
+            sent_parts: row.sent_parts,
+            attempts: row.attempts,
+            error: row.error,
+            created_at: row.created_at,
+        })
+    };
+}
+
 /// `None` if the channel has been deleted.
 pub async fn insert(
     tx: &mut Tx,
@@ -54,38 +76,38 @@ pub async fn insert(
     turn: Option<&Turn>,
     text: &str,
 ) -> Result<Option<Uuid>> {
-    sqlx::query_scalar(
+    sqlx::query_scalar!(
         "INSERT INTO deliveries (id, bot_id, channel_id, session_id, turn_id, chat, address, text, cut_short)
          SELECT $1, bot_id, id, $3, $4, $5, $6, $7, $8 FROM channels WHERE id = $2 FOR KEY SHARE RETURNING id",
+        Uuid::now_v7(),
+        to.channel,
+        turn.map(|turn| turn.asked_in.uuid()),
+        turn.map(|turn| turn.id.uuid()),
+        to.chat,
+        to.address,
+        text,
+        turn.is_some_and(|turn| turn.cut_short),
     )
-    .bind(Uuid::now_v7())
-    .bind(to.channel)
-    .bind(turn.map(|turn| turn.asked_in.uuid()))
-    .bind(turn.map(|turn| turn.id.uuid()))
-    .bind(&to.chat)
-    .bind(&to.address)
-    .bind(text)
-    .bind(turn.is_some_and(|turn| turn.cut_short))
     .fetch_optional(&mut **tx)
     .await
 }
 
 pub async fn get(db: impl Executor<'_>, bot: BotId, id: Uuid) -> Result<Option<Delivery>> {
-    sqlx::query_as("SELECT * FROM deliveries WHERE bot_id = $1 AND id = $2")
-        .bind(bot.uuid())
-        .bind(id)
+    deliveries!("SELECT", "FROM deliveries WHERE bot_id = $1 AND id = $2", bot.uuid(), id,)
         .fetch_optional(db)
         .await
 }
 
 /// Stores its progress.
 pub async fn update(tx: &mut Tx, delivery: &Delivery) -> Result<()> {
-    sqlx::query("UPDATE deliveries SET status = $2, sent_parts = $3, attempts = $4, error = $5 WHERE id = $1")
-        .bind(delivery.id)
-        .bind(delivery.status)
-        .bind(delivery.sent_parts)
-        .bind(delivery.attempts)
-        .bind(&delivery.error)
+    sqlx::query!(
+        "UPDATE deliveries SET status = $2, sent_parts = $3, attempts = $4, error = $5 WHERE id = $1",
+        delivery.id,
+        delivery.status as _,
+        delivery.sent_parts,
+        delivery.attempts,
+        delivery.error,
+    )
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -93,8 +115,11 @@ pub async fn update(tx: &mut Tx, delivery: &Delivery) -> Result<()> {
 
 /// `None` unless it had failed.
 pub async fn revive(tx: &mut Tx, id: Uuid) -> Result<Option<Delivery>> {
-    sqlx::query_as("UPDATE deliveries SET status = 'pending', attempts = 0 WHERE id = $1 AND status = 'failed' RETURNING *")
-        .bind(id)
+    deliveries!(
+        "UPDATE deliveries SET status = 'pending', attempts = 0 WHERE id = $1 AND status = 'failed' RETURNING",
+        "",
+        id,
+    )
         .fetch_optional(&mut **tx)
         .await
 }
@@ -107,11 +132,14 @@ pub async fn list(
     before: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Delivery>> {
-    sqlx::query_as("SELECT * FROM deliveries WHERE bot_id = $1 AND coalesce(status = $2, true) AND id < $3 ORDER BY id DESC LIMIT $4")
-        .bind(bot.uuid())
-        .bind(status)
-        .bind(before.unwrap_or(Uuid::max()))
-        .bind(limit)
+    deliveries!(
+        "SELECT",
+        "FROM deliveries WHERE bot_id = $1 AND coalesce(status = $2, true) AND id < $3 ORDER BY id DESC LIMIT $4",
+        bot.uuid(),
+        status as _,
+        before.unwrap_or(Uuid::max()),
+        limit,
+    )
         .fetch_all(db)
         .await
 }

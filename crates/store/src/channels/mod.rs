@@ -26,10 +26,9 @@ pub enum Access {
     Open,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Channel {
     pub id: Uuid,
-    #[sqlx(try_from = "Uuid")]
     #[schema(value_type = Uuid)]
     pub bot_id: BotId,
     pub platform: String,
@@ -59,30 +58,42 @@ pub struct Channel {
     pub created_at: DateTime<Utc>,
 }
 
+macro_rules! select {
+    ($rest:literal, $($args:tt)*) => {
+        sqlx::query_as!(
+            Channel,
+            r#"SELECT id, bot_id, platform, access AS "access: Access", answer_all, merge_bursts, allow_silence,
+                rate_per_minute, sealed, config, identity, connected_url, error, poll_cursor, created_at
+            FROM channels "# + $rest,
+            $($args)*
+        )
+    };
+}
+
 /// Inserts the channel, or replaces all of it that an admin can change.
 pub async fn save(tx: &mut Tx, channel: &Channel) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "INSERT INTO channels AS c (id, bot_id, platform, access, answer_all, rate_per_minute, sealed, config, identity, connected_url, error, created_at,
              merge_bursts, allow_silence)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
          ON CONFLICT (id) DO UPDATE SET access = $4, answer_all = $5, rate_per_minute = $6, sealed = $7, config = $8, identity = $9,
              connected_url = $10, error = $11, merge_bursts = $13, allow_silence = $14,
              poll_cursor = CASE WHEN c.identity->'id' = $9->'id' THEN c.poll_cursor END",
+        channel.id,
+        channel.bot_id.uuid(),
+        channel.platform,
+        channel.access as _,
+        channel.answer_all,
+        channel.rate_per_minute,
+        channel.sealed,
+        channel.config,
+        channel.identity,
+        channel.connected_url,
+        channel.error,
+        channel.created_at,
+        channel.merge_bursts,
+        channel.allow_silence,
     )
-    .bind(channel.id)
-    .bind(channel.bot_id.uuid())
-    .bind(&channel.platform)
-    .bind(channel.access)
-    .bind(channel.answer_all)
-    .bind(channel.rate_per_minute)
-    .bind(&channel.sealed)
-    .bind(&channel.config)
-    .bind(&channel.identity)
-    .bind(&channel.connected_url)
-    .bind(&channel.error)
-    .bind(channel.created_at)
-    .bind(channel.merge_bursts)
-    .bind(channel.allow_silence)
     .execute(&mut **tx)
     .await
     .map(drop)
@@ -90,26 +101,25 @@ pub async fn save(tx: &mut Tx, channel: &Channel) -> Result<()> {
 
 /// Stores how connecting and polling stand.
 pub async fn note_state(tx: &mut Tx, channel: &Channel) -> Result<()> {
-    sqlx::query("UPDATE channels SET identity = $2, connected_url = $3, error = $4, poll_cursor = $5 WHERE id = $1")
-        .bind(channel.id)
-        .bind(&channel.identity)
-        .bind(&channel.connected_url)
-        .bind(&channel.error)
-        .bind(channel.poll_cursor)
+    sqlx::query!(
+        "UPDATE channels SET identity = $2, connected_url = $3, error = $4, poll_cursor = $5 WHERE id = $1",
+        channel.id,
+        channel.identity,
+        channel.connected_url,
+        channel.error,
+        channel.poll_cursor,
+    )
         .execute(&mut **tx)
         .await
         .map(drop)
 }
 
 pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Channel>> {
-    sqlx::query_as("SELECT * FROM channels WHERE id = $1").bind(id).fetch_optional(db).await
+    select!("WHERE id = $1", id,).fetch_optional(db).await
 }
 
 pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Channel>> {
-    sqlx::query_as("SELECT * FROM channels WHERE id = $1 FOR NO KEY UPDATE")
-        .bind(id)
-        .fetch_optional(&mut **tx)
-        .await
+    select!("WHERE id = $1 FOR NO KEY UPDATE", id,).fetch_optional(&mut **tx).await
 }
 
 /// Oldest first; of every bot, if none is given.
@@ -119,33 +129,37 @@ pub async fn list(
     after: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Channel>> {
-    sqlx::query_as("SELECT * FROM channels WHERE ($1::uuid IS NULL OR bot_id = $1) AND id > $2 ORDER BY id LIMIT $3")
-        .bind(bot.map(BotId::uuid))
-        .bind(after.unwrap_or_default())
-        .bind(limit)
-        .fetch_all(db)
-        .await
+    select!(
+        "WHERE ($1::uuid IS NULL OR bot_id = $1) AND id > $2 ORDER BY id LIMIT $3",
+        bot.map(BotId::uuid),
+        after.unwrap_or_default(),
+        limit,
+    )
+    .fetch_all(db)
+    .await
 }
 
 /// The id and bot of each channel that did not connect with an address below `base`.
 pub async fn connected_elsewhere(db: impl Executor<'_>, base: &str) -> Result<Vec<(Uuid, BotId)>> {
-    sqlx::query_as("SELECT id, bot_id FROM channels WHERE connected_url IS DISTINCT FROM $1 || id")
-        .bind(base)
-        .fetch_all(db)
-        .await
-        .map(|rows: Vec<(Uuid, Uuid)>| rows.into_iter().map(|(id, bot)| (id, bot.into())).collect())
+    sqlx::query!(
+        "SELECT id, bot_id FROM channels WHERE connected_url IS DISTINCT FROM $1 || id",
+        base
+    )
+    .map(|row| (row.id, row.bot_id.into()))
+    .fetch_all(db)
+    .await
 }
 
 pub async fn delete(tx: &mut Tx, id: Uuid) -> Result<()> {
-    sqlx::query("DELETE FROM channels WHERE id = $1").bind(id).execute(&mut **tx).await.map(drop)
+    sqlx::query!("DELETE FROM channels WHERE id = $1", id,).execute(&mut **tx).await.map(drop)
 }
 
 /// No platform redelivers after three days.
 pub async fn prune(db: &Db) -> Result<()> {
-    sqlx::raw_sql(
-        "DELETE FROM received_messages WHERE time < now() - interval '4 days';
-         DELETE FROM sender_rates WHERE since < now() - interval '1 hour';
-         DELETE FROM pairings WHERE status = 'pending' AND asked_at < now() - interval '7 days';
+    sqlx::query!(
+        "WITH received AS (DELETE FROM received_messages WHERE time < now() - interval '4 days'),
+         rates AS (DELETE FROM sender_rates WHERE since < now() - interval '1 hour'),
+         asked AS (DELETE FROM pairings WHERE status = 'pending' AND asked_at < now() - interval '7 days')
          DELETE FROM deliveries WHERE status = 'sent' AND created_at < now() - interval '7 days'",
     )
     .execute(db)

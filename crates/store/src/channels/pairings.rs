@@ -27,7 +27,7 @@ pub enum PairingStatus {
     Blocked,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Pairing {
     pub id: Uuid,
     pub channel_id: Uuid,
@@ -41,18 +41,30 @@ pub struct Pairing {
     pub asked_at: DateTime<Utc>,
 }
 
+macro_rules! pairings {
+    ($before:literal, $after:literal, $($args:tt)*) => {
+        sqlx::query_as!(
+            Pairing,
+            $before + r#" id, channel_id, code, kind AS "kind: PairingKind", subject, name,
+                status AS "status: PairingStatus", asked_at "# + $after,
+            $($args)*
+        )
+    };
+}
+
 pub async fn status(
     db: impl Executor<'_>,
     channel: Uuid,
     kind: PairingKind,
     subject: &str,
 ) -> Result<Option<PairingStatus>> {
-    sqlx::query_scalar(
-        "SELECT status FROM pairings WHERE (channel_id, kind, subject) = ($1, $2, $3)",
+    sqlx::query_scalar!(
+        r#"SELECT status AS "status: PairingStatus" FROM pairings
+         WHERE (channel_id, kind, subject) = ($1, $2, $3)"#,
+        channel,
+        kind as _,
+        subject,
     )
-    .bind(channel)
-    .bind(kind)
-    .bind(subject)
     .fetch_optional(db)
     .await
 }
@@ -68,25 +80,25 @@ pub async fn ask(
     name: Option<&str>,
     code: &str,
 ) -> Result<String> {
-    sqlx::query_scalar(
+    sqlx::query_scalar!(
         "WITH dropped AS (
              DELETE FROM pairings WHERE id IN (
-                 SELECT id FROM pairings WHERE channel_id = $3 AND status = 'pending' AND subject <> $6 ORDER BY asked_at DESC OFFSET $8 - 1
+                 SELECT id FROM pairings WHERE channel_id = $3 AND status = 'pending' AND subject <> $6 ORDER BY asked_at DESC OFFSET $8::bigint - 1
              )
          )
          INSERT INTO pairings AS p (id, bot_id, channel_id, code, kind, subject, name, status) VALUES ($1, $2, $3, $4, $5, $6, $7, 'pending')
          ON CONFLICT (channel_id, kind, subject) DO UPDATE SET name = $7, asked_at = now(),
              status = CASE WHEN p.status = 'approved' AND p.kind = 'person' THEN 'pending' ELSE p.status END
          RETURNING code",
+        Uuid::now_v7(),
+        channel.bot_id.uuid(),
+        channel.id,
+        code,
+        kind as _,
+        subject,
+        name,
+        quota::PENDING_PAIRINGS,
     )
-    .bind(Uuid::now_v7())
-    .bind(channel.bot_id.uuid())
-    .bind(channel.id)
-    .bind(code)
-    .bind(kind)
-    .bind(subject)
-    .bind(name)
-    .bind(quota::PENDING_PAIRINGS)
     .fetch_one(&mut **tx)
     .await
 }
@@ -97,12 +109,15 @@ pub async fn decide(
     code: &str,
     status: PairingStatus,
 ) -> Result<Option<Pairing>> {
-    sqlx::query_as("UPDATE pairings SET status = $3 WHERE bot_id = $1 AND code = $2 RETURNING *")
-        .bind(bot.uuid())
-        .bind(code)
-        .bind(status)
-        .fetch_optional(&mut **tx)
-        .await
+    pairings!(
+        "UPDATE pairings SET status = $3 WHERE bot_id = $1 AND code = $2 RETURNING",
+        "",
+        bot.uuid(),
+        code,
+        status as _,
+    )
+    .fetch_optional(&mut **tx)
+    .await
 }
 
 /// Newest first.
@@ -113,11 +128,14 @@ pub async fn list(
     before: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<Pairing>> {
-    sqlx::query_as("SELECT * FROM pairings WHERE bot_id = $1 AND coalesce(status = $2, true) AND id < $3 ORDER BY id DESC LIMIT $4")
-        .bind(bot.uuid())
-        .bind(status)
-        .bind(before.unwrap_or(Uuid::max()))
-        .bind(limit)
+    pairings!(
+        "SELECT",
+        "FROM pairings WHERE bot_id = $1 AND coalesce(status = $2, true) AND id < $3 ORDER BY id DESC LIMIT $4",
+        bot.uuid(),
+        status as _,
+        before.unwrap_or(Uuid::max()),
+        limit,
+    )
         .fetch_all(db)
         .await
 }

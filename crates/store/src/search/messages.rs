@@ -4,27 +4,29 @@ use chrono::{DateTime, Utc};
 use soulkeep_core::access::Scope;
 use soulkeep_core::ids::{BotId, MessageId, SessionId, TurnId};
 use soulkeep_core::search::Place;
-use uuid::Uuid;
 
-use crate::columns::{NullableId, typed, uuids};
+use crate::columns::{typed, uuids};
 use crate::messages::Role;
 use crate::{Executor, Result, Tx};
 
 pub async fn is_behind(db: impl Executor<'_>, bot: BotId) -> Result<bool> {
-    sqlx::query_scalar("SELECT EXISTS (SELECT FROM sessions WHERE bot_id = $1 AND unindexed)")
-        .bind(bot.uuid())
-        .fetch_one(db)
-        .await
+    sqlx::query_scalar!(
+        r#"SELECT EXISTS (SELECT FROM sessions WHERE bot_id = $1 AND unindexed) AS "exists!""#,
+        bot.uuid(),
+    )
+    .fetch_one(db)
+    .await
 }
 
 /// Bots with enough new messages for a batch, or with some that have waited long.
 pub async fn bots_behind(db: impl Executor<'_>) -> Result<Vec<BotId>> {
-    sqlx::query_scalar(
+    sqlx::query_scalar!(
         "SELECT bot_id FROM sessions WHERE unindexed GROUP BY bot_id
          HAVING sum(said - indexed) >= 500 OR min(active_at) < now() - interval '5 minutes' LIMIT 100",
     )
     .fetch_all(db)
-    .await.map(|rows: Vec<Uuid>| typed(rows))
+    .await
+    .map(typed)
 }
 
 /// The next messages to index, each session's in order, and whether they filled the batch.
@@ -32,23 +34,26 @@ pub async fn unindexed(tx: &mut Tx, bot: BotId) -> Result<(Vec<(Place, String)>,
     const SESSIONS: usize = 200;
     const MESSAGES: usize = 4_000;
     const BYTES: usize = 600_000;
-    let rows: Vec<(i64, i32, String)> = sqlx::query_as(
-        "SELECT number, ordinal, text FROM (
+    let rows = sqlx::query!(
+        r#"SELECT number, ordinal AS "ordinal!", text FROM (
              SELECT number, ordinal, text, sum(octet_length(text)) OVER (ORDER BY number, ordinal) - octet_length(text) AS earlier
              FROM (SELECT id, number, indexed FROM sessions WHERE bot_id = $1 AND unindexed ORDER BY number LIMIT $2) s,
              LATERAL (SELECT ordinal, text FROM messages WHERE session_id = s.id AND ordinal >= s.indexed ORDER BY ordinal LIMIT $3) m
              ORDER BY number, ordinal LIMIT $3
-         ) batch WHERE earlier < $4 ORDER BY number, ordinal",
+         ) batch WHERE earlier < $4 ORDER BY number, ordinal"#,
+        bot.uuid(),
+        SESSIONS as i64,
+        MESSAGES as i64,
+        BYTES as i64,
     )
-    .bind(bot.uuid()).bind(SESSIONS as i64).bind(MESSAGES as i64).bind(BYTES as i64)
     .fetch_all(&mut **tx)
     .await?;
     let full = rows.len() == MESSAGES
-        || rows.chunk_by(|a, b| a.0 == b.0).count() == SESSIONS
-        || rows.iter().map(|(.., text)| text.len()).sum::<usize>() >= BYTES;
+        || rows.chunk_by(|a, b| a.number == b.number).count() == SESSIONS
+        || rows.iter().map(|row| row.text.len()).sum::<usize>() >= BYTES;
     Ok((
         rows.into_iter()
-            .map(|(source, position, text)| (Place { source, position }, text))
+            .map(|row| (Place { source: row.number, position: row.ordinal }, row.text))
             .collect(),
         full,
     ))
@@ -56,15 +61,15 @@ pub async fn unindexed(tx: &mut Tx, bot: BotId) -> Result<(Vec<(Place, String)>,
 
 pub async fn mark_indexed(tx: &mut Tx, places: &[Place], block: i32) -> Result<()> {
     let (sources, positions) = columns(places);
-    sqlx::query(
+    sqlx::query!(
         "WITH done AS (SELECT number, max(ordinal) + 1 AS upto FROM unnest($1::bigint[], $2::int[]) AS p(number, ordinal) GROUP BY number),
          locked AS (SELECT id, number FROM sessions WHERE number = ANY(ARRAY(SELECT number FROM done)) ORDER BY id FOR NO KEY UPDATE)
          UPDATE sessions s SET indexed = upto, blocks = array_remove(blocks, $3) || $3
          FROM locked JOIN done USING (number) WHERE s.id = locked.id",
+        &sources,
+        &positions,
+        block,
     )
-    .bind(sources)
-    .bind(positions)
-    .bind(block)
     .execute(&mut **tx)
     .await
     .map(drop)
@@ -72,30 +77,30 @@ pub async fn mark_indexed(tx: &mut Tx, places: &[Place], block: i32) -> Result<(
 
 /// A session's number, how many of its messages are in the index, and their blocks.
 pub async fn indexed(tx: &mut Tx, session: SessionId) -> Result<Option<(i64, i32, Vec<i32>)>> {
-    sqlx::query_as("SELECT number, indexed, blocks FROM sessions WHERE id = $1")
-        .bind(session.uuid())
+    sqlx::query!("SELECT number, indexed, blocks FROM sessions WHERE id = $1", session.uuid())
+        .map(|row| (row.number, row.indexed, row.blocks))
         .fetch_optional(&mut **tx)
         .await
 }
 
 /// The number of each of the scope's sessions, with its count of messages.
 pub async fn sources(db: impl Executor<'_>, bot: BotId, scope: &Scope) -> Result<Vec<(i64, i32)>> {
-    sqlx::query_as("SELECT number, said FROM sessions WHERE bot_id = $1 AND circle = $2")
-        .bind(bot.uuid())
-        .bind(scope.to_string())
-        .fetch_all(db)
-        .await
+    sqlx::query!(
+        "SELECT number, said FROM sessions WHERE bot_id = $1 AND circle = $2",
+        bot.uuid(),
+        scope.to_string()
+    )
+    .map(|row| (row.number, row.said))
+    .fetch_all(db)
+    .await
 }
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct Found {
     /// Its index among the places that were asked for.
     pub rank: i64,
-    #[sqlx(try_from = "Uuid")]
     pub id: MessageId,
-    #[sqlx(try_from = "Uuid")]
     pub session_id: SessionId,
-    #[sqlx(try_from = "NullableId")]
     pub turn_id: Option<TurnId>,
     pub role: Role,
     pub name: Option<String>,
@@ -105,20 +110,29 @@ pub struct Found {
 
 pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
     let (sources, positions) = columns(places);
-    sqlx::query_as(
-        "SELECT n - 1 AS rank, m.* FROM unnest($1::bigint[], $2::int[]) WITH ORDINALITY AS p(number, ordinal, n),
+    sqlx::query!(
+        r#"SELECT n - 1 AS "rank!", m.id, session_id, turn_id, role AS "role: Role", name, time, refused
+         FROM unnest($1::bigint[], $2::int[]) WITH ORDINALITY AS p(number, ordinal, n),
          LATERAL (SELECT id FROM sessions WHERE number = p.number LIMIT 1) s,
          LATERAL (SELECT id, session_id, turn_id, role, name, time, refused FROM messages WHERE session_id = s.id AND ordinal = p.ordinal LIMIT 1) m
-         ORDER BY n",
+         ORDER BY n"#,
+        &sources,
+        &positions,
     )
-    .bind(sources)
-    .bind(positions)
+    .map(|row| Found { rank: row.rank, id: row.id.into(), session_id: row.session_id.into(), turn_id: row.turn_id.map(TurnId::from), role: row.role, name: row.name, time: row.time, refused: row.refused })
     .fetch_all(db)
     .await
 }
 
 pub async fn texts(db: impl Executor<'_>, ids: &[MessageId]) -> Result<Vec<(MessageId, String)>> {
-    sqlx::query_as("SELECT m.* FROM unnest($1::uuid[]) AS p(id), LATERAL (SELECT id, text FROM messages WHERE id = p.id LIMIT 1) m").bind(uuids(ids)).fetch_all(db).await.map(|rows: Vec<(Uuid, String)>| rows.into_iter().map(|(id, text)| (id.into(), text)).collect())
+    sqlx::query!(
+        "SELECT m.* FROM unnest($1::uuid[]) AS p(id),
+         LATERAL (SELECT id, text FROM messages WHERE id = p.id LIMIT 1) m",
+        &uuids(ids),
+    )
+    .map(|row| (row.id.into(), row.text))
+    .fetch_all(db)
+    .await
 }
 
 /// The session and ordinal of a message, if it was said in `scope`.
@@ -128,16 +142,16 @@ pub async fn locate(
     scope: &Scope,
     id: MessageId,
 ) -> Result<Option<(SessionId, i32)>> {
-    sqlx::query_as(
-        "SELECT s.id, ordinal FROM messages m JOIN sessions s ON s.id = m.session_id
-         WHERE m.id = $3 AND bot_id = $1 AND circle = $2 AND ordinal IS NOT NULL",
+    sqlx::query!(
+        r#"SELECT s.id, ordinal AS "ordinal!" FROM messages m JOIN sessions s ON s.id = m.session_id
+         WHERE m.id = $3 AND bot_id = $1 AND circle = $2 AND ordinal IS NOT NULL"#,
+        bot.uuid(),
+        scope.to_string(),
+        id.uuid(),
     )
-    .bind(bot.uuid())
-    .bind(scope.to_string())
-    .bind(id.uuid())
+    .map(|row| (row.id.into(), row.ordinal))
     .fetch_optional(db)
     .await
-    .map(|rows: Option<(Uuid, i32)>| rows.map(|(id, ordinal)| (id.into(), ordinal)))
 }
 
 fn columns(places: &[Place]) -> (Vec<i64>, Vec<i32>) {

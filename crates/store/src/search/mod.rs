@@ -25,27 +25,27 @@ pub struct Index {
 
 impl Index {
     pub async fn lock(tx: &mut Tx, bot: BotId, corpus: Corpus) -> Result<Self> {
-        let added: i64 = sqlx::query_scalar(
+        let added = sqlx::query_scalar!(
             "INSERT INTO search_indexes AS i (bot_id, corpus) VALUES ($1, $2)
              ON CONFLICT (bot_id, corpus) DO UPDATE SET added = i.added RETURNING added",
+            bot.uuid(),
+            corpus as i16,
         )
-        .bind(bot.uuid())
-        .bind(corpus as i16)
         .fetch_one(&mut **tx)
         .await?;
         Ok(Self { bot, corpus: corpus as i16, block: (added / BLOCK_DOCUMENTS) as i32 })
     }
 
     pub async fn add(&self, tx: &mut Tx, batch: &Batch) -> Result<()> {
-        sqlx::query(
-            "INSERT INTO postings AS p (bot_id, corpus, block, term, packed) SELECT $1, $2, $3, * FROM unnest($4::text[], $5::bytea[])
+        sqlx::query!(
+        "INSERT INTO postings AS p (bot_id, corpus, block, term, packed) SELECT $1, $2, $3, * FROM unnest($4::text[], $5::bytea[])
              ON CONFLICT (bot_id, corpus, term, block) DO UPDATE SET packed = p.packed || excluded.packed",
-        )
-        .bind(self.bot.uuid())
-        .bind(self.corpus)
-        .bind(self.block)
-        .bind(batch.postings.keys().map(String::as_str).collect::<Vec<_>>())
-        .bind(batch.postings.values().map(Vec::as_slice).collect::<Vec<_>>())
+        self.bot.uuid(),
+        self.corpus,
+        self.block,
+        batch.postings.keys().map(String::as_str).collect::<Vec<_>>() as _,
+        batch.postings.values().map(Vec::as_slice).collect::<Vec<_>>() as _,
+    )
         .execute(&mut **tx)
         .await?;
         self.grow(tx, batch.size, 1).await
@@ -62,31 +62,31 @@ impl Index {
         let terms: Vec<&str> = batch.postings.keys().map(String::as_str).collect();
         for terms in terms.chunks(TERMS_AT_A_TIME) {
             // Rows are taken out and put back, because a join with them may be planned as a walk of the whole index.
-            let rows: Vec<(String, i32, Vec<u8>)> = sqlx::query_as(
-                "DELETE FROM postings WHERE ctid = ANY(ARRAY(
+            let rows = sqlx::query!(
+        "DELETE FROM postings WHERE ctid = ANY(ARRAY(
                      SELECT p.ctid FROM unnest($3::text[]) AS t(term),
                      LATERAL (SELECT ctid FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term AND block = ANY($4) ORDER BY block) p
                  )) RETURNING term, block, packed",
-            )
-            .bind(self.bot.uuid())
-            .bind(self.corpus)
-            .bind(terms)
-            .bind(blocks)
+        self.bot.uuid(),
+        self.corpus,
+        terms as _,
+        blocks,
+    )
             .fetch_all(&mut **tx)
             .await?;
             let kept = rows
                 .into_iter()
-                .map(|(term, block, packed)| (term, block, postings::without(&packed, sources)));
+                .map(|row| (row.term, row.block, postings::without(&row.packed, sources)));
             let (terms, blocks, packed): (Vec<String>, Vec<i32>, Vec<Vec<u8>>) = kept.collect();
-            sqlx::query(
-                "INSERT INTO postings (bot_id, corpus, term, block, packed)
+            sqlx::query!(
+        "INSERT INTO postings (bot_id, corpus, term, block, packed)
                  SELECT $1, $2, * FROM unnest($3::text[], $4::int[], $5::bytea[]) AS k(term, block, packed) WHERE packed <> ''",
-            )
-            .bind(self.bot.uuid())
-            .bind(self.corpus)
-            .bind(terms)
-            .bind(blocks)
-            .bind(packed)
+        self.bot.uuid(),
+        self.corpus,
+        &terms,
+        &blocks,
+        &packed,
+    )
             .execute(&mut **tx)
             .await?;
         }
@@ -94,14 +94,14 @@ impl Index {
     }
 
     async fn grow(&self, tx: &mut Tx, size: Size, sign: i64) -> Result<()> {
-        sqlx::query(
-            "UPDATE search_indexes SET documents = documents + $3, words = words + $4, added = added + greatest($3, 0)
+        sqlx::query!(
+        "UPDATE search_indexes SET documents = documents + $3, words = words + $4, added = added + greatest($3, 0)
              WHERE bot_id = $1 AND corpus = $2",
-        )
-        .bind(self.bot.uuid())
-        .bind(self.corpus)
-        .bind(sign * size.documents)
-        .bind(sign * size.words)
+        self.bot.uuid(),
+        self.corpus,
+        sign * size.documents,
+        sign * size.words,
+    )
         .execute(&mut **tx)
         .await
         .map(drop)
@@ -109,14 +109,13 @@ impl Index {
 }
 
 pub async fn size(db: impl Executor<'_>, bot: BotId, corpus: Corpus) -> Result<Size> {
-    let row = sqlx::query_as(
+    let size = sqlx::query_as!(
+        Size,
         "SELECT documents, words FROM search_indexes WHERE bot_id = $1 AND corpus = $2",
-    )
-    .bind(bot.uuid())
-    .bind(corpus as i16)
-    .fetch_optional(db)
-    .await?;
-    Ok(row.map(|(documents, words)| Size { documents, words }).unwrap_or_default())
+        bot.uuid(),
+        corpus as i16
+    );
+    Ok(size.fetch_optional(db).await?.unwrap_or_default())
 }
 
 pub async fn postings(
@@ -126,13 +125,14 @@ pub async fn postings(
     terms: Vec<&str>,
 ) -> Result<Vec<(String, Vec<u8>)>> {
     // One lookup for each term, whatever the planner believes of a table that has just been filled.
-    sqlx::query_as(
-        "SELECT t.term, p.packed FROM unnest($3::text[]) AS t(term),
-         LATERAL (SELECT packed FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term ORDER BY block) p",
+    sqlx::query!(
+        r#"SELECT t.term AS "term!", p.packed FROM unnest($3::text[]) AS t(term),
+         LATERAL (SELECT packed FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term ORDER BY block) p"#,
+        bot.uuid(),
+        corpus as i16,
+        terms as _,
     )
-    .bind(bot.uuid())
-    .bind(corpus as i16)
-    .bind(terms)
+    .map(|row| (row.term, row.packed))
     .fetch_all(db)
     .await
 }
