@@ -66,21 +66,21 @@ pub async fn insert(tx: &mut Tx, bot: &Bot, head: ObjectId) -> Result<()> {
         bot.created_at,
         head.to_string(),
     )
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 pub async fn get(db: impl Executor<'_>, id: BotId) -> Result<Option<Bot>> {
-    select!("WHERE id = $1", id.uuid(),).fetch_optional(db).await
+    select!("WHERE id = $1", id.uuid()).fetch_optional(db).await
 }
 
 pub async fn by_slug(db: impl Executor<'_>, slug: &Slug) -> Result<Option<Bot>> {
-    select!("WHERE slug = $1", slug.as_str(),).fetch_optional(db).await
+    select!("WHERE slug = $1", slug.as_str()).fetch_optional(db).await
 }
 
 pub async fn lock(tx: &mut Tx, id: BotId) -> Result<Option<Bot>> {
-    select!("WHERE id = $1 FOR NO KEY UPDATE", id.uuid(),).fetch_optional(&mut **tx).await
+    select!("WHERE id = $1 FOR NO KEY UPDATE", id.uuid()).fetch_optional(&mut **tx).await
 }
 
 /// Oldest first.
@@ -135,21 +135,21 @@ pub async fn update(tx: &mut Tx, bot: &Bot) -> Result<()> {
         Json(&bot.settings) as _,
         bot.deleted_at,
     )
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 /// Notes that the bot's memory scope stops being personal now.
 pub async fn end_personal_scope(tx: &mut Tx, id: BotId) -> Result<()> {
-    sqlx::query!("UPDATE bots SET personal_until = $2 WHERE id = $1", id.uuid(), Uuid::now_v7(),)
+    sqlx::query!("UPDATE bots SET personal_until = $2 WHERE id = $1", id.uuid(), Uuid::now_v7())
         .execute(&mut **tx)
         .await
         .map(drop)
 }
 
 pub async fn memory_scope_history(db: impl Executor<'_>, id: BotId) -> Result<MemoryScopeHistory> {
-    let query = sqlx::query_scalar!("SELECT personal_until FROM bots WHERE id = $1", id.uuid(),);
+    let query = sqlx::query_scalar!("SELECT personal_until FROM bots WHERE id = $1", id.uuid());
     Ok(MemoryScopeHistory { personal_until: query.fetch_optional(db).await?.flatten() })
 }
 
@@ -191,7 +191,7 @@ pub async fn clones(
 /// True the first time that anyone asks for `name`.
 pub async fn reach_milestone(tx: &mut Tx, name: &str) -> Result<bool> {
     let inserted =
-        sqlx::query!("INSERT INTO milestones (name) VALUES ($1) ON CONFLICT DO NOTHING", name,);
+        sqlx::query!("INSERT INTO milestones (name) VALUES ($1) ON CONFLICT DO NOTHING", name);
     Ok(inserted.execute(&mut **tx).await?.rows_affected() == 1)
 }
 
@@ -215,9 +215,9 @@ pub async fn record_limit_change(tx: &mut Tx, bot: &Bot, before: Limits, by: &Ke
         Json(before) as _,
         Json(bot.limits) as _,
     )
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 /// Newest first.
@@ -234,7 +234,14 @@ pub async fn limit_changes(
         before.unwrap_or(Uuid::max()),
         limit,
     )
-    .map(|row| LimitChange { id: row.id, time: row.time, key_id: row.key_id, key_name: row.key_name, before: row.before.0, after: row.after.0 })
-        .fetch_all(db)
-        .await
+    .map(|row| LimitChange {
+        id: row.id,
+        time: row.time,
+        key_id: row.key_id,
+        key_name: row.key_name,
+        before: row.before.0,
+        after: row.after.0,
+    })
+    .fetch_all(db)
+    .await
 }

@@ -106,17 +106,17 @@ pub async fn list(
 
 /// Newest first.
 pub async fn at(db: impl Executor<'_>, bot: BotId, seqs: &[i64]) -> Result<Vec<Commit>> {
-    select!("AND seq = ANY($2) ORDER BY seq DESC", bot.uuid(), seqs,).fetch_all(db).await
+    select!("AND seq = ANY($2) ORDER BY seq DESC", bot.uuid(), seqs).fetch_all(db).await
 }
 
 /// Oldest first.
 pub async fn with_ids(db: impl Executor<'_>, bot: BotId, ids: &[String]) -> Result<Vec<Commit>> {
-    select!("AND id = ANY($2) ORDER BY seq", bot.uuid(), ids,).fetch_all(db).await
+    select!("AND id = ANY($2) ORDER BY seq", bot.uuid(), ids).fetch_all(db).await
 }
 
 /// Up to two commits whose id starts with the hexadecimal digits `prefix`.
 pub async fn starting_with(db: impl Executor<'_>, bot: BotId, prefix: &str) -> Result<Vec<Commit>> {
-    select!("AND id >= $2 AND id < $2 || 'g' LIMIT 2", bot.uuid(), prefix,).fetch_all(db).await
+    select!("AND id >= $2 AND id < $2 || 'g' LIMIT 2", bot.uuid(), prefix).fetch_all(db).await
 }
 
 /// The renames in the commits numbered `seqs`, oldest first, as the old path and the new.
@@ -164,13 +164,13 @@ impl Lineage {
             next.take().filter(|_| lineage.paths.len() < Self::MOST_NAMES)
         {
             next = sqlx::query!(
-        r#"SELECT seq, renamed_from AS "renamed_from!" FROM commit_paths
+                r#"SELECT seq, renamed_from AS "renamed_from!" FROM commit_paths
                  WHERE bot_id = $1 AND path = $2 AND seq < $3 AND renamed_from IS NOT NULL ORDER BY seq DESC LIMIT 1"#,
-        bot.uuid(),
-        path,
-        until,
-    )
-.map(|row| (row.seq, row.renamed_from))
+                bot.uuid(),
+                path,
+                until,
+            )
+            .map(|row| (row.seq, row.renamed_from))
             .fetch_optional(db)
             .await?;
             lineage.paths.push(path);
@@ -195,21 +195,29 @@ impl Lineage {
         limit: i64,
     ) -> Result<Vec<Version>> {
         sqlx::query!(
-        "SELECT DISTINCT ON (seq) v.* FROM unnest($2::text[], $3::bigint[], $4::bigint[]) AS name(path, since, until), LATERAL (
+            "SELECT DISTINCT ON (seq) v.* FROM unnest($2::text[], $3::bigint[], $4::bigint[]) AS name(path, since, until), LATERAL (
                  SELECT seq, blob, earlier FROM commit_paths p
                  WHERE bot_id = $1 AND p.path = name.path AND seq >= since AND seq < least(until, $5)
                    AND ($7::jsonb IS NULL OR (SELECT cause FROM commits c WHERE c.bot_id = $1 AND c.seq = p.seq) @> $7)
                  ORDER BY seq DESC LIMIT $6
              ) v ORDER BY seq DESC LIMIT $6",
-        self.bot.uuid(),
-        &self.paths,
-        &self.since,
-        &self.until,
-        before,
-        limit,
-        cause,
-    )
-.try_map(|row| Ok(Version { seq: row.seq, blob: checked_nullable(row.blob)?, earlier: row.earlier.into_iter().map(checked).collect::<Result<_>>()? })).fetch_all(db).await
+            self.bot.uuid(),
+            &self.paths,
+            &self.since,
+            &self.until,
+            before,
+            limit,
+            cause,
+        )
+        .try_map(|row| {
+            Ok(Version {
+                seq: row.seq,
+                blob: checked_nullable(row.blob)?,
+                earlier: row.earlier.into_iter().map(checked).collect::<Result<_>>()?,
+            })
+        })
+        .fetch_all(db)
+        .await
     }
 }
 

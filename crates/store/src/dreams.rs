@@ -101,7 +101,7 @@ pub async fn insert(tx: &mut Tx, job: &Job, dream: &Dream) -> Result<()> {
 }
 
 pub async fn get(db: impl Executor<'_>, bot: BotId, id: Uuid) -> Result<Option<Dream>> {
-    select!("WHERE bot_id = $1 AND id = $2", bot.uuid(), id,).fetch_optional(db).await
+    select!("WHERE bot_id = $1 AND id = $2", bot.uuid(), id).fetch_optional(db).await
 }
 
 /// The newest run whose commit's id starts with `prefix`; with `standing`, one that is not undone.
@@ -117,8 +117,8 @@ pub async fn by_commit(
         prefix,
         standing,
     )
-        .fetch_optional(db)
-        .await
+    .fetch_optional(db)
+    .await
 }
 
 /// Newest first.
@@ -140,7 +140,7 @@ pub async fn list(
 
 /// Oldest first.
 pub async fn of_job(db: impl Executor<'_>, job: &Job) -> Result<Vec<Dream>> {
-    select!("WHERE bot_id = $1 AND job_id = $2 ORDER BY id", job.bot_id.uuid(), job.id,)
+    select!("WHERE bot_id = $1 AND job_id = $2 ORDER BY id", job.bot_id.uuid(), job.id)
         .fetch_all(db)
         .await
 }
@@ -148,6 +148,6 @@ pub async fn of_job(db: impl Executor<'_>, job: &Job) -> Result<Vec<Dream>> {
 /// False unless the run was done and not yet undone.
 pub async fn mark_undone(tx: &mut Tx, id: Uuid) -> Result<bool> {
     let update =
-        sqlx::query!("UPDATE dreams SET status = 'undone' WHERE id = $1 AND status = 'done'", id,);
+        sqlx::query!("UPDATE dreams SET status = 'undone' WHERE id = $1 AND status = 'done'", id);
     Ok(update.execute(&mut **tx).await?.rows_affected() == 1)
 }

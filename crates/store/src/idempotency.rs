@@ -25,8 +25,8 @@ pub async fn reserve(
         "DELETE FROM idempotent_requests WHERE scope = $1 AND created_at < now() - interval '24 hours'",
         scope,
     )
-        .execute(db)
-        .await?;
+    .execute(db)
+    .await?;
     sqlx::query_as!(
         Request,
         "INSERT INTO idempotent_requests (scope, body_digest, operation_id, session_id)
@@ -68,7 +68,7 @@ pub async fn release(db: impl Executor<'_>, scope: &str) -> Result<()> {
 }
 
 pub async fn prune(db: impl Executor<'_>) -> Result<()> {
-    sqlx::query!("DELETE FROM idempotent_requests WHERE created_at < now() - interval '24 hours'",)
+    sqlx::query!("DELETE FROM idempotent_requests WHERE created_at < now() - interval '24 hours'")
         .execute(db)
         .await
         .map(drop)

@@ -71,7 +71,7 @@ pub async fn insert(db: impl Executor<'_>, key: &Key, digest: &str) -> Result<()
 }
 
 pub async fn by_digest(db: impl Executor<'_>, digest: &str) -> Result<Option<Key>> {
-    select!("WHERE digest = $1", digest,).fetch_optional(db).await
+    select!("WHERE digest = $1", digest).fetch_optional(db).await
 }
 
 /// Oldest first; with `within`, only the keys that reach no other bots.

@@ -219,7 +219,7 @@ pub async fn admit_chatter(
 
 /// One message as the model gets it.
 pub async fn payload(db: impl Executor<'_>, id: MessageId) -> Result<Message> {
-    let row = sqlx::query_scalar!("SELECT payload FROM messages WHERE id = $1", id.uuid(),)
+    let row = sqlx::query_scalar!("SELECT payload FROM messages WHERE id = $1", id.uuid())
         .fetch_one(db)
         .await?;
     from_text(&row)
@@ -332,7 +332,7 @@ pub async fn get(
     session: SessionId,
     id: MessageId,
 ) -> Result<Option<StoredMessage>> {
-    stored!("messages", "AND m.session_id = $1 AND m.id = $2", session.uuid(), id.uuid(),)
+    stored!("messages", "AND m.session_id = $1 AND m.id = $2", session.uuid(), id.uuid())
         .fetch_optional(db)
         .await
 }
@@ -416,7 +416,15 @@ pub async fn said(
         ordinals.end,
         bytes,
     )
-    .map(|row| Said { id: row.id.into(), turn_id: row.turn_id.map(TurnId::from), ordinal: row.ordinal, role: row.role, name: row.name, time: row.time, text: row.text })
+    .map(|row| Said {
+        id: row.id.into(),
+        turn_id: row.turn_id.map(TurnId::from),
+        ordinal: row.ordinal,
+        role: row.role,
+        name: row.name,
+        time: row.time,
+        text: row.text,
+    })
     .fetch_all(db)
     .await
 }

@@ -68,16 +68,16 @@ impl Download {
     /// The next objects, bounded in number and bytes. Empty at the end.
     pub async fn next_page(&mut self, db: impl Executor<'_>, bot: BotId) -> Result<Vec<GitObject>> {
         let rows = sqlx::query!(
-        "SELECT version, id, kind, data FROM (
+            "SELECT version, id, kind, data FROM (
                  SELECT version, id, kind, data, sum(octet_length(data)) OVER (ORDER BY version, id) - octet_length(data) AS earlier
                  FROM git_objects WHERE bot_id = $1 AND (version, id) > ($2, $3) AND version <= $4
                  ORDER BY version, id LIMIT 5000
              ) page WHERE earlier < 16000000 ORDER BY version, id",
-        bot.uuid(),
-        self.after.0,
-        self.after.1,
-        self.until,
-    )
+            bot.uuid(),
+            self.after.0,
+            self.after.1,
+            self.until,
+        )
         .fetch_all(db)
         .await?;
         if let Some(last) = rows.last() {
@@ -126,13 +126,14 @@ pub async fn push(
     let (first, rest) = push.objects.split_at(push.objects.len().min(OBJECTS_AT_A_TIME));
     let origin = Origin { head: push.head, version: version + 1 };
     let (ids, kinds, data) = object_columns(first);
-    let moved = compose!([
-        "WITH moved AS (
+    let moved = compose!(
+        [
+            "WITH moved AS (
              UPDATE bots SET head = $6, version = $2, commit_count = commit_count + jsonb_array_length($7)
              WHERE id = $1 AND version = $2::bigint - 1 RETURNING commit_count - jsonb_array_length($7) AS before
          ), objects AS (",
-        insert_objects!(" WHERE EXISTS (SELECT FROM moved)"),
-        "), removed AS (DELETE FROM files WHERE bot_id = $1 AND path = ANY($9) AND EXISTS (SELECT FROM moved)),
+            insert_objects!(" WHERE EXISTS (SELECT FROM moved)"),
+            "), removed AS (DELETE FROM files WHERE bot_id = $1 AND path = ANY($9) AND EXISTS (SELECT FROM moved)),
          written AS (
              INSERT INTO files (bot_id, path, blob, bytes, warning)
              SELECT $1, f.* FROM moved, unnest($10::text[], $11::text[], $12::bigint[], $13::jsonb[]) f
@@ -161,8 +162,8 @@ pub async fn push(
         &each(&push.written, |file| file.bytes as i64),
         each(warnings, |warning| warning.as_ref().map(Json)) as _,
     )
-        .execute(&mut **tx)
-        .await?;
+    .execute(&mut **tx)
+    .await?;
     if moved.rows_affected() == 0 {
         return Ok(None);
     }
@@ -221,7 +222,7 @@ pub async fn recent_events(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Warn
 }
 
 pub async fn prune_events(db: impl Executor<'_>) -> Result<()> {
-    sqlx::query!("DELETE FROM memory_events WHERE time < now() - interval '7 days'",)
+    sqlx::query!("DELETE FROM memory_events WHERE time < now() - interval '7 days'")
         .execute(db)
         .await
         .map(drop)

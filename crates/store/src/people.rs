@@ -63,7 +63,7 @@ pub async fn meet(tx: &mut Tx, bot: BotId, id: &PersonId) -> Result<(bool, Optio
 }
 
 pub async fn get(db: impl Executor<'_>, bot: BotId, id: &PersonId) -> Result<Option<Person>> {
-    select!("AND id = $2", bot.uuid(), id.as_str(),).fetch_optional(db).await
+    select!("AND id = $2", bot.uuid(), id.as_str()).fetch_optional(db).await
 }
 
 /// In the order of their ids.
@@ -99,13 +99,13 @@ pub async fn update(
         name.flatten(),
         may_command,
     )
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 pub async fn delete(db: impl Executor<'_>, bot: BotId, id: &PersonId) -> Result<bool> {
-    Ok(sqlx::query!("DELETE FROM people WHERE bot_id = $1 AND id = $2", bot.uuid(), id.as_str(),)
+    Ok(sqlx::query!("DELETE FROM people WHERE bot_id = $1 AND id = $2", bot.uuid(), id.as_str())
         .execute(db)
         .await?
         .rows_affected()
@@ -121,9 +121,9 @@ pub async fn link(tx: &mut Tx, bot: BotId, id: &PersonId, account: &Account) -> 
         account.platform.as_str(),
         account.account.as_str(),
     )
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 pub async fn unlink(

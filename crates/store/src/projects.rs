@@ -61,7 +61,7 @@ pub async fn get(
     name: &str,
 ) -> Result<Option<Project>> {
     let open_to = open_to.map(uuids);
-    select!("AND name = $2", open_to.as_deref(), name,).fetch_optional(db).await
+    select!("AND name = $2", open_to.as_deref(), name).fetch_optional(db).await
 }
 
 pub async fn list(
@@ -71,13 +71,13 @@ pub async fn list(
     limit: i64,
 ) -> Result<Vec<Project>> {
     let open_to = open_to.map(uuids);
-    select!("AND name > $2 ORDER BY name LIMIT $3", open_to.as_deref(), after, limit,)
+    select!("AND name > $2 ORDER BY name LIMIT $3", open_to.as_deref(), after, limit)
         .fetch_all(db)
         .await
 }
 
 pub async fn delete(db: impl Executor<'_>, name: &str) -> Result<bool> {
-    Ok(sqlx::query!("DELETE FROM projects WHERE name = $1", name,)
+    Ok(sqlx::query!("DELETE FROM projects WHERE name = $1", name)
         .execute(db)
         .await?
         .rows_affected()

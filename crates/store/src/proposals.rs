@@ -90,9 +90,9 @@ pub async fn insert(tx: &mut Tx, new: &NewProposal) -> Result<()> {
         each(&new.changes, |(base, _)| base.map(|base| base.to_string())) as _,
         each(&new.changes, |(_, change)| change.content.as_deref()) as _,
     )
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 /// How many of the bot's proposals wait, and the one of them that has this `diff`.
@@ -109,7 +109,7 @@ pub async fn waiting(db: impl Executor<'_>, bot: BotId, diff: &str) -> Result<(i
 }
 
 pub async fn get(db: impl Executor<'_>, bot: BotId, id: Uuid) -> Result<Option<Proposal>> {
-    proposals!("SELECT", "FROM proposals WHERE bot_id = $1 AND id = $2", bot.uuid(), id,)
+    proposals!("SELECT", "FROM proposals WHERE bot_id = $1 AND id = $2", bot.uuid(), id)
         .fetch_optional(db)
         .await
 }
@@ -143,8 +143,8 @@ pub async fn list(
         before.unwrap_or(Uuid::max()),
         limit,
     )
-        .fetch_all(db)
-        .await
+    .fetch_all(db)
+    .await
 }
 
 /// `None` if the proposal is no longer pending.

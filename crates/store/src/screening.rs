@@ -38,7 +38,7 @@ pub async fn record(
         digest,
         trusted_by,
     )
-        .execute(db)
-        .await
-        .map(drop)
+    .execute(db)
+    .await
+    .map(drop)
 }

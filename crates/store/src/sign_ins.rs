@@ -51,5 +51,5 @@ pub async fn take(db: impl Executor<'_>, kind: SignInKind, digest: &str) -> Resu
 }
 
 pub async fn prune(db: impl Executor<'_>) -> Result<()> {
-    sqlx::query!("DELETE FROM sign_ins WHERE expires_at <= now()",).execute(db).await.map(drop)
+    sqlx::query!("DELETE FROM sign_ins WHERE expires_at <= now()").execute(db).await.map(drop)
 }

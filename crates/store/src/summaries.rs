@@ -88,7 +88,7 @@ macro_rules! undreamed {
 
 /// The first of those past the cursor, oldest first.
 pub async fn undreamed(db: impl Executor<'_>, bot: BotId, scope: &Scope) -> Result<Vec<Summary>> {
-    undreamed!("ORDER BY position LIMIT 100", bot.uuid(), scope.to_string(),).fetch_all(db).await
+    undreamed!("ORDER BY position LIMIT 100", bot.uuid(), scope.to_string()).fetch_all(db).await
 }
 
 /// The last of those past the cursor, newest first, without those of the session `except`.

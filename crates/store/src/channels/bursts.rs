@@ -17,9 +17,9 @@ pub async fn add_job(tx: &mut Tx, job: Uuid, burst: Uuid, wait: Duration) -> Res
         burst,
         wait.as_secs_f64(),
     )
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 /// The burst's turn, if no server has claimed it. None can until `tx` ends.

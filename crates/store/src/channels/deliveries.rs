@@ -93,7 +93,7 @@ pub async fn insert(
 }
 
 pub async fn get(db: impl Executor<'_>, bot: BotId, id: Uuid) -> Result<Option<Delivery>> {
-    deliveries!("SELECT", "FROM deliveries WHERE bot_id = $1 AND id = $2", bot.uuid(), id,)
+    deliveries!("SELECT", "FROM deliveries WHERE bot_id = $1 AND id = $2", bot.uuid(), id)
         .fetch_optional(db)
         .await
 }
@@ -108,9 +108,9 @@ pub async fn update(tx: &mut Tx, delivery: &Delivery) -> Result<()> {
         delivery.attempts,
         delivery.error,
     )
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 /// `None` unless it had failed.
@@ -120,8 +120,8 @@ pub async fn revive(tx: &mut Tx, id: Uuid) -> Result<Option<Delivery>> {
         "",
         id,
     )
-        .fetch_optional(&mut **tx)
-        .await
+    .fetch_optional(&mut **tx)
+    .await
 }
 
 /// Newest first.
@@ -140,6 +140,6 @@ pub async fn list(
         before.unwrap_or(Uuid::max()),
         limit,
     )
-        .fetch_all(db)
-        .await
+    .fetch_all(db)
+    .await
 }

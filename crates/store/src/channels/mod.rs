@@ -109,17 +109,17 @@ pub async fn note_state(tx: &mut Tx, channel: &Channel) -> Result<()> {
         channel.error,
         channel.poll_cursor,
     )
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }
 
 pub async fn get(db: impl Executor<'_>, id: Uuid) -> Result<Option<Channel>> {
-    select!("WHERE id = $1", id,).fetch_optional(db).await
+    select!("WHERE id = $1", id).fetch_optional(db).await
 }
 
 pub async fn lock(tx: &mut Tx, id: Uuid) -> Result<Option<Channel>> {
-    select!("WHERE id = $1 FOR NO KEY UPDATE", id,).fetch_optional(&mut **tx).await
+    select!("WHERE id = $1 FOR NO KEY UPDATE", id).fetch_optional(&mut **tx).await
 }
 
 /// Oldest first; of every bot, if none is given.
@@ -151,7 +151,7 @@ pub async fn connected_elsewhere(db: impl Executor<'_>, base: &str) -> Result<Ve
 }
 
 pub async fn delete(tx: &mut Tx, id: Uuid) -> Result<()> {
-    sqlx::query!("DELETE FROM channels WHERE id = $1", id,).execute(&mut **tx).await.map(drop)
+    sqlx::query!("DELETE FROM channels WHERE id = $1", id).execute(&mut **tx).await.map(drop)
 }
 
 /// No platform redelivers after three days.

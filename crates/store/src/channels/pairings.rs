@@ -136,6 +136,6 @@ pub async fn list(
         before.unwrap_or(Uuid::max()),
         limit,
     )
-        .fetch_all(db)
-        .await
+    .fetch_all(db)
+    .await
 }

@@ -134,7 +134,7 @@ impl Setup {
 
 async fn create_database(socket: &SocketDir) -> Result<(), sqlx::Error> {
     let mut connection = PgConnection::connect(&socket.url("postgres")).await?;
-    let found = sqlx::query!("SELECT FROM pg_database WHERE datname = $1", DATABASE,);
+    let found = sqlx::query!("SELECT FROM pg_database WHERE datname = $1", DATABASE);
     if found.fetch_optional(&mut connection).await?.is_none() {
         let create = sqlx::AssertSqlSafe(format!("CREATE DATABASE {DATABASE}"));
         #[expect(clippy::disallowed_methods, reason = "a database's name cannot be a parameter")]

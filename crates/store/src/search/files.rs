@@ -32,7 +32,15 @@ pub async fn changed(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Changed>> 
          ) batch WHERE earlier < 600000"#,
         bot.uuid(),
     )
-    .try_map(|row| Ok(Changed { path: checked(row.path)?, number: row.number, indexed: checked_nullable(row.indexed)?, block: row.block, current: checked_nullable(row.current)? }))
+    .try_map(|row| {
+        Ok(Changed {
+            path: checked(row.path)?,
+            number: row.number,
+            indexed: checked_nullable(row.indexed)?,
+            block: row.block,
+            current: checked_nullable(row.current)?,
+        })
+    })
     .fetch_all(db)
     .await
 }

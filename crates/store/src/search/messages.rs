@@ -119,7 +119,16 @@ pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
         &sources,
         &positions,
     )
-    .map(|row| Found { rank: row.rank, id: row.id.into(), session_id: row.session_id.into(), turn_id: row.turn_id.map(TurnId::from), role: row.role, name: row.name, time: row.time, refused: row.refused })
+    .map(|row| Found {
+        rank: row.rank,
+        id: row.id.into(),
+        session_id: row.session_id.into(),
+        turn_id: row.turn_id.map(TurnId::from),
+        role: row.role,
+        name: row.name,
+        time: row.time,
+        refused: row.refused,
+    })
     .fetch_all(db)
     .await
 }

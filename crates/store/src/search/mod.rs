@@ -38,14 +38,14 @@ impl Index {
 
     pub async fn add(&self, tx: &mut Tx, batch: &Batch) -> Result<()> {
         sqlx::query!(
-        "INSERT INTO postings AS p (bot_id, corpus, block, term, packed) SELECT $1, $2, $3, * FROM unnest($4::text[], $5::bytea[])
+            "INSERT INTO postings AS p (bot_id, corpus, block, term, packed) SELECT $1, $2, $3, * FROM unnest($4::text[], $5::bytea[])
              ON CONFLICT (bot_id, corpus, term, block) DO UPDATE SET packed = p.packed || excluded.packed",
-        self.bot.uuid(),
-        self.corpus,
-        self.block,
-        batch.postings.keys().map(String::as_str).collect::<Vec<_>>() as _,
-        batch.postings.values().map(Vec::as_slice).collect::<Vec<_>>() as _,
-    )
+            self.bot.uuid(),
+            self.corpus,
+            self.block,
+            batch.postings.keys().map(String::as_str).collect::<Vec<_>>() as _,
+            batch.postings.values().map(Vec::as_slice).collect::<Vec<_>>() as _,
+        )
         .execute(&mut **tx)
         .await?;
         self.grow(tx, batch.size, 1).await
@@ -63,15 +63,15 @@ impl Index {
         for terms in terms.chunks(TERMS_AT_A_TIME) {
             // Rows are taken out and put back, because a join with them may be planned as a walk of the whole index.
             let rows = sqlx::query!(
-        "DELETE FROM postings WHERE ctid = ANY(ARRAY(
+                "DELETE FROM postings WHERE ctid = ANY(ARRAY(
                      SELECT p.ctid FROM unnest($3::text[]) AS t(term),
                      LATERAL (SELECT ctid FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term AND block = ANY($4) ORDER BY block) p
                  )) RETURNING term, block, packed",
-        self.bot.uuid(),
-        self.corpus,
-        terms as _,
-        blocks,
-    )
+                self.bot.uuid(),
+                self.corpus,
+                terms as _,
+                blocks,
+            )
             .fetch_all(&mut **tx)
             .await?;
             let kept = rows
@@ -79,14 +79,14 @@ impl Index {
                 .map(|row| (row.term, row.block, postings::without(&row.packed, sources)));
             let (terms, blocks, packed): (Vec<String>, Vec<i32>, Vec<Vec<u8>>) = kept.collect();
             sqlx::query!(
-        "INSERT INTO postings (bot_id, corpus, term, block, packed)
+                "INSERT INTO postings (bot_id, corpus, term, block, packed)
                  SELECT $1, $2, * FROM unnest($3::text[], $4::int[], $5::bytea[]) AS k(term, block, packed) WHERE packed <> ''",
-        self.bot.uuid(),
-        self.corpus,
-        &terms,
-        &blocks,
-        &packed,
-    )
+                self.bot.uuid(),
+                self.corpus,
+                &terms,
+                &blocks,
+                &packed,
+            )
             .execute(&mut **tx)
             .await?;
         }
@@ -95,13 +95,13 @@ impl Index {
 
     async fn grow(&self, tx: &mut Tx, size: Size, sign: i64) -> Result<()> {
         sqlx::query!(
-        "UPDATE search_indexes SET documents = documents + $3, words = words + $4, added = added + greatest($3, 0)
+            "UPDATE search_indexes SET documents = documents + $3, words = words + $4, added = added + greatest($3, 0)
              WHERE bot_id = $1 AND corpus = $2",
-        self.bot.uuid(),
-        self.corpus,
-        sign * size.documents,
-        sign * size.words,
-    )
+            self.bot.uuid(),
+            self.corpus,
+            sign * size.documents,
+            sign * size.words,
+        )
         .execute(&mut **tx)
         .await
         .map(drop)
