@@ -1,10 +1,10 @@
 //! Bots and their limits.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use chrono::{SubsecRound, Utc};
 use futures_util::future::join_all;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 use soulkeep_core::defaults;
 use soulkeep_core::history::{Cause, Origin};
@@ -14,16 +14,21 @@ use soulkeep_core::names::{Label, Slug};
 use soulkeep_core::settings::MemoryScope;
 use soulkeep_core::settings::Settings;
 use soulkeep_core::tree::Tree;
+use soulkeep_store::Db;
 pub use soulkeep_store::bots::{Bot, LimitChange};
 use soulkeep_store::origin::PendingPush;
 use soulkeep_store::{self as store, StoreError, Tx, bots, origin, summaries};
 use utoipa::ToSchema;
 
+use crate::access::{self, Caller, Need};
 use crate::dream::dream_alike;
 use crate::error::despite_deadlocks;
-use crate::keys::{Caller, Need};
+use crate::gateway::Models;
+use crate::memory::Memory;
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Kind, Result};
+use crate::patch::present;
+use crate::platforms::Platforms;
+use crate::{Code, Error, Result};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -54,63 +59,35 @@ pub struct BotPatch {
     pub settings: Option<Map<String, Value>>,
 }
 
-/// Tells a null field from a missing one.
-pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
-    input: D,
-) -> Result<Option<T>, D::Error> {
-    T::deserialize(input).map(Some)
-}
-
 impl NewBot {
     pub fn named(slug: Slug) -> Self {
         Self { slug, name: None, soul: None, model: None, limits: None, settings: None }
     }
 }
 
-impl Engine {
+pub struct Bots {
+    pub(crate) db: Db,
+    pub(crate) models: Arc<Models>,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) platforms: Arc<Platforms>,
+}
+
+impl Bots {
     /// The bot with this slug or id, if `caller` may do `need` with it.
-    pub async fn bot(&self, caller: &Caller, name: &str, need: Need) -> Result<Bot> {
-        let bot = self.bot_even_if_deleted(caller, name, need).await?;
-        if bot.deleted_at.is_some() {
-            let detail = format!(
-                "this bot was deleted; an admin can bring it back with POST /v1/bots/{}/undelete",
-                bot.slug
-            );
-            return Err(Error::new(Kind::NotFound, "bot_not_found", detail));
-        }
-        Ok(bot)
+    pub async fn get(&self, caller: &Caller, name: &str, need: Need) -> Result<Bot> {
+        access::find_bot(&self.db, caller, name, need).await
     }
 
-    pub async fn bot_even_if_deleted(
+    pub async fn get_even_if_deleted(
         &self,
         caller: &Caller,
         name: &str,
         need: Need,
     ) -> Result<Bot> {
-        let bot = match (name.parse::<BotId>(), Slug::parse(name)) {
-            (Ok(id), _) => bots::get(&self.db, id).await?,
-            (_, Ok(slug)) => bots::by_slug(&self.db, &slug).await?,
-            _ => None,
-        };
-        let bot =
-            bot.filter(|bot| caller.reaches(bot.id)).ok_or_else(|| Error::not_found("bot"))?;
-        caller.require(need).map(|()| bot)
+        access::find_bot_even_if_deleted(&self.db, caller, name, need).await
     }
 
-    pub(crate) async fn bot_by_id(&self, id: BotId) -> Result<Bot> {
-        bots::get(&self.db, id).await?.ok_or_else(|| Error::not_found("bot"))
-    }
-
-    pub fn memory_path(&self, bot: &Bot) -> PathBuf {
-        self.roots.dir(&bot.folder)
-    }
-
-    pub async fn list_bots(
-        &self,
-        caller: &Caller,
-        deleted: bool,
-        paging: &Paging,
-    ) -> Result<Page<Bot>> {
+    pub async fn list(&self, caller: &Caller, deleted: bool, paging: &Paging) -> Result<Page<Bot>> {
         caller.require(Need::Inspect)?;
         paging.page(
             bots::list(&self.db, caller.bots(), deleted, paging.position()?, paging.rows()?)
@@ -120,12 +97,12 @@ impl Engine {
     }
 
     /// Every bot that `caller` reaches, whatever its role.
-    pub async fn reached_bots(&self, caller: &Caller) -> Result<Vec<Bot>> {
+    pub async fn reached(&self, caller: &Caller) -> Result<Vec<Bot>> {
         Ok(bots::list(&self.db, caller.bots(), false, None, i64::MAX).await?)
     }
 
     /// The bots whose name or slug holds `text`, in the order of their slugs.
-    pub async fn find_bots(
+    pub async fn find(
         &self,
         caller: &Caller,
         text: Option<&Label>,
@@ -140,22 +117,22 @@ impl Engine {
         paging.page(found.await?, |bot| bot.slug.clone())
     }
 
-    pub async fn create_bot(&self, caller: &Caller, new: NewBot) -> Result<Bot> {
+    pub async fn create(&self, caller: &Caller, new: NewBot) -> Result<Bot> {
         caller.require_unlimited_admin()?;
-        self.found_bot(self.db.begin().await?, new, Some(caller)).await
+        self.insert(self.db.begin().await?, new, Some(caller)).await
     }
 
     /// Gives a new installation something to talk to, and returns its slug.
-    pub async fn seed_starter_bot(&self) -> Result<Option<String>> {
+    pub async fn seed_starter(&self) -> Result<Option<String>> {
         let mut tx = self.db.begin().await?;
         if !bots::reach_milestone(&mut tx, "starter_bot").await? {
             return Ok(None);
         }
-        let bot = self.found_bot(tx, NewBot::named(Slug::parse("starter")?), None).await?;
+        let bot = self.insert(tx, NewBot::named(Slug::parse("starter")?), None).await?;
         Ok(Some(bot.slug.to_string()))
     }
 
-    async fn found_bot(&self, mut tx: Tx, new: NewBot, by: Option<&Caller>) -> Result<Bot> {
+    async fn insert(&self, mut tx: Tx, new: NewBot, by: Option<&Caller>) -> Result<Bot> {
         self.models.check_name(new.model.as_deref())?;
         if new.soul.as_deref().is_some_and(|soul| soul.contains('\0')) {
             return Err(Error::invalid("soul must not hold a NUL character"));
@@ -168,9 +145,9 @@ impl Engine {
         };
         self.models.check_name(bot.settings.dream_model.as_deref())?;
         let files = defaults::first_files(new.soul.as_deref(), bot.settings.language);
-        Tree::default().admit(&files, self.roots.capacity)?;
+        Tree::default().admit(&files, self.memory.limits())?;
 
-        let mut clone = self.roots.open(&bot).await;
+        let mut clone = self.memory.open_clone(&bot).await;
         let stored = async {
             let pending =
                 clone.first_commit(files, by.map_or_else(Cause::system, Caller::cause)).await?;
@@ -182,18 +159,18 @@ impl Engine {
             Ok(origin) => clone.show(origin).await,
             Err(error) => {
                 drop(clone);
-                return self.roots.erase(bot.id, &bot.folder).await.and(Err(error));
+                return self.memory.erase(bot.id, &bot.folder).await.and(Err(error));
             }
         }
         drop(clone);
-        self.settle(bot.id, &bot.folder).await;
-        self.roots.recent.touch(&bot);
+        self.memory.settle(bot.id, &bot.folder).await;
+        self.memory.touch(&bot);
         Ok(bot)
     }
 
-    pub async fn patch_bot(&self, caller: &Caller, bot: &Bot, patch: BotPatch) -> Result<Bot> {
+    pub async fn patch(&self, caller: &Caller, bot: &Bot, patch: BotPatch) -> Result<Bot> {
         self.models.check_name(patch.model.as_ref().and_then(Option::as_deref))?;
-        self.change_bot(caller, bot, |bot| {
+        self.change(caller, bot, |bot| {
             Ok(Bot {
                 slug: patch.slug.unwrap_or(bot.slug),
                 name: patch.name.unwrap_or(bot.name),
@@ -207,7 +184,7 @@ impl Engine {
     }
 
     pub async fn reset_limits(&self, caller: &Caller, bot: &Bot) -> Result<Bot> {
-        self.change_bot(caller, bot, |bot| Ok(Bot { limits: Limits::default(), ..bot })).await
+        self.change(caller, bot, |bot| Ok(Bot { limits: Limits::default(), ..bot })).await
     }
 
     pub async fn limit_changes(&self, bot: &Bot, paging: &Paging) -> Result<Page<LimitChange>> {
@@ -219,27 +196,28 @@ impl Engine {
 
     /// Hides the bot, or brings it back. Nothing is erased.
     pub async fn set_deleted(&self, caller: &Caller, bot: &Bot, deleted: bool) -> Result<Bot> {
-        self.change_bot(caller, bot, |bot| Ok(Bot { deleted_at: deleted.then(Utc::now), ..bot }))
-            .await
+        self.change(caller, bot, |bot| Ok(Bot { deleted_at: deleted.then(Utc::now), ..bot })).await
     }
 
     /// Erases the bot with its history and sessions, for good.
-    pub async fn purge_bot(&self, bot: &Bot) -> Result<()> {
+    pub async fn purge(&self, bot: &Bot) -> Result<()> {
         let channels = store::channels::list(&self.db, Some(bot.id), None, i64::MAX).await?;
         despite_deadlocks(|| async { Ok(bots::purge(&self.db, bot.id).await?) }).await?;
-        let erased = self.roots.erase(bot.id, &bot.folder).await;
-        join_all(channels.iter().map(|channel| self.disconnect(channel))).await;
+        let erased = self.memory.erase(bot.id, &bot.folder).await;
+        join_all(channels.iter().map(|channel| self.platforms.disconnect(channel))).await;
         erased
     }
 
-    async fn change_bot(
+    async fn change(
         &self,
         caller: &Caller,
         bot: &Bot,
         change: impl FnOnce(Bot) -> Result<Bot>,
     ) -> Result<Bot> {
         let mut tx = self.db.begin().await?;
-        let current = bots::lock(&mut tx, bot.id).await?.ok_or_else(|| Error::not_found("bot"))?;
+        let current = bots::lock(&mut tx, bot.id)
+            .await?
+            .ok_or_else(|| Error::not_found(Code::BotNotFound))?;
         let (before, bot) = (current.clone(), change(current)?);
         if bot.settings.dream_model != before.settings.dream_model {
             self.models.check_name(bot.settings.dream_model.as_deref())?;
@@ -303,5 +281,5 @@ pub(crate) fn slug_taken(slug: &Slug) -> Error {
     let detail = format!(
         "the slug {slug} is taken, perhaps by a deleted bot that has not been purged; choose another"
     );
-    Error::new(Kind::Conflict, "slug_taken", detail)
+    Error::new(Code::SlugTaken, detail)
 }

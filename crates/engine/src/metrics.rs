@@ -8,10 +8,10 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use soulkeep_core::transcript::Usage;
-use soulkeep_store::jobs;
+
 use soulkeep_store::turns::{Turn, TurnStatus};
 
-use crate::{Engine, Error, Result};
+use crate::{Error, Result};
 
 type Labelled<M, const N: usize> = Family<[(&'static str, String); N], M>;
 
@@ -24,7 +24,15 @@ pub struct Metrics {
     failures: Labelled<Counter, 2>,
     queue_depth: Labelled<Gauge, 2>,
     in_flight: Gauge,
+    dream_backlog: Gauge,
     database_up: Gauge,
+}
+
+/// The work of all servers.
+pub struct Waiting {
+    /// How many there are of each kind, and whether a server holds them.
+    pub jobs: Vec<(String, bool, i64)>,
+    pub dreams: usize,
 }
 
 impl Metrics {
@@ -38,6 +46,7 @@ impl Metrics {
             failures: Family::default(),
             queue_depth: Family::default(),
             in_flight: Gauge::default(),
+            dream_backlog: Gauge::default(),
             database_up: Gauge::default(),
         };
         let (registry, [input, cached, output]) = (&mut metrics.registry, metrics.tokens.clone());
@@ -65,6 +74,11 @@ impl Metrics {
             "turns_in_flight",
             "Turns that run here or are awaited here",
             metrics.in_flight.clone(),
+        );
+        registry.register(
+            "dream_backlog",
+            "People and groups whose Dream is due and not done, on all servers",
+            metrics.dream_backlog.clone(),
         );
         registry.register(
             "database_up",
@@ -107,34 +121,24 @@ impl Metrics {
     pub fn failed(&self, work: &str, code: &str) {
         self.failures.get_or_create(&[("work", work.to_owned()), ("code", code.to_owned())]).inc();
     }
-}
 
-impl Engine {
-    /// In the OpenMetrics text format. It still answers while the database is down.
-    pub async fn metrics(&self) -> Result<String> {
-        let Metrics {
-            registry,
-            tokens: [input, cached, _],
-            cache_share,
-            queue_depth,
-            in_flight,
-            database_up,
-            ..
-        } = &self.metrics;
-        let depth = soulkeep_store::promptly(jobs::depth(&self.db)).await;
-        database_up.set(depth.is_ok().into());
-        queue_depth.clear();
-        let idle = [false, true].map(|held| ("turn".to_owned(), held, 0));
-        for (kind, held, count) in
-            depth.into_iter().flat_map(|depth| idle.clone().into_iter().chain(depth))
-        {
-            let state = if held { "running" } else { "waiting" };
-            queue_depth.get_or_create(&[("kind", kind), ("state", state.to_owned())]).set(count);
+    /// In the OpenMetrics text format. `waiting` is `None` while the database is down.
+    pub fn render(&self, turns_in_flight: usize, waiting: Option<Waiting>) -> Result<String> {
+        self.database_up.set(waiting.is_some().into());
+        self.queue_depth.clear();
+        if let Some(Waiting { jobs, dreams }) = waiting {
+            let idle = [false, true].map(|held| ("turn".to_owned(), held, 0));
+            for (kind, held, count) in idle.into_iter().chain(jobs) {
+                let state = if held { "running" } else { "waiting" }.to_owned();
+                self.queue_depth.get_or_create(&[("kind", kind), ("state", state)]).set(count);
+            }
+            self.dream_backlog.set(dreams as i64);
         }
-        cache_share.set(cached.get() as f64 / input.get().max(1) as f64);
-        in_flight.set(self.capacity.used() as i64);
+        let [input, cached, _] = &self.tokens;
+        self.cache_share.set(cached.get() as f64 / input.get().max(1) as f64);
+        self.in_flight.set(turns_in_flight as i64);
         let mut text = String::new();
-        encode(&mut text, registry).map_err(Error::internal)?;
+        encode(&mut text, &self.registry).map_err(Error::internal)?;
         Ok(text)
     }
 }

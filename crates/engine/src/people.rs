@@ -2,14 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use soulkeep_core::names::{Label, PersonId};
+use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::people;
 pub use soulkeep_store::people::{Account, Person};
 use utoipa::ToSchema;
 
-use crate::bots::present;
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Kind, Result};
+use crate::patch::present;
+use crate::{Code, Error, Result};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct PersonView {
@@ -43,26 +44,29 @@ impl From<Person> for PersonView {
     }
 }
 
-impl Engine {
-    pub async fn list_people(&self, bot: &Bot, paging: &Paging) -> Result<Page<PersonView>> {
+pub struct People {
+    pub(crate) db: Db,
+}
+
+impl People {
+    pub async fn list(&self, bot: &Bot, paging: &Paging) -> Result<Page<PersonView>> {
         let after = paging.position::<String>()?.map(PersonId::try_from).transpose()?;
         let people = people::list(&self.db, bot.id, after.as_ref(), paging.rows()?).await?;
         Ok(paging.page(people, |person| person.id.clone())?.map(PersonView::from))
     }
 
-    pub async fn person(&self, bot: &Bot, id: &PersonId) -> Result<PersonView> {
+    pub async fn get(&self, bot: &Bot, id: &PersonId) -> Result<PersonView> {
         Ok(people::get(&self.db, bot.id, id)
             .await?
-            .ok_or_else(|| Error::not_found("person"))?
+            .ok_or_else(|| Error::not_found(Code::PersonNotFound))?
             .into())
     }
 
-    pub async fn create_person(&self, bot: &Bot, new: NewPerson) -> Result<PersonView> {
+    pub async fn create(&self, bot: &Bot, new: NewPerson) -> Result<PersonView> {
         let mut tx = self.db.begin().await?;
         if !people::meet(&mut tx, bot.id, &new.id).await?.0 {
             return Err(Error::new(
-                Kind::Conflict,
-                "person_exists",
+                Code::PersonExists,
                 format!("the bot already knows {}; change them with PATCH", new.id),
             ));
         }
@@ -75,16 +79,11 @@ impl Engine {
         )
         .await?;
         tx.commit().await?;
-        self.person(bot, &new.id).await
+        self.get(bot, &new.id).await
     }
 
     /// Naming a person is a first use, as it is in a session.
-    pub async fn patch_person(
-        &self,
-        bot: &Bot,
-        id: &PersonId,
-        patch: PersonPatch,
-    ) -> Result<PersonView> {
+    pub async fn patch(&self, bot: &Bot, id: &PersonId, patch: PersonPatch) -> Result<PersonView> {
         let mut tx = self.db.begin().await?;
         people::meet(&mut tx, bot.id, id).await?;
         people::update(
@@ -96,15 +95,15 @@ impl Engine {
         )
         .await?;
         tx.commit().await?;
-        self.person(bot, id).await
+        self.get(bot, id).await
     }
 
     /// Forgets the name and the accounts. The person's files and sessions stay.
-    pub async fn delete_person(&self, bot: &Bot, id: &PersonId) -> Result<()> {
+    pub async fn delete(&self, bot: &Bot, id: &PersonId) -> Result<()> {
         people::delete(&self.db, bot.id, id)
             .await?
             .then_some(())
-            .ok_or_else(|| Error::not_found("person"))
+            .ok_or_else(|| Error::not_found(Code::PersonNotFound))
     }
 
     pub async fn link_account(
@@ -117,13 +116,13 @@ impl Engine {
         people::meet(&mut tx, bot.id, id).await?;
         people::link(&mut tx, bot.id, id, account).await?;
         tx.commit().await?;
-        self.person(bot, id).await
+        self.get(bot, id).await
     }
 
     pub async fn unlink_account(&self, bot: &Bot, id: &PersonId, account: &Account) -> Result<()> {
         people::unlink(&self.db, bot.id, id, account)
             .await?
             .then_some(())
-            .ok_or_else(|| Error::not_found("account"))
+            .ok_or_else(|| Error::not_found(Code::AccountNotFound))
     }
 }

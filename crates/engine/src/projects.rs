@@ -12,15 +12,16 @@ use soulkeep_core::prompt::ProjectFiles;
 use soulkeep_core::tools::ProjectNeed;
 use soulkeep_core::warning::Warning;
 use soulkeep_memory::{ProjectDir, ProjectFile, blob_id};
+use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::projects;
 pub use soulkeep_store::projects::Project;
 use utoipa::ToSchema;
 
-use crate::keys::{Caller, Need};
+use crate::access::{Caller, Need};
 use crate::memory::blocking;
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Kind, Result};
+use crate::{Code, Error, Result, access};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -69,15 +70,20 @@ impl ProjectRoots {
     }
 }
 
-impl Engine {
-    pub async fn register_project(&self, caller: &Caller, new: NewProject) -> Result<Project> {
+pub struct Projects {
+    pub(crate) db: Db,
+    pub(crate) roots: ProjectRoots,
+}
+
+impl Projects {
+    pub async fn register(&self, caller: &Caller, new: NewProject) -> Result<Project> {
         caller.require_unlimited_admin()?;
-        let (roots, path) = (self.project_roots.clone(), new.path.to_string());
+        let (roots, path) = (self.roots.clone(), new.path.to_string());
         blocking(move || roots.open(Path::new(&path)).map(drop))
             .await?
             .map_err(|why| Error::invalid(format!("path: {why}")))?;
         let bots = match &new.bots {
-            Some(names) => Some(self.reachable_bots(caller, names).await?),
+            Some(names) => Some(access::reachable_bots(&self.db, caller, names).await?),
             None => None,
         };
         let (name, path, overrides) =
@@ -86,15 +92,14 @@ impl Engine {
             Project { name, path, overrides, bots, created_at: Utc::now().trunc_subsecs(6) };
         if !projects::insert(&self.db, &project).await? {
             return Err(Error::new(
-                Kind::Conflict,
-                "project_exists",
+                Code::ProjectExists,
                 format!("there is a project {} already; delete it first", project.name),
             ));
         }
         Ok(project)
     }
 
-    pub async fn list_projects(&self, caller: &Caller, paging: &Paging) -> Result<Page<Project>> {
+    pub async fn list(&self, caller: &Caller, paging: &Paging) -> Result<Page<Project>> {
         caller.require(Need::Inspect)?;
         let after = paging.position::<String>()?.map(Slug::try_from).transpose()?;
         let listed = projects::list(
@@ -108,18 +113,18 @@ impl Engine {
     }
 
     /// Sessions that use it keep their snapshot, and can no longer read its files.
-    pub async fn delete_project(&self, caller: &Caller, name: &str) -> Result<()> {
+    pub async fn delete(&self, caller: &Caller, name: &str) -> Result<()> {
         caller.require_unlimited_admin()?;
         let deleted = Slug::parse(name).is_ok() && projects::delete(&self.db, name).await?;
-        deleted.then_some(()).ok_or_else(|| Error::not_found("project"))
+        deleted.then_some(()).ok_or_else(|| Error::not_found(Code::ProjectNotFound))
     }
 
-    pub(crate) async fn project_of(&self, bot: &Bot, name: &str) -> Result<Option<Project>> {
+    pub(crate) async fn get(&self, bot: &Bot, name: &str) -> Result<Option<Project>> {
         Ok(projects::get(&self.db, Some(&[bot.id]), name).await?)
     }
 
     /// A project that is gone has no files, and a warning that says why.
-    pub(crate) async fn project_files(
+    pub(crate) async fn files(
         &self,
         bot: &Bot,
         name: &str,
@@ -131,11 +136,11 @@ impl Engine {
                 format!("The project {} cannot be read: {why}. Register it again.", files.name);
             files.warnings.push(Warning::new("project_unavailable", detail));
         };
-        let Some(project) = self.project_of(bot, name).await? else {
+        let Some(project) = self.get(bot, name).await? else {
             unavailable(&mut files, "it is not registered for this bot");
             return Ok(files);
         };
-        let (roots, need) = (self.project_roots.clone(), need(&project));
+        let (roots, need) = (self.roots.clone(), need(&project));
         files.overrides = project.overrides;
         blocking(move || {
             match (roots.open(Path::new(&project.path)), need) {

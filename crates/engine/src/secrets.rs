@@ -8,25 +8,27 @@ use base64::engine::general_purpose::STANDARD;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use soulkeep_store::{channels, mcp_servers};
+use soulkeep_store::{Db, channels, mcp_servers};
 use uuid::Uuid;
 
-use crate::{Engine, Error, Kind, Result};
+use crate::{Code, Error, Result};
 
-pub const WRONG_KEY: &str = "wrong_secret_key";
-
-pub struct Vault(LessSafeKey);
+pub struct Vault {
+    db: Db,
+    key: LessSafeKey,
+}
 
 impl Vault {
-    pub fn new(key: &[u8; 32]) -> Result<Self> {
-        Ok(Self(LessSafeKey::new(UnboundKey::new(&AES_256_GCM, key).map_err(Error::internal)?)))
+    pub fn new(db: Db, key: &[u8; 32]) -> Result<Self> {
+        let key = UnboundKey::new(&AES_256_GCM, key).map_err(Error::internal)?;
+        Ok(Self { db, key: LessSafeKey::new(key) })
     }
 
     pub fn seal(&self, owner: Uuid, value: &impl Serialize) -> Result<String> {
         let mut nonce = [0; NONCE_LEN];
         getrandom::fill(&mut nonce).map_err(Error::internal)?;
         let mut bytes = serde_json::to_vec(value).map_err(Error::internal)?;
-        self.0
+        self.key
             .seal_in_place_append_tag(
                 Nonce::assume_unique_for_key(nonce),
                 Aad::from(owner),
@@ -39,26 +41,27 @@ impl Vault {
     pub fn open<T: DeserializeOwned>(&self, owner: Uuid, sealed: &str) -> Result<T> {
         let mut bytes = STANDARD.decode(sealed).unwrap_or_default();
         let plain = bytes.split_first_chunk_mut::<NONCE_LEN>().and_then(|(nonce, rest)| {
-            self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), rest).ok()
+            self.key
+                .open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), rest)
+                .ok()
         });
         let wrong = || {
             let detail = "the database holds encrypted secrets, and this server lacks their key; \
                 give every server that key, in SOULKEEP_SECRET_KEY or as secret.key in its data directory";
-            Error::new(Kind::Unavailable, WRONG_KEY, detail)
+            Error::new(Code::WrongSecretKey, detail)
         };
         // The parser's own message could quote a secret.
         serde_json::from_slice(plain.ok_or_else(wrong)?)
             .map_err(|_| Error::internal("an encrypted value has the wrong shape"))
     }
-}
 
-impl Engine {
-    pub(crate) async fn check_secret_key(&self) -> Result<()> {
+    /// Fails if what is already encrypted was so with another key.
+    pub async fn check_key(&self) -> Result<()> {
         for channel in channels::list(&self.db, None, None, 1).await? {
-            self.vault.open::<IgnoredAny>(channel.id, &channel.sealed)?;
+            self.open::<IgnoredAny>(channel.id, &channel.sealed)?;
         }
         if let Some(server) = mcp_servers::any(&self.db).await? {
-            self.vault.open::<IgnoredAny>(server.id, &server.sealed)?;
+            self.open::<IgnoredAny>(server.id, &server.sealed)?;
         }
         Ok(())
     }

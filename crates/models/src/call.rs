@@ -19,6 +19,16 @@ pub struct Request<'a> {
     pub cache_key: &'a str,
 }
 
+/// What the caller wants of a call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    Answer,
+    /// Only to learn whether the provider takes the request.
+    Probe,
+    /// The same with a lower output limit, so that it costs next to no output.
+    BriefProbe,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress<'a> {
     /// More of the answer's text.

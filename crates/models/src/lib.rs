@@ -12,6 +12,6 @@ mod http;
 mod model;
 mod wire;
 
-pub use call::{Completion, ModelError, Progress, Request};
+pub use call::{Completion, ModelError, Output, Progress, Request};
 pub use config::{ModelSettings, SettingError};
 pub use model::Model;

@@ -1,5 +1,6 @@
 //! A configured model, and the retries around a call to it.
 
+use std::borrow::Cow;
 use std::{
     fmt,
     sync::{
@@ -11,9 +12,10 @@ use std::{
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
-use soulkeep_core::{answer::AnswerFilter, transcript::Usage};
+use soulkeep_core::answer::AnswerFilter;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::call::Output;
 use crate::{
     call::{Completion, ModelError, OnProgress, Progress, Request},
     config::{Config, ModelSettings, SettingError},
@@ -64,24 +66,21 @@ impl Model {
     pub async fn complete(
         &self,
         request: &Request<'_>,
+        output: Output,
         progress: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Result<Completion, ModelError> {
-        let completion = self.call(&self.0.config.target, request, progress).await?;
+        let mut target = Cow::Borrowed(&self.0.config.target);
+        if output == Output::BriefProbe {
+            target.to_mut().max_output = target.max_output.min(PROBE_OUTPUT);
+        }
+        let completion = self.call(&target, request, progress).await?;
         let streak = &self.0.begins_in_reasoning;
-        match completion.answer.began_in_reasoning {
-            true => _ = streak.fetch_add(1, Ordering::Relaxed),
-            false => streak.store(0, Ordering::Relaxed),
+        match (output, completion.answer.began_in_reasoning) {
+            (Output::Answer, true) => _ = streak.fetch_add(1, Ordering::Relaxed),
+            (Output::Answer, false) => streak.store(0, Ordering::Relaxed),
+            (Output::Probe | Output::BriefProbe, _) => {}
         }
         Ok(completion)
-    }
-
-    /// Finds out whether the provider takes `request`. If `is_brief`, that costs next to no output.
-    pub async fn probe(&self, request: &Request<'_>, is_brief: bool) -> Result<Usage, ModelError> {
-        let mut target = self.0.config.target.clone();
-        if is_brief {
-            target.max_output = target.max_output.min(PROBE_OUTPUT);
-        }
-        Ok(self.call(&target, request, &mut |_| {}).await?.usage)
     }
 
     async fn call(

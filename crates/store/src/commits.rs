@@ -8,12 +8,11 @@ use serde_json::{Value, json};
 use soulkeep_core::history::{ActorKind, Cause, NewCommit, ObjectId};
 use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::path::MemoryPath;
-use soulkeep_core::prompt::News;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use crate::columns::{checked, checked_nullable};
-use crate::{Db, Executor, Result, Tx};
+use crate::{Db, Executor, Result};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Commit {
@@ -219,26 +218,4 @@ impl Lineage {
         .fetch_all(db)
         .await
     }
-}
-
-/// The files that other hands have changed since the locked `session` last heard, which is now.
-pub async fn take_news(tx: &mut Tx, bot: BotId, session: SessionId) -> Result<Vec<News>> {
-    sqlx::query!(
-        r#"WITH span AS (SELECT noticed_seq AS since, commit_count AS until FROM sessions, bots WHERE sessions.id = $2 AND bots.id = $1),
-         heard AS (UPDATE sessions SET noticed_seq = until FROM span WHERE id = $2 AND until > since),
-         changed AS (
-             SELECT DISTINCT path FROM span, commit_paths p JOIN commits c USING (bot_id, seq)
-             WHERE bot_id = $1 AND seq > since AND seq <= until
-               AND NOT (cause @> jsonb_build_object('session_id', $2::text) AND NOT cause ? 'approved_by')
-         )
-         SELECT path,
-             (SELECT blob FROM commit_paths p WHERE bot_id = $1 AND p.path = changed.path AND seq <= since ORDER BY seq DESC LIMIT 1) IS NOT NULL AS "existed!",
-             (SELECT blob FROM commit_paths p WHERE bot_id = $1 AND p.path = changed.path AND seq <= until ORDER BY seq DESC LIMIT 1) IS NOT NULL AS "exists!"
-         FROM span, changed ORDER BY path"#,
-        bot.uuid(),
-        session.uuid(),
-    )
-    .try_map(|row| Ok(News { path: checked(row.path)?, existed: row.existed, exists: row.exists }))
-    .fetch_all(&mut **tx)
-    .await
 }

@@ -20,9 +20,5 @@ macro_rules! compose {
     (@ [$($new:literal),*] [$($done:literal)*] [$piece:ident!($($with:tt)*) $(, $($rest:tt)*)?] $($args:tt)*) => {
         $piece!($($with)* => [$($done)* $($new)*] [$($($rest)*)?] $($args)*)
     };
-    // For the statements in `steps` that are not checked yet.
-    (@ [$($new:literal),*] unchecked) => {
-        concat!($($new),*)
-    };
-}
+    }
 pub(crate) use compose;

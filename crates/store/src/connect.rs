@@ -102,7 +102,7 @@ pub fn is_transient(error: &StoreError) -> bool {
 }
 
 /// Whether the statement is known to have changed nothing. A connection may break after a commit.
-pub(crate) fn was_rolled_back(error: &StoreError) -> bool {
+pub fn was_rolled_back(error: &StoreError) -> bool {
     let code = error.as_database_error().and_then(|error| error.code());
     code.is_some_and(|code| !["08", "57"].iter().any(|class| code.starts_with(class)))
 }

@@ -62,9 +62,21 @@ pub struct Job {
     pub fence: i32,
 }
 
+/// What a write names to show that a job is still its server's.
+#[derive(Debug, Clone, Copy)]
+pub struct Claim {
+    pub id: Uuid,
+    pub lane: Uuid,
+    pub fence: i32,
+}
+
 impl Job {
     pub fn new(bot_id: BotId, lane: Uuid, work: Work) -> Self {
         Self { id: Uuid::now_v7(), bot_id, lane, work, fence: 0 }
+    }
+
+    pub fn claim(&self) -> Claim {
+        Claim { id: self.id, lane: self.lane, fence: self.fence }
     }
 
     /// For session work.
@@ -112,10 +124,14 @@ pub async fn enqueue(tx: &mut Tx, job: &mut Job, holder: Option<LeaseHolder>) ->
 
 /// Locks a lane that is no session's.
 pub async fn lock_lane(tx: &mut Tx, lane: Uuid) -> Result<()> {
-    sqlx::query!("SELECT pg_advisory_xact_lock($1)", lane.as_u64_pair().1 as i64,)
+    sqlx::query!("SELECT pg_advisory_xact_lock($1)", lane_lock(lane))
         .execute(&mut **tx)
         .await
         .map(drop)
+}
+
+pub(crate) fn lane_lock(lane: Uuid) -> i64 {
+    lane.as_u64_pair().1.cast_signed()
 }
 
 /// The bots that have a Dream running or waiting.
@@ -126,15 +142,11 @@ pub async fn dreaming(db: impl Executor<'_>) -> Result<Vec<BotId>> {
         .map(typed)
 }
 
-/// Whether a turn is under way anywhere, while nothing waits behind `job`.
-pub async fn should_yield(db: impl Executor<'_>, job: &Job) -> Result<bool> {
+pub async fn lanes_with_waiting_turns(db: impl Executor<'_>) -> Result<Vec<Uuid>> {
     sqlx::query_scalar!(
-        r#"SELECT EXISTS (SELECT FROM jobs WHERE work->>'kind' = 'turn')
-             AND NOT EXISTS (SELECT FROM jobs WHERE lane = $1 AND id <> $2) AS "yields!""#,
-        job.lane,
-        job.id,
+        "SELECT DISTINCT lane FROM jobs WHERE server_id IS NULL AND work->>'kind' = 'turn'"
     )
-    .fetch_one(db)
+    .fetch_all(db)
     .await
 }
 

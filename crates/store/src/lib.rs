@@ -25,7 +25,7 @@ pub mod screening;
 pub mod search;
 pub mod sessions;
 pub mod sign_ins;
-#[allow(clippy::disallowed_methods, reason = "its statements are not checked yet")]
+
 pub mod steps;
 pub mod summaries;
 pub mod turns;
@@ -33,6 +33,7 @@ pub mod usage;
 
 pub use connect::{
     OpenError, is_deadlock, is_duplicate, is_orphan, is_transient, open, ping, promptly,
+    was_rolled_back,
 };
 pub use sqlx::{Error as StoreError, PgExecutor as Executor, PgPool as Db};
 

@@ -5,9 +5,7 @@ use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::{MessageId, SessionId, TurnId};
 use soulkeep_core::refusal;
 use soulkeep_core::transcript::{Message, ToolCall};
-use sqlx::Postgres;
-use sqlx::postgres::PgArguments;
-use sqlx::query::Query;
+
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -104,19 +102,9 @@ impl<'a> MessageColumns<'a> {
     }
 }
 
-#[expect(clippy::disallowed_methods, reason = "the statements in `steps` are not checked yet")]
-pub(crate) fn with_messages<'q>(
-    sql: &'static str,
-    messages: &[NewMessage],
-) -> Result<Query<'q, Postgres, PgArguments>> {
-    let new = MessageColumns::of(messages)?;
-    let query = sqlx::query(sql).bind(new.ids).bind(new.roles).bind(new.texts).bind(new.names);
-    Ok(query.bind(new.times).bind(new.payloads).bind(new.ordinals).bind(new.said))
-}
-
 /// What new messages change in their session, besides its length. `$said` of them have an ordinal.
 macro_rules! count_messages {
-    ($said:literal) => { count_messages!($said => unchecked) };
+
     ($said:literal => $($then:tt)*) => {
         $crate::compose::compose!(@ [
             " active_at = now(), said = said + ", $said, ", summary_due = coalesce(summary_due, now()) "
@@ -126,7 +114,7 @@ macro_rules! count_messages {
 
 /// Follows an update of the session `$9` that is named `session`. The turn is `$10`.
 macro_rules! insert_messages {
-    ($in_transcript:literal, $chatter:literal) => { insert_messages!($in_transcript, $chatter => unchecked) };
+
     ($in_transcript:literal, $chatter:literal => $($then:tt)*) => {
         $crate::compose::compose!(@ [
             " INSERT INTO messages (session_id, turn_id, seq, chatter, epoch, id, role, text, name, time, payload, ordinal)
@@ -188,32 +176,38 @@ pub async fn drain_inbox(tx: &mut Tx, session: SessionId) -> Result<()> {
     .map(drop)
 }
 
-/// Moves the last of the chatter that came `before` a message into the transcript, up to `most`
-/// messages and `bytes`, and returns how many were left out. The caller has locked the session.
+/// Moves the newest `count` messages of the chatter that came `before` a message into the
+/// transcript, and leaves out the rest for good. The caller has locked the session.
 pub async fn admit_chatter(
     tx: &mut Tx,
     session: SessionId,
     before: MessageId,
-    most: i64,
-    bytes: usize,
-) -> Result<i64> {
-    sqlx::query_scalar!(
-        r#"WITH heard AS (
-             SELECT id, row_number() OVER later AS n, row_number() OVER later <= $3 AND sum(octet_length(payload)) OVER later <= $4 AS fits
-             FROM messages WHERE session_id = $1 AND seq IS NULL AND chatter AND id < $2 WINDOW later AS (ORDER BY id DESC)
-         ),
-         grown AS (UPDATE sessions SET length = length + (SELECT count(*) FROM heard WHERE fits) WHERE id = $1 RETURNING length, epoch),
-         placed AS (
-             UPDATE messages m SET seq = CASE WHEN fits THEN length - n ELSE -1 - ordinal END, epoch = grown.epoch
-             FROM heard, grown WHERE m.id = heard.id
-         )
-         SELECT count(*) AS "left_out!" FROM heard WHERE NOT fits"#,
+    count: i64,
+) -> Result<()> {
+    sqlx::query!(
+        "WITH heard AS (
+             SELECT id, row_number() OVER (ORDER BY id DESC) AS n
+             FROM messages WHERE session_id = $1 AND seq IS NULL AND chatter AND id < $2
+         ), grown AS (UPDATE sessions SET length = length + $3 WHERE id = $1 RETURNING length, epoch)
+         UPDATE messages m SET seq = CASE WHEN n <= $3 THEN length - n ELSE -1 - ordinal END, epoch = grown.epoch
+         FROM heard, grown WHERE m.id = heard.id",
         session.uuid(),
         before.uuid(),
-        most,
-        bytes as i64,
+        count,
     )
-    .fetch_one(&mut **tx)
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+/// The ordinal of the first message that is neither in the transcript nor in Dream's history.
+pub async fn first_unseen(db: impl Executor<'_>, session: SessionId) -> Result<Option<i32>> {
+    sqlx::query_scalar!(
+        "SELECT min(ordinal) FROM messages WHERE session_id = $1 AND (seq IS NULL OR seq < 0)
+         AND ordinal >= (SELECT summarised FROM sessions WHERE id = $1)",
+        session.uuid(),
+    )
+    .fetch_one(db)
     .await
 }
 

@@ -78,6 +78,10 @@ pub struct Session {
     pub length: i64,
     #[serde(skip)]
     pub revision: i64,
+    /// The bot's count of commits, if [`look_up`] found that the session has been told of them all
+    /// and that the bot knows its person.
+    #[serde(skip)]
+    pub caught_up_to: Option<i64>,
     /// The display name of its person.
     pub person_name: Option<String>,
     #[serde(skip)]
@@ -138,6 +142,7 @@ macro_rules! session_of {
             epoch: $row.epoch,
             length: $row.length,
             revision: $row.revision,
+            caught_up_to: None,
             person_name: $row.person_name,
             said: $row.said,
             scope: checked($row.circle)?,
@@ -237,11 +242,14 @@ pub async fn look_up(
     let rows = with_columns!(
         "SELECT",
         r#", n AS "n!", slug, name, folder, model, limits::text AS "limits!", settings::text AS "settings!",
-             bot_created_at, deleted_at, (SELECT to_json(k)::text FROM api_keys k WHERE digest = visit.digest) AS api_key
+             bot_created_at, deleted_at, (SELECT to_json(k)::text FROM api_keys k WHERE digest = visit.digest) AS api_key,
+             CASE WHEN noticed_seq = commit_count
+                 AND (person IS NULL OR EXISTS (SELECT FROM people p WHERE p.bot_id = sessions.bot_id AND p.id = person OFFSET 0))
+                 THEN commit_count END AS caught_up_to
          FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY AS visit(session, digest, n),
          LATERAL (SELECT * FROM sessions WHERE id = session LIMIT 1) sessions,
          LATERAL (
-             SELECT slug, name, folder, model, limits, settings, created_at AS bot_created_at, deleted_at
+             SELECT slug, name, folder, model, limits, settings, created_at AS bot_created_at, deleted_at, commit_count
              FROM bots WHERE id = bot_id LIMIT 1
          ) b ORDER BY n"#,
         &each(lookups, |visit| visit.0.uuid()),
@@ -264,7 +272,8 @@ pub async fn look_up(
             deleted_at: row.deleted_at,
         };
         let key = row.api_key.as_deref().map(from_text).transpose()?;
-        Ok(Some(FoundSession { session: session_of!(row), bot, key }))
+        let session = Session { caught_up_to: row.caught_up_to, ..session_of!(row) };
+        Ok(Some(FoundSession { session, bot, key }))
     };
     Ok((1..).take(lookups.len()).map(found).collect())
 }
@@ -347,14 +356,6 @@ pub async fn note_compaction_error(tx: &mut Tx, id: SessionId, error: &Failure) 
 
 pub async fn set_personality(tx: &mut Tx, id: SessionId, name: Option<&str>) -> Result<()> {
     sqlx::query!("UPDATE sessions SET personality = $2 WHERE id = $1", id.uuid(), name,)
-        .execute(&mut **tx)
-        .await
-        .map(drop)
-}
-
-/// Notes that the model is being told of the session's personality.
-pub async fn tell_personality(tx: &mut Tx, id: SessionId) -> Result<()> {
-    sqlx::query!("UPDATE sessions SET told_personality = personality WHERE id = $1", id.uuid(),)
         .execute(&mut **tx)
         .await
         .map(drop)

@@ -330,3 +330,35 @@ pub async fn failing(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Failure>> 
     .await?;
     Ok(errors.into_iter().map(|error| error.0).collect())
 }
+
+/// A session that waits for a summary, or a cursor that waits for a run.
+pub struct Awaiting {
+    pub bot_id: BotId,
+    pub scope: Scope,
+    pub is_session: bool,
+    /// When the session was last active, or since when the cursor's history has waited.
+    pub since: DateTime<Utc>,
+    pub not_before: DateTime<Utc>,
+}
+
+/// Those that are not put off, of one bot or of all: the oldest, up to `limit` of each kind.
+pub async fn awaiting(
+    db: impl Executor<'_>,
+    bot: Option<BotId>,
+    limit: i64,
+) -> Result<Vec<Awaiting>> {
+    sqlx::query!(
+        r#"(SELECT bot_id AS "bot_id!", circle AS "circle!", true AS "is_session!", active_at AS "since!", summary_due AS "due!"
+            FROM sessions WHERE summary_due <= now() AND coalesce(bot_id = $1, true) ORDER BY summary_due LIMIT $2)
+           UNION ALL
+           (SELECT bot_id, circle, false, waiting_since, due
+            FROM dream_cursors WHERE due <= now() AND coalesce(bot_id = $1, true) ORDER BY due LIMIT $2)"#,
+        bot.map(BotId::uuid),
+        limit,
+    )
+    .try_map(|row| {
+        Ok(Awaiting { bot_id: row.bot_id.into(), scope: checked(row.circle)?, is_session: row.is_session, since: row.since, not_before: row.due })
+    })
+    .fetch_all(db)
+    .await
+}

@@ -273,17 +273,14 @@ pub async fn list(
     .await
 }
 
-/// The short texts among the session's turns that are not over, which is where its commands are.
-pub async fn short_unfinished(db: impl Executor<'_>, session: SessionId) -> Result<Vec<String>> {
-    sqlx::query_scalar!(
-        "SELECT text FROM turns WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = $1)) AND octet_length(text) < 200",
-        session.uuid(),
-    )
-        .fetch_all(db)
-        .await
+/// A session that ends with `reply`, for as long as it stays at `revision`.
+pub struct Standing {
+    pub session: SessionId,
+    pub revision: i64,
+    pub reply: String,
 }
 
-/// The session and the reply of each done turn that had this `history`, whose reply holds `said`,
+/// The session of each done turn that had this `history`, whose reply holds `said`,
 /// and after which nothing has happened in its session; with `only`, in that session alone.
 /// Newest first.
 pub async fn standing(
@@ -291,9 +288,9 @@ pub async fn standing(
     history: &str,
     said: &str,
     only: Option<SessionId>,
-) -> Result<Vec<(SessionId, String)>> {
+) -> Result<Vec<Standing>> {
     sqlx::query!(
-        r#"SELECT s.id, reply AS "reply!" FROM turns t JOIN sessions s ON s.id = coalesce(next_session_id, session_id)
+        r#"SELECT s.id, revision, reply AS "reply!" FROM turns t JOIN sessions s ON s.id = coalesce(next_session_id, session_id)
          WHERE history = $1 AND status = 'done' AND strpos(reply, $2) > 0 AND coalesce(s.id = $3, true)
            AND NOT EXISTS (SELECT FROM turns WHERE session_id = s.id AND id > t.id)
            AND coalesce((SELECT turn_id IS NOT NULL OR id < t.message_id FROM messages
@@ -303,7 +300,7 @@ pub async fn standing(
         said,
         only.map(SessionId::uuid),
     )
-    .map(|row| (row.id.into(), row.reply))
+    .map(|row| Standing { session: row.id.into(), revision: row.revision, reply: row.reply })
     .fetch_all(db)
     .await
 }
@@ -350,10 +347,12 @@ pub async fn busy_for(
 
 /// The turn `id`, if it exists. If not, no other transaction can claim the id until `tx` ends.
 pub async fn claim(tx: &mut Tx, id: TurnId) -> Result<Option<Turn>> {
-    sqlx::query!("SELECT pg_advisory_xact_lock(hashtextextended($1::uuid::text, 0))", id.uuid(),)
-        .execute(&mut **tx)
-        .await?;
+    sqlx::query!("SELECT pg_advisory_xact_lock($1)", turn_lock(id)).execute(&mut **tx).await?;
     get(&mut **tx, id).await
+}
+
+pub(crate) fn turn_lock(id: TurnId) -> i64 {
+    crate::jobs::lane_lock(id.uuid())
 }
 
 /// Notes that `call` is about to be sent to an MCP server. False if it has been sent before.

@@ -22,7 +22,7 @@ pub struct DayOfUsage {
 
 /// Adds the `$rows` of a query: bot, day, calls, and input, cached and output tokens.
 macro_rules! charge {
-    ($rows:literal) => { charge!($rows => unchecked) };
+
     ($rows:literal => $($then:tt)*) => {
         $crate::compose::compose!(@ [
             "INSERT INTO usage_days AS u (shard, bot_id, day, calls, input_tokens, cached_tokens, output_tokens)

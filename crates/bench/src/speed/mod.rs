@@ -1,7 +1,9 @@
 //! How close turns come to the physical floor, and what they cost at scale. It reads `/proc`, so
 //! it needs Linux.
 
+mod channel;
 mod crowd;
+mod doors;
 pub mod floor;
 mod model;
 mod nanobot;
@@ -15,6 +17,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use soulkeep_store::cluster::{Cluster, ClusterOptions};
 use soulkeep_testkit::{Database, Server, ServerBuilder, temp_dir};
+use tempfile::TempDir;
 
 use self::model::Model;
 use self::process::Process;
@@ -35,6 +38,7 @@ pub struct Arguments {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Part {
     Compare,
+    Doors,
     Writing,
     Long,
     Bots,
@@ -48,6 +52,7 @@ struct Rig {
     model: Model,
     cluster: Cluster,
     postgres: Process,
+    _home: TempDir,
 }
 
 /// Figures and their bounds, printed as they come.
@@ -58,17 +63,7 @@ struct Report {
 
 pub async fn run(binary: &Path, arguments: Arguments) -> bool {
     process::raise_open_files();
-    let home = temp_dir();
-    let dir = home.path().join("postgres");
-    let options =
-        ClusterOptions { dir: dir.clone(), connections: 100, download: true, durable: true };
-    let cluster = Cluster::start(options).await.expect("Postgres starts");
-    let rig = Rig {
-        binary: binary.to_owned(),
-        model: Model::start().await,
-        cluster,
-        postgres: Process::postmaster(&dir),
-    };
+    let rig = Rig::start(binary, &[]).await;
     let mut report = Report::default();
     println!("| Measure | Figure | Bound | |\n|---|---|---|---|");
     for part in Part::value_variants()
@@ -77,6 +72,7 @@ pub async fn run(binary: &Path, arguments: Arguments) -> bool {
     {
         match part {
             Part::Compare => turns::compare(&rig, &arguments, &mut report).await,
+            Part::Doors => doors::compare(binary, &mut report).await,
             Part::Writing => turns::writing(&rig, &mut report).await,
             Part::Long => turns::long(&rig, &mut report).await,
             Part::Bots => scale::many_bots(&rig, &mut report).await,
@@ -89,6 +85,29 @@ pub async fn run(binary: &Path, arguments: Arguments) -> bool {
 }
 
 impl Rig {
+    /// Each of `settings` is one of Postgres's, as `NAME = VALUE`.
+    async fn start(binary: &Path, settings: &[&str]) -> Self {
+        let home = temp_dir();
+        let dir = home.path().join("postgres");
+        let start = async || {
+            let options = ClusterOptions {
+                dir: dir.clone(),
+                connections: 100,
+                download: true,
+                durable: true,
+            };
+            Cluster::start(options).await.expect("Postgres starts")
+        };
+        let mut cluster = start().await;
+        for setting in settings {
+            Database::at(cluster.url()).execute(&format!("ALTER SYSTEM SET {setting}")).await;
+            cluster.stop().await;
+            cluster = start().await;
+        }
+        let (model, postgres) = (Model::start().await, Process::postmaster(&dir));
+        Self { binary: binary.to_owned(), model, cluster, postgres, _home: home }
+    }
+
     async fn database(&self, name: &str) -> Database {
         Database::at(self.cluster.url()).execute(&format!("CREATE DATABASE {name}")).await;
         Database::at(self.cluster.url_of(name))

@@ -6,6 +6,7 @@ use std::time::Instant;
 use reqwest::{Client, Response};
 use serde_json::{Value, json};
 use soulkeep_http::Destination;
+use soulkeep_testkit::platforms::Hook;
 use soulkeep_testkit::{ADMIN_KEY, Server};
 
 use super::model::REPLY;
@@ -55,6 +56,15 @@ impl Subject {
         let (status, body) = (answer.status(), answer.json::<Value>().await.expect("JSON"));
         assert!(status.is_success(), "{path}: {status} {body}");
         body
+    }
+
+    /// Returns once the webhook is acknowledged.
+    pub async fn post_hook(&self, path: &str, Hook { headers, body }: Hook) {
+        let request = self.http.post(format!("{}{path}", self.url)).body(body);
+        let request = headers.into_iter().fold(request, |it, (name, value)| it.header(name, value));
+        let answer = request.send().await.expect("an answer");
+        let (status, body) = (answer.status(), answer.text().await.expect("its body"));
+        assert!(status.is_success(), "{path}: {status} {body}");
     }
 
     /// Only Soulkeep has to open one.

@@ -1,20 +1,25 @@
 //! Making, changing and deleting channels.
 
+use std::sync::Arc;
+
 use chrono::{SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use soulkeep_channels::CallError;
+use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::channels::{self, Access, Channel};
 use soulkeep_store::jobs;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::tend::tend_anew;
+use super::connection::restart_connection;
+use crate::access::random_token;
 use crate::error::despite_deadlocks;
-use crate::keys::random_token;
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Kind, Result};
+use crate::platforms::Platforms;
+use crate::secrets::Vault;
+use crate::{Code, Error, Result};
 
 const DEFAULT_RATE: i32 = 10;
 
@@ -60,8 +65,14 @@ pub struct ChannelView {
     pub webhook_url: Option<String>,
 }
 
-impl Engine {
-    pub async fn create_channel(&self, bot: &Bot, new: NewChannel) -> Result<ChannelView> {
+pub struct Channels {
+    pub(crate) db: Db,
+    pub(crate) vault: Arc<Vault>,
+    pub(crate) platforms: Arc<Platforms>,
+}
+
+impl Channels {
+    pub async fn create(&self, bot: &Bot, new: NewChannel) -> Result<ChannelView> {
         let NewChannel {
             platform,
             access,
@@ -71,7 +82,7 @@ impl Engine {
             rate_per_minute,
             config,
         } = new;
-        self.check_secret_key().await?;
+        self.vault.check_key().await?;
         let id = Uuid::now_v7();
         let channel = Channel {
             id,
@@ -98,32 +109,27 @@ impl Engine {
             rate_per_minute,
             config: Some(config),
         };
-        self.change_channel(channel, patch, true).await
+        self.change(channel, patch, true).await
     }
 
-    pub async fn patch_channel(
-        &self,
-        bot: &Bot,
-        id: Uuid,
-        patch: ChannelPatch,
-    ) -> Result<ChannelView> {
-        self.change_channel(self.channel(bot, id).await?.channel, patch, false).await
+    pub async fn patch(&self, bot: &Bot, id: Uuid, patch: ChannelPatch) -> Result<ChannelView> {
+        self.change(self.get(bot, id).await?.channel, patch, false).await
     }
 
-    pub async fn channel(&self, bot: &Bot, id: Uuid) -> Result<ChannelView> {
+    pub async fn get(&self, bot: &Bot, id: Uuid) -> Result<ChannelView> {
         let channel = channels::get(&self.db, id).await?.filter(|channel| channel.bot_id == bot.id);
-        Ok(self.view_channel(channel.ok_or_else(|| Error::not_found("channel"))?))
+        Ok(self.view(channel.ok_or_else(|| Error::not_found(Code::ChannelNotFound))?))
     }
 
-    pub async fn list_channels(&self, bot: &Bot, paging: &Paging) -> Result<Page<ChannelView>> {
+    pub async fn list(&self, bot: &Bot, paging: &Paging) -> Result<Page<ChannelView>> {
         let channels =
             channels::list(&self.db, Some(bot.id), paging.position()?, paging.rows()?).await?;
-        Ok(paging.page(channels, |channel| channel.id)?.map(|channel| self.view_channel(channel)))
+        Ok(paging.page(channels, |channel| channel.id)?.map(|channel| self.view(channel)))
     }
 
     /// Erases its secrets, pairings and deliveries. Its sessions stay.
-    pub async fn delete_channel(&self, bot: &Bot, id: Uuid) -> Result<()> {
-        let channel = self.channel(bot, id).await?.channel;
+    pub async fn delete(&self, bot: &Bot, id: Uuid) -> Result<()> {
+        let channel = self.get(bot, id).await?.channel;
         despite_deadlocks(|| async {
             let mut tx = self.db.begin().await?;
             jobs::lock_lane(&mut tx, id).await?;
@@ -132,11 +138,11 @@ impl Engine {
             Ok(tx.commit().await?)
         })
         .await?;
-        self.disconnect(&channel).await;
+        self.platforms.disconnect(&channel).await;
         Ok(())
     }
 
-    async fn change_channel(
+    async fn change(
         &self,
         mut channel: Channel,
         patch: ChannelPatch,
@@ -148,26 +154,27 @@ impl Engine {
         let reconnects = patch.config.is_some();
         if let Some(changes) = patch.config {
             self.configure(&mut channel, changes)?;
-            let platform = self.platform(&channel)?;
+            let platform = self.platforms.open(&channel)?;
             if is_new && !platform.is_program() {
                 (channel.merge_bursts, channel.allow_silence) = (true, true);
             }
-            if let Err(CallError::Unauthorized(why)) = self.connect(&mut channel, &*platform).await
+            if let Err(CallError::Unauthorized(why)) =
+                self.platforms.connect(&mut channel, &*platform).await
             {
                 let detail = format!("{} refuses these credentials: {why}", channel.platform);
-                return Err(Error::new(Kind::Invalid, "credentials_refused", detail));
+                return Err(Error::new(Code::CredentialsRefused, detail));
             }
         }
         let mut tx = self.db.begin().await?;
         jobs::lock_lane(&mut tx, channel.id).await?;
         if reconnects {
-            tend_anew(&mut tx, channel.bot_id, channel.id).await?;
+            restart_connection(&mut tx, channel.bot_id, channel.id).await?;
         }
         // Connecting takes a while, in which the channel may have been changed or deleted.
         let now = match channels::lock(&mut tx, channel.id).await? {
             Some(stored) => stored,
             None if is_new => channel.clone(),
-            None => return Err(Error::not_found("channel")),
+            None => return Err(Error::not_found(Code::ChannelNotFound)),
         };
         let channel = Channel {
             access: patch.access.unwrap_or(now.access),
@@ -179,7 +186,7 @@ impl Engine {
         };
         channels::save(&mut tx, &channel).await?;
         tx.commit().await?;
-        Ok(self.view_channel(channel))
+        Ok(self.view(channel))
     }
 
     fn configure(&self, channel: &mut Channel, changes: Map<String, Value>) -> Result<()> {
@@ -191,7 +198,7 @@ impl Engine {
         }
         // Soulkeep registers the webhook itself, so nobody else needs to know this secret.
         if channel.platform == "telegram"
-            && self.platforms.public_url.is_some()
+            && self.platforms.public_url().is_some()
             && !config.contains_key("secret_token")
         {
             config.insert("secret_token".into(), random_token()?.into());
@@ -202,7 +209,7 @@ impl Engine {
         Ok(())
     }
 
-    fn view_channel(&self, channel: Channel) -> ChannelView {
+    fn view(&self, channel: Channel) -> ChannelView {
         ChannelView {
             connected: channel.identity.is_some() && channel.error.is_none(),
             webhook_path: format!("/hooks/{}", channel.id),

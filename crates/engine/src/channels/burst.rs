@@ -9,15 +9,16 @@ use soulkeep_core::ids::MessageId;
 use soulkeep_core::names::PersonId;
 use soulkeep_store::Tx;
 use soulkeep_store::channels::bursts;
-use soulkeep_store::jobs::{Job, Work};
+
 use soulkeep_store::turns::{self, Burst, ReplyTo, Turn};
 use uuid::Uuid;
 
-use super::chat_id;
-use super::intake::Intake;
-use super::outbound::queue_dismissal;
+use super::process::Received;
 use crate::Result;
-use crate::sessions::{Conversation, check_size};
+use crate::conversation::{Conversation, check_size};
+use crate::deliveries::queue_dismissal;
+use crate::platforms::chat_id;
+use crate::turns::turn_job;
 
 const PAUSE: Duration = Duration::from_millis(250);
 /// Clients cut a long paste into parts of about 4,000 characters, so more is likely to follow.
@@ -33,7 +34,7 @@ pub(super) fn burst_id(channel: Uuid, Incoming { chat, sender, .. }: &Incoming) 
     chat_id("burst", channel, &format!("{}\n{thread}\n{}", chat.id, sender.id))
 }
 
-impl Intake<'_> {
+impl Received<'_> {
     /// Adds the message to its sender's turn, if one can still take it. `conversation` is as `tx`
     /// locked it.
     pub(super) async fn join_burst(
@@ -55,7 +56,7 @@ impl Intake<'_> {
         turn.text.extend(["\n\n", text]);
         let fits = burst.messages < MOST_MESSAGES
             && check_size("a message", &turn.text).is_ok()
-            && self.engine.check_room(bot, burst.prompt_tokens, &turn.text).is_ok();
+            && self.inbox.turns.check_room(bot, burst.prompt_tokens, &turn.text).is_ok();
         if !(fits && turn.person.as_ref() == Some(person) && (self.message.addressed || continues))
         {
             return Ok(false);
@@ -88,25 +89,24 @@ impl Intake<'_> {
             to.burst = Some(Burst { messages: 1, heard_at: self.heard_at(), prompt_tokens });
         }
         bursts::close(tx, turn.session_id, Some(self.burst_id())).await?;
-        let mut job =
-            Job { id: turn.id.uuid(), ..Job::new(self.bot.id, turn.session_id.uuid(), Work::Turn) };
-        self.engine.enqueue_for(tx, &mut job, None).await?;
+        let mut job = turn_job(self.bot.id, turn);
+        self.inbox.queue.enqueue_for(tx, &mut job, None).await?;
         turns::insert(tx, turn).await?;
-        self.engine.roots.recent.touch(&self.bot);
+        self.inbox.memory.touch(&self.bot);
         self.await_pause(tx, turn).await
     }
 
     /// Waits to see whether the sender goes on, as they do with the photos of an album.
     pub(super) async fn is_followed(&self) -> Result<bool> {
         tokio::time::sleep(self.pause_left()).await;
-        Ok(bursts::is_followed(&self.engine.db, self.job.id).await?)
+        Ok(bursts::is_followed(&self.inbox.db, self.job.id).await?)
     }
 
     async fn await_pause(&self, tx: &mut Tx, turn: &Turn) -> Result<()> {
         let wait = self.pause_left();
         bursts::add_job(tx, turn.id.uuid(), self.burst_id(), wait).await?;
         // If `tx` commits later than that, the end of this message's job wakes the servers.
-        self.engine.claim_after(wait);
+        self.inbox.queue.claim_after(wait);
         Ok(())
     }
 

@@ -2,27 +2,25 @@
 
 use std::time::Duration;
 
-use soulkeep_channels::{Incoming, silence};
+use soulkeep_channels::Incoming;
 use soulkeep_core::commands::Command;
 use soulkeep_core::ids::SessionId;
-use soulkeep_core::metadata::notice;
 use soulkeep_core::names::PersonId;
-use soulkeep_store::Tx;
-use soulkeep_store::channels::chats::{self, ChatKey};
+use soulkeep_store::channels::chats::{self, ChatKey, ChatState};
 use soulkeep_store::jobs::{self, Work};
-use soulkeep_store::sessions::{self, Session, SessionKind, Setup};
-use soulkeep_store::turns::{self, ReplyTo};
+use soulkeep_store::sessions::{self, SessionKind, Setup};
 
-use super::chat_id;
-use super::intake::{Intake, command};
-use crate::Result;
-use crate::sessions::Conversation;
+use super::access::stranger;
+use super::process::{Received, command};
+use crate::conversation::Conversation;
+use crate::platforms::{chat_id, hint};
+use crate::{Kind, Result};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const SEARCHED_FOR_STOP: i64 = 20;
 
-impl Intake<'_> {
-    pub(super) fn chat_key(&self) -> ChatKey<'_> {
+impl Received<'_> {
+    fn chat_key(&self) -> ChatKey<'_> {
         let chat = &self.message.chat;
         ChatKey {
             channel: self.channel.id,
@@ -32,9 +30,19 @@ impl Intake<'_> {
         }
     }
 
+    pub(super) async fn chat_state(&self) -> Result<ChatState> {
+        let sender = &self.message.sender.id;
+        let unlinked = stranger(&self.channel.platform, sender)?;
+        Ok(chats::state(&self.inbox.db, &self.channel, self.chat_key(), sender, &unlinked).await?)
+    }
+
     /// The chat's session. A direct chat gets a new one when its account is linked to another person.
-    pub(super) async fn conversation(&self, person: &PersonId) -> Result<Conversation> {
-        let Self { engine, bot, channel, platform, message: Incoming { chat, .. }, .. } = self;
+    pub(super) async fn conversation(
+        &self,
+        person: &PersonId,
+        state: &ChatState,
+    ) -> Result<Conversation> {
+        let Self { inbox, bot, channel, platform, message: Incoming { chat, .. }, .. } = self;
         let setup = Setup {
             kind: if chat.is_group { SessionKind::Group } else { SessionKind::Direct },
             person: (!chat.is_group).then(|| person.clone()),
@@ -43,15 +51,15 @@ impl Intake<'_> {
             platform_hint: Some(hint(platform.hint(), channel.allow_silence)),
             ..Setup::default()
         };
-        if let Some(id) = self.settled_session().await?
-            && let Some(session) = sessions::get(&engine.db, id)
-                .await?
-                .filter(|session| session.setup.person == setup.person)
-        {
-            return Ok(Conversation { bot: bot.clone(), session });
+        if let Some(id) = self.settled_session(state).await? {
+            match inbox.sessions.by_id(id).await {
+                Ok(found) if found.session.setup.person == setup.person => return Ok(found),
+                Err(error) if error.kind() != Kind::NotFound => return Err(error),
+                _ => {}
+            }
         }
-        let snapshot = engine.fresh_snapshot(bot, &setup).await?;
-        let mut tx = engine.hold_alone(self.job).await?;
+        let snapshot = inbox.snapshots.fresh(bot, &setup).await?;
+        let mut tx = inbox.queue.hold_alone(self.job).await?;
         let session = sessions::open(&mut *tx, bot.id, None, &setup, &snapshot).await?;
         chats::assign(&mut tx, self.chat_key(), session.id).await?;
         tx.commit().await?;
@@ -59,55 +67,26 @@ impl Intake<'_> {
     }
 
     /// What follows a `/new` belongs in the new session, so it waits for that. `/stop` does not.
-    async fn settled_session(&self) -> Result<Option<SessionId>> {
-        let (db, key) = (&self.engine.db, self.chat_key());
-        let Some(session) = chats::session(db, key).await? else { return Ok(None) };
-        while command(&self.message) != Some(Command::Stop)
-            && turns::short_unfinished(db, session)
-                .await?
-                .iter()
-                .any(|text| Command::parse(text) == Some(Command::New))
-        {
+    async fn settled_session(&self, state: &ChatState) -> Result<Option<SessionId>> {
+        let mut state = state.clone();
+        let is_new = |text: &String| Command::parse(text) == Some(Command::New);
+        while command(&self.message) != Some(Command::Stop) && state.unfinished.iter().any(is_new) {
             self.let_stops_overtake().await?;
             tokio::time::sleep(LOOK_EVERY).await;
+            state = self.chat_state().await?;
         }
-        Ok(chats::session(db, key).await?)
+        Ok(state.session)
     }
 
     async fn let_stops_overtake(&self) -> Result<()> {
-        let Self { engine, job, .. } = self;
-        for waiting in jobs::behind(&engine.db, job, SEARCHED_FOR_STOP).await? {
+        let Self { inbox, job, .. } = self;
+        for waiting in jobs::behind(&inbox.db, job, SEARCHED_FOR_STOP).await? {
             if let Work::Receive { channel, sealed } = &waiting.work
-                && command(&engine.vault.open(*channel, sealed)?) == Some(Command::Stop)
+                && command(&inbox.vault.open(*channel, sealed)?) == Some(Command::Stop)
             {
-                jobs::let_overtake(&engine.db, waiting.id).await?;
+                jobs::let_overtake(&inbox.db, waiting.id).await?;
             }
         }
         Ok(())
-    }
-}
-
-/// The notice for a session that was opened under the other setting of `allow_silence`. Its next
-/// snapshot says so itself. `session` is as `tx` locked it.
-pub(crate) async fn follow_silence(
-    tx: &mut Tx,
-    session: &Session,
-    to: &ReplyTo,
-) -> Result<Option<String>> {
-    let told = session.setup.platform_hint.as_deref().unwrap_or_default();
-    let (platform_hint, about_silence) = told.split_once('\n').unwrap_or((told, ""));
-    if about_silence.is_empty() != to.may_be_silent {
-        return Ok(None);
-    }
-    chats::set_hint(tx, session.id, &hint(platform_hint, to.may_be_silent)).await?;
-    Ok(Some(notice(if to.may_be_silent { silence::HINT } else { silence::REVOKED })))
-}
-
-/// The platform's own hint is one line.
-fn hint(platform_hint: &str, allow_silence: bool) -> String {
-    if allow_silence {
-        format!("{platform_hint}\n{}", silence::HINT)
-    } else {
-        platform_hint.to_owned()
     }
 }

@@ -1,28 +1,55 @@
 //! Opening a session's next epoch, which is the only thing that changes a snapshot.
 
+mod background;
 mod piece;
 mod plan;
 mod summary;
 
-pub use piece::{Declined, Summariser};
-pub use plan::{Plan, Reason, has_idled, is_full};
+use std::sync::Arc;
+
+pub(crate) use background::AwaitedLanes;
+pub(crate) use piece::{Declined, NoSummary, Summariser};
+pub(crate) use plan::{Plan, Reason, has_idled, is_full};
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Prose;
 use soulkeep_core::text::{estimate_tokens, grouped};
+use soulkeep_store::Db;
 use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::sessions::{self, Session};
 
-use crate::sessions::{Conversation, SessionView, check_size};
-use crate::{Engine, Error, Kind, Result};
+use crate::conversation::{Conversation, check_size};
+use crate::gateway::Gateway;
+use crate::gateway::Models;
+use crate::metrics::Metrics;
+use crate::queue::{Queue, Worker};
+use crate::sessions::Contexts;
+use crate::sessions::SessionView;
+use crate::sessions::Sessions;
+use crate::sessions::Snapshots;
+use crate::tools::Tools;
+use crate::{Code, Error, Kind, Result, lookup};
 
 const SESSIONS_AT_A_TIME: i64 = 200;
 
-impl Engine {
+pub struct Compaction {
+    pub(crate) db: Db,
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) gateway: Arc<Gateway>,
+    pub(crate) models: Arc<Models>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) sessions: Arc<Sessions>,
+    pub(crate) snapshots: Arc<Snapshots>,
+    pub(crate) contexts: Arc<Contexts>,
+    pub(crate) tools: Arc<Tools>,
+    pub(crate) awaited: AwaitedLanes,
+}
+
+impl Compaction {
     /// Takes a place in the session's queue, and returns once the new epoch is open.
-    pub async fn compact(
-        &self,
+    pub async fn request(
+        self: &Arc<Self>,
         Conversation { bot, session }: &Conversation,
         summary: Option<Prose>,
     ) -> Result<SessionView> {
@@ -34,18 +61,18 @@ impl Engine {
             session.id.uuid(),
             Work::Compact { summary: summary.map(|summary| summary.to_string()) },
         );
-        let mut watch = self.queue.watchers.watch(job.id, session.id.uuid(), None);
+        let mut watch = self.queue.watch(job.id, session.id.uuid(), None);
         self.queue_compaction(job).await?;
-        watch.next(self).await?;
-        let after = self.conversation_by_id(session.id).await?;
+        watch.next().await?;
+        let after = self.sessions.by_id(session.id).await?;
         match &after.session.compaction_error {
             Some(failure) => Err(Error::recorded(failure)),
-            None => self.view_session(after).await,
+            None => self.sessions.view(after).await,
         }
     }
 
     /// Queues a compaction in each of the bot's stale sessions, and names them.
-    pub async fn compact_stale(&self, bot: &Bot) -> Result<Vec<SessionId>> {
+    pub async fn request_for_stale(self: &Arc<Self>, bot: &Bot) -> Result<Vec<SessionId>> {
         let (mut queued, mut before) = (Vec::new(), None);
         loop {
             let sessions =
@@ -53,6 +80,7 @@ impl Engine {
             let Some(last) = sessions.last() else { return Ok(queued) };
             before = Some(last.id);
             for view in self
+                .snapshots
                 .with_staleness(bot, sessions)
                 .await?
                 .iter()
@@ -67,41 +95,19 @@ impl Engine {
                     .await
                 {
                     Ok(()) => queued.push(view.session.id),
-                    Err(error) if matches!(error.kind, Kind::NotFound | Kind::Busy) => {}
+                    Err(error) if matches!(error.kind(), Kind::NotFound | Kind::Busy) => {}
                     Err(error) => return Err(error),
                 }
             }
         }
     }
 
-    async fn queue_compaction(&self, mut job: Job) -> Result<()> {
-        let (mut tx, _) = self.lock_session(job.session()).await?;
-        self.enqueue(&mut tx, &mut job).await?;
+    async fn queue_compaction(self: &Arc<Self>, mut job: Job) -> Result<()> {
+        let (mut tx, _) = lookup::lock_session(&self.db, job.session()).await?;
+        self.queue.enqueue(&mut tx, &mut job).await?;
         tx.commit().await?;
-        self.launch(job);
+        self.queue.launch(self, job);
         Ok(())
-    }
-
-    pub(crate) async fn run_compaction(&self, job: &Job) -> Result<()> {
-        let reason = match &job.work {
-            Work::Compact { summary } => Reason::Requested { summary: summary.as_deref() },
-            _ => Reason::Full,
-        };
-        let plan = self.plan(job, &self.conversation_by_id(job.session()).await?, reason).await?;
-        let (mut tx, session) = self.hold(job).await?;
-        if let Some(plan) = plan {
-            plan.apply(&mut tx, &session).await?;
-        }
-        self.queue.let_finish(job);
-        jobs::finish(&mut tx, job.id, true).await?;
-        Ok(tx.commit().await?)
-    }
-
-    pub(crate) async fn fail_compaction(&self, job: &Job, error: &Error) -> Result<()> {
-        let mut tx = self.note_failure(job, error).await?;
-        self.queue.let_finish(job);
-        jobs::finish(&mut tx, job.id, true).await?;
-        Ok(tx.commit().await?)
     }
 
     /// Compacts in the place that a turn already holds in the queue.
@@ -122,13 +128,7 @@ impl Engine {
         reason: Reason<'_>,
     ) -> Result<(Tx, Session)> {
         match self.plan(job, conversation, reason).await {
-            Ok(plan) => {
-                let (mut tx, session) = self.hold(job).await?;
-                if let Some(plan) = plan {
-                    plan.apply(&mut tx, &session).await?;
-                }
-                Ok((tx, session))
-            }
+            Ok(plan) => self.apply(job, plan).await,
             Err(error) if error.interrupts() => Err(error),
             Err(error) => {
                 self.note_failure(job, &error).await?.commit().await?;
@@ -146,7 +146,7 @@ impl Engine {
     ) -> Result<()> {
         let attempt = async {
             if !has_idled(&conversation.bot, &conversation.session)
-                || self.view_session(conversation.clone()).await?.stale.is_empty()
+                || self.sessions.view(conversation.clone()).await?.stale.is_empty()
             {
                 return Ok(());
             }
@@ -155,16 +155,52 @@ impl Engine {
         attempt.await.or_else(|error| if error.interrupts() { Err(error) } else { Ok(()) })
     }
 
+    async fn apply(&self, job: &Job, plan: Option<Plan>) -> Result<(Tx, Session)> {
+        let (mut tx, session) = self.queue.hold(job).await?;
+        if let Some(plan) = plan {
+            plan.apply(&mut tx, &session).await?;
+        }
+        Ok((tx, session))
+    }
+
+    async fn finish(&self, mut tx: Tx, job: &Job) -> Result<()> {
+        self.queue.let_finish(job);
+        jobs::finish(&mut tx, job.id, true).await?;
+        Ok(tx.commit().await?)
+    }
+
     async fn note_failure(&self, job: &Job, error: &Error) -> Result<Tx> {
-        let (mut tx, session) = self.hold(job).await?;
-        tracing::warn!(code = error.code, "the compaction failed: {error}");
-        self.metrics.failed("compaction", &error.code);
+        let (mut tx, session) = self.queue.hold(job).await?;
+        tracing::warn!(code = error.code.as_str(), "the compaction failed: {error}");
+        self.metrics.failed("compaction", error.code.as_str());
         let error = Error {
             detail: format!("the session was not compacted and is as it was: {error}"),
             ..error.clone()
         };
         sessions::note_compaction_error(&mut tx, session.id, &error.to_failure()).await?;
         Ok(tx)
+    }
+}
+
+impl Worker for Compaction {
+    type Known = ();
+
+    async fn work(self: &Arc<Self>, job: &Job, _: Option<()>) -> Result<()> {
+        let _share = self.wait_in_background(job).await?;
+        let reason = match &job.work {
+            Work::Compact { summary } => Reason::Requested { summary: summary.as_deref() },
+            _ => Reason::Full,
+        };
+        // Boxed, so that thousands that wait take little memory.
+        Box::pin(async {
+            let plan = self.plan(job, &self.sessions.by_id(job.session()).await?, reason).await?;
+            self.finish(self.apply(job, plan).await?.0, job).await
+        })
+        .await
+    }
+
+    async fn fail(&self, job: &Job, error: &Error) -> Result<()> {
+        self.finish(self.note_failure(job, error).await?, job).await
     }
 }
 
@@ -175,11 +211,11 @@ fn check_summary(summary: &str, window: usize) -> Result<()> {
             "this summary would fill over half of the model's window of {} tokens; shorten it",
             grouped(window)
         );
-        return Err(Error::new(Kind::TooLarge, "message_too_large", detail));
+        return Err(Error::new(Code::MessageTooLarge, detail));
     }
     Ok(())
 }
 
 fn failed(detail: &str) -> Error {
-    Error::new(Kind::ModelFailed, "model_failed", detail)
+    Error::new(Code::ModelFailed, detail)
 }

@@ -4,20 +4,19 @@ use std::sync::Arc;
 
 use soulkeep_core::compaction;
 use soulkeep_core::ids::SessionId;
-use soulkeep_models::{Completion, Model, ModelError, Request};
-use soulkeep_store::bots::Bot;
-use soulkeep_store::{refusals, sessions};
+use soulkeep_models::{Completion, ModelError, Output, Request};
+use soulkeep_store::{Db, refusals, sessions};
 
 use super::failed;
+use crate::gateway::ModelHandle;
 use crate::refusals::Prober;
-use crate::{Engine, Result};
+use crate::{Error, Result};
 
 /// Who asks for summaries, and of what.
 #[derive(Clone, Copy)]
 pub struct Summariser<'a> {
-    pub engine: &'a Engine,
-    pub bot: &'a Bot,
-    pub model: &'a Model,
+    pub db: &'a Db,
+    pub model: &'a ModelHandle<'a>,
     pub session: SessionId,
 }
 
@@ -30,16 +29,25 @@ pub enum Declined {
     Rejected,
 }
 
+pub enum NoSummary {
+    Declined(Declined),
+    Failed(Error),
+}
+
+impl From<Error> for NoSummary {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
 impl Summariser<'_> {
     /// Folds `piece` into `so_far`, without any sentence that the provider refuses.
-    pub async fn piece(
-        self,
-        so_far: Option<&str>,
-        piece: &str,
-    ) -> Result<Result<String, Declined>> {
+    pub async fn piece(self, so_far: Option<&str>, piece: &str) -> Result<String, NoSummary> {
         let mut system = compaction::piecewise_system();
         let mut messages = [Arc::new(compaction::piecewise_request(so_far, piece))];
         let mut is_cleaned = false;
+        // A client can append any number of pieces.
+        self.model.recheck_budget();
         loop {
             let request = Request {
                 system: &system,
@@ -48,49 +56,49 @@ impl Summariser<'_> {
                 messages: &messages,
                 cache_key: "summary",
             };
-            let declined = match self.consult(&request).await? {
-                Ok(Completion { answer, .. }) if answer.text.trim().is_empty() => {
-                    return Err(failed("the model gave an empty summary"));
+            let declined = match self.model.complete(&request, Output::Answer).await? {
+                Ok(completion) => {
+                    self.count(&completion).await?;
+                    return match completion.answer.text.trim().is_empty() {
+                        true => Err(failed("the model gave an empty summary").into()),
+                        false => Ok(completion.answer.text),
+                    };
                 }
-                Ok(completion) => return Ok(Ok(completion.answer.text)),
-                Err(declined) => declined,
+                Err(error) => self.explain(error).await?,
             };
-            if matches!(declined, Declined::Overflow) || is_cleaned {
-                return Ok(Err(declined));
+            if matches!(declined, Declined::Overflow)
+                || is_cleaned
+                || !Prober::new(self.model).clean_request(&mut system, &mut messages).await?
+            {
+                return Err(NoSummary::Declined(declined));
             }
-            let mut prober = Prober::new(self.engine, self.bot, self.model);
-            is_cleaned = prober.clean_request(&mut system, &mut messages).await?;
-            if !is_cleaned {
-                return Ok(Err(declined));
-            }
+            is_cleaned = true;
         }
     }
 
-    pub(super) async fn consult(
-        self,
-        request: &Request<'_>,
-    ) -> Result<Result<Completion, Declined>> {
-        let db = &self.engine.db;
-        let completion = match self.model.complete(request, &mut |_| {}).await {
-            Err(ModelError::Overflow(_)) => return Ok(Err(Declined::Overflow)),
-            Err(ModelError::Filtered(_)) => return Ok(Err(Declined::Filtered)),
-            Err(error @ (ModelError::Rejected { .. } | ModelError::Crashed(_))) => {
-                if !error.blames_request(refusals::note_rejection(db, self.session).await?) {
-                    return Err(error.into());
-                }
-                Prober::new(self.engine, self.bot, self.model).check_settings().await?;
-                return Ok(Err(Declined::Rejected));
+    /// Fails unless a different request may do.
+    pub(super) async fn explain(self, error: ModelError) -> Result<Declined> {
+        match error {
+            ModelError::Overflow(_) => Ok(Declined::Overflow),
+            ModelError::Filtered(_) => Ok(Declined::Filtered),
+            ModelError::Rejected { .. } | ModelError::Crashed(_)
+                if error.blames_request(refusals::note_rejection(self.db, self.session).await?) =>
+            {
+                Prober::new(self.model).check_settings().await.map(|()| Declined::Rejected)
             }
-            result => result?,
-        };
-        sessions::spend(db, self.session, completion.usage).await?;
-        self.engine.charge(self.bot, completion.usage).await?;
+            _ => Err(error.into()),
+        }
+    }
+
+    /// Adds the answer's cost to the session's.
+    pub(super) async fn count(self, completion: &Completion) -> Result<()> {
+        sessions::spend(self.db, self.session, completion.usage).await?;
         // The newest part of the conversation is what half a summary would lose.
         if completion.cut_short {
             return Err(failed(
                 "the model reached its output limit before it finished the summary; raise max_output, or supply a summary",
             ));
         }
-        Ok(Ok(completion))
+        Ok(())
     }
 }

@@ -16,9 +16,12 @@ use soulkeep_store::summaries::{self, Source};
 use soulkeep_store::turns::Turn;
 use soulkeep_store::{Tx, refusals};
 
+use super::{Compaction, Summariser};
+use crate::conversation::Conversation;
+use crate::gateway::Purpose;
 use crate::refusals::{Prober, RefusedParts};
-use crate::sessions::{Context, Conversation};
-use crate::{Engine, Result};
+use crate::sessions::Context;
+use crate::{Result, lookup};
 
 #[derive(Clone, Copy)]
 pub enum Reason<'a> {
@@ -69,7 +72,7 @@ fn cut_when_full(bot: &Bot, session: &Session, context: &Context, window: usize)
     boundary(context.transcript(), budget)
 }
 
-impl Engine {
+impl Compaction {
     /// `None` if there turns out to be nothing to do.
     pub(super) async fn plan(
         &self,
@@ -78,7 +81,7 @@ impl Engine {
         reason: Reason<'_>,
     ) -> Result<Option<Plan>> {
         let Conversation { bot, session } = conversation;
-        let context = self.context(session).await?;
+        let context = self.contexts.get(session).await?;
         let (transcript, window) = (context.transcript(), self.models.window(bot));
         let mut resumption = None;
         let cut = match reason {
@@ -98,27 +101,30 @@ impl Engine {
                 if cut == 0 || again { question } else { cut }
             }
         };
+        // A group's talk that is not in the transcript is left for Dream to read.
+        let seen = messages::first_unseen(&self.db, session.id).await?.unwrap_or(session.said);
+        let seen = seen.min(session.said);
         let (summary, covered) = match reason {
-            Reason::Requested { summary: Some(given) } => {
-                (Some(given.to_owned()), Some(session.said))
-            }
+            Reason::Requested { summary: Some(given) } => (Some(given.to_owned()), Some(seen)),
             _ if cut == 0 => (context.epoch.summary.clone(), None),
             Reason::Overflow { .. } => {
-                (Some(self.summarise_in_pieces(conversation, &context, cut).await?), Some(0))
+                let model = &self.gateway.choose(bot, Purpose::Turn)?;
+                let summariser = Summariser { db: &self.db, model, session: session.id };
+                (Some(summariser.in_pieces(&context, cut).await?), Some(0))
             }
             Reason::Requested { .. } | Reason::Full => {
                 let (summary, of_all) = self.summarise(job, conversation, &context, cut).await?;
-                (Some(summary), Some(if of_all { session.said } else { 0 }))
+                (Some(summary), Some(if of_all { seen } else { 0 }))
             }
         };
         // Summarising takes time and may save facts, so files and limits are read after it.
-        let bot = self.bot_by_id(bot.id).await?;
+        let bot = lookup::bot(&self.db, bot.id).await?;
         // Its summary stays private, so Dream reads for itself what was said in the open since.
         let is_mixed = Rights::new(session.setup.audience(), Activity::Dream, &bot.settings)
             .shares_unasked()
             && bots::memory_scope_history(&self.db, bot.id).await?.was_personal(session.id.uuid());
         Ok(Some(Plan {
-            snapshot: self.snapshot_for(&bot, &session.setup, Some(session.id)).await?,
+            snapshot: self.snapshots.for_session(&bot, &session.setup, Some(session.id)).await?,
             summary,
             covered: covered.map(|said| if is_mixed { 0 } else { said }),
             first_seq: context.epoch.first_seq + cut as i64,
@@ -139,11 +145,11 @@ impl Engine {
     ) -> Result<Option<Plan>> {
         let mut snapshot = context.epoch.snapshot.clone();
         if refused_parts.snapshot {
-            prober.clean_recent_history(session).await?;
+            prober.clean_recent_history(&self.db, session).await?;
         }
         // One that has been cleaned before stays, or what it left out would be back.
         if refused_parts.snapshot || !refusal::is_cleaned(&snapshot) {
-            snapshot = self.snapshot_for(bot, &session.setup, Some(session.id)).await?;
+            snapshot = self.snapshots.for_session(bot, &session.setup, Some(session.id)).await?;
         }
         if refused_parts.snapshot && !prober.clean_snapshot(&mut snapshot).await? {
             return Ok(None);

@@ -3,17 +3,20 @@
 use soulkeep_core::access::Activity;
 use soulkeep_core::text::estimate_tokens;
 use soulkeep_core::tools::{self, Outcome, Reads};
-use soulkeep_core::transcript::{Message, ToolCall, ToolResult};
+use soulkeep_core::transcript::{Message, ToolCall};
 use soulkeep_core::{compaction, refusal};
-use soulkeep_models::Completion;
+use soulkeep_models::{ModelError, Request};
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::jobs::Job;
 
-use super::{Declined, Summariser, failed};
+use super::{Compaction, Declined, NoSummary, Summariser, failed};
+use crate::agent::{self, OpenCall, Task};
+use crate::conversation::Conversation;
+use crate::gateway::{Answer, Purpose};
 use crate::memory::retrying;
-use crate::sessions::{Context, Conversation};
+use crate::sessions::Context;
 use crate::tools::ToolUser;
-use crate::{Engine, Result};
+use crate::{Result, lookup};
 
 const SAVING_ROUNDS: usize = 3;
 /// Below this, halving a piece that overflowed is not going to help.
@@ -21,9 +24,20 @@ const SMALLEST_PIECE: usize = 128;
 /// A piece that is refused only as a whole is left out once it is this many times smaller.
 const REFUSED_SHARE: usize = 8;
 
-impl Engine {
-    /// On a side branch that extends the cached prefix, where the bot may save facts first. Also
-    /// says whether the summary covers the tail.
+/// A side branch of the transcript that extends its cached prefix. The bot may save facts in it.
+struct Branch<'a> {
+    compaction: &'a Compaction,
+    summariser: Summariser<'a>,
+    job: &'a Job,
+    conversation: &'a Conversation,
+    context: Context,
+    reads: Reads,
+    rounds: usize,
+    summary: String,
+}
+
+impl Compaction {
+    /// Also says whether the summary covers the tail.
     pub(super) async fn summarise(
         &self,
         job: &Job,
@@ -31,60 +45,131 @@ impl Engine {
         context: &Context,
         cut: usize,
     ) -> Result<(String, bool)> {
-        let summariser = self.summariser(conversation)?;
-        let (mut branch, mut reads) = (context.clone(), Reads::default());
-        branch.extend([compaction::request()]);
-        let mut summary = String::new();
-        for _ in 0..=SAVING_ROUNDS {
-            if branch.estimated_tokens() > summariser.model.window() {
-                break;
+        let model = &self.gateway.choose(&conversation.bot, Purpose::Compaction)?;
+        let summariser = Summariser { db: &self.db, model, session: conversation.session.id };
+        let mut branch = Branch {
+            compaction: self,
+            summariser,
+            job,
+            conversation,
+            context: context.clone(),
+            reads: Reads::default(),
+            rounds: 0,
+            summary: String::new(),
+        };
+        branch.context.extend([compaction::request()]);
+        match agent::run(&mut branch, model).await {
+            Ok(last) if last.completion.reply.calls.is_empty() && !branch.summary.is_empty() => {
+                Ok((branch.summary, true))
             }
-            let Ok(Completion { reply, answer, .. }) =
-                summariser.consult(&branch.request()).await?
-            else {
-                break;
-            };
-            // A model may write the summary beside its tool calls, and then only say "Saved."
-            if answer.text.trim().len() > summary.len() && !answer.has_call_markup {
-                answer.text.trim().clone_into(&mut summary);
+            Ok(_) | Err(NoSummary::Declined(_)) => {
+                Ok((summariser.in_pieces(context, cut).await?, false))
             }
-            match (reply.calls.is_empty(), summary.is_empty()) {
-                (true, true) => break,
-                (true, false) => return Ok((summary, true)),
-                (false, _) => {}
-            }
-            branch.extend([Message::Assistant(reply.clone())]);
-            for call in reply.calls {
-                let outcome = self.save_fact(job, conversation, &call, &reads).await?;
-                reads.extend(outcome.reads);
-                branch.extend([Message::Tool(ToolResult {
-                    call_id: call.id,
-                    text: outcome.text,
-                    is_error: !outcome.ok,
-                })]);
-            }
+            Err(NoSummary::Failed(error)) => Err(error),
         }
-        Ok((self.summarise_in_pieces(conversation, context, cut).await?, false))
+    }
+}
+
+impl Task for Branch<'_> {
+    type Error = NoSummary;
+
+    const LAST_ROUND: &'static str = "No more tool calls are possible. Write the summary now.";
+
+    fn request(&self) -> Request<'_> {
+        self.context.request()
     }
 
+    fn has_rounds_left(&self) -> bool {
+        self.rounds < SAVING_ROUNDS
+    }
+
+    async fn before_request(&mut self) -> Result<(), NoSummary> {
+        match self.context.estimated_tokens() > self.summariser.model.window() {
+            true => Err(NoSummary::Declined(Declined::Overflow)),
+            false => Ok(()),
+        }
+    }
+
+    async fn recover(&mut self, error: ModelError) -> Result<(), NoSummary> {
+        Err(NoSummary::Declined(self.summariser.explain(error).await?))
+    }
+
+    async fn count(&mut self, Answer { completion, bill }: &mut Answer) -> Result<(), NoSummary> {
+        bill.pay().await?;
+        self.summariser.count(completion).await?;
+        // A model may write the summary beside its tool calls, and then only say "Saved."
+        let text = completion.answer.text.trim();
+        if text.len() > self.summary.len() && !completion.answer.has_call_markup {
+            text.clone_into(&mut self.summary);
+        }
+        Ok(())
+    }
+
+    async fn set_aside(
+        &mut self,
+        answer: Answer,
+        correction: Option<Message>,
+    ) -> Result<(), NoSummary> {
+        if let Some(correction) = correction {
+            self.context.extend([Message::Assistant(answer.completion.reply), correction]);
+        }
+        Ok(())
+    }
+
+    fn begin_round(&mut self, answer: Answer) {
+        self.rounds += 1;
+        self.context.extend([Message::Assistant(answer.completion.reply)]);
+    }
+
+    async fn use_tool(&mut self, open: OpenCall) -> Result<(), NoSummary> {
+        let outcome = self.save_fact(&open.call).await?;
+        self.context.extend([Message::Tool(open.result(&outcome))]);
+        self.reads.extend(outcome.reads);
+        Ok(())
+    }
+}
+
+impl Branch<'_> {
+    async fn save_fact(&self, call: &ToolCall) -> Result<Outcome> {
+        let (Compaction { db, queue, tools, .. }, session) =
+            (self.compaction, &self.conversation.session);
+        let bot = lookup::bot(db, session.bot_id).await?;
+        // The context holds the session's first words, or a summary of them.
+        let scopes = bots::memory_scope_history(db, bot.id).await?;
+        let bot = Bot { settings: scopes.settings_for(session.id.uuid(), &bot.settings), ..bot };
+        let conversation = &Conversation { bot, session: session.clone() };
+        let user = ToolUser {
+            conversation,
+            activity: Activity::Compaction,
+            cause: conversation.bot_cause(),
+            reads: &self.reads,
+        };
+        let call = tools::Request::parse(&call.name, &call.arguments);
+        retrying(|| async {
+            let decided = tools.decide(&user, &call).await?;
+            let (mut tx, _) = queue.hold(self.job).await?;
+            decided.store(&mut tx).await?;
+            tx.commit().await?;
+            Ok(decided.publish().await)
+        })
+        .await
+    }
+}
+
+impl Summariser<'_> {
     /// Folds the first `cut` messages into the earlier summary, in requests that fit.
-    pub(super) async fn summarise_in_pieces(
-        &self,
-        conversation: &Conversation,
-        context: &Context,
-        cut: usize,
-    ) -> Result<String> {
-        let summariser = self.summariser(conversation)?;
+    pub(super) async fn in_pieces(self, context: &Context, cut: usize) -> Result<String> {
         let text = compaction::plain_text(&context.transcript()[..cut]);
         let (mut summary, mut rest) = (context.epoch.summary.clone(), text.as_str());
-        let most = summariser.model.window() * 2 / 5;
+        let most = self.model.window() * 2 / 5;
         let mut budget = most;
         while !rest.is_empty() {
             let (piece, after) = compaction::piece(rest, budget);
             let tokens = estimate_tokens(piece);
-            match summariser.piece(summary.as_deref(), piece).await? {
+            match self.piece(summary.as_deref(), piece).await {
                 Ok(longer) => (summary, rest) = (Some(longer), after),
-                Err(Declined::Filtered) if tokens <= most / REFUSED_SHARE => {
+                Err(NoSummary::Failed(error)) => return Err(error),
+                Err(NoSummary::Declined(Declined::Filtered)) if tokens <= most / REFUSED_SHARE => {
                     summary.get_or_insert_default().extend(["\n", refusal::LEFT_OUT]);
                     rest = after;
                 }
@@ -97,42 +182,5 @@ impl Engine {
             }
         }
         summary.ok_or_else(|| failed("there was nothing to summarise"))
-    }
-
-    fn summariser<'a>(
-        &'a self,
-        Conversation { bot, session }: &'a Conversation,
-    ) -> Result<Summariser<'a>> {
-        Ok(Summariser { engine: self, bot, model: self.models.of(bot)?, session: session.id })
-    }
-
-    async fn save_fact(
-        &self,
-        job: &Job,
-        conversation: &Conversation,
-        call: &ToolCall,
-        reads: &Reads,
-    ) -> Result<Outcome> {
-        let Conversation { bot, session } = conversation;
-        let bot = self.bot_by_id(bot.id).await?;
-        // The context holds the session's first words, or a summary of them.
-        let scopes = bots::memory_scope_history(&self.db, bot.id).await?;
-        let bot = Bot { settings: scopes.settings_for(session.id.uuid(), &bot.settings), ..bot };
-        let conversation = &Conversation { bot, session: session.clone() };
-        let user = ToolUser {
-            conversation,
-            activity: Activity::Compaction,
-            cause: conversation.bot_cause(),
-            reads,
-        };
-        let call = tools::Request::parse(&call.name, &call.arguments);
-        retrying(|| async {
-            let decided = self.decide(&user, &call).await?;
-            let (mut tx, _) = self.hold(job).await?;
-            decided.store(&mut tx).await?;
-            tx.commit().await?;
-            Ok(decided.publish().await)
-        })
-        .await
     }
 }

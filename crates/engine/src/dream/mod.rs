@@ -1,28 +1,39 @@
 //! Dream: consolidating what was said into memory, one scope at a time.
 
-mod commands;
-mod health;
+mod backlog;
 mod run;
 mod schedule;
 mod summarise;
-mod workbench;
+mod task;
+mod working_copy;
+
+use std::sync::Arc;
 
 pub(crate) use schedule::dream_alike;
 use serde::Serialize;
 use soulkeep_core::history::{Cause, ObjectId};
+use soulkeep_store::Db;
+use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::dreams;
 pub use soulkeep_store::dreams::{Dream, DreamStatus};
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::proposals::{self, ProposalStatus};
-use soulkeep_store::turns::Turn;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::keys::Caller;
-use crate::memory::{Diff, retrying};
+use crate::access::Caller;
+use crate::gateway::Gateway;
+use crate::gateway::Models;
+use crate::mcp::McpServers;
+use crate::memory::{Diff, History, LockedMemory, Memory, Staged, retrying};
+use crate::metrics::Metrics;
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Kind, Result};
+use crate::queue::Queue;
+use crate::search::Search;
+use crate::sessions::Snapshots;
+use crate::tools::Tools;
+use crate::{Code, Error, Result};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Dreamt {
@@ -48,31 +59,47 @@ pub struct DreamUndone {
     pub commit: Option<ObjectId>,
 }
 
-#[derive(Clone, Copy)]
-struct Answered<'a> {
-    job: &'a Job,
-    turn: &'a Turn,
-    reply: &'a str,
+/// The undoing of a run, with the bot locked. It is stored in its caller's transaction.
+pub(crate) struct Undo {
+    locked: LockedMemory,
+    staged: Staged,
+    run: Dream,
+    by: String,
 }
 
-impl Engine {
+pub struct Dreams {
+    pub(crate) db: Db,
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) gateway: Arc<Gateway>,
+    pub(crate) models: Arc<Models>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) history: Arc<History>,
+    pub(crate) snapshots: Arc<Snapshots>,
+    pub(crate) mcp_servers: Arc<McpServers>,
+    pub(crate) tools: Arc<Tools>,
+    pub(crate) search: Arc<Search>,
+    pub(crate) max_dreams: usize,
+}
+
+impl Dreams {
     /// Dreams everything that is new, whether or not it is due, and returns when that is over.
-    pub async fn dream(&self, bot: &Bot) -> Result<Dreamt> {
-        self.dream_once(bot, Uuid::now_v7()).await
+    pub async fn request(self: &Arc<Self>, bot: &Bot) -> Result<Dreamt> {
+        self.request_once(bot, Uuid::now_v7()).await
     }
 
     /// A repeat of `id` gives the runs of the first request, and waits for them if need be.
-    async fn dream_once(&self, bot: &Bot, id: Uuid) -> Result<Dreamt> {
-        self.models.for_dreams(bot)?;
+    pub(crate) async fn request_once(self: &Arc<Self>, bot: &Bot, id: Uuid) -> Result<Dreamt> {
+        self.models.check_for_dreams(bot)?;
         let job = Job { id, ..Job::new(bot.id, bot.id.uuid(), Work::Dream { requested: true }) };
-        let mut watch = self.queue.watchers.watch(job.id, job.lane, None);
-        let is_underway = jobs::exists(&self.db, id).await?;
-        let is_over = !is_underway && !dreams::of_job(&self.db, &job).await?.is_empty();
-        if !is_underway && !is_over {
-            self.submit(self.db.begin().await?, job.clone()).await?;
+        let mut watch = self.queue.watch(job.id, job.lane, None);
+        let is_queued = jobs::exists(&self.db, id).await?;
+        let is_over = !is_queued && !dreams::of_job(&self.db, &job).await?.is_empty();
+        if !is_queued && !is_over {
+            self.queue.submit(self, self.db.begin().await?, job.clone()).await?;
         }
         if !is_over {
-            watch.next(self).await?;
+            watch.next().await?;
         }
         let runs = dreams::of_job(&self.db, &job).await?;
         let failed = runs.iter().any(|run| run.status == DreamStatus::Failed);
@@ -83,17 +110,17 @@ impl Engine {
         })
     }
 
-    pub async fn list_dreams(&self, bot: &Bot, paging: &Paging) -> Result<Page<Dream>> {
+    pub async fn list(&self, bot: &Bot, paging: &Paging) -> Result<Page<Dream>> {
         paging.page(
             dreams::list(&self.db, bot.id, paging.position()?, paging.rows()?).await?,
             |run| run.id,
         )
     }
 
-    pub async fn dream_detail(&self, bot: &Bot, id: Uuid) -> Result<DreamDetail> {
-        let run = self.dream_run(bot, id).await?;
+    pub async fn detail(&self, bot: &Bot, id: Uuid) -> Result<DreamDetail> {
+        let run = self.get(bot, id).await?;
         let diff = match run.commit {
-            Some(commit) => self.commit_detail(bot, &commit.into()).await?.diff,
+            Some(commit) => self.history.commit(bot, &commit.into()).await?.diff,
             None => Diff::default(),
         };
         Ok(DreamDetail { run, diff })
@@ -101,63 +128,59 @@ impl Engine {
 
     /// Takes back a run's changes and proposals, and keeps later edits. Its cursor stays where it
     /// is, or the next run would make the same changes again.
-    pub async fn undo_dream(&self, caller: &Caller, bot: &Bot, id: Uuid) -> Result<DreamUndone> {
-        self.take_back(bot, &self.dream_run(bot, id).await?, caller.cause(), None).await
-    }
-
-    /// The turn of a `command` that asked for it ends in the same transaction.
-    async fn take_back(
-        &self,
-        bot: &Bot,
-        run: &Dream,
-        cause: Cause,
-        command: Option<Answered<'_>>,
-    ) -> Result<DreamUndone> {
-        let refusal = || {
-            Error::new(
-                Kind::Conflict,
-                "dream_not_done",
-                "this run failed or was already undone, so there is nothing to undo",
-            )
-        };
-        if run.status != DreamStatus::Done {
-            return Err(refusal());
-        }
+    pub async fn undo(&self, caller: &Caller, bot: &Bot, id: Uuid) -> Result<DreamUndone> {
+        let run = self.get(bot, id).await?;
         retrying(|| async {
-            let mut desk = self.desk(bot).await?;
-            let (changes, message) = match run.commit {
-                Some(commit) => desk.reversal(&commit.into()).await?,
-                None => Default::default(),
-            };
-            let staged = desk.stage(changes, cause.clone(), message).await?;
-            let mut tx = match command {
-                Some(Answered { job, .. }) => self.hold(job).await?.0,
-                None => self.db.begin().await?,
-            };
-            let commit = staged.store(&mut tx).await?;
-            if !dreams::mark_undone(&mut tx, run.id).await? {
-                return Err(refusal());
-            }
-            for id in &run.proposals {
-                proposals::decide(&mut tx, *id, ProposalStatus::Rejected, &cause.actor.name, None)
-                    .await?;
-            }
-            let publishing = desk.publish(staged);
-            match command {
-                Some(Answered { job, turn, reply }) => {
-                    self.conclude_then(tx, job, turn.clone(), reply.to_owned(), publishing).await?
-                }
-                None => {
-                    tx.commit().await?;
-                    publishing.await;
-                }
-            }
-            Ok(DreamUndone { run: Dream { status: DreamStatus::Undone, ..run.clone() }, commit })
+            let undo = self.stage_undo(bot, &run, caller.cause()).await?;
+            let mut tx = self.db.begin().await?;
+            undo.store(&mut tx).await?;
+            tx.commit().await?;
+            Ok(undo.publish().await)
         })
         .await
     }
 
-    async fn dream_run(&self, bot: &Bot, id: Uuid) -> Result<Dream> {
-        dreams::get(&self.db, bot.id, id).await?.ok_or_else(|| Error::not_found("dream"))
+    pub(crate) async fn stage_undo(&self, bot: &Bot, run: &Dream, cause: Cause) -> Result<Undo> {
+        if run.status != DreamStatus::Done {
+            return Err(not_done());
+        }
+        let mut locked = self.memory.lock(bot).await?;
+        let (changes, message) = match run.commit {
+            Some(commit) => locked.reversal(&commit.into()).await?,
+            None => Default::default(),
+        };
+        let by = cause.actor.name.clone();
+        let staged = locked.stage(changes, cause, message, None).await?;
+        Ok(Undo { locked, staged, run: run.clone(), by })
     }
+
+    async fn get(&self, bot: &Bot, id: Uuid) -> Result<Dream> {
+        dreams::get(&self.db, bot.id, id)
+            .await?
+            .ok_or_else(|| Error::not_found(Code::DreamNotFound))
+    }
+}
+
+impl Undo {
+    pub async fn store(&self, tx: &mut Tx) -> Result<()> {
+        self.staged.store(tx).await?;
+        if !dreams::mark_undone(tx, self.run.id).await? {
+            return Err(not_done());
+        }
+        for id in &self.run.proposals {
+            proposals::decide(tx, *id, ProposalStatus::Rejected, &self.by, None).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn publish(mut self) -> DreamUndone {
+        let commit = self.staged.commit();
+        self.locked.publish(self.staged).await;
+        DreamUndone { run: Dream { status: DreamStatus::Undone, ..self.run }, commit }
+    }
+}
+
+fn not_done() -> Error {
+    let detail = "this run failed or was already undone, so there is nothing to undo";
+    Error::new(Code::DreamNotDone, detail)
 }

@@ -1,6 +1,7 @@
 //! Deciding which bot dreams next, and what one Dream job takes on.
 
 use std::collections::hash_map::{Entry, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -10,16 +11,16 @@ use soulkeep_core::ids::BotId;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::summaries::{self, Among, Cursor, Uncovered};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 use uuid::Uuid;
 
-use crate::{Engine, Result};
+use super::Dreams;
+use crate::queue::Worker;
+use crate::{Error, Result, lookup};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// The gap between the starts of two scheduled Dreams.
 const STAGGER: Duration = Duration::from_millis(100);
-/// How long one model call gives way to turns. Without an end, a busy server would never dream.
-const YIELD_FOR: Duration = Duration::from_secs(30);
 /// One scope's backlog must not keep the others waiting.
 const RUNS_PER_SCOPE: usize = 5;
 
@@ -28,8 +29,8 @@ pub(crate) fn dream_alike(a: &Bot, b: &Bot) -> bool {
     (&a.settings, &a.model, a.deleted_at) == (&b.settings, &b.model, b.deleted_at)
 }
 
-impl Engine {
-    pub(crate) async fn schedule_dreams(self) -> Result<()> {
+impl Dreams {
+    pub(crate) async fn schedule(self: Arc<Self>) -> Result<()> {
         let busy = jobs::dreaming(&self.db).await?;
         let mut pause = LOOK_EVERY;
         if busy.len() < self.max_dreams && !self.queue.draining.is_cancelled() {
@@ -47,7 +48,7 @@ impl Engine {
                 .map(|cursor| cursor.bot_id)
                 .or(sessions.first().map(|session| session.bot_id))
             {
-                self.start_dream(bot).await?;
+                self.start(bot).await?;
                 pause = STAGGER;
             }
         }
@@ -55,7 +56,7 @@ impl Engine {
         Ok(())
     }
 
-    async fn start_dream(&self, bot: BotId) -> Result<()> {
+    async fn start(self: &Arc<Self>, bot: BotId) -> Result<()> {
         let mut tx = self.db.begin().await?;
         // All servers count under one lock.
         jobs::lock_lane(&mut tx, Uuid::nil()).await?;
@@ -63,7 +64,9 @@ impl Engine {
         if busy.len() >= self.max_dreams || busy.contains(&bot) {
             return Ok(());
         }
-        self.submit(tx, Job::new(bot, bot.uuid(), Work::Dream { requested: false })).await
+        self.queue
+            .submit(self, tx, Job::new(bot, bot.uuid(), Work::Dream { requested: false }))
+            .await
     }
 
     /// Returns those whose time has come, and puts off the rest until it will have.
@@ -80,14 +83,15 @@ impl Engine {
             .collect::<Vec<_>>()
         {
             if let Entry::Vacant(new) = bots.entry(id) {
-                new.insert(self.bot_by_id(id).await?);
+                new.insert(lookup::bot(&self.db, id).await?);
             }
         }
         let now = Utc::now();
         let when = |id: BotId, due: &dyn Fn(&Bot) -> Option<DateTime<Utc>>| {
             let bot = bots.get(&id).filter(|bot| bot.deleted_at.is_none())?;
             // A model may be configured by the next start.
-            let earliest = self.models.for_dreams(bot).err().map(|_| now + TimeDelta::hours(1));
+            let earliest =
+                self.models.check_for_dreams(bot).err().map(|_| now + TimeDelta::hours(1));
             due(bot).map(|due| earliest.map_or(due, |earliest| due.max(earliest)))
         };
         let (mut idle, mut later, mut ripe) = (Vec::new(), Vec::new(), Vec::new());
@@ -113,7 +117,7 @@ impl Engine {
         }
         // A change of settings since they were read found nothing put off yet, and so undid none of this.
         for (id, before) in bots {
-            if !dream_alike(&before, &self.bot_by_id(id).await?) {
+            if !dream_alike(&before, &lookup::bot(&self.db, id).await?) {
                 summaries::reconsider(&self.db, id).await?;
             }
         }
@@ -121,8 +125,8 @@ impl Engine {
     }
 
     /// Summarises the bot's idle sessions, then dreams its scopes. If `requested`, all of them.
-    pub(crate) async fn run_dreams(&self, job: &Job, requested: bool) -> Result<()> {
-        let bot = self.bot_by_id(job.bot_id).await?;
+    async fn run_dreams(&self, job: &Job, requested: bool) -> Result<()> {
+        let bot = lookup::bot(&self.db, job.bot_id).await?;
         let among = match requested {
             true => Among::AllOf {
                 bot: bot.id,
@@ -150,18 +154,19 @@ impl Engine {
                 cursor.failures = 0;
             }
         }
-        self.close_job(job).await
+        self.queue.close(job).await
+    }
+}
+
+impl Worker for Dreams {
+    type Known = ();
+
+    async fn work(self: &Arc<Self>, job: &Job, _: Option<()>) -> Result<()> {
+        self.run_dreams(job, job.work == Work::Dream { requested: true }).await
     }
 
-    /// Before each model call of a Dream that nobody is waiting for.
-    pub(super) async fn yield_to_turns(&self, job: &Job) -> Result<()> {
-        let deadline = Instant::now() + YIELD_FOR;
-        while job.work == (Work::Dream { requested: false })
-            && Instant::now() < deadline
-            && jobs::should_yield(&self.db, job).await?
-        {
-            sleep(Duration::from_millis(250)).await;
-        }
-        Ok(())
+    async fn fail(&self, job: &Job, error: &Error) -> Result<()> {
+        tracing::warn!("a Dream was given up: {error}");
+        self.queue.close(job).await
     }
 }

@@ -10,16 +10,18 @@ use soulkeep_store::jobs::Job;
 use soulkeep_store::messages::{self, Role, Said};
 use soulkeep_store::summaries::{self, Source, Uncovered};
 
+use super::Dreams;
 use super::run::new_run;
-use crate::compaction::{Declined, Summariser};
-use crate::{Engine, Error, Kind, Result};
+use crate::compaction::{Declined, NoSummary, Summariser};
+use crate::gateway::Purpose;
+use crate::{Code, Error, Kind, Result};
 
 /// The rest of a longer backlog waits for the next job.
 const PIECES_PER_JOB: usize = 8;
 /// The step of the back-off that a failed summary waits.
 const BACK_OFF_STEP: i32 = 4;
 
-impl Engine {
+impl Dreams {
     /// A failure is recorded as a failed run of the session's scope.
     pub(super) async fn summarise_for_history(
         &self,
@@ -31,8 +33,8 @@ impl Engine {
             match self.summarise_piece(job, bot, &session).await {
                 Ok(covered) if covered < session.said => session.summarised = covered,
                 Err(error) if error.interrupts() => return Err(error),
-                Err(error) if error.kind != Kind::NotFound => {
-                    let mut tx = self.hold_alone(job).await?;
+                Err(error) if error.kind() != Kind::NotFound => {
+                    let mut tx = self.queue.hold_alone(job).await?;
                     let failed = Dream {
                         status: DreamStatus::Failed,
                         error: Some(error.to_failure()),
@@ -51,7 +53,7 @@ impl Engine {
 
     /// Returns how many of the session's messages are now covered.
     async fn summarise_piece(&self, job: &Job, bot: &Bot, session: &Uncovered) -> Result<i32> {
-        let model = self.models.for_dreams(bot)?;
+        let model = &self.gateway.choose(bot, Purpose::Dream)?;
         // Three bytes are at most a token, and the last message may add as many tokens again.
         let tokens = (model.window() / 4).min(16_000);
         let mut said = messages::said(
@@ -80,20 +82,19 @@ impl Engine {
             })
             .collect();
         if estimate_tokens(&text) > dream::SHORT_TOKENS {
-            self.check_budget(bot).await?;
-            self.yield_to_turns(job).await?;
-            let summariser = Summariser { engine: self, bot, model, session: session.id };
-            text = match summariser.piece(None, &text).await? {
+            let summariser = Summariser { db: &self.db, model, session: session.id };
+            text = match summariser.piece(None, &text).await {
                 Ok(summary) => summary,
-                Err(Declined::Filtered) => refusal::LEFT_OUT.to_owned(),
-                Err(Declined::Overflow | Declined::Rejected) => {
+                Err(NoSummary::Failed(error)) => return Err(error),
+                Err(NoSummary::Declined(Declined::Filtered)) => refusal::LEFT_OUT.to_owned(),
+                Err(NoSummary::Declined(Declined::Overflow | Declined::Rejected)) => {
                     let detail = "a piece of a session did not fit the model; check that its context is its real window";
-                    return Err(Error::new(Kind::ModelFailed, "context_overflow", detail));
+                    return Err(Error::new(Code::ContextOverflow, detail));
                 }
             };
         }
         let covered = said.last().map_or(session.said, |last| last.ordinal + 1);
-        let mut tx = self.hold_alone(job).await?;
+        let mut tx = self.queue.hold_alone(job).await?;
         summaries::cover(&mut tx, session.id, covered).await?;
         if let (Some(last), Some(since)) = (said.last(), said.iter().map(spoken).min()) {
             summaries::append(

@@ -15,9 +15,9 @@ use soulkeep_store::mcp_servers::{self, McpTool, McpTools};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::SEPARATOR;
 use super::client::Endpoint;
-use crate::{Engine, Error, Kind, Result};
+use super::{McpServers, SEPARATOR};
+use crate::{Code, Error, Result};
 
 /// The longest name that every provider takes for a tool.
 const NAME_BYTES: usize = 64;
@@ -46,12 +46,12 @@ pub struct McpServerPatch {
     pub timeout_secs: Option<i32>,
 }
 
-impl Engine {
-    pub async fn list_mcp_servers(&self, bot: &Bot) -> Result<Vec<McpServer>> {
+impl McpServers {
+    pub async fn list(&self, bot: &Bot) -> Result<Vec<McpServer>> {
         Ok(mcp_servers::list(&self.db, bot.id).await?)
     }
 
-    pub async fn attach_mcp_server(&self, bot: &Bot, new: NewMcpServer) -> Result<McpServer> {
+    pub async fn attach(&self, bot: &Bot, new: NewMcpServer) -> Result<McpServer> {
         let NewMcpServer { name, url, headers, tools, timeout_secs } = new;
         if !(name.len() <= 24
             && name.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -61,13 +61,13 @@ impl Engine {
                 "name must be 1 to 24 ASCII letters, digits and -, and start with a letter",
             ));
         }
-        if self.list_mcp_servers(bot).await?.len() >= quota::MCP_SERVERS {
+        if self.list(bot).await?.len() >= quota::MCP_SERVERS {
             return Err(Error::invalid(format!(
                 "a bot may have {} MCP servers; detach one first",
                 quota::MCP_SERVERS
             )));
         }
-        self.check_secret_key().await?;
+        self.vault.check_key().await?;
         let id = Uuid::now_v7();
         let sealed = self.vault.seal(id, &Endpoint::default())?;
         let created_at = Utc::now().trunc_subsecs(6);
@@ -81,48 +81,38 @@ impl Engine {
             created_at,
         };
         let patch = McpServerPatch { url: Some(url), headers, tools: Some(tools), timeout_secs };
-        let server = self.patched_mcp_server(server, patch).await?;
+        let server = self.patched(server, patch).await?;
         match mcp_servers::insert(&self.db, bot.id, &server).await {
             Err(error) if soulkeep_store::is_duplicate(&error) => Err(Error::new(
-                Kind::Conflict,
-                "name_taken",
+                Code::NameTaken,
                 "the bot has an MCP server of that name; change it with PATCH",
             )),
             inserted => Ok(inserted.map(|()| server)?),
         }
     }
 
-    pub async fn patch_mcp_server(
-        &self,
-        bot: &Bot,
-        name: &str,
-        patch: McpServerPatch,
-    ) -> Result<McpServer> {
-        let server = self.patched_mcp_server(self.mcp_server(bot, name).await?, patch).await?;
+    pub async fn patch(&self, bot: &Bot, name: &str, patch: McpServerPatch) -> Result<McpServer> {
+        let server = self.patched(self.get(bot, name).await?, patch).await?;
         // Listing its tools takes a while, in which it may have been detached.
         mcp_servers::update(&self.db, &server)
             .await?
             .then_some(server)
-            .ok_or_else(|| Error::not_found("server"))
+            .ok_or_else(|| Error::not_found(Code::ServerNotFound))
     }
 
-    pub async fn detach_mcp_server(&self, bot: &Bot, name: &str) -> Result<()> {
-        Ok(mcp_servers::delete(&self.db, self.mcp_server(bot, name).await?.id).await?)
+    pub async fn detach(&self, bot: &Bot, name: &str) -> Result<()> {
+        Ok(mcp_servers::delete(&self.db, self.get(bot, name).await?.id).await?)
     }
 
     /// By its name or its id.
-    async fn mcp_server(&self, bot: &Bot, name: &str) -> Result<McpServer> {
-        let mut servers = self.list_mcp_servers(bot).await?.into_iter();
+    async fn get(&self, bot: &Bot, name: &str) -> Result<McpServer> {
+        let mut servers = self.list(bot).await?.into_iter();
         servers
             .find(|server| server.name == name || server.id.to_string() == name)
-            .ok_or_else(|| Error::not_found("server"))
+            .ok_or_else(|| Error::not_found(Code::ServerNotFound))
     }
 
-    async fn patched_mcp_server(
-        &self,
-        mut server: McpServer,
-        patch: McpServerPatch,
-    ) -> Result<McpServer> {
+    async fn patched(&self, mut server: McpServer, patch: McpServerPatch) -> Result<McpServer> {
         let known: Endpoint = self.vault.open(server.id, &server.sealed)?;
         let mut endpoint =
             Endpoint { url: patch.url.unwrap_or(known.url), headers: BTreeMap::new() };
@@ -140,11 +130,7 @@ impl Engine {
             server.tools.0.iter().map(|tool| tool.remote_name.clone()).collect()
         });
         let unreachable = |why: String| {
-            Error::new(
-                Kind::Invalid,
-                "mcp_unreachable",
-                format!("cannot list the tools of {origin}: {why}"),
-            )
+            Error::new(Code::McpUnreachable, format!("cannot list the tools of {origin}: {why}"))
         };
         let offered = endpoint.tools(server.timeout_secs.min(20)).await.map_err(unreachable)?;
         server.tools = choose(&server.name, &wanted, &offered)?;

@@ -1,21 +1,25 @@
-//! MCP in both directions: servers that a bot calls, and a bot's memory for other agents.
+//! The MCP servers whose tools a bot may call.
 
 mod attached;
 mod client;
-mod shared;
+
+use std::sync::Arc;
 
 pub use attached::{McpServer, McpServerPatch, NewMcpServer};
-pub use shared::PinnedFile;
+
 use soulkeep_core::metadata::disarm;
 use soulkeep_core::prompt::Snapshot;
 use soulkeep_core::text::{grouped, head};
 use soulkeep_core::tools::Outcome;
 use soulkeep_core::transcript::ToolDefinition;
+use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::mcp_servers;
 
 use self::client::{CallError, Endpoint};
-use crate::{Engine, Result};
+use crate::Result;
+use crate::gateway::Models;
+use crate::secrets::Vault;
 
 /// Between a server's name and its tool's. No built-in tool has it in its name.
 const SEPARATOR: &str = "__";
@@ -36,8 +40,14 @@ fn failed(why: &str) -> Outcome {
     }
 }
 
-impl Engine {
-    pub(crate) async fn outside_tools(&self, bot: &Bot) -> Result<Vec<ToolDefinition>> {
+pub struct McpServers {
+    pub(crate) db: Db,
+    pub(crate) vault: Arc<Vault>,
+    pub(crate) models: Arc<Models>,
+}
+
+impl McpServers {
+    pub(crate) async fn tools(&self, bot: &Bot) -> Result<Vec<ToolDefinition>> {
         let servers = mcp_servers::list(&self.db, bot.id).await?;
         Ok(servers
             .into_iter()
@@ -47,12 +57,7 @@ impl Engine {
     }
 
     /// A tool that an admin has taken away is refused at once, though snapshots still list it.
-    pub(crate) async fn call_outside(
-        &self,
-        bot: &Bot,
-        name: &str,
-        arguments: &str,
-    ) -> Result<Outcome> {
+    pub(crate) async fn call(&self, bot: &Bot, name: &str, arguments: &str) -> Result<Outcome> {
         let servers = mcp_servers::list(&self.db, bot.id).await?;
         let found = servers.iter().find_map(|server| {
             Some((server, server.tools.0.iter().find(|tool| tool.definition.name == name)?))

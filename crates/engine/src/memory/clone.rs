@@ -11,13 +11,12 @@ use futures_util::future::{BoxFuture, Shared};
 use soulkeep_core::history::{Cause, Change, ObjectId, Origin, Push};
 use soulkeep_core::ids::BotId;
 use soulkeep_core::text::Document;
-use soulkeep_core::tree::RootLimits;
+
 use soulkeep_memory::{MemoryError, Root};
 use soulkeep_store::bots::Bot;
 use soulkeep_store::origin::PendingPush;
 use tokio::sync::{OwnedMutexGuard, oneshot};
 
-use super::Recent;
 use crate::{Error, Result};
 
 /// How many pushes pass between looks at whether a clone wants packing.
@@ -27,14 +26,13 @@ const FEW_OBJECTS: usize = 8;
 
 pub struct Roots {
     base: PathBuf,
-    pub capacity: RootLimits,
-    pub recent: Arc<Recent>,
+
     locks: Mutex<HashMap<BotId, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 impl Roots {
-    pub fn new(base: PathBuf, capacity: RootLimits, recent: Arc<Recent>) -> Self {
-        Self { base, capacity, recent, locks: Mutex::default() }
+    pub fn new(base: PathBuf) -> Self {
+        Self { base, locks: Mutex::default() }
     }
 
     pub fn dir(&self, folder: &str) -> PathBuf {
@@ -52,7 +50,6 @@ impl Roots {
     }
 
     pub async fn erase(&self, bot: BotId, folder: &str) -> Result<()> {
-        self.recent.forget(folder);
         let _lock = self.lock(bot).await;
         match tokio::fs::remove_dir_all(self.dir(folder)).await {
             Err(error) if error.kind() != ErrorKind::NotFound => {

@@ -1,6 +1,7 @@
 //! A bot's files, as an admin reads and writes them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::Serialize;
 use soulkeep_core::findings;
@@ -13,14 +14,16 @@ use soulkeep_core::pinned::PinnedText;
 use soulkeep_core::text::Document;
 use soulkeep_core::tree::Tree;
 use soulkeep_core::warning::Warning;
+use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::origin;
 use utoipa::ToSchema;
 
+use super::Memory;
 use super::retrying;
-use crate::keys::Caller;
+use crate::access::Caller;
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Kind, Result};
+use crate::{Code, Error, Result};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct FileInfo {
@@ -85,14 +88,19 @@ pub struct Written {
     pub file: Option<FileInfo>,
 }
 
-impl Engine {
-    pub async fn list_files(
+pub struct Files {
+    pub(crate) db: Db,
+    pub(crate) memory: Arc<Memory>,
+}
+
+impl Files {
+    pub async fn list(
         &self,
         bot: &Bot,
         revision: Option<&Revision>,
         paging: &Paging,
     ) -> Result<FileList> {
-        let (commit, mut tree, mut warnings) = self.files_at(bot, revision).await?;
+        let (commit, mut tree, mut warnings) = self.at(bot, revision).await?;
         let mut entries: Vec<FileEntry> = tree.entries().cloned().collect();
         entries.sort_by_cached_key(|entry| {
             tree.pinned_kind(&entry.path).map_or(usize::MAX, |kind| kind as usize)
@@ -103,7 +111,7 @@ impl Engine {
             .iter()
             .map(|entry| entry.path.clone())
             .filter(|path| Pinned::at(path).is_some());
-        self.supply(bot.id, &mut tree, &pinned.collect::<Vec<_>>()).await?;
+        self.memory.supply(bot.id, &mut tree, &pinned.collect::<Vec<_>>()).await?;
 
         warnings.extend(findings::of_names(&tree).into_iter().map(|(_, warning)| warning));
         if revision.is_none() {
@@ -132,22 +140,23 @@ impl Engine {
 
     /// Those of the pinned files `paths` that exist, without listing the rest.
     pub async fn describe_pinned(&self, bot: &Bot, paths: &[MemoryPath]) -> Result<Vec<FileInfo>> {
-        let (_, mut tree, _) = self.files_at(bot, None).await?;
+        let (_, mut tree, _) = self.at(bot, None).await?;
         let paths: Vec<_> = paths.iter().map(|path| tree.addressed(path)).collect();
-        self.supply(bot.id, &mut tree, &paths).await?;
+        self.memory.supply(bot.id, &mut tree, &paths).await?;
         let entries = paths.iter().filter_map(|path| tree.exact(path));
         Ok(entries.map(|entry| describe(&tree, entry, &bot.limits, &[])).collect())
     }
 
-    pub async fn read_file(
+    pub async fn read(
         &self,
         bot: &Bot,
         path: &MemoryPath,
         revision: Option<&Revision>,
     ) -> Result<FileContent> {
-        let (_, tree, _) = self.files_at(bot, revision).await?;
+        let (_, tree, _) = self.at(bot, revision).await?;
         let entry = tree.exact(&tree.addressed(path)).cloned().ok_or_else(|| no_file(path))?;
         let bytes = self
+            .memory
             .blobs(bot.id, vec![entry.blob])
             .await?
             .remove(&entry.blob)
@@ -156,32 +165,27 @@ impl Engine {
     }
 
     /// A revision's commit and files; for the present, also what is amiss on disk.
-    async fn files_at(
+    async fn at(
         &self,
         bot: &Bot,
         revision: Option<&Revision>,
     ) -> Result<(ObjectId, Tree, Vec<Warning>)> {
         retrying(|| async {
-            let mut desk = self.desk(bot).await?;
+            let mut locked = self.memory.lock(bot).await?;
             let Some(revision) = revision else {
-                return Ok((desk.head(), desk.tree, desk.warnings));
+                return Ok((locked.head(), locked.tree, locked.warnings));
             };
-            let commit = desk.resolve(revision).await?.id;
-            Ok((commit, desk.tree_at(commit).await?, Vec::new()))
+            let commit = locked.resolve(revision).await?.id;
+            Ok((commit, locked.tree_at(commit).await?, Vec::new()))
         })
         .await
     }
 
-    pub async fn write_file(
-        &self,
-        caller: &Caller,
-        bot: &Bot,
-        write: &FileWrite,
-    ) -> Result<Written> {
+    pub async fn write(&self, caller: &Caller, bot: &Bot, write: &FileWrite) -> Result<Written> {
         retrying(|| async {
-            let mut desk = self.desk(bot).await?;
-            let path = desk.tree.addressed(&write.path);
-            let current = desk.tree.exact(&path).map(|entry| entry.blob);
+            let mut locked = self.memory.lock(bot).await?;
+            let path = locked.tree.addressed(&write.path);
+            let current = locked.tree.exact(&path).map(|entry| entry.blob);
             write.precondition.check(&path, current)?;
             let verb = match (&write.content, current) {
                 (None, None) => return Err(no_file(&path)),
@@ -190,22 +194,23 @@ impl Engine {
                 (Some(_), Some(_)) => "Update",
             };
             let changes = vec![Change { path: path.clone(), content: write.content.clone() }];
-            desk.tree.admit(&changes, self.roots.capacity)?;
+
             let message = write
                 .message
                 .as_ref()
                 .map_or_else(|| format!("{verb} {path}"), CommitMessage::to_string);
-            let changed = desk.commit(changes, caller.cause(), message).await?.is_some();
+            let changed = locked.commit(changes, caller.cause(), message).await?.is_some();
             let (commit, created, entry) =
-                (desk.head(), current.is_none(), desk.tree.exact(&path).cloned());
+                (locked.head(), current.is_none(), locked.tree.exact(&path).cloned());
             // The write is done. Upkeep that fails here happens at the bot's next use.
-            desk.keep_up().await.ok();
+            locked.keep_up().await.ok();
             let file = entry.zip(write.content.clone()).map(|(entry, content)| {
-                desk.tree.supply(entry.blob, content);
-                let findings =
-                    findings::of_names(&desk.tree).into_iter().filter(|(about, _)| **about == path);
+                locked.tree.supply(entry.blob, content);
+                let findings = findings::of_names(&locked.tree)
+                    .into_iter()
+                    .filter(|(about, _)| **about == path);
                 describe(
-                    &desk.tree,
+                    &locked.tree,
                     &entry,
                     &bot.limits,
                     &findings.map(|(_, warning)| warning).collect::<Vec<_>>(),
@@ -242,7 +247,7 @@ impl Precondition {
             }
             _ => return Ok(()),
         };
-        Err(Error::new(Kind::PreconditionFailed, "file_changed", detail))
+        Err(Error::new(Code::FileChanged, detail))
     }
 }
 
@@ -275,8 +280,7 @@ fn describe(tree: &Tree, entry: &FileEntry, limits: &Limits, findings: &[Warning
 
 fn no_file(path: &MemoryPath) -> Error {
     Error::new(
-        Kind::NotFound,
-        "file_not_found",
+        Code::FileNotFound,
         format!("there is no file {path}; list the bot's files to see what exists"),
     )
 }

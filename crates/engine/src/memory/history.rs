@@ -1,24 +1,28 @@
 //! Browsing history: commits, diffs and blame.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use soulkeep_core::history::{ActorKind, Difference, ObjectId, Revision, pair_renames};
-use soulkeep_core::ids::{BotId, SessionId};
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Label;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::quota;
 use soulkeep_core::text::Document;
 use soulkeep_memory::{Blame, FileDiff, unified_diff};
+use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 pub use soulkeep_store::commits::Commit;
 use soulkeep_store::commits::{self, CommitFilter, Lineage};
-use soulkeep_store::origin;
+
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Desk, blocking, retrying};
+use super::Files;
+use super::Memory;
+use super::{LockedMemory, blocking, retrying};
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Kind, Result};
+use crate::{Code, Error, Result};
 
 /// How many versions of files are in memory at once.
 const BATCH: usize = 32;
@@ -62,19 +66,25 @@ pub struct BlameLine {
     pub commit: Commit,
 }
 
-impl Engine {
-    pub async fn list_commits(
+pub struct History {
+    pub(crate) db: Db,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) files: Arc<Files>,
+}
+
+impl History {
+    pub async fn commits(
         &self,
         bot: &Bot,
         query: CommitQuery,
         paging: &Paging,
     ) -> Result<Page<Commit>> {
-        let desk = self.desk(bot).await?;
+        let locked = self.memory.lock(bot).await?;
         let actor = query.actor.map(|actor| actor.to_string());
         let actor_kind =
             actor.clone().and_then(|actor| serde_json::from_value::<ActorKind>(actor.into()).ok());
-        let path = query.path.map(|path| desk.tree.addressed(&path));
-        drop(desk);
+        let path = query.path.map(|path| locked.tree.addressed(&path));
+        drop(locked);
         let filter = CommitFilter {
             path,
             actor_kind,
@@ -87,11 +97,11 @@ impl Engine {
         )
     }
 
-    pub async fn commit_detail(&self, bot: &Bot, revision: &Revision) -> Result<CommitDetail> {
+    pub async fn commit(&self, bot: &Bot, revision: &Revision) -> Result<CommitDetail> {
         let (commit, differences) = retrying(|| async {
-            let mut desk = self.desk(bot).await?;
-            let commit = desk.resolve(revision).await?;
-            let differences = desk.made_by(&commit).await?;
+            let mut locked = self.memory.lock(bot).await?;
+            let commit = locked.resolve(revision).await?;
+            let differences = locked.made_by(&commit).await?;
             Ok((commit, differences))
         })
         .await?;
@@ -107,10 +117,10 @@ impl Engine {
         path: Option<&MemoryPath>,
     ) -> Result<Diff> {
         let mut differences = retrying(|| async {
-            let mut desk = self.desk(bot).await?;
-            let (from, to) = (desk.resolve(from).await?, desk.resolve(to).await?);
+            let mut locked = self.memory.lock(bot).await?;
+            let (from, to) = (locked.resolve(from).await?, locked.resolve(to).await?);
             let renames = commits::renames(&self.db, bot.id, from.seq + 1..to.seq + 1).await?;
-            Ok(pair_renames(desk.differences(Some(from.id), to.id).await?, &renames))
+            Ok(pair_renames(locked.differences(Some(from.id), to.id).await?, &renames))
         })
         .await?;
         differences.retain(|difference| path.is_none_or(|path| difference.touches(path)));
@@ -123,11 +133,10 @@ impl Engine {
         path: &MemoryPath,
         paging: &Paging,
     ) -> Result<Page<BlameLine>> {
-        let file = self.read_file(bot, path, None).await?;
+        let file = self.files.read(bot, path, None).await?;
         let not_text = || {
             Error::new(
-                Kind::Invalid,
-                "not_text",
+                Code::NotText,
                 format!("{path} is not text, so it has no lines; list its commits instead"),
             )
         };
@@ -140,6 +149,7 @@ impl Engine {
             let Some(oldest) = versions.last() else { break };
             before = oldest.seq;
             let contents = self
+                .memory
                 .blobs(
                     bot.id,
                     versions
@@ -189,19 +199,13 @@ impl Engine {
         })
     }
 
-    pub(crate) async fn blobs(
-        &self,
-        bot: BotId,
-        ids: Vec<ObjectId>,
-    ) -> Result<HashMap<ObjectId, Vec<u8>>> {
-        Ok(origin::blobs(&self.db, bot, &ids).await?.into_iter().collect())
-    }
-
     async fn render(&self, bot: &Bot, differences: Vec<Difference>) -> Result<Diff> {
         let mut rendered = Diff::default();
         for batch in differences.chunks(BATCH) {
-            let contents =
-                self.blobs(bot.id, batch.iter().flat_map(Difference::blobs).collect()).await?;
+            let contents = self
+                .memory
+                .blobs(bot.id, batch.iter().flat_map(Difference::blobs).collect())
+                .await?;
             let batch = batch.to_vec();
             for file in blocking(move || {
                 batch
@@ -229,12 +233,11 @@ fn render_file(difference: &Difference, contents: &HashMap<ObjectId, Vec<u8>>) -
     unified_diff(&FileDiff { old, new })
 }
 
-impl Desk {
+impl LockedMemory {
     pub(crate) async fn resolve(&mut self, revision: &Revision) -> Result<Commit> {
         let unknown = || {
             Error::new(
-                Kind::NotFound,
-                "commit_not_found",
+                Code::CommitNotFound,
                 format!("this bot has no commit {revision}; the commits route lists them"),
             )
         };
@@ -251,7 +254,7 @@ impl Desk {
     }
 
     async fn lookup(&mut self, prefix: String) -> Result<Option<Commit>> {
-        let mut found = commits::starting_with(&self.engine.db, self.bot.id, &prefix).await?;
+        let mut found = commits::starting_with(&self.memory.db, self.bot.id, &prefix).await?;
         if found.len() > 1 {
             return Err(Error::invalid(format!(
                 "several commits start with {prefix}; give more digits"
@@ -274,7 +277,7 @@ impl Desk {
         let differences = self.git(move |root| root.differences(root.ancestor(id, 1)?, id)).await?;
         Ok(pair_renames(
             differences,
-            &commits::renames(&self.engine.db, self.bot.id, commit.seq..commit.seq + 1).await?,
+            &commits::renames(&self.memory.db, self.bot.id, commit.seq..commit.seq + 1).await?,
         ))
     }
 }

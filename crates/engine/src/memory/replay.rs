@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use serde::Serialize;
 use soulkeep_core::defaults;
 use soulkeep_core::history::{Change, ObjectId};
 use soulkeep_core::layout::Area;
@@ -10,10 +9,9 @@ use soulkeep_core::path::MemoryPath;
 use soulkeep_core::text::Document;
 use soulkeep_memory::{FileDiff, blob_id, merge_lines, unified_diff};
 use soulkeep_store::commits;
-use utoipa::ToSchema;
 
-use super::{Desk, blocking};
-use crate::{Error, Kind, Result};
+use super::{LockedMemory, blocking};
+use crate::{Code, Conflict, Error, Result};
 
 /// One file as it was and as it should be. A side is `None` where the file does not exist.
 #[derive(Debug, Clone)]
@@ -30,15 +28,6 @@ pub enum Follow {
     WithinArea,
     /// For taking a change back.
     Anywhere,
-}
-
-#[derive(Debug, Clone, Serialize, ToSchema)]
-pub struct Conflict {
-    pub path: MemoryPath,
-    /// The change that could not be made, as a unified diff.
-    pub wanted: String,
-    /// How the file has changed meanwhile.
-    pub since: String,
 }
 
 impl FilePatch {
@@ -159,7 +148,7 @@ impl FilePatch {
     }
 }
 
-impl Desk {
+impl LockedMemory {
     /// The changes that take `steps` from today's files, following renames after commit `seq`.
     pub(crate) async fn replay(&mut self, steps: Vec<FilePatch>, seq: i64) -> Result<Vec<Change>> {
         self.replay_following(steps, seq, Follow::WithinArea).await
@@ -171,7 +160,7 @@ impl Desk {
         seq: i64,
         follow: Follow,
     ) -> Result<Vec<Change>> {
-        let renames = commits::renames(&self.engine.db, self.bot.id, seq + 1..i64::MAX).await?;
+        let renames = commits::renames(&self.memory.db, self.bot.id, seq + 1..i64::MAX).await?;
         let steps: Vec<_> =
             blocking(move || steps.into_iter().map(|step| step.after(&renames, follow)).collect())
                 .await?;
@@ -209,12 +198,9 @@ impl Desk {
             let detail = format!(
                 "later edits changed the same lines of {paths}, or moved it out of reach, so nothing was done; see conflicts, and edit or restore by hand"
             );
-            return Err(Error {
-                conflicts,
-                ..Error::new(Kind::Conflict, "merge_conflict", detail)
-            });
+            return Err(Error { conflicts, ..Error::new(Code::MergeConflict, detail) });
         }
-        self.tree.admit(&changes, self.engine.roots.capacity)?;
+
         Ok(changes)
     }
 }

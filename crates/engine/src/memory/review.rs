@@ -1,20 +1,24 @@
 //! Proposals: changes by the bot that wait for an admin.
 
+use std::sync::Arc;
+
 use soulkeep_core::history::{Cause, Change};
 use soulkeep_core::ids::BotId;
 use soulkeep_core::quota;
 use soulkeep_core::tools::Edit;
 use soulkeep_core::tree::Tree;
+use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::proposals::{self, NewProposal};
 pub use soulkeep_store::proposals::{Proposal, ProposalStatus};
 use uuid::Uuid;
 
+use super::Memory;
 use super::replay::FilePatch;
 use super::{blocking, retrying};
-use crate::keys::Caller;
+use crate::access::Caller;
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Kind, Result};
+use crate::{Code, Error, Result};
 
 pub enum Proposed {
     New(Box<NewProposal>),
@@ -22,7 +26,7 @@ pub enum Proposed {
     TooMany,
 }
 
-impl Engine {
+impl Memory {
     /// An edit of `tree` as a proposal, for the caller to store.
     pub(crate) async fn propose(
         &self,
@@ -66,8 +70,15 @@ impl Engine {
             }
         })
     }
+}
 
-    pub async fn list_proposals(
+pub struct Proposals {
+    pub(crate) db: Db,
+    pub(crate) memory: Arc<Memory>,
+}
+
+impl Proposals {
+    pub async fn list(
         &self,
         bot: &Bot,
         status: Option<ProposalStatus>,
@@ -79,38 +90,43 @@ impl Engine {
         )
     }
 
-    pub async fn waiting_proposals(&self, bot: &Bot) -> Result<i64> {
+    pub async fn waiting(&self, bot: &Bot) -> Result<i64> {
         Ok(proposals::waiting(&self.db, bot.id, "").await?.0)
     }
 
-    pub async fn proposal(&self, bot: &Bot, id: Uuid) -> Result<Proposal> {
-        proposals::get(&self.db, bot.id, id).await?.ok_or_else(|| Error::not_found("proposal"))
+    pub async fn get(&self, bot: &Bot, id: Uuid) -> Result<Proposal> {
+        proposals::get(&self.db, bot.id, id)
+            .await?
+            .ok_or_else(|| Error::not_found(Code::ProposalNotFound))
     }
 
     /// Commits the proposal under its own cause, merged with the edits made since.
-    pub async fn accept_proposal(&self, caller: &Caller, bot: &Bot, id: Uuid) -> Result<Proposal> {
+    pub async fn accept(&self, caller: &Caller, bot: &Bot, id: Uuid) -> Result<Proposal> {
         let admin = &caller.key().name;
         retrying(|| async {
-            let mut desk = self.desk(bot).await?;
-            let proposal = self.proposal(bot, id).await?;
+            let mut locked = self.memory.lock(bot).await?;
+            let proposal = self.get(bot, id).await?;
             if proposal.status != ProposalStatus::Pending {
                 return Err(decided());
             }
             let changes = proposals::changes(&self.db, id).await?;
-            let bases =
-                self.blobs(bot.id, changes.iter().filter_map(|(base, _)| *base).collect()).await?;
+            let bases = self
+                .memory
+                .blobs(bot.id, changes.iter().filter_map(|(base, _)| *base).collect())
+                .await?;
             let steps = FilePatch::all(
                 changes
                     .into_iter()
                     .map(|(base, change)| (base.and_then(|base| bases.get(&base).cloned()), change))
                     .collect(),
             );
-            let changes = desk.replay(steps, proposal.base_seq).await?;
-            let staged = desk
+            let changes = locked.replay(steps, proposal.base_seq).await?;
+            let staged = locked
                 .stage(
                     changes,
                     Cause { approved_by: Some(admin.clone()), ..proposal.cause },
                     proposal.message,
+                    None,
                 )
                 .await?;
 
@@ -120,14 +136,14 @@ impl Engine {
                 .await?
                 .ok_or_else(decided)?;
             tx.commit().await?;
-            desk.publish(staged).await;
+            locked.publish(staged).await;
             Ok(accepted)
         })
         .await
     }
 
-    pub async fn reject_proposal(&self, caller: &Caller, bot: &Bot, id: Uuid) -> Result<Proposal> {
-        self.proposal(bot, id).await?;
+    pub async fn reject(&self, caller: &Caller, bot: &Bot, id: Uuid) -> Result<Proposal> {
+        self.get(bot, id).await?;
         let mut tx = self.db.begin().await?;
         let rejected =
             proposals::decide(&mut tx, id, ProposalStatus::Rejected, &caller.key().name, None)
@@ -139,5 +155,5 @@ impl Engine {
 }
 
 fn decided() -> Error {
-    Error::new(Kind::Conflict, "proposal_decided", "this proposal was already accepted or rejected")
+    Error::new(Code::ProposalDecided, "this proposal was already accepted or rejected")
 }

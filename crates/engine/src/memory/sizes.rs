@@ -8,8 +8,8 @@ use soulkeep_core::pinned::readable;
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::commits::{self, Lineage};
 
-use super::blocking;
-use crate::{Engine, Result};
+use super::{History, blocking};
+use crate::Result;
 
 /// The most versions, and the most changes of limits, that are read.
 const STEPS: i64 = 100;
@@ -26,9 +26,9 @@ pub struct SizeStep {
     pub commit: Option<ObjectId>,
 }
 
-impl Engine {
+impl History {
     /// Oldest first. Empty for a file that is not pinned.
-    pub async fn size_history(&self, bot: &Bot, path: &MemoryPath) -> Result<Vec<SizeStep>> {
+    pub async fn sizes(&self, bot: &Bot, path: &MemoryPath) -> Result<Vec<SizeStep>> {
         let Some(kind) = Pinned::at(path) else { return Ok(Vec::new()) };
         let versions = self.version_sizes(bot, path).await?;
         let mut changes = bots::limit_changes(&self.db, bot.id, None, STEPS).await?;
@@ -75,7 +75,8 @@ impl Engine {
             let seqs: Vec<_> = batch.iter().map(|version| version.seq).collect();
             let commits = commits::at(&self.db, bot.id, &seqs).await?;
             let blobs: Vec<_> = batch.iter().map(|version| version.blob).collect();
-            let contents = self.blobs(bot.id, blobs.iter().flatten().copied().collect()).await?;
+            let contents =
+                self.memory.blobs(bot.id, blobs.iter().flatten().copied().collect()).await?;
             let path = path.clone();
             let count = move |blob: Option<ObjectId>| {
                 let bytes = blob.and_then(|blob| contents.get(&blob));

@@ -8,9 +8,9 @@ use soulkeep_store::commits::Commit;
 use utoipa::ToSchema;
 
 use super::replay::{FilePatch, Follow};
-use super::{Desk, retrying};
-use crate::keys::Caller;
-use crate::{Engine, Error, Kind, Result};
+use super::{History, LockedMemory, retrying};
+use crate::access::Caller;
+use crate::{Code, Error, Result};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,7 +29,7 @@ pub struct Undone {
     pub changed: bool,
 }
 
-impl Engine {
+impl History {
     pub async fn restore(
         &self,
         caller: &Caller,
@@ -37,23 +37,23 @@ impl Engine {
         Restore { rev, path }: &Restore,
     ) -> Result<Undone> {
         retrying(|| async {
-            let mut desk = self.desk(bot).await?;
-            let target = desk.resolve(rev).await?.id;
-            let then = desk.tree_at(target).await?;
+            let mut locked = self.memory.lock(bot).await?;
+            let target = locked.resolve(rev).await?.id;
+            let then = locked.tree_at(target).await?;
             let path = path.as_ref().map(|path| then.addressed(path));
             if let Some(path) =
                 path.as_ref().filter(|path| !then.entries().any(|entry| entry.path.is_within(path)))
             {
                 return Err(Error::new(
-                    Kind::NotFound,
-                    "file_not_found",
+                    Code::FileNotFound,
                     format!("{rev} has no {path}; choose a revision that has it"),
                 ));
             }
-            let mut differences = desk.differences(Some(desk.head()), target).await?;
+            let mut differences = locked.differences(Some(locked.head()), target).await?;
             differences
                 .retain(|difference| path.as_ref().is_none_or(|path| difference.touches(path)));
             let contents = self
+                .memory
                 .blobs(
                     bot.id,
                     differences
@@ -67,13 +67,13 @@ impl Engine {
                 Some(Change { path: new.or(old)?.path, content })
             };
             let changes: Vec<Change> = differences.into_iter().filter_map(change).collect();
-            desk.tree.admit(&changes, self.roots.capacity)?;
+
             let message = format!(
                 "Restore {} to {}",
                 path.as_ref().map_or("all files", MemoryPath::as_str),
                 target.short()
             );
-            desk.undo(changes, caller.cause(), message).await
+            locked.undo(changes, caller.cause(), message).await
         })
         .await
     }
@@ -81,21 +81,21 @@ impl Engine {
     /// Takes back one commit's changes, and keeps those made since.
     pub async fn revert(&self, caller: &Caller, bot: &Bot, revision: &Revision) -> Result<Undone> {
         retrying(|| async {
-            let mut desk = self.desk(bot).await?;
-            let (changes, message) = desk.reversal(revision).await?;
-            desk.undo(changes, caller.cause(), message).await
+            let mut locked = self.memory.lock(bot).await?;
+            let (changes, message) = locked.reversal(revision).await?;
+            locked.undo(changes, caller.cause(), message).await
         })
         .await
     }
 }
 
-impl Desk {
+impl LockedMemory {
     /// The changes that revert a commit, and a message for them.
     pub(crate) async fn reversal(&mut self, revision: &Revision) -> Result<(Vec<Change>, String)> {
         let commit = self.resolve(revision).await?;
         let differences = self.made_by(&commit).await?;
         let contents = self
-            .engine
+            .memory
             .blobs(self.bot.id, differences.iter().flat_map(Difference::blobs).collect())
             .await?;
         let whole = |file: Option<FileEntry>| {

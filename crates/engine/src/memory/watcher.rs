@@ -11,8 +11,8 @@ use soulkeep_memory::{RootStat, RootWatcher, Watches};
 use soulkeep_store::bots::Bot;
 use tokio::sync::Notify;
 
-use super::blocking;
-use crate::{Engine, Result};
+use super::{Memory, blocking};
+use crate::Result;
 
 /// A burst of saves ends after this much quiet, or is cut off so that no save waits two seconds.
 const QUIET: Duration = Duration::from_millis(600);
@@ -120,11 +120,11 @@ impl Recent {
 }
 
 impl Watching {
-    fn new(engine: &Engine) -> Self {
-        let recent = Arc::clone(&engine.roots.recent);
+    fn new(memory: &Memory) -> Self {
+        let recent = Arc::clone(&memory.recent);
         let changed = move |folder: &std::ffi::OsStr| recent.changed(&folder.to_string_lossy());
-        let events = (engine.roots.recent.mode == WatchMode::Events)
-            .then(|| RootWatcher::new(&engine.roots.dir(""), changed));
+        let events = (memory.recent.mode == WatchMode::Events)
+            .then(|| RootWatcher::new(&memory.roots.dir(""), changed));
         let events = events.and_then(|watcher| {
             watcher
                 .inspect_err(|error| tracing::warn!("polling, as files cannot be watched: {error}"))
@@ -134,8 +134,8 @@ impl Watching {
     }
 
     /// Follows the recent roots and no others. Those in `due` may have new folders.
-    fn refresh(&mut self, engine: &Engine, due: &[(String, BotId)], poll: bool) {
-        let recent: Vec<String> = engine.roots.recent.bots().keys().cloned().collect();
+    fn refresh(&mut self, memory: &Memory, due: &[(String, BotId)], poll: bool) {
+        let recent: Vec<String> = memory.recent.bots().keys().cloned().collect();
         for (_, gone) in self.followed.extract_if(|folder, _| !recent.contains(folder)) {
             self.events
                 .as_mut()
@@ -150,10 +150,10 @@ impl Watching {
             if !self.followed.get(&folder).is_none_or(looked_at) {
                 continue;
             }
-            let stat = RootStat::at(&engine.roots.dir(&folder));
+            let stat = RootStat::at(&memory.roots.dir(&folder));
             let followed = self.followed.entry(folder.clone()).or_default();
             if followed.polled.is_some_and(|before| before != stat.fingerprint) {
-                engine.roots.recent.changed(&folder);
+                memory.recent.changed(&folder);
             }
             let watched = self
                 .events
@@ -164,10 +164,10 @@ impl Watching {
     }
 }
 
-impl Engine {
-    pub(crate) async fn watch_recent_bots(self) -> Result<()> {
-        let (recent, engine) = (&self.roots.recent, self.clone());
-        let mut watching = blocking(move || Watching::new(&engine)).await?;
+impl Memory {
+    pub(crate) async fn watch_recent_bots(self: Arc<Self>) -> Result<()> {
+        let (recent, memory) = (&self.recent, self.clone());
+        let mut watching = blocking(move || Watching::new(&memory)).await?;
         let mut polled_at = Instant::now();
         loop {
             let (due, bursting) = recent.take_due();
@@ -175,9 +175,9 @@ impl Engine {
             if poll {
                 polled_at = Instant::now();
             }
-            let (engine, folders) = (self.clone(), due.clone());
+            let (memory, folders) = (self.clone(), due.clone());
             watching = blocking(move || {
-                watching.refresh(&engine, &folders, poll);
+                watching.refresh(&memory, &folders, poll);
                 watching
             })
             .await?;

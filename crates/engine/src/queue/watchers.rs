@@ -9,9 +9,9 @@ use soulkeep_store::turns::Turn;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use uuid::Uuid;
 
-use super::Seat;
-use crate::turns::TurnEvent;
-use crate::{Engine, Error, Result};
+use super::{Queue, TurnSlot};
+use crate::events::TurnEvent;
+use crate::{Error, Result};
 
 /// Notifications can be lost, so a watcher also looks for itself.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -24,39 +24,38 @@ pub enum Signal {
 
 struct Watched {
     lane: Uuid,
-    seat: Option<Seat>,
+    slot: Option<TurnSlot>,
     senders: Vec<UnboundedSender<Signal>>,
 }
 
-#[derive(Clone, Default)]
-pub struct Watchers(Arc<Mutex<HashMap<Uuid, Watched>>>);
+#[derive(Default)]
+pub struct Watchers(Mutex<HashMap<Uuid, Watched>>);
 
 pub struct Watch {
     job: Uuid,
     signals: UnboundedReceiver<Signal>,
-    watchers: Watchers,
+    queue: Arc<Queue>,
+}
+
+impl Queue {
+    /// Begin before the job is stored, so that no signal is missed.
+    pub(crate) fn watch(self: &Arc<Self>, job: Uuid, lane: Uuid, slot: Option<TurnSlot>) -> Watch {
+        let (sender, signals) = unbounded_channel();
+        let mut all = self.watchers.all();
+        all.entry(job).or_insert(Watched { lane, slot, senders: Vec::new() }).senders.push(sender);
+        Watch { job, signals, queue: self.clone() }
+    }
 }
 
 impl Watchers {
-    /// Begin before the job is stored, so that no signal is missed.
-    pub fn watch(&self, job: Uuid, lane: Uuid, seat: Option<Seat>) -> Watch {
-        let (sender, signals) = unbounded_channel();
-        self.all()
-            .entry(job)
-            .or_insert(Watched { lane, seat, senders: Vec::new() })
-            .senders
-            .push(sender);
-        Watch { job, signals, watchers: self.clone() }
-    }
-
     pub fn send(&self, job: Uuid, signal: impl Fn() -> Signal) {
         for sender in self.all().get(&job).iter().flat_map(|watched| &watched.senders) {
             sender.send(signal()).ok();
         }
     }
 
-    pub fn seat(&self, job: Uuid) -> Option<Seat> {
-        self.all().get(&job)?.seat.clone()
+    pub fn slot(&self, job: Uuid) -> Option<TurnSlot> {
+        self.all().get(&job)?.slot.clone()
     }
 
     pub fn is_watching(&self, job: Uuid) -> bool {
@@ -73,14 +72,14 @@ impl Watchers {
 }
 
 impl Watch {
-    pub async fn next(&mut self, engine: &Engine) -> Result<Signal> {
+    pub async fn next(&mut self) -> Result<Signal> {
         loop {
             tokio::select! {
                 biased;
                 Some(signal) = self.signals.recv() => return Ok(signal),
-                () = engine.queue.stopped.cancelled() => return Err(Error::stopping()),
+                () = self.queue.stopped.cancelled() => return Err(Error::stopping()),
                 () = tokio::time::sleep(LOOK_EVERY) => {
-                    if engine.queue.claims(self.job).is_empty() && !jobs::exists(&engine.db, self.job).await? {
+                    if self.queue.claims(self.job).is_empty() && !jobs::exists(&self.queue.db, self.job).await? {
                         return Ok(Signal::Finished(None));
                     }
                 }
@@ -92,7 +91,7 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         self.signals.close();
-        let mut all = self.watchers.all();
+        let mut all = self.queue.watchers.all();
         if let Some(watched) = all.get_mut(&self.job) {
             watched.senders.retain(|sender| !sender.is_closed());
             if watched.senders.is_empty() {

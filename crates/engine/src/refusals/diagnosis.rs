@@ -4,7 +4,7 @@ use soulkeep_core::prompt::Snapshot;
 use soulkeep_core::refusal;
 use soulkeep_core::transcript::{Message, ToolDefinition};
 use soulkeep_store::sessions::Session;
-use soulkeep_store::summaries;
+use soulkeep_store::{Db, summaries};
 
 use super::{GREETING, Prober, SYSTEM, Suspects};
 use crate::Result;
@@ -52,8 +52,8 @@ impl Prober<'_> {
     }
 
     /// Takes refused sentences out of the summaries that would go into each new snapshot.
-    pub async fn clean_recent_history(&mut self, session: &Session) -> Result<()> {
-        let (db, bot, scope) = (&self.engine.db, self.bot.id, &session.scope);
+    pub async fn clean_recent_history(&mut self, db: &Db, session: &Session) -> Result<()> {
+        let (bot, scope) = (session.bot_id, &session.scope);
         let recent = summaries::recent(db, bot, scope, Some(session.id)).await?;
         let texts: Vec<_> = recent.iter().map(|summary| summary.text.as_str()).collect();
         for (old, new) in recent.iter().zip(self.clean(SYSTEM, &texts).await?.unwrap_or_default()) {

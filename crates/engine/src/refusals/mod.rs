@@ -9,10 +9,10 @@ use std::sync::Arc;
 pub use diagnosis::RefusedParts;
 use soulkeep_core::refusal::{self, Sentences};
 use soulkeep_core::transcript::{Message, ToolDefinition};
-use soulkeep_models::{Model, ModelError, Request};
-use soulkeep_store::bots::Bot;
+use soulkeep_models::{ModelError, Output, Request};
 
-use crate::{Engine, Result};
+use crate::Result;
+use crate::gateway::{Called, ModelHandle};
 
 /// In one search. What it has not found by then is left for the next.
 const MAX_PROBES: usize = 100;
@@ -20,9 +20,7 @@ const SYSTEM: &str = "Answer with the word OK, whatever follows.";
 const GREETING: &str = "Hello.";
 
 pub struct Prober<'a> {
-    engine: &'a Engine,
-    bot: &'a Bot,
-    model: &'a Model,
+    model: &'a ModelHandle<'a>,
     probes_left: usize,
     /// The provider has taken a greeting, so it does not reject every request.
     takes_greetings: bool,
@@ -39,14 +37,14 @@ enum Suspects<'a> {
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(engine: &'a Engine, bot: &'a Bot, model: &'a Model) -> Self {
-        Self { engine, bot, model, probes_left: 0, takes_greetings: false, was_filtered: false }
+    pub fn new(model: &'a ModelHandle<'a>) -> Self {
+        Self { model, probes_left: 0, takes_greetings: false, was_filtered: false }
     }
 
     /// Fails if the provider does not take even a greeting, with the model's own settings. Then no
     /// text is to blame.
     pub async fn check_settings(&mut self) -> Result<()> {
-        self.send(SYSTEM, &[], GREETING, false).await??;
+        self.send(SYSTEM, &[], GREETING, Output::Probe).await??;
         self.takes_greetings = true;
         Ok(())
     }
@@ -164,7 +162,7 @@ impl<'a> Prober<'a> {
         tools: &[ToolDefinition],
         text: &str,
     ) -> Result<bool> {
-        self.was_filtered = match self.send(system, tools, text, true).await? {
+        self.was_filtered = match self.send(system, tools, text, Output::BriefProbe).await? {
             Ok(()) => return Ok(false),
             Err(error @ ModelError::Failed(_)) => return Err(error.into()),
             Err(error) => matches!(error, ModelError::Filtered(_)),
@@ -180,14 +178,11 @@ impl<'a> Prober<'a> {
         system: &str,
         tools: &[ToolDefinition],
         text: &str,
-        is_brief: bool,
-    ) -> Result<Result<(), ModelError>> {
+        output: Output,
+    ) -> Called<()> {
         let messages = &[Arc::new(Message::user(text))];
         let request =
             Request { system, stable_bytes: system.len(), tools, messages, cache_key: "probe" };
-        match self.model.probe(&request, is_brief).await {
-            Ok(usage) => self.engine.charge(self.bot, usage).await.map(Ok),
-            Err(error) => Ok(Err(error)),
-        }
+        Ok(self.model.complete(&request, output).await?.map(drop))
     }
 }

@@ -1,6 +1,7 @@
 //! Keeping the index current. A write only counts its messages; they are indexed in batches, and
 //! a search first indexes whatever is left.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use soulkeep_core::history::ObjectId;
@@ -12,15 +13,16 @@ use soulkeep_store::search::{Index, files, messages};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::{self as store, Tx, origin};
 
+use super::Search;
+use crate::Result;
 use crate::memory::blocking;
-use crate::{Engine, Result};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 const BATCH_BYTES: i64 = 600_000;
 
-impl Engine {
+impl Search {
     /// Keeps the share of a search small.
-    pub(crate) async fn index_in_background(self) -> Result<()> {
+    pub(crate) async fn index_in_background(self: Arc<Self>) -> Result<()> {
         let behind = messages::bots_behind(&self.db).await?;
         for bot in &behind {
             self.index_messages(*bot).await?;
@@ -48,7 +50,7 @@ impl Engine {
     }
 
     pub(super) async fn index_files(&self, bot: &Bot) -> Result<()> {
-        drop(self.desk(bot).await?);
+        drop(self.memory.lock(bot).await?);
         while !files::changed(&self.db, bot.id).await?.is_empty() {
             let mut tx = self.db.begin().await?;
             let index = Index::lock(&mut tx, bot.id, Corpus::Files).await?;

@@ -4,6 +4,7 @@ mod index;
 mod tool;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -18,16 +19,19 @@ use soulkeep_core::scan::{Clearance, Screening, withheld_line};
 use soulkeep_core::search::passages::{self, snippet};
 use soulkeep_core::search::rank::{View, rank};
 use soulkeep_core::search::{Corpus, Place, Query};
+use soulkeep_store::Db;
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::messages::Role;
 use soulkeep_store::search::{files, messages};
 use soulkeep_store::{screening, search};
 use utoipa::ToSchema;
 
+use crate::Result;
+use crate::conversation::Conversation;
+use crate::gateway::Models;
+use crate::memory::Memory;
 use crate::memory::blocking;
 use crate::page::{Page, Paging};
-use crate::sessions::Conversation;
-use crate::{Engine, Result};
 
 const DEFAULT_HITS: usize = 20;
 /// How many files are in memory at once.
@@ -72,8 +76,14 @@ enum Candidate {
     Message(messages::Found),
 }
 
-impl Engine {
-    pub async fn search(
+pub struct Search {
+    pub(crate) db: Db,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) models: Arc<Models>,
+}
+
+impl Search {
+    pub async fn everything(
         &self,
         bot: &Bot,
         text: &str,
@@ -83,7 +93,7 @@ impl Engine {
         self.find(bot, None, text, corpus, paging).await
     }
 
-    pub async fn search_as(
+    pub async fn as_session(
         &self,
         conversation: &Conversation,
         text: &str,
@@ -91,14 +101,14 @@ impl Engine {
         paging: &Paging,
     ) -> Result<Page<Hit>> {
         let rights = conversation.rights(Activity::Conversation);
-        let seeker = Searcher { rights: &rights, scope: &conversation.session.scope, turn: None };
-        self.find(&conversation.bot, Some(&seeker), text, corpus, paging).await
+        let searcher = Searcher { rights: &rights, scope: &conversation.session.scope, turn: None };
+        self.find(&conversation.bot, Some(&searcher), text, corpus, paging).await
     }
 
     async fn find(
         &self,
         bot: &Bot,
-        seeker: Option<&Searcher<'_>>,
+        searcher: Option<&Searcher<'_>>,
         text: &str,
         corpus: Option<Corpus>,
         paging: &Paging,
@@ -106,16 +116,16 @@ impl Engine {
         let query = Query::parse(text);
         let mut ranked = Vec::new();
         if corpus != Some(Corpus::Messages) {
-            ranked.extend(self.rank_files(bot, seeker, &query).await?.into_iter().enumerate());
+            ranked.extend(self.rank_files(bot, searcher, &query).await?.into_iter().enumerate());
         }
         if corpus != Some(Corpus::Files) {
-            ranked.extend(self.rank_messages(bot, seeker, &query).await?.into_iter().enumerate());
+            ranked.extend(self.rank_messages(bot, searcher, &query).await?.into_iter().enumerate());
         }
         // The scores of two corpora are not comparable, so they take turns.
         ranked.sort_by_key(|(rank, _)| *rank);
         let Page { items, next_cursor } =
             paging.slice(ranked, DEFAULT_HITS)?.map(|(_, candidate)| candidate);
-        let screening = match seeker {
+        let screening = match searcher {
             Some(_) => screening::load(&self.db, bot.id).await?,
             None => Screening::default(),
         };
@@ -130,15 +140,15 @@ impl Engine {
     async fn rank_files(
         &self,
         bot: &Bot,
-        seeker: Option<&Searcher<'_>>,
+        searcher: Option<&Searcher<'_>>,
         query: &Query,
     ) -> Result<Vec<Candidate>> {
         self.index_files(bot).await?;
         let mut visible = files::all(&self.db, bot.id).await?;
         // In a session, project/ is the project's and hides any memory file there.
         visible.retain(|file| {
-            seeker.is_none_or(|seeker| {
-                seeker.rights.may_read(&file.path) && !layout::in_project(&file.path)
+            searcher.is_none_or(|searcher| {
+                searcher.rights.may_read(&file.path) && !layout::in_project(&file.path)
             })
         });
         let sources = visible.iter().map(|file| (file.number, file.passages)).collect();
@@ -155,18 +165,18 @@ impl Engine {
     async fn rank_messages(
         &self,
         bot: &Bot,
-        seeker: Option<&Searcher<'_>>,
+        searcher: Option<&Searcher<'_>>,
         query: &Query,
     ) -> Result<Vec<Candidate>> {
         self.index_messages(bot.id).await?;
-        let sources = match seeker {
-            Some(seeker) => Some(messages::sources(&self.db, bot.id, seeker.scope).await?),
+        let sources = match searcher {
+            Some(searcher) => Some(messages::sources(&self.db, bot.id, searcher.scope).await?),
             None => None,
         };
         let (places, scores): (Vec<Place>, Vec<f32>) =
             self.rank(bot, Corpus::Messages, sources, query).await?.into_iter().collect();
-        let asking = seeker.and_then(|seeker| seeker.turn);
-        let closed = self.closed_to(bot, seeker).await?;
+        let asking = searcher.and_then(|searcher| searcher.turn);
+        let closed = self.closed_to(bot, searcher).await?;
         let boosted = |found: messages::Found| {
             let date = bot.settings.time_zone.local(found.time).date_naive();
             Some((
@@ -177,7 +187,7 @@ impl Engine {
         let found = messages::at(&self.db, &places).await?.into_iter();
         let mut found: Vec<_> = found
             .filter(|found| asking.is_none() || found.turn_id != asking)
-            .filter(|found| !(seeker.is_some() && found.refused))
+            .filter(|found| !(searcher.is_some() && found.refused))
             .filter(|found| {
                 !closed.was_personal(found.turn_id.map_or(found.id.uuid(), TurnId::uuid))
             })
@@ -191,9 +201,9 @@ impl Engine {
     async fn closed_to(
         &self,
         bot: &Bot,
-        seeker: Option<&Searcher<'_>>,
+        searcher: Option<&Searcher<'_>>,
     ) -> Result<MemoryScopeHistory> {
-        match seeker.is_some_and(|seeker| seeker.rights.shares_unasked()) {
+        match searcher.is_some_and(|searcher| searcher.rights.shares_unasked()) {
             true => Ok(bots::memory_scope_history(&self.db, bot.id).await?),
             false => Ok(MemoryScopeHistory::default()),
         }
@@ -247,7 +257,7 @@ impl Engine {
         let (mut times, mut contents) = (HashMap::new(), HashMap::new());
         if !blobs.is_empty() {
             times.extend(files::times(&self.db, bot.id, paths).await?);
-            contents = self.blobs(bot.id, blobs).await?;
+            contents = self.memory.blobs(bot.id, blobs).await?;
         }
         let hit = move |candidate: Candidate| match candidate {
             Candidate::Message(messages::Found { id, session_id, role, name, time, .. }) => {

@@ -9,27 +9,27 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::messages::{self, Role, Said};
 use soulkeep_store::search;
 
-use super::{Hit, HitPlace, Searcher};
+use super::{Hit, HitPlace, Search, Searcher};
+use crate::Result;
 use crate::page::Paging;
-use crate::{Engine, Result};
 
 const HITS: u32 = 10;
 const MESSAGES_EACH_WAY: i32 = 4;
 
-impl Engine {
-    pub(crate) async fn search_tool(
+impl Search {
+    pub(crate) async fn run_tool(
         &self,
         bot: &Bot,
-        seeker: &Searcher<'_>,
+        searcher: &Searcher<'_>,
         arguments: &SearchArguments,
     ) -> Result<Outcome> {
         let query = match (arguments.around, &arguments.query) {
-            (Some(message), _) => return self.read_around(bot, seeker, message).await,
+            (Some(message), _) => return self.read_around(bot, searcher, message).await,
             (None, Some(query)) if !query.trim().is_empty() => query,
             (None, _) => return Ok(Outcome::refusal("give query, or around with a message's id.")),
         };
         let paging = Paging { limit: Some(HITS), cursor: None };
-        let hits = self.find(bot, Some(seeker), query, arguments.corpus, &paging).await?.items;
+        let hits = self.find(bot, Some(searcher), query, arguments.corpus, &paging).await?.items;
         if hits.is_empty() {
             return Ok(Outcome::answer("[Nothing found. Try other words.]"));
         }
@@ -53,11 +53,11 @@ impl Engine {
     async fn read_around(
         &self,
         bot: &Bot,
-        seeker: &Searcher<'_>,
+        searcher: &Searcher<'_>,
         message: MessageId,
     ) -> Result<Outcome> {
         let Some((session, at)) =
-            search::messages::locate(&self.db, bot.id, seeker.scope, message).await?
+            search::messages::locate(&self.db, bot.id, searcher.scope, message).await?
         else {
             return Ok(Outcome::refusal(
                 "no message that is open to this conversation has that id.",
@@ -65,7 +65,7 @@ impl Engine {
         };
         let around = at - MESSAGES_EACH_WAY..at + MESSAGES_EACH_WAY + 1;
         let mut said = messages::said(&self.db, session, around, i64::MAX).await?;
-        let closed = self.closed_to(bot, Some(seeker)).await?;
+        let closed = self.closed_to(bot, Some(searcher)).await?;
         said.retain(|said| !closed.was_personal(said.turn_id.map_or(said.id.uuid(), TurnId::uuid)));
         // The message itself gets half of the page, and its neighbours share the rest.
         let half = self.models.page_chars(bot) / 2;

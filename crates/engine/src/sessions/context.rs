@@ -5,12 +5,15 @@ use std::sync::Arc;
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::transcript::{Message, Reply};
 use soulkeep_models::Request;
+use soulkeep_store::Db;
 use soulkeep_store::epochs::Epoch;
 use soulkeep_store::messages;
 use soulkeep_store::sessions::Session;
 
-use crate::{Engine, Result};
+use crate::cache::Cache;
+use crate::{Result, lookup};
 
+const CACHE_BYTES: usize = 24 << 20;
 /// About what a parsed tool definition, and a message without its text, take in memory.
 const TOOL_BYTES: usize = 3_000;
 const MESSAGE_BYTES: usize = 200;
@@ -28,15 +31,30 @@ pub struct Context {
     bytes: usize,
 }
 
-impl Engine {
+pub struct Contexts {
+    db: Db,
+    cache: Cache<SessionId, Context>,
+}
+
+impl Contexts {
+    pub fn new(db: Db) -> Self {
+        Self { db, cache: Cache::new(CACHE_BYTES) }
+    }
+
+    pub fn forget(&self, session: SessionId) {
+        self.cache.remove(&session);
+    }
+
     /// Reads from Postgres only what this server has not seen of the epoch.
-    pub(crate) async fn context(&self, session: &Session) -> Result<Context> {
+    pub async fn get(&self, session: &Session) -> Result<Context> {
         let known =
-            self.contexts.get(&session.id).filter(|context| context.epoch.number == session.epoch);
+            self.cache.get(&session.id).filter(|context| context.epoch.number == session.epoch);
         let mut context = match known {
             Some(context) if context.next_seq() == session.length => return Ok(context),
             Some(context) if context.next_seq() < session.length => context,
-            _ => Context::opening(session.id, self.epoch(session, session.epoch).await?),
+            _ => {
+                Context::opening(session.id, lookup::epoch(&self.db, session, session.epoch).await?)
+            }
         };
         let (next, own_seq) = (context.next_seq(), context.epoch.own_seq);
         if next < session.length {
@@ -49,14 +67,14 @@ impl Engine {
                     .map(carried),
             );
         }
-        self.keep_context(context.clone());
+        self.keep(context.clone());
         Ok(context)
     }
 
     /// Only for a context whose every message has been committed.
-    pub(crate) fn keep_context(&self, context: Context) {
+    pub fn keep(&self, context: Context) {
         let (session, bytes) = (context.session, context.bytes);
-        self.contexts.put(session, context, bytes);
+        self.cache.put(session, context, bytes);
     }
 }
 

@@ -6,7 +6,8 @@ use soulkeep_store::messages::{self, StoredMessage};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns::{self, Turn};
 
-use crate::{Engine, Result};
+use super::Transcripts;
+use crate::Result;
 
 const MESSAGES: i64 = 100;
 /// How many messages are shown before the one that was asked for.
@@ -31,7 +32,7 @@ pub struct Excerpt {
     pub later: Option<i64>,
 }
 
-impl Engine {
+impl Transcripts {
     pub async fn excerpt(&self, session: &Session, stretch: Stretch) -> Result<Excerpt> {
         let last = session.length - MESSAGES;
         let (start, aside) = match stretch {

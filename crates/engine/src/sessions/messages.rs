@@ -3,21 +3,22 @@
 use chrono::{DateTime, Datelike, Utc};
 use serde::Deserialize;
 use soulkeep_core::ids::MessageId;
-use soulkeep_core::metadata::Envelope;
+use soulkeep_store::Db;
+
 use soulkeep_core::names::{Label, PersonId, Prose};
 use soulkeep_core::quota;
 use soulkeep_core::text::grouped;
 use soulkeep_core::transcript::Message;
 pub use soulkeep_store::messages::StoredMessage;
-use soulkeep_store::messages::{self, Destination, NewMessage, Role, ToolUse};
+use soulkeep_store::messages::{self, Destination, NewMessage, ToolUse};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
 use utoipa::ToSchema;
 
-use super::Conversation;
-use crate::keys::Caller;
+use crate::access::Caller;
+use crate::conversation::{Conversation, check_size, user_message};
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Kind, Result};
+use crate::{Code, Error, Result, lookup};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -42,22 +43,24 @@ pub enum AppendedRole {
     Assistant,
 }
 
-impl Engine {
-    pub async fn list_messages(
-        &self,
-        session: &Session,
-        paging: &Paging,
-    ) -> Result<Page<StoredMessage>> {
+pub struct Transcripts {
+    pub(crate) db: Db,
+}
+
+impl Transcripts {
+    pub async fn list(&self, session: &Session, paging: &Paging) -> Result<Page<StoredMessage>> {
         let skip = i64::from(paging.position::<u32>()?.unwrap_or(0));
         let next = skip + paging.size()? as i64;
         paging.page(messages::list(&self.db, session.id, skip, paging.rows()?).await?, |_| next)
     }
 
     pub async fn message(&self, session: &Session, id: MessageId) -> Result<StoredMessage> {
-        messages::get(&self.db, session.id, id).await?.ok_or_else(|| Error::not_found("message"))
+        messages::get(&self.db, session.id, id)
+            .await?
+            .ok_or_else(|| Error::not_found(Code::MessageNotFound))
     }
 
-    pub async fn append_messages(
+    pub async fn append(
         &self,
         caller: &Caller,
         conversation: &Conversation,
@@ -78,7 +81,7 @@ impl Engine {
             .into_iter()
             .map(|message| message.checked(conversation))
             .collect::<Result<Vec<_>>>()?;
-        let (mut tx, session) = self.lock_session(conversation.session.id).await?;
+        let (mut tx, session) = lookup::lock_session(&self.db, conversation.session.id).await?;
         // Nothing may come between a running turn's request and its answer.
         let destination = if turns::running(&mut *tx, session.id).await?.is_some() {
             Destination::Inbox
@@ -126,40 +129,4 @@ impl AppendedMessage {
             },
         })
     }
-}
-
-/// A person's message with its metadata block, rendered this once.
-pub fn user_message(
-    conversation: &Conversation,
-    text: &str,
-    time: DateTime<Utc>,
-    name: Option<&str>,
-    person: Option<&PersonId>,
-) -> NewMessage {
-    let envelope = Envelope {
-        time: conversation.bot.settings.time_zone.local(time),
-        channel: conversation.session.setup.platform.as_deref().unwrap_or("api"),
-        speaker: name,
-        speaker_id: person.map(PersonId::as_str),
-    };
-    NewMessage {
-        id: MessageId::generate(),
-        role: Role::User,
-        text: text.to_owned(),
-        name: name.or(envelope.speaker_id).map(str::to_owned),
-        time,
-        payload: Message::user(envelope.wrap(text)),
-    }
-}
-
-pub fn check_size(what: &str, text: &str) -> Result<()> {
-    if text.len() <= quota::MESSAGE_BYTES {
-        return Ok(());
-    }
-    let detail = format!(
-        "{what} may have {} bytes (256 KiB), and this has {}; shorten it",
-        grouped(quota::MESSAGE_BYTES),
-        grouped(text.len())
-    );
-    Err(Error::new(Kind::TooLarge, "message_too_large", detail))
 }

@@ -5,26 +5,33 @@ mod excerpt;
 mod messages;
 mod snapshots;
 
-pub(crate) use context::Context;
+use std::sync::Arc;
+
+pub(crate) use context::{Context, Contexts};
 pub use excerpt::{Excerpt, Stretch};
-pub use messages::{Appended, AppendedMessage, AppendedRole, StoredMessage};
-pub(crate) use messages::{check_size, user_message};
+pub use messages::{Appended, AppendedMessage, AppendedRole, StoredMessage, Transcripts};
+
 use serde::{Deserialize, Serialize};
-pub use snapshots::SnapshotView;
+pub use snapshots::{SnapshotView, Snapshots};
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::{PersonId, Slug};
+use soulkeep_core::text::digest;
+use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 pub use soulkeep_store::messages::Role;
-use soulkeep_store::sessions::{self, FoundSession, Setup};
+use soulkeep_store::sessions::{self, FoundSession, SessionLookup};
 pub use soulkeep_store::sessions::{Session, SessionKind};
-use soulkeep_store::{Tx, jobs};
+use soulkeep_store::{StoreError, jobs};
 use utoipa::{IntoParams, ToSchema};
-use uuid::Uuid;
 
+use crate::access::Keys;
+use crate::access::{Caller, Need};
+use crate::batch::Batches;
+pub use crate::conversation::Conversation;
 use crate::error::despite_deadlocks;
-use crate::keys::{Caller, Need};
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Result};
+use crate::search::Search;
+use crate::{Code, Error, Result};
 
 #[derive(Debug, Default, Deserialize, ToSchema, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -59,88 +66,61 @@ pub struct SessionView {
     pub stale: Vec<String>,
 }
 
-/// A session and the bot that it belongs to.
-#[derive(Debug, Clone)]
-pub struct Conversation {
-    pub bot: Bot,
-    pub session: Session,
+pub struct Sessions {
+    pub(crate) db: Db,
+    pub(crate) keys: Arc<Keys>,
+    pub(crate) snapshots: Arc<Snapshots>,
+    pub(crate) contexts: Arc<Contexts>,
+    pub(crate) search: Arc<Search>,
+    pub(crate) lookups: Lookups,
 }
 
-impl Engine {
-    pub(crate) async fn checked_setup(&self, bot: &Bot, new: NewSession) -> Result<Setup> {
-        let kind = new.kind.unwrap_or_default();
-        if kind == SessionKind::Group && new.person.is_some() {
-            return Err(Error::invalid(
-                "a group session has no person; name the speaker of each turn instead",
-            ));
-        }
-        if let Some(instructions) = &new.instructions {
-            check_size("instructions", instructions)?;
-            if instructions.contains('\0') {
-                return Err(Error::invalid("instructions must not hold a NUL character"));
+impl Sessions {
+    /// For a request to a session, which is read along with the key. Whether the caller may see it
+    /// is still for [`Caller::enter`] to say.
+    pub async fn authenticate_in(
+        &self,
+        secret: &str,
+        session: SessionId,
+    ) -> Result<(Caller, Option<Conversation>)> {
+        let digest = digest(secret);
+        match self.lookups.submit((session, Some(digest.clone()))).await?? {
+            Some(FoundSession { session, bot, key }) => {
+                Ok((self.keys.vet(key, &digest)?, Some(Conversation { bot, session })))
             }
+            None => Ok((self.keys.holder_of(&digest).await?, None)),
         }
-        if let Some(name) = &new.project
-            && self.project_of(bot, name.as_str()).await?.is_none()
-        {
-            return Err(Error::invalid(format!(
-                "there is no project {name} for this bot; an admin registers one with POST /v1/projects"
-            )));
-        }
-        let personality = new
-            .personality
-            .map(|name| self.personalities(bot).choose(&name))
-            .transpose()?
-            .flatten();
-        Ok(Setup {
-            kind,
-            person: new.person,
-            instructions: new.instructions,
-            project: new.project.map(|name| name.to_string()),
-            personality,
-            chat: (kind == SessionKind::Group).then(Uuid::now_v7),
-            ..Setup::default()
-        })
     }
 
     /// The session with this id, if `caller` may do `need` with it.
-    pub async fn conversation(
-        &self,
-        caller: &Caller,
-        id: SessionId,
-        need: Need,
-    ) -> Result<Conversation> {
-        caller.enter(self.conversation_by_id(id).await?, need)
+    pub async fn get(&self, caller: &Caller, id: SessionId, need: Need) -> Result<Conversation> {
+        caller.enter(self.by_id(id).await?, need)
     }
 
-    pub(crate) async fn conversation_by_id(&self, id: SessionId) -> Result<Conversation> {
+    pub(crate) async fn by_id(&self, id: SessionId) -> Result<Conversation> {
         let FoundSession { session, bot, .. } =
-            self.statements.visit.submit((id, None)).await??.ok_or_else(no_session)?;
+            self.lookups.submit((id, None)).await??.ok_or_else(no_session)?;
         Ok(Conversation { bot, session })
     }
 
-    pub async fn open_session(
-        &self,
-        caller: &Caller,
-        bot: &Bot,
-        new: NewSession,
-    ) -> Result<SessionView> {
+    pub async fn open(&self, caller: &Caller, bot: &Bot, new: NewSession) -> Result<SessionView> {
         caller.check_speaker(new.person.as_ref())?;
-        let setup = self.checked_setup(bot, new).await?;
-        let snapshot = self.fresh_snapshot(bot, &setup).await?;
+        let setup = self.snapshots.checked_setup(bot, new).await?;
+        let snapshot = self.snapshots.fresh(bot, &setup).await?;
         let session =
             sessions::open(&self.db, bot.id, Some(caller.key().id), &setup, &snapshot).await?;
         Ok(SessionView { session, stale: Vec::new() })
     }
 
-    pub async fn view_session(&self, conversation: Conversation) -> Result<SessionView> {
-        self.with_staleness(&conversation.bot, vec![conversation.session])
+    pub async fn view(&self, conversation: Conversation) -> Result<SessionView> {
+        self.snapshots
+            .with_staleness(&conversation.bot, vec![conversation.session])
             .await?
             .pop()
             .ok_or_else(no_session)
     }
 
-    pub async fn list_sessions(
+    pub async fn list(
         &self,
         caller: &Caller,
         bot: &Bot,
@@ -154,30 +134,30 @@ impl Engine {
             }
             None => sessions::list(&self.db, bot.id, key, before, rows).await?,
         };
-        paging.page(self.with_staleness(bot, sessions).await?, |view| view.session.id)
+        paging.page(self.snapshots.with_staleness(bot, sessions).await?, |view| view.session.id)
     }
 
     /// Erases the session with its messages and summaries, and stops its work. Its commits stay.
-    pub async fn delete_session(&self, session: &Session) -> Result<()> {
+    pub async fn delete(&self, session: &Session) -> Result<()> {
         despite_deadlocks(|| async {
-            let mut tx = self.unindex(session).await?;
+            let mut tx = self.search.unindex(session).await?;
             sessions::lock(&mut tx, session.id).await?.ok_or_else(no_session)?;
             jobs::clear_lane(&mut tx, session.id.uuid()).await?;
             sessions::delete(&mut tx, session.id).await?;
-            self.contexts.remove(&session.id);
+            self.contexts.forget(session.id);
             Ok(tx.commit().await?)
         })
         .await
     }
+}
 
-    /// Begins a transaction in which nothing else happens to the session.
-    pub(crate) async fn lock_session(&self, id: SessionId) -> Result<(Tx, Session)> {
-        let mut tx = self.db.begin().await?;
-        let session = sessions::lock(&mut tx, id).await?.ok_or_else(no_session)?;
-        Ok((tx, session))
-    }
+type Lookups = Batches<SessionLookup, Result<Option<FoundSession>, StoreError>>;
+
+/// Requests that come together share the statement that reads their sessions.
+pub(crate) fn lookups(db: Db) -> Lookups {
+    Batches::new(db, |db, all| async move { Ok(sessions::look_up(&db, &all).await?) })
 }
 
 fn no_session() -> Error {
-    Error::not_found("session")
+    Error::not_found(Code::SessionNotFound)
 }

@@ -1,25 +1,33 @@
 //! Making snapshots, showing them, and telling when one is out of date.
 
 use std::collections::hash_map::{Entry, HashMap};
+use std::sync::Arc;
 
 use serde::Serialize;
 use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::SessionId;
-use soulkeep_core::personality::Personalities;
+use soulkeep_core::personality::{self, Personalities};
 use soulkeep_core::prompt::{self, Layer, PromptInput, Snapshot};
 use soulkeep_core::tools::ProjectNeed;
 use soulkeep_core::transcript::ToolDefinition;
 use soulkeep_core::warning::Warning;
+use soulkeep_store::Db;
 use soulkeep_store::bots::{self, Bot};
-use soulkeep_store::epochs::{self, Epoch};
-use soulkeep_store::sessions::{Session, Setup};
+use soulkeep_store::epochs;
+use soulkeep_store::sessions::{Session, SessionKind, Setup};
 use soulkeep_store::summaries;
 use utoipa::ToSchema;
+use uuid::Uuid;
 
-use super::{Conversation, NewSession, SessionView};
-use crate::memory::Desk;
-use crate::{Engine, Error, Result};
+use super::{NewSession, SessionView};
+use crate::conversation::{Conversation, check_size};
+use crate::gateway::Models;
+use crate::mcp::McpServers;
+use crate::memory::LockedMemory;
+use crate::memory::Memory;
+use crate::projects::Projects;
+use crate::{Error, Result, lookup};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct SnapshotView {
@@ -44,40 +52,74 @@ impl SnapshotView {
     }
 }
 
-impl Engine {
-    pub async fn snapshot(&self, session: &Session, epoch: Option<i32>) -> Result<SnapshotView> {
-        let epoch = self.epoch(session, epoch.unwrap_or(session.epoch)).await?;
+pub struct Snapshots {
+    pub(crate) db: Db,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) models: Arc<Models>,
+    pub(crate) projects: Arc<Projects>,
+    pub(crate) mcp_servers: Arc<McpServers>,
+    pub(crate) personalities: personality::Custom,
+}
+
+impl Snapshots {
+    pub async fn get(&self, session: &Session, epoch: Option<i32>) -> Result<SnapshotView> {
+        let epoch = lookup::epoch(&self.db, session, epoch.unwrap_or(session.epoch)).await?;
         Ok(SnapshotView::new(epoch.number, epoch.snapshot, epoch.summary))
     }
 
     /// The snapshot that a new session would get.
-    pub async fn preview_prompt(&self, bot: &Bot, new: NewSession) -> Result<SnapshotView> {
-        Ok(SnapshotView::new(
-            1,
-            self.fresh_snapshot(bot, &self.checked_setup(bot, new).await?).await?,
-            None,
-        ))
+    pub async fn preview(&self, bot: &Bot, new: NewSession) -> Result<SnapshotView> {
+        Ok(SnapshotView::new(1, self.fresh(bot, &self.checked_setup(bot, new).await?).await?, None))
     }
 
     /// The snapshot that compacting the session now would give it.
-    pub async fn next_snapshot(
-        &self,
-        Conversation { bot, session }: &Conversation,
-    ) -> Result<SnapshotView> {
-        let snapshot = self.snapshot_for(bot, &session.setup, Some(session.id)).await?;
+    pub async fn next(&self, Conversation { bot, session }: &Conversation) -> Result<SnapshotView> {
+        let snapshot = self.for_session(bot, &session.setup, Some(session.id)).await?;
         Ok(SnapshotView::new(session.epoch + 1, snapshot, None))
     }
 
-    pub(crate) async fn epoch(&self, session: &Session, number: i32) -> Result<Epoch> {
-        epochs::get(&self.db, session.id, number).await?.ok_or_else(|| Error::not_found("epoch"))
+    pub(crate) async fn checked_setup(&self, bot: &Bot, new: NewSession) -> Result<Setup> {
+        let kind = new.kind.unwrap_or_default();
+        if kind == SessionKind::Group && new.person.is_some() {
+            return Err(Error::invalid(
+                "a group session has no person; name the speaker of each turn instead",
+            ));
+        }
+        if let Some(instructions) = &new.instructions {
+            check_size("instructions", instructions)?;
+            if instructions.contains('\0') {
+                return Err(Error::invalid("instructions must not hold a NUL character"));
+            }
+        }
+        if let Some(name) = &new.project
+            && self.projects.get(bot, name.as_str()).await?.is_none()
+        {
+            return Err(Error::invalid(format!(
+                "there is no project {name} for this bot; an admin registers one with POST /v1/projects"
+            )));
+        }
+        let personality = new
+            .personality
+            .map(|name| self.personalities(bot).choose(&name))
+            .transpose()?
+            .flatten();
+        Ok(Setup {
+            kind,
+            person: new.person,
+            instructions: new.instructions,
+            project: new.project.map(|name| name.to_string()),
+            personality,
+            chat: (kind == SessionKind::Group).then(Uuid::now_v7),
+            ..Setup::default()
+        })
     }
 
-    pub(crate) async fn fresh_snapshot(&self, bot: &Bot, setup: &Setup) -> Result<Snapshot> {
-        self.snapshot_for(bot, setup, None).await
+    pub(crate) async fn fresh(&self, bot: &Bot, setup: &Setup) -> Result<Snapshot> {
+        self.for_session(bot, setup, None).await
     }
 
     /// A `session` that exists already carries its own summary, and needs no other of itself.
-    pub(crate) async fn snapshot_for(
+    pub(crate) async fn for_session(
         &self,
         bot: &Bot,
         setup: &Setup,
@@ -95,8 +137,8 @@ impl Engine {
             recent.retain(|summary| !scopes.was_personal(summary.since));
         }
         let recent = recent.into_iter().map(|summary| summary.text).collect();
-        let outside_tools = self.outside_tools(bot).await?;
-        self.assemble(&mut self.desk(bot).await?, bot, setup, recent, outside_tools).await
+        let outside_tools = self.mcp_servers.tools(bot).await?;
+        self.assemble(&mut self.memory.lock(bot).await?, bot, setup, recent, outside_tools).await
     }
 
     pub(crate) async fn with_staleness(
@@ -106,8 +148,8 @@ impl Engine {
     ) -> Result<Vec<SessionView>> {
         let ids: Vec<_> = sessions.iter().map(|session| session.id).collect();
         let frozen = epochs::current(&self.db, &ids).await?;
-        let outside_tools = self.outside_tools(bot).await?;
-        let mut desk = self.desk(bot).await?;
+        let outside_tools = self.mcp_servers.tools(bot).await?;
+        let mut locked = self.memory.lock(bot).await?;
         let (mut views, mut current) = (Vec::new(), HashMap::new());
         for session in sessions {
             // A session that was deleted meanwhile has no snapshot.
@@ -116,7 +158,7 @@ impl Engine {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(
                     self.assemble(
-                        &mut desk,
+                        &mut locked,
                         bot,
                         &session.setup,
                         Vec::new(),
@@ -137,51 +179,53 @@ impl Engine {
 
     pub(crate) async fn assemble(
         &self,
-        desk: &mut Desk,
+        locked: &mut LockedMemory,
         bot: &Bot,
         setup: &Setup,
         recent_history: Vec<String>,
         outside_tools: Vec<ToolDefinition>,
     ) -> Result<Snapshot> {
         let rights = Rights::new(setup.audience(), Activity::Conversation, &bot.settings);
-        desk.load(&prompt::needs(&desk.tree, &rights)).await?;
+        locked.load(&prompt::needs(&locked.tree, &rights)).await?;
         let project = match &setup.project {
             Some(name) => Some(
-                self.project_files(bot, name, |project| {
-                    ProjectNeed::Contents(prompt::project_needs(&project.overrides))
-                })
-                .await?,
+                self.projects
+                    .files(bot, name, |project| {
+                        ProjectNeed::Contents(prompt::project_needs(&project.overrides))
+                    })
+                    .await?,
             ),
             None => None,
         };
-        let screening = desk.screening.clone();
+        let screening = locked.screening.clone();
         let personality = setup
             .personality
             .as_deref()
             .and_then(|name| self.personalities(bot).text(name))
             .map(str::to_owned);
-        let (commit, instruction_cap) = (desk.head(), self.models.instruction_cap(bot));
+        let (commit, instruction_cap) = (locked.head(), self.models.instruction_cap(bot));
         let window = self.models.window(bot);
         let (bot, setup) = (bot.clone(), setup.clone());
-        desk.ponder(move |tree| {
-            prompt::assemble(&PromptInput {
-                bot_name: bot.name.as_str(),
-                limits: &bot.limits,
-                settings: &bot.settings,
-                rights: &rights,
-                commit,
-                tree,
-                project: project.as_ref(),
-                screening: &screening,
-                instruction_cap,
-                window,
-                recent_history: &recent_history,
-                platform_hint: setup.platform_hint.as_deref(),
-                outside_tools: &outside_tools,
-                instructions: setup.instructions.as_deref(),
-                personality: personality.as_deref(),
+        locked
+            .run_blocking(move |tree| {
+                prompt::assemble(&PromptInput {
+                    bot_name: bot.name.as_str(),
+                    limits: &bot.limits,
+                    settings: &bot.settings,
+                    rights: &rights,
+                    commit,
+                    tree,
+                    project: project.as_ref(),
+                    screening: &screening,
+                    instruction_cap,
+                    window,
+                    recent_history: &recent_history,
+                    platform_hint: setup.platform_hint.as_deref(),
+                    outside_tools: &outside_tools,
+                    instructions: setup.instructions.as_deref(),
+                    personality: personality.as_deref(),
+                })
             })
-        })
-        .await
+            .await
     }
 }

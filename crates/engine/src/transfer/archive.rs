@@ -13,7 +13,7 @@ use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use super::source::ImportSource;
-use crate::{Error, Kind, Result};
+use crate::{Code, Error, Result};
 
 const MOST_BYTES: u64 = quota::ARCHIVE_BYTES as u64;
 
@@ -33,8 +33,7 @@ impl Archive {
             [0x1f, 0x8b, ..] => archive.untar(bytes)?,
             _ => {
                 return Err(Error::new(
-                    Kind::Invalid,
-                    "bad_archive",
+                    Code::BadArchive,
                     "this is neither a zip nor a tar.gz archive",
                 ));
             }
@@ -94,7 +93,7 @@ impl Archive {
         {
             return Err(too_large());
         }
-        entry_name(name).map_err(|why| Error::new(Kind::Invalid, "unsafe_archive", why.0))
+        entry_name(name).map_err(|why| Error::new(Code::UnsafeArchive, why.0))
     }
 
     fn add(&mut self, mut name: String, entry: Entry, content: impl Read) -> Result<()> {
@@ -187,9 +186,9 @@ pub fn too_large() -> Error {
         grouped(quota::ARCHIVE_ENTRIES),
         MOST_BYTES >> 20
     );
-    Error::new(Kind::TooLarge, "archive_too_large", detail)
+    Error::new(Code::ArchiveTooLarge, detail)
 }
 
 fn damaged(why: impl Display) -> Error {
-    Error::new(Kind::Invalid, "bad_archive", format!("the archive cannot be read: {why}"))
+    Error::new(Code::BadArchive, format!("the archive cannot be read: {why}"))
 }

@@ -14,10 +14,11 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::origin::Download;
 use utoipa::IntoParams;
 
+use super::Transfer;
 use super::archive::{Archive, Packer};
 use super::source::ImportSource;
 use crate::memory::blocking;
-use crate::{Engine, Error, Kind, Result};
+use crate::{Code, Error, Result};
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -30,14 +31,14 @@ pub struct Contents {
     pub history: bool,
 }
 
-impl Engine {
+impl Transfer {
     pub async fn export(&self, bot: &Bot, contents: Contents) -> Result<Vec<u8>> {
-        let _turn = self.transfers.acquire().await.map_err(Error::internal)?;
+        let _permit = self.permits.acquire().await.map_err(Error::internal)?;
         // Postgres has all the rest as of this version, so the bot is not kept waiting.
         let (origin, mut files) = {
-            let desk = self.desk(bot).await?;
-            let origin = Origin { head: desk.head(), version: desk.version() };
-            (origin, desk.tree.entries().cloned().collect::<Vec<_>>())
+            let locked = self.memory.lock(bot).await?;
+            let origin = Origin { head: locked.head(), version: locked.version() };
+            (origin, locked.tree.entries().cloned().collect::<Vec<_>>())
         };
         let (bundle, mut left_out) = match contents.history {
             true => self
@@ -52,7 +53,7 @@ impl Engine {
             left_out.extend(barred.clone());
             barred.is_none()
         });
-        let blobs = self.blobs(bot.id, files.iter().map(|file| file.blob).collect()).await?;
+        let blobs = self.memory.blobs(bot.id, files.iter().map(|file| file.blob).collect()).await?;
         let settings = serde_json::to_value(&bot.settings).and_then(serde_json::from_value);
         let manifest = Manifest {
             version: Manifest::VERSION,
@@ -95,7 +96,7 @@ impl Engine {
                 let detail = format!(
                     "the history holds private files, such as {path}, and cannot be shared without them; ask for private files too, or leave out the history"
                 );
-                return Err(Error::new(Kind::Conflict, "history_is_private", detail));
+                return Err(Error::new(Code::HistoryIsPrivate, detail));
             }
             Ok((history.into_bundle()?, notes))
         })
@@ -132,7 +133,10 @@ fn pack(
     zip.add(MANIFEST, &serde_json::to_vec_pretty(manifest).map_err(Error::internal)?)?;
     for file in files {
         // Only a purge takes a blob away.
-        zip.add(file.path.as_str(), blobs.get(&file.blob).ok_or_else(|| Error::not_found("bot"))?)?;
+        zip.add(
+            file.path.as_str(),
+            blobs.get(&file.blob).ok_or_else(|| Error::not_found(Code::BotNotFound))?,
+        )?;
     }
     bundle.map_or(Ok(()), |bundle| zip.add(BUNDLE, bundle))?;
     zip.finish()

@@ -17,12 +17,13 @@ use soulkeep_store::origin::PendingPush;
 use soulkeep_store::{screening, summaries};
 use utoipa::IntoParams;
 
+use super::Transfer;
 use super::archive::Archive;
 use super::source::{LoadedSource, load};
+use crate::access::Caller;
 use crate::bots::{blank_bot, slug_taken, store_new_bot};
-use crate::keys::Caller;
 use crate::memory::blocking;
-use crate::{Engine, Error, Result};
+use crate::{Error, Result};
 
 #[derive(Debug, Clone, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -38,34 +39,29 @@ pub struct ImportOptions {
     pub trust: bool,
 }
 
-pub struct Arrival {
-    pub bot: Bot,
-    pub report: ImportReport,
-}
-
 struct Prepared {
     profile: Option<String>,
     plan: Plan,
     pending: PendingPush,
 }
 
-impl Engine {
+impl Transfer {
     /// The main bot comes first, then those that Hermes profiles became.
     pub async fn import(
         &self,
         caller: &Caller,
         archive: impl AsRef<[u8]> + Send + 'static,
         options: ImportOptions,
-    ) -> Result<Vec<Arrival>> {
+    ) -> Result<Vec<(Bot, ImportReport)>> {
         caller.require_unlimited_admin()?;
-        let _turn = self.transfers.acquire().await.map_err(Error::internal)?;
+        let _permit = self.permits.acquire().await.map_err(Error::internal)?;
         let unnamed = blank_bot(Slug::parse("imported")?, None);
         let rules = ImportRules {
             trust: options.trust,
             instruction_cap: self.models.instruction_cap(&unnamed),
             window: self.models.window(&unnamed),
         };
-        let (cause, capacity) = (caller.cause(), self.roots.capacity);
+        let (cause, capacity) = (caller.cause(), self.memory.limits());
         let mut prepared = blocking(move || {
             let archive = Archive::unpack(archive.as_ref())?;
             let mut room = quota::HISTORY_BYTES;
@@ -94,10 +90,10 @@ impl Engine {
             });
         }
         if !options.dry_run {
-            self.store_arrivals(caller, &made, &prepared, options.trust).await?;
+            self.store(caller, &made, &prepared, options.trust).await?;
         }
-        let arrivals = made.into_iter().zip(prepared);
-        Ok(arrivals.map(|(bot, prepared)| Arrival { bot, report: prepared.plan.report }).collect())
+        let imported = made.into_iter().zip(prepared);
+        Ok(imported.map(|(bot, prepared)| (bot, prepared.plan.report)).collect())
     }
 
     fn drop_unknown_models(&self, plan: &mut Plan) {
@@ -114,7 +110,7 @@ impl Engine {
         }
     }
 
-    async fn store_arrivals(
+    async fn store(
         &self,
         caller: &Caller,
         bots: &[Bot],
@@ -137,7 +133,7 @@ impl Engine {
         tx.commit().await?;
         // The folders are clones like any replica's, so a failed import leaves none behind.
         for bot in bots {
-            if let Err(error) = self.desk(bot).await {
+            if let Err(error) = self.memory.lock(bot).await {
                 tracing::warn!("the folder of {} is made at its next use: {error}", bot.slug);
             }
         }

@@ -11,7 +11,7 @@ use soulkeep_core::warning::Warning;
 use super::archive::{Archive, Packer, too_large};
 use super::folder::{Folder, cannot_read};
 use super::source::{ImportSource, LoadedSource, load};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// A zip of the bots in a folder, a repository or an archive. Blocks.
 pub fn pack_upload(path: &Path) -> Result<Vec<u8>> {
@@ -66,7 +66,7 @@ fn bundled(
         Ok::<_, Error>((files, bundle, notes))
     };
     match attempt(source) {
-        Err(error) if error.code == "history_too_large" && source.has_git_folder => {
+        Err(error) if error.code == Code::HistoryTooLarge && source.has_git_folder => {
             let (files, bundle, mut notes) =
                 attempt(&Source { has_git_folder: false, ..source.clone() })?;
             notes.push(Warning::about(

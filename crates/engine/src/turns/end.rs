@@ -12,20 +12,19 @@ use soulkeep_store::messages::{self, Destination, NewMessage};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns::{self, Turn, TurnStatus};
 
-use super::no_turn;
-use crate::{Engine, Error, Kind, Result, channels};
+use super::{Turns, no_turn};
+use crate::{Code, Error, Result, deliveries, lookup};
 
 const FAILED_STUB: &str = "[No reply: this turn failed.]";
 const CANCELLED_STUB: &str = "[No reply: this turn was cancelled.]";
 /// How often, and how far apart, a cancelled turn is read until its server has added its text.
 const LOOKS: (usize, Duration) = (10, Duration::from_millis(50));
 
-impl Engine {
+impl Turns {
     /// Cancels the turn `id`, or else the running one. A turn that is over stays as it is.
-    pub async fn cancel_turn(&self, session: &Session, id: Option<TurnId>) -> Result<Turn> {
-        let (mut tx, session) = self.lock_session(session.id).await?;
-        let idle =
-            || Error::new(Kind::Conflict, "no_running_turn", "no turn is running in this session");
+    pub async fn cancel(&self, session: &Session, id: Option<TurnId>) -> Result<Turn> {
+        let (mut tx, session) = lookup::lock_session(&self.db, session.id).await?;
+        let idle = || Error::new(Code::NoRunningTurn, "no turn is running in this session");
         let mut turn = match id {
             Some(id) => turns::get(&mut *tx, id)
                 .await?
@@ -54,18 +53,14 @@ impl Engine {
     }
 
     /// `tx` has locked the session of `turn`, which is not over.
-    pub(crate) async fn cancel_within(&self, tx: &mut Tx, turn: &mut Turn) -> Result<()> {
+    pub(super) async fn cancel_within(&self, tx: &mut Tx, turn: &mut Turn) -> Result<()> {
         self.cut_off(tx, turn, TurnStatus::Cancelled, CANCELLED_STUB).await
-    }
-
-    pub(crate) async fn fail_turn(&self, job: &Job, error: &Error) -> Result<()> {
-        self.fail_with(self.hold(job).await?.0, job, error).await
     }
 
     /// `tx` holds the job.
     pub(super) async fn fail_with(&self, mut tx: Tx, job: &Job, error: &Error) -> Result<()> {
-        tracing::warn!(code = error.code, "the turn failed: {error}");
-        let mut turn = turns::get(&mut *tx, job.turn()).await?.ok_or_else(no_turn)?;
+        tracing::warn!(code = error.code.as_str(), "the turn failed: {error}");
+        let mut turn = lookup::turn(&mut *tx, job.turn()).await?;
         turn.error = Some(error.to_failure());
         self.queue.let_finish(job);
         self.cut_off(&mut tx, &mut turn, TurnStatus::Failed, FAILED_STUB).await?;
@@ -108,5 +103,5 @@ pub(super) async fn record(tx: &mut Tx, turn: &mut Turn, last: Vec<Message>) -> 
             .await?;
         messages::drain_inbox(tx, turn.session_id).await?;
     }
-    channels::queue_reply(tx, turn).await
+    deliveries::queue_reply(tx, turn).await
 }

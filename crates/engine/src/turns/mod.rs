@@ -1,44 +1,85 @@
 //! Turns: one accepted message and all the work up to the reply.
+//!
+//! Every door makes a [`TurnInput`] and has it checked. The turn then begins at once, or else is
+//! queued and begins when its job runs. Either way `prepare` works out what the model is told, and
+//! `persist` stores that.
 
 mod accept;
+mod begin;
 mod commands;
 mod end;
+mod input;
+mod persist;
+mod prepare;
 mod resent;
 mod run;
-mod statements;
 mod stop;
+mod streams;
 mod watch;
 
+use std::sync::Arc;
+
 pub use accept::NewTurn;
-pub(crate) use accept::new_turn;
+pub(crate) use begin::turn_job;
+pub(crate) use commands::Commands;
+pub(crate) use input::{CheckedTurn, TurnInput};
+pub(crate) use persist::Persist;
 pub use resent::Resent;
-pub(crate) use run::Underway;
 use soulkeep_core::ids::TurnId;
+use soulkeep_store::Db;
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
 pub use soulkeep_store::turns::{Failure, Turn, TurnStatus};
-pub(crate) use statements::Statements;
-pub use watch::{ToolEvent, TurnEvent, TurnUpdate, TurnWatch};
+pub(crate) use streams::Streams;
+pub use watch::{TurnUpdate, TurnWatch};
 
+use crate::compaction::Compaction;
+pub use crate::events::{ToolEvent, TurnEvent};
+use crate::gateway::Gateway;
+use crate::gateway::Models;
+use crate::mcp::McpServers;
+use crate::memory::Memory;
+use crate::metrics::Metrics;
 use crate::page::{Page, Paging};
-use crate::{Engine, Error, Result};
+use crate::platforms::Platforms;
+use crate::queue::Queue;
+use crate::sessions::Contexts;
+use crate::sessions::Sessions;
+use crate::sessions::Snapshots;
+use crate::tools::Tools;
+use crate::{Code, Error, Result};
 
-impl Engine {
-    pub async fn turn(&self, session: &Session, id: TurnId) -> Result<Turn> {
-        turns::get(&self.db, id)
-            .await?
-            .filter(|turn| turn.belongs_to(session.id))
-            .ok_or_else(no_turn)
+pub struct Turns {
+    pub(crate) db: Db,
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) gateway: Arc<Gateway>,
+    pub(crate) models: Arc<Models>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) sessions: Arc<Sessions>,
+    pub(crate) snapshots: Arc<Snapshots>,
+    pub(crate) contexts: Arc<Contexts>,
+    pub(crate) tools: Arc<Tools>,
+    pub(crate) mcp_servers: Arc<McpServers>,
+    pub(crate) compaction: Arc<Compaction>,
+    pub(crate) platforms: Arc<Platforms>,
+    pub(crate) commands: Commands,
+    pub(crate) persist: Persist,
+    pub(crate) streams: Streams,
+}
+
+impl Turns {
+    pub async fn get(&self, session: &Session, id: TurnId) -> Result<Turn> {
+        let turn = turns::get(&self.db, id).await?;
+        turn.filter(|turn| turn.belongs_to(session.id)).ok_or_else(no_turn)
     }
 
-    pub async fn list_turns(&self, session: &Session, paging: &Paging) -> Result<Page<Turn>> {
-        paging.page(
-            turns::list(&self.db, session.id, paging.position()?, paging.rows()?).await?,
-            |turn| turn.id,
-        )
+    pub async fn list(&self, session: &Session, paging: &Paging) -> Result<Page<Turn>> {
+        let turns = turns::list(&self.db, session.id, paging.position()?, paging.rows()?).await?;
+        paging.page(turns, |turn| turn.id)
     }
 }
 
 fn no_turn() -> Error {
-    Error::not_found("turn")
+    Error::not_found(Code::TurnNotFound)
 }

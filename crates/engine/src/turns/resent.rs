@@ -1,18 +1,21 @@
 //! Turns from clients that send the whole history every time, as OpenAI's do.
 
+use std::sync::Arc;
+
 use soulkeep_core::commands::Command;
 use soulkeep_core::ids::{SessionId, TurnId};
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::digest;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::messages::{self, Destination};
-use soulkeep_store::turns::{self, Turn};
-use soulkeep_store::{Tx, sessions};
+use soulkeep_store::turns::{self, Standing, Turn};
+use soulkeep_store::{Executor, Tx, sessions};
 
-use super::{NewTurn, TurnWatch, new_turn};
-use crate::keys::{Caller, Need};
-use crate::sessions::{AppendedMessage, AppendedRole, Conversation, NewSession, check_size};
-use crate::{Engine, Error, Result};
+use super::{NewTurn, TurnInput, TurnWatch, Turns};
+use crate::access::{Caller, Need};
+use crate::conversation::Conversation;
+use crate::sessions::{AppendedMessage, AppendedRole, NewSession};
+use crate::{Code, Error, Result, lookup};
 
 pub struct Resent {
     pub person: Option<PersonId>,
@@ -24,7 +27,20 @@ pub struct Resent {
     pub session: Option<SessionId>,
 }
 
+/// The end of a history.
+struct Exchange<'a> {
+    /// The digest of all that came before the reply.
+    asked: String,
+    reply: &'a str,
+}
+
 impl Resent {
+    fn last_exchange(&self, caller: &Caller, bot: &Bot) -> Option<Exchange<'_>> {
+        let (AppendedRole::Assistant, reply) = self.history.last()? else { return None };
+        let asked = self.digest(caller, bot, self.history.len() - 1);
+        Some(Exchange { asked, reply: reply.as_str().trim() })
+    }
+
     /// Equal for two requests only if the same caller had the same first `count` messages.
     /// Stored turns depend on this form.
     fn digest(&self, caller: &Caller, bot: &Bot, count: usize) -> String {
@@ -42,37 +58,57 @@ impl Resent {
     }
 }
 
-impl Engine {
+impl Turns {
     /// Continues the session that stands exactly at the history, or else opens one seeded with it.
     pub async fn accept_resent(
-        &self,
+        self: &Arc<Self>,
         caller: &Caller,
         bot: &Bot,
         resent: Resent,
         operation_id: Option<TurnId>,
     ) -> Result<TurnWatch> {
         if let Some(id) = resent.session {
-            let conversation = self.conversation(caller, id, Need::Talk).await?;
+            let conversation = self.sessions.get(caller, id, Need::Talk).await?;
             if conversation.bot.id != bot.id {
-                return Err(Error::not_found("session"));
+                return Err(Error::not_found(Code::SessionNotFound));
             }
             let new = NewTurn { text: resent.text, person: resent.person, stream: None };
-            return self.accept_turn(caller, &conversation, new, operation_id).await;
+            return self.accept(caller, conversation, new, operation_id).await;
         }
-        check_size("a message", resent.text.as_str())?;
         caller.check_speaker(resent.person.as_ref())?;
+        let input = TurnInput {
+            history: Some(resent.digest(caller, bot, resent.history.len() + 1)),
+            ..TurnInput::new(operation_id, resent.text.to_string(), resent.person.clone())?
+        };
         if let Some(id) = operation_id
             && let Some(first) = turns::get(&self.db, id).await?
         {
             return self.rejoin(first).await;
         }
-        let seat = self.seat_for(resent.text.as_str())?;
-        let continued = match self.session_to_stop(caller, bot, &resent).await? {
-            None => self.standing_session(caller, bot, &resent).await?,
-            busy => busy,
-        };
-        let (mut tx, conversation) = match continued {
-            Some(continued) => continued,
+        let slot = self.slot_for(&input.text)?;
+        let watch =
+            |session: SessionId| self.queue.watch(input.id.uuid(), session.uuid(), slot.clone());
+        let mut locked = self.session_to_stop(caller, bot, &resent).await?;
+        if let (None, Some(exchange)) = (&locked, resent.last_exchange(caller, bot)) {
+            for standing in self.standing(&self.db, &exchange, None).await? {
+                let mut conversation = self.sessions.by_id(standing.session).await?;
+                let mut checked = self.check(&mut conversation, input.clone()).await?;
+                // Another client with the same history may have taken this session meanwhile.
+                let watch = watch(standing.session);
+                if conversation.session.revision == standing.revision
+                    && self.begin(&conversation, &mut checked, None).await?
+                {
+                    return Ok(self.follow(watch, checked.turn));
+                }
+                let (mut tx, session) = lookup::lock_session(&self.db, standing.session).await?;
+                if !self.standing(&mut *tx, &exchange, Some(session.id)).await?.is_empty() {
+                    locked = Some((tx, Conversation { session, ..conversation }));
+                    break;
+                }
+            }
+        }
+        let (mut tx, conversation) = match locked {
+            Some(locked) => locked,
             None => self.seeded_session(caller, bot, &resent).await?,
         };
         // Repeats that arrive together each have a session in hand, and only one may keep it.
@@ -82,22 +118,15 @@ impl Engine {
             tx.rollback().await?;
             return self.rejoin(first).await;
         }
-        let id = operation_id.unwrap_or_else(TurnId::generate);
-        let turn = Turn {
-            history: Some(resent.digest(caller, bot, resent.history.len() + 1)),
-            ..new_turn(id, &conversation.session, resent.text.to_string(), resent.person.clone())
-        };
-        self.begin_turn(tx, &conversation, turn, seat).await
+        let watch = watch(conversation.session.id);
+        let turn = input.into_turn(conversation.session.id);
+        self.enqueue_and_follow(tx, &conversation, turn, watch).await
     }
 
     /// Waits for the end, because a stream that began in mid-reply could not take that back.
     async fn rejoin(&self, turn: Turn) -> Result<TurnWatch> {
         let follow = |turn: Turn| {
-            TurnWatch::new(
-                self.clone(),
-                self.queue.watchers.watch(turn.id.uuid(), turn.asked_in.uuid(), None),
-                turn,
-            )
+            self.follow(self.queue.watch(turn.id.uuid(), turn.asked_in.uuid(), None), turn)
         };
         Ok(follow(follow(turn).outcome().await?))
     }
@@ -113,48 +142,33 @@ impl Engine {
         if Command::parse(resent.text.as_str()) != Some(Command::Stop) {
             return Ok(None);
         }
-        let count = resent.history.len();
-        let busy = match (resent.history.last(), &resent.person) {
-            (Some((AppendedRole::Assistant, reply)), _) => {
-                let asked = resent.digest(caller, bot, count - 1);
-                turns::busy_with(&self.db, &asked, Some(reply.as_str().trim())).await?
+        let busy = match (resent.last_exchange(caller, bot), resent.history.len(), &resent.person) {
+            (Some(Exchange { asked, reply }), ..) => {
+                turns::busy_with(&self.db, &asked, Some(reply)).await?
             }
-            (Some(_), _) => {
+            (None, count @ 1.., _) => {
                 turns::busy_with(&self.db, &resent.digest(caller, bot, count), None).await?
             }
-            (None, Some(person)) => {
+            (None, 0, Some(person)) => {
                 turns::busy_for(&self.db, bot.id, caller.key().id, person).await?
             }
-            (None, None) => None,
+            (None, 0, None) => None,
         };
         let Some(id) = busy else { return Ok(None) };
-        let (tx, session) = self.lock_session(id).await?;
+        let (tx, session) = lookup::lock_session(&self.db, id).await?;
         Ok(Some((tx, Conversation { bot: bot.clone(), session })))
     }
 
-    /// A session that stands exactly at the history, locked.
-    async fn standing_session(
+    /// The sessions that stand exactly after `exchange`; with `only`, that one alone.
+    async fn standing(
         &self,
-        caller: &Caller,
-        bot: &Bot,
-        resent: &Resent,
-    ) -> Result<Option<(Tx, Conversation)>> {
-        let Some((AppendedRole::Assistant, reply)) = resent.history.last() else { return Ok(None) };
-        let before = resent.digest(caller, bot, resent.history.len() - 1);
-        let reply = reply.as_str().trim();
-        let same = |(_, stored): &(SessionId, String)| stored.trim() == reply;
-        for (id, _) in
-            turns::standing(&self.db, &before, reply, None).await?.into_iter().filter(same)
-        {
-            let conversation = self.conversation_by_id(id).await?;
-            self.prepare_turn(&conversation, resent.text.as_str()).await?;
-            let (mut tx, session) = self.lock_session(id).await?;
-            // Another client with the same history may have taken this session meanwhile.
-            if turns::standing(&mut *tx, &before, reply, Some(id)).await?.iter().any(same) {
-                return Ok(Some((tx, Conversation { session, ..conversation })));
-            }
-        }
-        Ok(None)
+        db: impl Executor<'_>,
+        Exchange { asked, reply }: &Exchange<'_>,
+        only: Option<SessionId>,
+    ) -> Result<Vec<Standing>> {
+        let mut found = turns::standing(db, asked, reply, only).await?;
+        found.retain(|standing| standing.reply.trim() == *reply);
+        Ok(found)
     }
 
     /// Not yet committed, so a request that gets no turn leaves no session.
@@ -169,11 +183,10 @@ impl Engine {
             instructions: resent.instructions.clone(),
             ..NewSession::default()
         };
-        let setup = self.checked_setup(bot, new).await?;
-        let snapshot = self.fresh_snapshot(bot, &setup).await?;
+        let setup = self.snapshots.checked_setup(bot, new).await?;
+        let snapshot = self.snapshots.fresh(bot, &setup).await?;
         if Command::parse(resent.text.as_str()).is_none() {
-            self.check_room(bot, snapshot.estimate_tokens(), resent.text.as_str())?;
-            self.check_budget(bot).await?;
+            self.check_affordable(bot, snapshot.estimate_tokens(), resent.text.as_str()).await?;
         }
         let mut tx = self.db.begin().await?;
         let session =

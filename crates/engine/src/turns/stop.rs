@@ -1,15 +1,15 @@
-//! `/stop`, which is carried out as it is accepted. It needs no seat and no place in the queue.
+//! `/stop`, which is carried out as it is accepted. It needs no slot and no place in the queue.
 
 use soulkeep_core::phrases;
 use soulkeep_store::Tx;
 use soulkeep_store::turns::{self, Turn, TurnStatus};
 
 use super::commands::may_command;
-use super::end;
-use crate::sessions::Conversation;
-use crate::{Engine, Result, channels};
+use super::{Turns, end};
+use crate::conversation::Conversation;
+use crate::{Result, deliveries};
 
-impl Engine {
+impl Turns {
     /// Cancels the first turn that the speaker of `stop` may, and stores `stop` with its reply.
     /// `conversation` is as `tx` locked it.
     pub(super) async fn stop(
@@ -28,7 +28,7 @@ impl Engine {
                     // Taken, so that the chat gets no excuse for it. A `/stop` from outside the chat
                     // leaves the people there to be told.
                     if let Some(to) = turn.reply_to.take_if(|_| stop.reply_to.is_some()) {
-                        channels::queue_stopped(tx, &to, &turn, language).await?;
+                        deliveries::queue_stopped(tx, &to, &turn, language).await?;
                     }
                     self.cancel_within(tx, &mut turn).await?;
                     self.metrics.turn_ended(&turn);

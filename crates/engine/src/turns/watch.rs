@@ -1,35 +1,11 @@
 //! Following a turn from the client's side, on whichever server it runs.
 
-use serde::Serialize;
-use soulkeep_core::history::ObjectId;
-use soulkeep_core::transcript::ToolCall;
-use soulkeep_store::turns::{self, Turn, TurnStatus};
+use soulkeep_store::Db;
+use soulkeep_store::turns::{Turn, TurnStatus};
 
-use super::no_turn;
+use super::{TurnEvent, Turns};
 use crate::queue::{Signal, Watch};
-use crate::{Engine, Error, Result};
-
-#[derive(Debug, Clone, Serialize)]
-#[serde(untagged)]
-pub enum TurnEvent {
-    Delta {
-        text: String,
-    },
-    /// Voids the deltas of a retried call. `text` is what still stands of the reply.
-    Reset {
-        text: String,
-    },
-    Tool(ToolEvent),
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct ToolEvent {
-    #[serde(flatten)]
-    pub call: ToolCall,
-    pub ok: bool,
-    pub result: String,
-    pub commit: Option<ObjectId>,
-}
+use crate::{Error, Result, lookup};
 
 pub enum TurnUpdate {
     Event(TurnEvent),
@@ -39,17 +15,19 @@ pub enum TurnUpdate {
 
 /// Invariant: once the turn is done, the deltas that were not voided add up to its reply.
 pub struct TurnWatch {
-    engine: Engine,
+    db: Db,
     watch: Watch,
     turn: Turn,
     shown: String,
 }
 
-impl TurnWatch {
-    pub(super) fn new(engine: Engine, watch: Watch, turn: Turn) -> Self {
-        Self { engine, watch, turn, shown: String::new() }
+impl Turns {
+    pub(super) fn follow(&self, watch: Watch, turn: Turn) -> TurnWatch {
+        TurnWatch { db: self.db.clone(), watch, turn, shown: String::new() }
     }
+}
 
+impl TurnWatch {
     /// The turn as last seen.
     pub fn turn(&self) -> &Turn {
         &self.turn
@@ -76,12 +54,10 @@ impl TurnWatch {
 
     async fn receive(&mut self) -> Result<TurnUpdate> {
         while !self.turn.status.is_over() {
-            self.turn = match self.watch.next(&self.engine).await? {
+            self.turn = match self.watch.next().await? {
                 Signal::Event(event) => return Ok(TurnUpdate::Event(event)),
                 Signal::Finished(Some(turn)) => *turn,
-                Signal::Finished(None) => {
-                    turns::get(&self.engine.db, self.turn.id).await?.ok_or_else(no_turn)?
-                }
+                Signal::Finished(None) => lookup::turn(&self.db, self.turn.id).await?,
             };
         }
         if let Some(failure) = &self.turn.error {

@@ -171,7 +171,9 @@ async fn deltas_arrive_early_and_dropping_the_call_hangs_up() {
                 cache_key: "",
             };
             model
-                .complete(&request, &mut |it| sender.send(it == Progress::Delta("a")).unwrap())
+                .complete(&request, soulkeep_models::Output::Answer, &mut |it| {
+                    sender.send(it == Progress::Delta("a")).unwrap()
+                })
                 .await
         });
         assert_eq!(deltas.recv().await, Some(true));

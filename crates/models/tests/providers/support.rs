@@ -87,7 +87,7 @@ impl Rig {
             Progress::Delta(text) => self.shown.push_str(text),
             Progress::Reset | Progress::Retract => self.shown.push('|'),
         };
-        self.model.complete(&request, &mut show).await
+        self.model.complete(&request, soulkeep_models::Output::Answer, &mut show).await
     }
 
     /// Asks, and appends the reply and a result for each of its calls.

@@ -1,5 +1,6 @@
 //! Extractors: a handler's signature proves that its input is valid and its caller allowed.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -11,10 +12,10 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::quota;
 use soulkeep_core::text::grouped;
+use soulkeep_engine::access::{Caller, Need};
 use soulkeep_engine::bots::Bot;
-use soulkeep_engine::keys::{Caller, Need};
 use soulkeep_engine::sessions::Conversation;
-use soulkeep_engine::{Engine, Error, Kind};
+use soulkeep_engine::{Code, Engine, Error};
 use tokio::time::timeout;
 use uuid::Uuid;
 
@@ -25,10 +26,10 @@ const BODY_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Authenticated(pub Caller);
 
-impl FromRequestParts<Engine> for Authenticated {
+impl FromRequestParts<Arc<Engine>> for Authenticated {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Engine) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &Arc<Engine>) -> Answer<Self> {
         let caller = parts.extensions.get().cloned();
         Ok(Self(
             caller
@@ -40,10 +41,10 @@ impl FromRequestParts<Engine> for Authenticated {
 /// An admin key that is not limited to some bots.
 pub struct Operator(pub Caller);
 
-impl FromRequestParts<Engine> for Operator {
+impl FromRequestParts<Arc<Engine>> for Operator {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, engine: &Arc<Engine>) -> Answer<Self> {
         let Authenticated(caller) = Authenticated::from_request_parts(parts, engine).await?;
         caller.require_unlimited_admin()?;
         Ok(Self(caller))
@@ -53,10 +54,10 @@ impl FromRequestParts<Engine> for Operator {
 /// A key that may talk to bots.
 pub struct Talker(pub Caller);
 
-impl FromRequestParts<Engine> for Talker {
+impl FromRequestParts<Arc<Engine>> for Talker {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, engine: &Arc<Engine>) -> Answer<Self> {
         let Authenticated(caller) = Authenticated::from_request_parts(parts, engine).await?;
         Ok(caller.require(Need::Talk).map(|()| Self(caller))?)
     }
@@ -65,10 +66,10 @@ impl FromRequestParts<Engine> for Talker {
 /// The named parts of the route.
 pub struct Segments(RawPathParams);
 
-impl FromRequestParts<Engine> for Segments {
+impl FromRequestParts<Arc<Engine>> for Segments {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, engine: &Arc<Engine>) -> Answer<Self> {
         let params = RawPathParams::from_request_parts(parts, engine).await;
         Ok(Self(params.map_err(|_| malformed("the URL's path is not percent-encoded UTF-8"))?))
     }
@@ -80,13 +81,12 @@ impl Segments {
     }
 
     /// What is not an id names nothing.
-    pub fn id<T: From<Uuid>>(&self, name: &str) -> Result<T, Error> {
-        self.text(name).parse::<Uuid>().map(T::from).map_err(|_| Error::not_found(name))
+    pub fn id<T: From<Uuid>>(&self, name: &str, missing: Code) -> Result<T, Error> {
+        self.text(name).parse::<Uuid>().map(T::from).map_err(|_| Error::not_found(missing))
     }
 
     pub fn path(&self) -> Result<MemoryPath, Error> {
-        MemoryPath::parse(self.text("path"))
-            .map_err(|why| Error::new(Kind::Invalid, "invalid_path", why.0))
+        MemoryPath::parse(self.text("path")).map_err(|why| Error::new(Code::InvalidPath, why.0))
     }
 }
 
@@ -95,10 +95,10 @@ macro_rules! granted {
         $(#[$doc])*
         pub struct $name(pub $found);
 
-        impl FromRequestParts<Engine> for $name {
+        impl FromRequestParts<Arc<Engine>> for $name {
             type Rejection = Problem;
 
-            async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Answer<Self> {
+            async fn from_request_parts(parts: &mut Parts, engine: &Arc<Engine>) -> Answer<Self> {
                 let Authenticated(caller) = Authenticated::from_request_parts(parts, engine).await?;
                 let segments = Segments::from_request_parts(parts, engine).await?;
                 Ok(Self($find(engine, &caller, &segments, parts.extensions.remove(), $need).await?))
@@ -131,7 +131,7 @@ async fn find_bot(
     _: Option<Conversation>,
     need: Need,
 ) -> Result<Bot, Error> {
-    engine.bot(caller, segments.text("bot"), need).await
+    engine.bots.get(caller, segments.text("bot"), need).await
 }
 
 async fn find_session(
@@ -143,16 +143,18 @@ async fn find_session(
 ) -> Result<Conversation, Error> {
     match read_by_gate {
         Some(conversation) => caller.enter(conversation, need),
-        None => engine.conversation(caller, segments.id("session")?, need).await,
+        None => {
+            engine.sessions.get(caller, segments.id("session", Code::SessionNotFound)?, need).await
+        }
     }
 }
 
 pub struct Query<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequestParts<Engine> for Query<T> {
+impl<T: DeserializeOwned> FromRequestParts<Arc<Engine>> for Query<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Engine) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &Arc<Engine>) -> Answer<Self> {
         let raw = parts.uri.query().unwrap_or_default();
         if percent_encoding::percent_decode_str(raw).decode_utf8().is_err() {
             return Err(malformed("the URL's query is not percent-encoded UTF-8").into());
@@ -171,10 +173,10 @@ impl<T: DeserializeOwned> FromRequestParts<Engine> for Query<T> {
 /// A JSON object, whatever the content type says. No body at all counts as `{}`.
 pub struct Input<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequest<Engine> for Input<T> {
+impl<T: DeserializeOwned> FromRequest<Arc<Engine>> for Input<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, _: &Engine) -> Answer<Self> {
+    async fn from_request(request: Request, _: &Arc<Engine>) -> Answer<Self> {
         let body = read_body(request.into_body(), quota::JSON_BODY_BYTES, "a JSON body").await?;
         let text = str::from_utf8(&body)
             .map_err(|error| malformed(&format!("the body is not UTF-8: {error}")))?;
@@ -216,12 +218,11 @@ pub async fn read_body(body: Body, limit: usize, what: &str) -> Result<Bytes, Er
         }
     }
     Err(Error::new(
-        Kind::TooLarge,
-        "body_too_large",
+        Code::BodyTooLarge,
         format!("{what} may have {} bytes ({} MiB); send less", grouped(limit), limit >> 20),
     ))
 }
 
 pub fn malformed(detail: &str) -> Error {
-    Error::new(Kind::Malformed, "malformed", detail)
+    Error::new(Code::Malformed, detail)
 }

@@ -20,15 +20,15 @@ const PROBES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
 
 #[derive(Clone)]
 pub struct Front {
-    engine: Engine,
+    engine: Arc<Engine>,
     places: Arc<Semaphore>,
 }
 
 impl Front {
-    pub fn new(engine: &Engine) -> Self {
+    pub fn new(engine: &Arc<Engine>) -> Self {
         Self {
             engine: engine.clone(),
-            places: Arc::new(Semaphore::new(engine.max_turns() + OTHER_REQUESTS)),
+            places: Arc::new(Semaphore::new(engine.queue.max_turns() + OTHER_REQUESTS)),
         }
     }
 }
@@ -36,7 +36,7 @@ impl Front {
 pub async fn admit(State(front): State<Front>, request: Request, next: Next) -> Response {
     let place = front.places.try_acquire();
     if place.is_err() && !PROBES.contains(&request.uri().path()) {
-        return Problem::from(front.engine.over_capacity()).into_response();
+        return Problem::from(front.engine.queue.over_capacity()).into_response();
     }
     next.run(request).await
 }

@@ -1,5 +1,7 @@
 //! What every request under `/v1` passes: its key, and its `Idempotency-Key`.
 
+use std::sync::Arc;
+
 use axum::body::{Body, to_bytes};
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, header};
@@ -8,9 +10,9 @@ use axum::response::{IntoResponse, Response};
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::quota;
 use soulkeep_core::text::digest;
-use soulkeep_engine::idempotency::{Attempt, Reservation};
-use soulkeep_engine::keys::Caller;
-use soulkeep_engine::{Engine, Error, Kind};
+use soulkeep_engine::access::Caller;
+use soulkeep_engine::access::{Attempt, Reservation};
+use soulkeep_engine::{Code, Engine, Error};
 use tracing::Instrument;
 use uuid::Uuid;
 
@@ -28,17 +30,17 @@ pub struct OperationId(pub Uuid);
 pub struct Replayable(pub Vec<u8>);
 
 pub async fn guard(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     mut request: Request,
     next: Next,
 ) -> Answer<Response> {
     let script = credentials::of_script(&engine, request.method(), request.headers());
     let (caller, conversation) = match (script, session_in(request.uri().path())) {
-        (Some(cookie), _) => (engine.signed_in(cookie?).await?, None),
+        (Some(cookie), _) => (engine.sign_ins.caller(cookie?).await?, None),
         (None, Some(session)) => {
-            engine.authenticate_in(bearer(request.headers())?, session).await?
+            engine.sessions.authenticate_in(bearer(request.headers())?, session).await?
         }
-        (None, None) => (engine.authenticate(bearer(request.headers())?).await?, None),
+        (None, None) => (engine.keys.authenticate(bearer(request.headers())?).await?, None),
     };
     if let Some(conversation) = conversation {
         request.extensions_mut().insert(conversation);
@@ -72,13 +74,8 @@ fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
     let key = value
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let missing = || {
-        Error::new(
-            Kind::Unauthorized,
-            "unauthorized",
-            "send a key in the header Authorization: Bearer KEY",
-        )
-    };
+    let missing =
+        || Error::new(Code::Unauthorized, "send a key in the header Authorization: Bearer KEY");
     key.map(|(_, key)| key.trim()).ok_or_else(missing)
 }
 
@@ -110,7 +107,7 @@ async fn once(
     });
     let attempt =
         Attempt { route, token, body: &mark, named_session: named.as_deref(), session, joins };
-    let ticket = match engine.admit(caller, attempt).await? {
+    let ticket = match engine.idempotency.reserve(caller, attempt).await? {
         Reservation::Run(ticket) => ticket,
         Reservation::Replay { status, body } => {
             let headers = [("content-type", "application/json"), ("idempotent-replayed", "true")];
@@ -121,7 +118,7 @@ async fn once(
     parts.extensions.insert(OperationId(ticket.operation_id));
     let response = next.run(Request::from_parts(parts, Body::from(body))).await;
     if frees_key(&response, joins) {
-        engine.forget_attempt(&ticket).await.ok();
+        engine.idempotency.release(&ticket).await.ok();
     }
     if joins || !response.status().is_success() {
         return Ok(response);
@@ -130,7 +127,7 @@ async fn once(
     let body = to_bytes(body, usize::MAX).await.map_err(Error::internal)?;
     let kept = parts.extensions.get::<Replayable>().map_or(&body[..], |replayable| &replayable.0);
     // The work is done, so its caller hears of it even if the record cannot be kept.
-    engine.remember_result(&ticket, parts.status.as_u16(), kept).await.ok();
+    engine.idempotency.complete(&ticket, parts.status.as_u16(), kept).await.ok();
     Ok(Response::from_parts(parts, Body::from(body)))
 }
 

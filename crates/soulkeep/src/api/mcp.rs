@@ -20,7 +20,7 @@ use serde_json::Value;
 use soulkeep_core::names::PersonId;
 use soulkeep_core::transcript::ToolDefinition;
 use soulkeep_core::{quota, tools};
-use soulkeep_engine::keys::Caller;
+use soulkeep_engine::access::Caller;
 use soulkeep_engine::sessions::Conversation;
 use soulkeep_engine::{Engine, Error, Kind};
 
@@ -39,13 +39,13 @@ pub struct Whose {
 }
 
 pub async fn serve(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     AddressedBot(bot): AddressedBot,
     Query(Whose { person }): Query<Whose>,
     request: Request,
 ) -> Answer<Response> {
-    let conversation = engine.mcp_conversation(&caller, bot, person).await?;
+    let conversation = engine.tools.mcp_conversation(&caller, bot, person).await?;
     let memory = Memory { engine, caller, conversation };
     // The check of the Host header protects servers that ask for no key. This one does.
     let config = StreamableHttpServerConfig::default()
@@ -63,7 +63,7 @@ pub async fn serve(
 
 #[derive(Clone)]
 struct Memory {
-    engine: Engine,
+    engine: Arc<Engine>,
     caller: Caller,
     conversation: Conversation,
 }
@@ -102,7 +102,8 @@ impl ServerHandler for Memory {
         let arguments = Value::Object(request.arguments.unwrap_or_default()).to_string();
         let answer = self
             .engine
-            .call_tool(&self.caller, &self.conversation, &request.name, &arguments)
+            .tools
+            .call(&self.caller, &self.conversation, &request.name, &arguments)
             .await
             .map_err(failure)?;
         let content = vec![ContentBlock::text(answer.result)];
@@ -119,7 +120,7 @@ impl ServerHandler for Memory {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let files = self.engine.pinned_files(&self.conversation).await.map_err(failure)?;
+        let files = self.engine.tools.pinned_files(&self.conversation).await.map_err(failure)?;
         let resources = files.iter().map(|file| {
             let uri = format!("{SCHEME}{}", utf8_percent_encode(file.path.as_str(), NOT_IN_URI));
             Resource::new(uri, file.path.file_name()).with_mime_type(MARKDOWN)
@@ -134,7 +135,7 @@ impl ServerHandler for Memory {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let path = percent_decode_str(request.uri.strip_prefix(SCHEME).unwrap_or_default())
             .decode_utf8_lossy();
-        let files = self.engine.pinned_files(&self.conversation).await.map_err(failure)?;
+        let files = self.engine.tools.pinned_files(&self.conversation).await.map_err(failure)?;
         let missing = || {
             ErrorData::resource_not_found(
                 "only the pinned files are resources; read others with read_file",
@@ -150,7 +151,7 @@ impl ServerHandler for Memory {
 }
 
 fn failure(error: Error) -> ErrorData {
-    match error.kind {
+    match error.kind() {
         Kind::NotFound | Kind::Invalid => ErrorData::invalid_params(error.detail, None),
         _ => ErrorData::internal_error(error.detail, None),
     }

@@ -13,17 +13,19 @@ mod reference;
 mod routes;
 pub mod types;
 
+use std::sync::Arc;
+
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
-use soulkeep_engine::{Engine, Error, Kind};
+use soulkeep_engine::{Code, Engine, Error};
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use problem::Problem;
 
-pub fn router(engine: Engine) -> Router {
+pub fn router(engine: Arc<Engine>) -> Router {
     let guarded = routes::guarded()
         .merge(openai::routes())
         .route(mcp::ROUTE, post(mcp::serve))
@@ -41,8 +43,7 @@ pub fn router(engine: Engine) -> Router {
         .merge(crate::console::routes())
         .fallback(async || {
             Problem::from(Error::new(
-                Kind::NotFound,
-                "route_not_found",
+                Code::RouteNotFound,
                 "there is no such route; /docs and /openapi.json list them",
             ))
         })

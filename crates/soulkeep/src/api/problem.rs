@@ -5,8 +5,8 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use soulkeep_core::Invalid;
 use soulkeep_core::text::head;
-use soulkeep_engine::usage::OUT_OF_BUDGET;
-use soulkeep_engine::{Error, Kind};
+
+use soulkeep_engine::{Code, Error, Kind};
 
 pub use super::types::Problem;
 
@@ -30,7 +30,7 @@ impl Problem {
     }
 
     pub fn is_database_down(&self) -> bool {
-        self.code == "no_database"
+        self.code == Code::NoDatabase.as_str()
     }
 }
 
@@ -53,9 +53,14 @@ pub fn status_of(kind: Kind) -> StatusCode {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let Error { kind, code, reason, detail, turn_id, conflicts } = error;
+        let Error { code, reason, detail, turn_id, conflicts } = error;
         let conflicts = conflicts.into_iter().map(Into::into).collect();
-        Self { reason, turn_id, conflicts, ..Self::new(status_of(kind), &code, &detail) }
+        Self {
+            reason,
+            turn_id,
+            conflicts,
+            ..Self::new(status_of(code.kind()), code.as_str(), &detail)
+        }
     }
 }
 
@@ -69,7 +74,7 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         // A spent budget does not come back in seconds.
-        let soon_over = self.code != OUT_OF_BUDGET;
+        let soon_over = self.code != Code::BudgetExhausted.as_str();
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(&self))
                 .into_response();

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use axum::http::header;
 use axum::response::IntoResponse;
 use soulkeep_core::text::digest;
-use soulkeep_engine::Error;
+use soulkeep_engine::{Code, Error};
 
 use crate::api::extract::Segments;
 use crate::api::problem::Answer;
@@ -44,7 +44,7 @@ pub fn url(name: &str) -> String {
 
 pub async fn serve(segments: Segments) -> Answer<impl IntoResponse> {
     let found = ASSETS.iter().find(|(name, ..)| *name == segments.text("name"));
-    let (_, kind, text) = found.ok_or_else(|| Error::not_found("asset"))?;
+    let (_, kind, text) = found.ok_or_else(|| Error::not_found(Code::AssetNotFound))?;
     // During an upgrade, one replica may be asked for the assets of another.
     let is_ours = segments.text("version") == *VERSION;
     let caching = if is_ours { "public, max-age=31536000, immutable" } else { "no-store" };

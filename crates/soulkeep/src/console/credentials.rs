@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::http::{HeaderMap, Method, header};
 use reqwest::Url;
 use soulkeep_core::text::digest;
-use soulkeep_engine::{Engine, Error, Kind};
+use soulkeep_engine::{Code, Engine, Error};
 
 pub const COOKIE: &str = "soulkeep_sign_in";
 const CSRF_HEADER: &str = "x-csrf-token";
@@ -91,9 +91,9 @@ fn origin(headers: &HeaderMap) -> Option<Url> {
 }
 
 fn public_url(engine: &Engine) -> Option<Url> {
-    engine.public_url()?.parse().ok()
+    engine.platforms.public_url()?.parse().ok()
 }
 
 fn cross_site(detail: &str) -> Error {
-    Error::new(Kind::Forbidden, "cross_site", detail)
+    Error::new(Code::CrossSite, detail)
 }

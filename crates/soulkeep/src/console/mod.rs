@@ -11,13 +11,15 @@ mod pages;
 mod parts;
 mod ui;
 
+use std::sync::Arc;
+
 use axum::Router;
 use axum::routing::{get, post};
 pub use errors::errors_as_pages;
 use pages::*;
 use soulkeep_engine::Engine;
 
-pub fn routes() -> Router<Engine> {
+pub fn routes() -> Router<Arc<Engine>> {
     Router::new()
         .route("/assets/{version}/{name}", get(assets::serve))
         .route("/sign-in", get(sign_in::page).post(sign_in::submit))

@@ -1,6 +1,7 @@
 //! What every page knows: who is looking, in which language, and at which bot.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use axum::http::Uri;
@@ -10,11 +11,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Deserializer};
 use soulkeep_core::Invalid;
 use soulkeep_core::ids::{MessageId, SessionId};
+use soulkeep_engine::access::{Caller, Need};
 use soulkeep_engine::bots::Bot;
-use soulkeep_engine::keys::{Caller, Need};
 use soulkeep_engine::page::Paging;
 use soulkeep_engine::sessions::Conversation;
-use soulkeep_engine::{Engine, Error, Kind};
+use soulkeep_engine::{Code, Engine, Error, Kind};
 
 use super::credentials::{self, cookie, csrf_token};
 use super::lang::Lang;
@@ -26,7 +27,7 @@ const PATH: &AsciiSet = &SEGMENT.remove(b'/');
 
 /// A visitor who is signed in. Anyone else is sent to do so.
 pub struct Ui {
-    pub engine: Engine,
+    pub engine: Arc<Engine>,
     pub caller: Caller,
     pub lang: Lang,
     pub csrf_token: String,
@@ -46,32 +47,27 @@ pub struct Script {
     pub lang: Lang,
 }
 
-impl FromRequestParts<Engine> for Script {
+impl FromRequestParts<Arc<Engine>> for Script {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Result<Self, Problem> {
-        let foreign = || {
-            Error::new(
-                Kind::Unauthorized,
-                "unauthorized",
-                "this route is only for the console's own pages",
-            )
-        };
+    async fn from_request_parts(parts: &mut Parts, engine: &Arc<Engine>) -> Result<Self, Problem> {
+        let foreign =
+            || Error::new(Code::Unauthorized, "this route is only for the console's own pages");
         let cookie =
             credentials::of_script(engine, &parts.method, &parts.headers).ok_or_else(foreign)??;
-        engine.signed_in(cookie).await?;
+        engine.sign_ins.caller(cookie).await?;
         Ok(Self { cookie: cookie.to_owned(), lang: Lang::of(&parts.headers) })
     }
 }
 
-impl FromRequestParts<Engine> for Ui {
+impl FromRequestParts<Arc<Engine>> for Ui {
     type Rejection = Response;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Result<Self, Response> {
+    async fn from_request_parts(parts: &mut Parts, engine: &Arc<Engine>) -> Result<Self, Response> {
         let sign_in =
             || Redirect::to(&format!("/sign-in?next={}", escaped(&parts.uri))).into_response();
         let secret = cookie(&parts.headers, credentials::COOKIE).ok_or_else(sign_in)?;
-        let caller = engine.signed_in(secret).await.map_err(|error| match error.kind {
+        let caller = engine.sign_ins.caller(secret).await.map_err(|error| match error.kind() {
             Kind::Unauthorized => sign_in(),
             _ => Problem::from(error).into_response(),
         })?;
@@ -85,15 +81,15 @@ impl FromRequestParts<Engine> for Ui {
     }
 }
 
-impl FromRequestParts<Engine> for BotUi {
+impl FromRequestParts<Arc<Engine>> for BotUi {
     type Rejection = Response;
 
-    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Result<Self, Response> {
+    async fn from_request_parts(parts: &mut Parts, engine: &Arc<Engine>) -> Result<Self, Response> {
         let ui = Ui::from_request_parts(parts, engine).await?;
         let found = async {
             let segments = Segments::from_request_parts(parts, engine).await?;
-            let bot = engine.bot(&ui.caller, segments.text("bot"), Need::Inspect).await?;
-            Ok(Self { waiting_proposals: engine.waiting_proposals(&bot).await?, ui, bot })
+            let bot = engine.bots.get(&ui.caller, segments.text("bot"), Need::Inspect).await?;
+            Ok(Self { waiting_proposals: engine.proposals.waiting(&bot).await?, ui, bot })
         };
         found.await.map_err(|problem: Problem| problem.into_response())
     }
@@ -145,10 +141,10 @@ impl BotUi {
     }
 
     pub async fn conversation(&self, id: SessionId) -> Result<Conversation, Error> {
-        let found = self.engine.conversation(&self.caller, id, Need::Follow).await?;
+        let found = self.engine.sessions.get(&self.caller, id, Need::Follow).await?;
         Some(found)
             .filter(|found| found.bot.id == self.bot.id)
-            .ok_or_else(|| Error::not_found("session"))
+            .ok_or_else(|| Error::not_found(Code::SessionNotFound))
     }
 }
 

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use soulkeep_engine::NO_MODEL_HELP;
-use soulkeep_engine::sign_ins::LINK_LIFETIME;
+use soulkeep_engine::access::LINK_LIFETIME;
 
 use crate::config::local_url;
 use crate::shell;

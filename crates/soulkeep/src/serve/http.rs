@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -24,7 +25,7 @@ const LAST_WORDS: Duration = Duration::from_millis(500);
 
 pub async fn serve(
     mut listener: TcpListener,
-    engine: &Engine,
+    engine: &Arc<Engine>,
     signals: &mut StopSignals,
     settings: &Settings,
 ) -> Result<(), ServeError> {
@@ -46,7 +47,10 @@ pub async fn serve(
     tracing::info!("draining for up to {} s; a second signal stops at once", patience.as_secs());
     closing.cancel();
     let drain = async {
-        tokio::join!(engine.drain(patience), timeout(patience + LAST_WORDS, connections.wait()))
+        tokio::join!(
+            engine.queue.drain(patience),
+            timeout(patience + LAST_WORDS, connections.wait())
+        )
     };
     let ((), requests) = signals.unless_stopped(drain).await.ok_or(ServeError::Interrupted)?;
     if requests.is_err() {

@@ -149,8 +149,8 @@ impl Prepared {
     ) -> Result<(), ServeError> {
         let start = async {
             let engine = Engine::start(self.engine(database_url)).await?;
-            let starter_bot = engine.seed_starter_bot().await?;
-            engine.issue_sign_in_link().await.map(|link| (engine, starter_bot, link))
+            let starter_bot = engine.bots.seed_starter().await?;
+            engine.sign_ins.issue_link().await.map(|link| (engine, starter_bot, link))
         };
         let Some(started) = signals.unless_stopped(start).await else { return Ok(()) };
         let (engine, starter_bot, link) = started.map_err(|error| self.engine_failed(error))?;

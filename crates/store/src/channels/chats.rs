@@ -1,8 +1,12 @@
 //! What has come in on a channel, and which session each chat is in.
 
 use soulkeep_core::ids::SessionId;
+use soulkeep_core::names::PersonId;
 use uuid::Uuid;
 
+use super::Channel;
+use super::pairings::PairingStatus;
+use crate::columns::checked_nullable;
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone, Copy)]
@@ -38,17 +42,59 @@ pub async fn count(db: impl Executor<'_>, channel: Uuid, sender: &str) -> Result
     .await
 }
 
-pub async fn session(db: impl Executor<'_>, key: ChatKey<'_>) -> Result<Option<SessionId>> {
-    sqlx::query_scalar!(
-        "SELECT session_id FROM chats WHERE (channel_id, is_group, chat, thread) = ($1, $2, $3, $4)",
+/// All that is stored about where a message comes from.
+#[derive(Debug, Clone)]
+pub struct ChatState {
+    pub group_pairing: Option<PairingStatus>,
+    pub sender_pairing: Option<PairingStatus>,
+    /// The person to whom an admin has linked the sender's account.
+    pub linked: Option<PersonId>,
+    pub is_sender_named: bool,
+    pub session: Option<SessionId>,
+    /// Whether that session has been shown what its thread hangs under.
+    pub is_introduced: bool,
+    /// The short texts among that session's turns that are not over, which is where its commands are.
+    pub unfinished: Vec<String>,
+}
+
+/// `unlinked` is the person that `sender` is without a link.
+pub async fn state(
+    db: impl Executor<'_>,
+    channel: &Channel,
+    key: ChatKey<'_>,
+    sender: &str,
+    unlinked: &PersonId,
+) -> Result<ChatState> {
+    let row = sqlx::query!(
+        r#"SELECT person AS "person?", session_id AS "session_id?", coalesce(introduced_to = session_id, false) AS "is_introduced!",
+             (SELECT status FROM pairings WHERE $2 AND (channel_id, kind, subject) = ($1, 'group', $3)) AS "group_pairing: PairingStatus",
+             (SELECT status FROM pairings WHERE (channel_id, kind, subject) = ($1, 'person', $5)) AS "sender_pairing: PairingStatus",
+             EXISTS (SELECT FROM people WHERE bot_id = $6 AND id = coalesce(person, $8) AND name IS NOT NULL OFFSET 0) AS "is_sender_named!",
+             ARRAY(SELECT text FROM turns WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = chats.session_id))
+                   AND octet_length(text) < 200) AS "unfinished!"
+         FROM (SELECT) one
+         LEFT JOIN accounts ON (bot_id, platform, account) = ($6, $7, $5)
+         LEFT JOIN chats ON (channel_id, is_group, chat, thread) = ($1, $2, $3, $4)"#,
         key.channel,
         key.is_group,
         key.chat,
         key.thread,
+        sender,
+        channel.bot_id.uuid(),
+        channel.platform,
+        unlinked.as_str(),
     )
-        .fetch_optional(db)
-        .await
-    .map(|id| id.map(SessionId::from))
+    .fetch_one(db)
+    .await?;
+    Ok(ChatState {
+        group_pairing: row.group_pairing,
+        sender_pairing: row.sender_pairing,
+        linked: checked_nullable(row.person)?,
+        is_sender_named: row.is_sender_named,
+        session: row.session_id.map(SessionId::from),
+        is_introduced: row.is_introduced,
+        unfinished: row.unfinished,
+    })
 }
 
 pub async fn assign(tx: &mut Tx, key: ChatKey<'_>, session: SessionId) -> Result<()> {
@@ -65,30 +111,8 @@ pub async fn assign(tx: &mut Tx, key: ChatKey<'_>, session: SessionId) -> Result
         .map(drop)
 }
 
-/// Whether the chat's session has been shown what its thread hangs under.
-pub async fn is_introduced(db: impl Executor<'_>, key: ChatKey<'_>) -> Result<bool> {
-    sqlx::query_scalar!(
-        r#"SELECT EXISTS (SELECT FROM chats WHERE (channel_id, is_group, chat, thread) = ($1, $2, $3, $4)
-             AND introduced_to = session_id) AS "exists!""#,
-        key.channel,
-        key.is_group,
-        key.chat,
-        key.thread,
-    )
-        .fetch_one(db)
-        .await
-}
-
 pub async fn note_introduced(tx: &mut Tx, session: SessionId) -> Result<()> {
     sqlx::query!("UPDATE chats SET introduced_to = $1 WHERE session_id = $1", session.uuid(),)
-        .execute(&mut **tx)
-        .await
-        .map(drop)
-}
-
-/// For the session's next snapshot.
-pub async fn set_hint(tx: &mut Tx, session: SessionId, hint: &str) -> Result<()> {
-    sqlx::query!("UPDATE sessions SET platform_hint = $2 WHERE id = $1", session.uuid(), hint,)
         .execute(&mut **tx)
         .await
         .map(drop)

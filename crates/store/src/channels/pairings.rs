@@ -52,23 +52,6 @@ macro_rules! pairings {
     };
 }
 
-pub async fn status(
-    db: impl Executor<'_>,
-    channel: Uuid,
-    kind: PairingKind,
-    subject: &str,
-) -> Result<Option<PairingStatus>> {
-    sqlx::query_scalar!(
-        r#"SELECT status AS "status: PairingStatus" FROM pairings
-         WHERE (channel_id, kind, subject) = ($1, $2, $3)"#,
-        channel,
-        kind as _,
-        subject,
-    )
-    .fetch_optional(db)
-    .await
-}
-
 /// Opens or renews a request, and returns its code, which is `code` only for a new one. At the
 /// limit, the request that has been silent longest makes room. An approved person asks again once
 /// their account has been unlinked.

@@ -2,19 +2,42 @@
 //!
 //! Each gives up, with nothing changed, unless its conditions hold once the session's row is locked.
 
-pub mod plain;
+pub mod backlog;
+mod begin;
+mod end;
 
+pub use begin::{Beginning, Begun, begin};
 use chrono::NaiveDate;
+pub use end::{Ending, Outgoing, end};
 use soulkeep_core::ids::TurnId;
 use soulkeep_core::tools::Reads;
 use soulkeep_core::transcript::Usage;
 use sqlx::types::Json;
 
+use crate::compose::compose;
 use crate::jobs::Job;
-use crate::messages::{NewMessage, count_messages, insert_messages, with_messages};
+use crate::messages::{MessageColumns, NewMessage, count_messages, insert_messages};
 use crate::turns::Turn;
 use crate::usage::charge;
 use crate::{Executor, Result};
+
+/// Locks those of the sessions `$1` that are still at the revisions `$2`. `n` is the place in both.
+///
+/// This starts the statements that many turns share, since starting and committing a statement
+/// costs several times what one turn's rows do. No turn may hold up the others, so a session that
+/// is locked is passed over, and a wait for any other lock soon ends the statement. Those statements
+/// reach each table by `= ANY` or a subquery, because a plain join may be planned as a walk of the
+/// whole index while the table is small.
+macro_rules! unchanged_sessions {
+    (=> $($then:tt)*) => {
+        $crate::compose::compose!(@ [
+            "SELECT id, bot_id, array_position($1::uuid[], id) AS n FROM sessions
+             WHERE id = ANY($1) AND revision = ($2::bigint[])[array_position($1, id)]
+               AND (SELECT set_config('lock_timeout', '100ms', true)) IS NOT NULL FOR NO KEY UPDATE SKIP LOCKED"
+        ] $($then)*)
+    };
+}
+use unchanged_sessions;
 
 /// What one model call or one tool adds to a running turn.
 pub struct TurnStep<'a> {
@@ -39,7 +62,9 @@ pub async fn store(
     db: impl Executor<'_>,
     TurnStep { job, turn, messages, cost, reads }: TurnStep<'_>,
 ) -> Result<bool> {
-    let sql = concat!(
+    let new = MessageColumns::of(messages)?;
+    let usage = cost.map(|cost| cost.usage).unwrap_or_default();
+    let stored = compose!([
         "WITH locked AS (SELECT id FROM sessions WHERE id = $9 FOR NO KEY UPDATE),
          held AS (SELECT id FROM jobs WHERE id = $10 AND fence = $11 AND EXISTS (SELECT FROM locked) FOR NO KEY UPDATE),
          session AS (
@@ -56,36 +81,28 @@ pub async fn store(
         charge!("bot_id, $17, 1, $13, $14, $15 FROM session WHERE $17::date IS NOT NULL"),
         "), message AS (",
         insert_messages!("true", "false"),
-        ") SELECT FROM session"
-    );
-    let usage = cost.map(|cost| cost.usage).unwrap_or_default();
-    let stored = with_messages(sql, messages)?
-        .bind(job.lane)
-        .bind(job.id)
-        .bind(job.fence)
-        .bind(reads.filter(|reads| !reads.is_empty()).map(Json))
-        .bind(usage.input_tokens)
-        .bind(usage.cached_tokens)
-        .bind(usage.output_tokens)
-        .bind(cost.and_then(|cost| cost.context_tokens))
-        .bind(cost.map(|cost| cost.day))
-        .bind(turn.status)
-        .bind(&turn.reply)
-        .bind(turn.tool_rounds)
-        .bind(&turn.commits)
-        .bind(turn.finished_at)
-        .bind(turn.cut_short)
-        .execute(db)
-        .await?;
+        ") SELECT FROM session"],
+        &new.ids, new.roles as _, new.texts as _, new.names as _, &new.times, &new.payloads, new.ordinals as _, new.said,
+        job.lane, job.id, job.fence,
+        reads.filter(|reads| !reads.is_empty()).map(Json) as _,
+        usage.input_tokens, usage.cached_tokens, usage.output_tokens,
+        cost.and_then(|cost| cost.context_tokens),
+        cost.map(|cost| cost.day),
+        turn.status as _, turn.reply, turn.tool_rounds, &turn.commits, turn.finished_at, turn.cut_short,
+    )
+    .execute(db)
+    .await?;
     Ok(stored.rows_affected() == 1)
 }
 
 /// Adds what a turn had streamed, if it was cancelled.
 pub async fn keep_partial_reply(db: impl Executor<'_>, turn: TurnId, text: &str) -> Result<()> {
-    sqlx::query("UPDATE turns SET partial_reply = $2 WHERE id = $1 AND status = 'cancelled'")
-        .bind(turn.uuid())
-        .bind(text)
-        .execute(db)
-        .await
-        .map(drop)
+    sqlx::query!(
+        "UPDATE turns SET partial_reply = $2 WHERE id = $1 AND status = 'cancelled'",
+        turn.uuid(),
+        text
+    )
+    .execute(db)
+    .await
+    .map(drop)
 }

@@ -1,80 +1,22 @@
 //! What a turn does with each of the model's answers.
 
-use soulkeep_core::answer::call_as_text;
 use soulkeep_core::phrases;
 use soulkeep_core::transcript::{Message, closing};
 use soulkeep_models::Completion;
 use soulkeep_store::messages::NewMessage;
 use soulkeep_store::steps::{Cost, TurnStep};
 
-use super::tools::Calling;
-use super::{BREAK, Runner, store};
-use crate::{Error, Kind, Result};
-
-/// How many answers of each kind a turn has set aside.
-#[derive(Default)]
-struct Unusable {
-    empty: usize,
-    markup: usize,
-}
+use super::{BREAK, Runner};
+use crate::gateway::Bill;
+use crate::turns::persist;
+use crate::{Code, Error, Result, agent};
 
 impl Runner<'_> {
-    /// Calls the model and its tools in turn, and gives its last answer.
-    pub(super) async fn converse(&mut self) -> Result<Completion> {
-        let (mut calling, mut unusable) = (None, Unusable::default());
-        loop {
-            self.use_tools(calling.take()).await?;
-            let completion = self.ask().await?;
-            self.turn.usage += completion.usage;
-            self.engine.metrics.spent(completion.usage);
-            if let Some(kept) = self.second_try(&completion, &mut unusable) {
-                self.set_aside(self.cost(&completion), &kept).await?;
-                continue;
-            }
-            if is_sound(&completion) {
-                self.say(&completion.answer.text);
-            }
-            if completion.reply.calls.is_empty() || self.is_out_of_rounds() {
-                return Ok(completion);
-            }
-            self.turn.tool_rounds += 1;
-            let (cost, message) = (self.cost(&completion), message_of(completion));
-            self.context.extend([message.payload.clone()]);
-            calling = Some(Calling { message: [message], cost });
-        }
-    }
-
-    /// If the model is to be asked again: what joins the transcript first.
-    fn second_try(
-        &self,
-        completion: &Completion,
-        unusable: &mut Unusable,
-    ) -> Option<Vec<NewMessage>> {
-        let Completion { reply, answer, cut_short, .. } = completion;
-        if *cut_short || !reply.calls.is_empty() {
-            return None;
-        }
-        if !answer.has_call_markup {
-            unusable.empty += 1;
-            let is_silent = answer.text.trim().is_empty() && self.turn.reply.is_none();
-            return (is_silent && unusable.empty == 1).then(Vec::new);
-        }
-        unusable.markup += 1;
-        match unusable.markup {
-            // It is mostly chance, and a model that sees its slip tends to repeat it.
-            1 => Some(Vec::new()),
-            2 => Some(vec![
-                NewMessage { text: String::new(), ..message_of(completion.clone()) },
-                NewMessage::verbatim(call_as_text()),
-            ]),
-            _ => None,
-        }
-    }
-
-    /// An answer that is of no use was paid for all the same.
-    pub(super) async fn set_aside(&mut self, cost: Cost, kept: &[NewMessage]) -> Result<()> {
-        let cost = Some(Cost { context_tokens: None, ..cost });
-        store(&self.engine.db, TurnStep { cost, ..self.step(kept) }).await?;
+    /// An answer that is of no use is paid for all the same.
+    pub(super) async fn store_unused(&mut self, bill: Bill, kept: &[NewMessage]) -> Result<()> {
+        let cost = Some(Cost { context_tokens: None, ..cost(&bill) });
+        persist::step(&self.turns.db, TurnStep { cost, ..self.step(kept) }).await?;
+        bill.mark_paid();
         self.context.extend(kept.iter().map(|message| message.payload.clone()));
         Ok(())
     }
@@ -83,6 +25,9 @@ impl Runner<'_> {
     pub(super) fn last_messages(&mut self, completion: Completion) -> Result<Vec<NewMessage>> {
         let language = self.conversation.bot.settings.language;
         let Completion { reply, answer, cut_short, .. } = &completion;
+        if is_sound(&completion) {
+            self.say(&answer.text);
+        }
         if !reply.calls.is_empty() {
             let phrase = phrases::OUT_OF_STEPS.say(language);
             self.say(phrase);
@@ -96,7 +41,7 @@ impl Runner<'_> {
         let detail = if *cut_short {
             "the model reached its output limit before it answered; raise max_output or ask for less"
         } else if answer.has_call_markup {
-            "the model kept writing tool calls as text; check that its server parses this model's tool calls"
+            agent::CALLS_AS_TEXT
         } else if self.turn.tool_rounds == 0 {
             "the model gave an empty answer, twice; send the message again"
         } else {
@@ -104,10 +49,10 @@ impl Runner<'_> {
             self.turn.reply.get_or_insert_with(|| phrase.to_owned());
             return Ok(vec![NewMessage::verbatim(Message::assistant(phrase))]);
         };
-        Err(Error::new(Kind::ModelFailed, "model_failed", detail))
+        Err(Error::new(Code::ModelFailed, detail))
     }
 
-    fn say(&mut self, text: &str) {
+    pub(super) fn say(&mut self, text: &str) {
         match &mut self.turn.reply {
             _ if text.trim().is_empty() => {}
             Some(reply) => reply.extend([BREAK, text]),
@@ -116,8 +61,13 @@ impl Runner<'_> {
     }
 }
 
+pub(super) fn cost(&Bill { day, usage, .. }: &Bill) -> Cost {
+    let context_tokens = Some(usage.input_tokens.saturating_add(usage.output_tokens));
+    Cost { day, usage, context_tokens }
+}
+
 /// People, search and Dream get the answer. The model gets back all that it wrote.
-fn message_of(Completion { reply, answer, .. }: Completion) -> NewMessage {
+pub(super) fn message_of(Completion { reply, answer, .. }: Completion) -> NewMessage {
     NewMessage { text: answer.text, ..NewMessage::verbatim(Message::Assistant(reply)) }
 }
 

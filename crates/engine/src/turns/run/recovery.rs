@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use soulkeep_core::transcript::{Message, Reply};
-use soulkeep_models::{Completion, ModelError};
+use soulkeep_models::ModelError;
 use soulkeep_store::{messages, refusals};
 
 use super::Runner;
@@ -19,54 +19,50 @@ const MAX_REPAIRS: usize = 4;
 /// A smaller request hardly overflows any window.
 const LONG_TOKENS: usize = 3_000;
 
+/// For the request at hand.
 #[derive(Default)]
-struct Tried {
+pub struct Tried {
     repeating: bool,
     compactions: usize,
 }
 
 impl Runner<'_> {
-    pub(super) async fn ask(&mut self) -> Result<Completion> {
-        let mut tried = Tried::default();
-        // Some servers cut a long request silently, so do not wait to be told.
-        if self.context.estimated_tokens() > self.model.window() && self.may_compact(&tried) {
-            Box::pin(self.compact(&mut tried)).await?;
+    /// Before a new request. Some servers cut a long one silently, so do not wait to be told.
+    pub(super) async fn make_room(&mut self) -> Result<()> {
+        self.tried = Tried::default();
+        if self.context.estimated_tokens() > self.model.window() && self.may_compact() {
+            Box::pin(self.compact()).await?;
         }
-        loop {
-            match self.stream().await {
-                Ok(completion) => return Ok(completion),
-                Err(error) => Box::pin(self.recover(error, &mut tried)).await?,
-            }
-        }
+        Ok(())
     }
 
     /// Succeeds if the request is worth sending again.
-    async fn recover(&mut self, error: ModelError, tried: &mut Tried) -> Result<()> {
+    pub(super) async fn change_request(&mut self, error: ModelError) -> Result<()> {
         match error {
-            ModelError::Overflow(_) if self.may_compact(tried) => self.compact(tried).await,
+            ModelError::Overflow(_) if self.may_compact() => self.compact().await,
             // Finding the cause takes many calls, so first see that the request is the cause.
-            ModelError::Rejected { .. } | ModelError::Crashed(_) if !tried.repeating => {
-                tried.repeating = true;
-                let earlier = refusals::note_rejection(&self.engine.db, self.job.session()).await?;
+            ModelError::Rejected { .. } | ModelError::Crashed(_) if !self.tried.repeating => {
+                self.tried.repeating = true;
+                let earlier = refusals::note_rejection(&self.turns.db, self.job.session()).await?;
                 if !error.blames_request(earlier) && !self.has_usual_suspects(&error) {
                     return Err(error.into());
                 }
-                Prober::new(self.engine, &self.conversation.bot, self.model).check_settings().await
+                Prober::new(self.model).check_settings().await
             }
             ModelError::Filtered(_) | ModelError::Rejected { .. } | ModelError::Crashed(_)
                 if self.repairs < MAX_REPAIRS =>
             {
                 self.repairs += 1;
-                self.repair(error, tried).await
+                self.repair(error).await
             }
             _ => Err(error.into()),
         }
     }
 
-    async fn repair(&mut self, error: ModelError, tried: &mut Tried) -> Result<()> {
-        let (engine, is_filtered) = (self.engine, matches!(error, ModelError::Filtered(_)));
-        let conversation = engine.conversation_by_id(self.job.session()).await?;
-        let mut prober = Prober::new(engine, &conversation.bot, self.model);
+    async fn repair(&mut self, error: ModelError) -> Result<()> {
+        let (turns, is_filtered) = (self.turns, matches!(error, ModelError::Filtered(_)));
+        let conversation = turns.sessions.by_id(self.job.session()).await?;
+        let mut prober = Prober::new(self.model);
         let own = self.own_message().await?;
         let only_own = || RefusedParts {
             messages: own.iter().map(|own| own.0).collect(),
@@ -84,53 +80,58 @@ impl Runner<'_> {
             if is_filtered && own.is_some() {
                 // It is refused for the answer that it gets.
                 refused_parts = only_own();
-            } else if self.may_compact(tried) {
+            } else if self.may_compact() {
                 let explained =
                     |failure: Error| if failure.interrupts() { failure } else { error.into() };
-                return self.compact(tried).await.map_err(explained);
+                return self.compact().await.map_err(explained);
             } else {
                 return Err(error.into());
             }
         }
         let is_lost = own.is_some_and(|(seq, _)| refused_parts.messages.contains(&seq));
         let resumed = (!is_lost).then_some(&self.turn);
-        let plan =
-            engine.plan_repair(&conversation, &self.context, refused_parts, &mut prober, resumed);
+        let plan = turns.compaction.plan_repair(
+            &conversation,
+            &self.context,
+            refused_parts,
+            &mut prober,
+            resumed,
+        );
         let Some(plan) = plan.await? else { return Err(error.into()) };
         if is_lost {
             self.repair_on_failure = Some(Box::new(plan));
             return Err(Error::content_refused(&error));
         }
-        let (mut tx, session) = engine.hold(self.job).await?;
+        let (mut tx, session) = turns.queue.hold(self.job).await?;
         plan.apply(&mut tx, &session).await?;
         tx.commit().await?;
         self.enter_epoch().await
     }
 
-    async fn compact(&mut self, tried: &mut Tried) -> Result<()> {
-        let reason = Reason::Overflow { turn: &self.turn, again: tried.compactions > 0 };
-        let conversation = self.engine.conversation_by_id(self.job.session()).await?;
-        self.engine.compact_within(self.job, &conversation, reason).await?;
-        tried.compactions += 1;
+    async fn compact(&mut self) -> Result<()> {
+        let reason = Reason::Overflow { turn: &self.turn, again: self.tried.compactions > 0 };
+        let conversation = self.turns.sessions.by_id(self.job.session()).await?;
+        self.turns.compaction.compact_within(self.job, &conversation, reason).await?;
+        self.tried.compactions += 1;
         self.enter_epoch().await
     }
 
     async fn enter_epoch(&mut self) -> Result<()> {
-        self.conversation = self.engine.conversation_by_id(self.job.session()).await?;
-        self.context = self.engine.context(&self.conversation.session).await?;
+        self.conversation = self.turns.sessions.by_id(self.job.session()).await?;
+        self.context = self.turns.contexts.get(&self.conversation.session).await?;
         Ok(())
     }
 
     /// The turn's message with its seq, unless a summary has taken its place.
     async fn own_message(&self) -> Result<Option<(i64, Arc<Message>)>> {
         let seq =
-            messages::position(&self.engine.db, self.job.session(), self.turn.message_id).await?;
+            messages::position(&self.turns.db, self.job.session(), self.turn.message_id).await?;
         let at = |seq: i64| usize::try_from(seq - self.context.epoch.first_seq).ok();
         Ok(seq.and_then(|seq| Some((seq, self.context.transcript().get(at(seq)?)?.clone()))))
     }
 
-    fn may_compact(&self, tried: &Tried) -> bool {
-        tried.compactions < MAX_COMPACTIONS && self.context.transcript().len() > 1
+    fn may_compact(&self) -> bool {
+        self.tried.compactions < MAX_COMPACTIONS && self.context.transcript().len() > 1
     }
 
     /// Without them, a first rejection most likely comes from a setting.

@@ -2,44 +2,31 @@
 
 use soulkeep_core::access::Activity;
 use soulkeep_core::history::Cause;
-use soulkeep_core::metadata::notice;
 use soulkeep_core::tools::{Outcome, Reads, Request};
-use soulkeep_core::transcript::{Message, ToolCall, ToolResult, open_calls};
+use soulkeep_core::transcript::{Message, ToolCall, ToolResult};
 use soulkeep_store::messages::NewMessage;
-use soulkeep_store::steps::{Cost, TurnStep};
+use soulkeep_store::steps::TurnStep;
 use soulkeep_store::turns;
 
-use super::{Runner, store};
+use super::Runner;
+use super::answers::cost;
 use crate::Result;
+use crate::agent::OpenCall;
+use crate::gateway::Bill;
 use crate::mcp::{self, is_outside};
 use crate::memory::retrying;
 use crate::tools::{Decided, ToolUser};
-use crate::turns::{ToolEvent, TurnEvent};
+use crate::turns::{ToolEvent, TurnEvent, persist};
 
-const LAST_ROUND: &str = "No more tool calls are possible in this turn. Reply to the person now.";
-
-/// The model's answer that makes the calls. It is in the context, and not yet stored.
+/// The model's answer that makes the calls.
 pub struct Calling {
     pub message: [NewMessage; 1],
-    pub cost: Cost,
+    pub bill: Bill,
 }
 
 impl Runner<'_> {
-    /// Answers every call that the context leaves open.
-    pub(super) async fn use_tools(&mut self, mut calling: Option<Calling>) -> Result<()> {
-        while let [call, rest @ ..] = open_calls(self.context.transcript()) {
-            let (call, last_of_round) = (call.clone(), rest.is_empty());
-            Box::pin(self.use_tool(call, last_of_round, calling.take())).await?;
-        }
-        Ok(())
-    }
-
-    async fn use_tool(
-        &mut self,
-        call: ToolCall,
-        last_of_round: bool,
-        calling: Option<Calling>,
-    ) -> Result<()> {
+    pub(super) async fn run_tool(&mut self, open: OpenCall) -> Result<()> {
+        let (call, calling) = (&open.call, self.calling.take());
         let parsed = Request::parse(&call.name, &call.arguments);
         let cause = Cause {
             turn_id: Some(self.turn.id),
@@ -54,11 +41,11 @@ impl Runner<'_> {
         };
         let mut first = Some(if is_outside(&self.context.epoch.snapshot, &call.name) {
             self.store_calling(calling).await?;
-            self.call_outside(&call).await.map(Decided::from)
+            self.call_outside(call).await.map(Decided::from)
         } else {
             // A decision has no effect until it is stored, so it need not wait for the call to be.
             let (stored, decided) =
-                tokio::join!(self.store_calling(calling), self.engine.decide(&user, &parsed));
+                tokio::join!(self.store_calling(calling), self.turns.tools.decide(&user, &parsed));
             stored?;
             decided
         });
@@ -67,9 +54,9 @@ impl Runner<'_> {
             async {
                 let decided = match first {
                     Some(decided) => decided?,
-                    None => self.engine.decide(&user, &parsed).await?,
+                    None => self.turns.tools.decide(&user, &parsed).await?,
                 };
-                let result = self.store_result(&call, &decided, last_of_round).await?;
+                let result = self.store_result(&open, &decided).await?;
                 Ok((decided, result))
             }
         })
@@ -81,35 +68,35 @@ impl Runner<'_> {
             // The bot stays locked until then, so these happen in order, and nothing reads too soon.
             self.publishing = Some(tokio::spawn(async { drop(decided.publish().await) }));
         }
-        let event = ToolEvent { call, ok: !result.is_error, result: result.text.clone(), commit };
+        let event = ToolEvent {
+            call: open.call,
+            ok: !result.is_error,
+            result: result.text.clone(),
+            commit,
+        };
         self.emit(TurnEvent::Tool(event));
         self.context.extend([Message::Tool(result)]);
         Ok(())
     }
 
     async fn store_calling(&self, calling: Option<Calling>) -> Result<()> {
-        let Some(Calling { message, cost }) = calling else { return Ok(()) };
-        store(&self.engine.db, TurnStep { cost: Some(cost), ..self.step(&message) }).await
+        let Some(Calling { message, bill }) = calling else { return Ok(()) };
+        let step = TurnStep { cost: Some(cost(&bill)), ..self.step(&message) };
+        persist::step(&self.turns.db, step).await.map(|()| bill.mark_paid())
     }
 
     /// The tool's commit and its result in the transcript are one transaction.
-    async fn store_result(
-        &self,
-        call: &ToolCall,
-        decided: &Decided,
-        last_of_round: bool,
-    ) -> Result<ToolResult> {
-        let Outcome { ok, text, reads, .. } = &decided.outcome;
-        let mut result = ToolResult { call_id: call.id.clone(), text: text.clone(), is_error: !ok };
-        if last_of_round && self.is_out_of_rounds() {
-            result.text += &format!("\n{}", notice(LAST_ROUND));
-        }
+    async fn store_result(&self, open: &OpenCall, decided: &Decided) -> Result<ToolResult> {
+        let (result, reads) = (open.result(&decided.outcome), &decided.outcome.reads);
         let mut turn = self.turn.clone();
         turn.commits.extend(decided.commit().map(String::from));
         let message = [NewMessage::verbatim(Message::Tool(result.clone()))];
-        let mut tx = self.engine.db.begin().await?;
-        store(&mut *tx, TurnStep { turn: &turn, reads: Some(reads), ..self.step(&message) })
-            .await?;
+        let mut tx = self.turns.db.begin().await?;
+        persist::step(
+            &mut *tx,
+            TurnStep { turn: &turn, reads: Some(reads), ..self.step(&message) },
+        )
+        .await?;
         decided.store(&mut tx).await?;
         tx.commit().await?;
         Ok(result)
@@ -117,13 +104,13 @@ impl Runner<'_> {
 
     /// A call to an MCP server may have effects, so it is sent at most once.
     async fn call_outside(&self, call: &ToolCall) -> Result<Outcome> {
-        let (mut tx, _) = self.engine.hold(self.job).await?;
+        let (mut tx, _) = self.turns.queue.hold(self.job).await?;
         let sending = format!("{} {}", self.turn.tool_rounds, call.id);
         let first = turns::note_sending(&mut tx, self.turn.id, &sending).await?;
         tx.commit().await?;
         if !first {
             return Ok(mcp::cut_off());
         }
-        self.engine.call_outside(&self.conversation.bot, &call.name, &call.arguments).await
+        self.turns.mcp_servers.call(&self.conversation.bot, &call.name, &call.arguments).await
     }
 }

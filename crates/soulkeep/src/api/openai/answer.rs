@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
 use soulkeep_engine::turns::{Turn, TurnEvent, TurnStatus, TurnUpdate, TurnWatch};
-use soulkeep_engine::{Error, Kind};
+use soulkeep_engine::{Code, Error};
 use utoipa::ToSchema;
 
 use super::Failure;
@@ -72,11 +72,7 @@ impl Completion {
 pub fn completed(turn: Turn) -> Result<Turn, Error> {
     match turn.status {
         TurnStatus::Done => Ok(turn),
-        _ => Err(Error::new(
-            Kind::Conflict,
-            "cancelled",
-            "the turn was cancelled before the bot had answered",
-        )),
+        _ => Err(Error::new(Code::Cancelled, "the turn was cancelled before the bot had answered")),
     }
 }
 

@@ -4,15 +4,17 @@ mod answer;
 mod failure;
 mod request;
 
+use std::sync::Arc;
+
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 pub use failure::{Failure, reword_problems};
 use serde::Serialize;
+use soulkeep_engine::access::Need;
 use soulkeep_engine::bots::Bot;
-use soulkeep_engine::keys::Need;
-use soulkeep_engine::{Engine, Error};
+use soulkeep_engine::{Code, Engine, Error};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -26,7 +28,7 @@ use super::problem::Answer;
 /// In a request it names the session outright; in a reply it says which one answered.
 const SESSION_HEADER: &str = "x-soulkeep-session";
 
-pub fn routes() -> OpenApiRouter<Engine> {
+pub fn routes() -> OpenApiRouter<Arc<Engine>> {
     OpenApiRouter::new()
         .routes(routes!(list_models))
         .routes(routes!(get_model))
@@ -72,10 +74,10 @@ impl From<Bot> for ModelEntry {
 /// List the bots that this key reaches, as models.
 #[utoipa::path(get, path = "/v1/models", tag = "openai", responses((status = 200, body = ModelList)))]
 async fn list_models(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
 ) -> Answer<Json<ModelList>> {
-    let data = engine.reached_bots(&caller).await?.into_iter().map(ModelEntry::from).collect();
+    let data = engine.bots.reached(&caller).await?.into_iter().map(ModelEntry::from).collect();
     Ok(Json(ModelList { object: "list", data }))
 }
 
@@ -93,17 +95,18 @@ async fn get_model(FollowedBot(bot): FollowedBot) -> Json<ModelEntry> {
     responses((status = 200, content((Completion = "application/json"), (String = "text/event-stream")))),
 )]
 async fn complete_chat(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Talker(caller): Talker,
     headers: HeaderMap,
     operation: Option<Extension<OperationId>>,
     Input(request): Input<ChatRequest>,
 ) -> Answer<Response> {
-    let bot = engine.bot(&caller, &request.model, Need::Talk).await?;
-    let named =
-        named_session(&headers).map(|id| id.parse().map_err(|_| Error::not_found("session")));
+    let bot = engine.bots.get(&caller, &request.model, Need::Talk).await?;
+    let named = named_session(&headers)
+        .map(|id| id.parse().map_err(|_| Error::not_found(Code::SessionNotFound)));
     let resent = request.resent(named.transpose()?)?;
     let watch = engine
+        .turns
         .accept_resent(&caller, &bot, resent, operation.map(|Extension(OperationId(id))| id.into()))
         .await?;
     if request.stream == Some(true) {

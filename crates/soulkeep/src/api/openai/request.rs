@@ -7,7 +7,7 @@ use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::excerpt;
 use soulkeep_engine::sessions::AppendedRole;
 use soulkeep_engine::turns::Resent;
-use soulkeep_engine::{Error, Kind};
+use soulkeep_engine::{Code, Error};
 use utoipa::ToSchema;
 
 #[derive(Deserialize, ToSchema)]
@@ -155,5 +155,5 @@ fn client_tools() -> Error {
 }
 
 fn unsupported(detail: &str) -> Error {
-    Error::new(Kind::Invalid, "unsupported", detail)
+    Error::new(Code::Unsupported, detail)
 }

@@ -2,6 +2,8 @@
 
 mod schema;
 
+use std::sync::Arc;
+
 use axum::http::header;
 use axum::routing::{MethodRouter, get};
 use bytes::Bytes;
@@ -21,7 +23,7 @@ struct Operation<'a> {
     spec: &'a Value,
 }
 
-pub fn route(document: &[u8]) -> MethodRouter<Engine> {
+pub fn route(document: &[u8]) -> MethodRouter<Arc<Engine>> {
     let document = serde_json::from_slice(document).unwrap_or_default();
     let page = Bytes::from(page(&document).into_string());
     let headers = [

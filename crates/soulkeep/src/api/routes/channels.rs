@@ -1,12 +1,14 @@
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Deserialize;
-use soulkeep_engine::Engine;
 use soulkeep_engine::channels::{
     Approval, ChannelPatch, DeliveryStatus, NewChannel, PairingStatus,
 };
 use soulkeep_engine::page::Paging;
+use soulkeep_engine::{Code, Engine};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
@@ -29,52 +31,60 @@ pub fn routes() -> Routes {
 /// Connect the bot to a chat platform.
 #[utoipa::path(post, path = "/v1/bots/{bot}/channels", tag = "channels", request_body = NewChannel, responses((status = 201, body = ChannelView)))]
 async fn create_channel(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     AdministeredBot(bot): AdministeredBot,
     Input(new): Input<NewChannel>,
 ) -> Answer<(StatusCode, Json<ChannelView>)> {
-    Ok((StatusCode::CREATED, Json(engine.create_channel(&bot, new).await?.into())))
+    Ok((StatusCode::CREATED, Json(engine.channels.create(&bot, new).await?.into())))
 }
 
 /// List the bot's channels.
 #[utoipa::path(get, path = "/v1/bots/{bot}/channels", tag = "channels", params(Paging), responses((status = 200, body = Page<ChannelView>)))]
 async fn list_channels(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<ChannelView>>> {
-    Ok(Json(engine.list_channels(&bot, &paging).await?.into()))
+    Ok(Json(engine.channels.list(&bot, &paging).await?.into()))
 }
 
 /// Get a channel.
 #[utoipa::path(get, path = "/v1/bots/{bot}/channels/{channel}", tag = "channels", responses((status = 200, body = ChannelView)))]
 async fn get_channel(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     segments: Segments,
 ) -> Answer<Json<ChannelView>> {
-    Ok(Json(engine.channel(&bot, segments.id("channel")?).await?.into()))
+    Ok(Json(
+        engine.channels.get(&bot, segments.id("channel", Code::ChannelNotFound)?).await?.into(),
+    ))
 }
 
 /// Change a channel's settings or credentials.
 #[utoipa::path(patch, path = "/v1/bots/{bot}/channels/{channel}", tag = "channels", request_body = ChannelPatch, responses((status = 200, body = ChannelView)))]
 async fn patch_channel(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
     Input(patch): Input<ChannelPatch>,
 ) -> Answer<Json<ChannelView>> {
-    Ok(Json(engine.patch_channel(&bot, segments.id("channel")?, patch).await?.into()))
+    Ok(Json(
+        engine
+            .channels
+            .patch(&bot, segments.id("channel", Code::ChannelNotFound)?, patch)
+            .await?
+            .into(),
+    ))
 }
 
 /// Delete a channel with its secrets. Its sessions stay.
 #[utoipa::path(delete, path = "/v1/bots/{bot}/channels/{channel}", tag = "channels", responses((status = 204)))]
 async fn delete_channel(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
 ) -> Answer<StatusCode> {
-    engine.delete_channel(&bot, segments.id("channel")?).await?;
+    engine.channels.delete(&bot, segments.id("channel", Code::ChannelNotFound)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -88,33 +98,33 @@ struct PairingFilter {
 /// List the people and groups that have asked to talk, newest first.
 #[utoipa::path(get, path = "/v1/bots/{bot}/pairings", tag = "channels", params(PairingFilter, Paging), responses((status = 200, body = Page<Pairing>)))]
 async fn list_pairings(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     Query(filter): Query<PairingFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Pairing>>> {
-    Ok(Json(engine.list_pairings(&bot, filter.status, &paging).await?.into()))
+    Ok(Json(engine.pairings.list(&bot, filter.status, &paging).await?.into()))
 }
 
 /// Let a person or a group talk, and optionally say which person it is.
 #[utoipa::path(post, path = "/v1/bots/{bot}/pairings/{code}/approve", tag = "channels", request_body = Approval, responses((status = 200, body = Pairing)))]
 async fn approve_pairing(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
     Input(approval): Input<Approval>,
 ) -> Answer<Json<Pairing>> {
-    Ok(Json(engine.approve_pairing(&bot, segments.text("code"), approval).await?.into()))
+    Ok(Json(engine.pairings.approve(&bot, segments.text("code"), approval).await?.into()))
 }
 
 /// Ignore a person or a group from now on, whether or not they were approved.
 #[utoipa::path(post, path = "/v1/bots/{bot}/pairings/{code}/block", tag = "channels", responses((status = 200, body = Pairing)))]
 async fn block_pairing(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
 ) -> Answer<Json<Pairing>> {
-    Ok(Json(engine.block_pairing(&bot, segments.text("code")).await?.into()))
+    Ok(Json(engine.pairings.block(&bot, segments.text("code")).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -127,20 +137,26 @@ struct DeliveryFilter {
 /// List replies to platforms, newest first.
 #[utoipa::path(get, path = "/v1/bots/{bot}/deliveries", tag = "channels", params(DeliveryFilter, Paging), responses((status = 200, body = Page<Delivery>)))]
 async fn list_deliveries(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     Query(filter): Query<DeliveryFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Delivery>>> {
-    Ok(Json(engine.list_deliveries(&bot, filter.status, &paging).await?.into()))
+    Ok(Json(engine.deliveries.list(&bot, filter.status, &paging).await?.into()))
 }
 
 /// Send the rest of a delivery that failed.
 #[utoipa::path(post, path = "/v1/bots/{bot}/deliveries/{delivery}/retry", tag = "channels", responses((status = 200, body = Delivery)))]
 async fn retry_delivery(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
 ) -> Answer<Json<Delivery>> {
-    Ok(Json(engine.retry_delivery(&bot, segments.id("delivery")?).await?.into()))
+    Ok(Json(
+        engine
+            .deliveries
+            .retry(&bot, segments.id("delivery", Code::DeliveryNotFound)?)
+            .await?
+            .into(),
+    ))
 }

@@ -1,9 +1,11 @@
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use serde::Deserialize;
 use soulkeep_engine::Engine;
+use soulkeep_engine::access::Need;
 use soulkeep_engine::doctor::Trust;
-use soulkeep_engine::keys::Need;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
@@ -26,7 +28,7 @@ struct Checks {
 /// List what is amiss with a bot, each with its cure.
 #[utoipa::path(get, path = "/v1/bots/{bot}/doctor", tag = "doctor", params(Checks), responses((status = 200, body = Page<Diagnosis>)))]
 async fn doctor(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     InspectedBot(bot): InspectedBot,
     Query(checks): Query<Checks>,
@@ -35,16 +37,16 @@ async fn doctor(
     if call_model {
         caller.require(Need::Administer)?;
     }
-    Ok(Json(Page::whole(engine.doctor(&bot, call_model).await?)))
+    Ok(Json(Page::whole(engine.doctor.examine(&bot, call_model).await?)))
 }
 
 /// Trust a flagged file's present text, so that it is no longer withheld or warned of.
 #[utoipa::path(post, path = "/v1/bots/{bot}/trust", tag = "doctor", request_body = Trust, responses((status = 200, body = Trusted)))]
 async fn trust_file(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     AdministeredBot(bot): AdministeredBot,
     Input(trust): Input<Trust>,
 ) -> Answer<Json<Trusted>> {
-    Ok(Json(engine.trust(&caller, &bot, trust).await?.into()))
+    Ok(Json(engine.doctor.trust(&caller, &bot, trust).await?.into()))
 }

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
@@ -49,12 +51,12 @@ struct At {
 /// List a bot's files, pinned first. Without `limit`, the list is whole.
 #[utoipa::path(get, path = "/v1/bots/{bot}/files", tag = "files", params(At, Paging), responses((status = 200, body = FileList)))]
 async fn list_files(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     Query(at): Query<At>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<FileList>> {
-    Ok(Json(engine.list_files(&bot, at.rev.as_ref(), &paging).await?.into()))
+    Ok(Json(engine.files.list(&bot, at.rev.as_ref(), &paging).await?.into()))
 }
 
 /// Get a file's bytes, exactly as stored.
@@ -63,14 +65,14 @@ async fn list_files(
     (status = 304, description = "It matches If-None-Match"),
 ))]
 async fn get_file(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     segments: Segments,
     Query(at): Query<At>,
     headers: HeaderMap,
 ) -> Answer<Response> {
     let FileContent { entry, bytes } =
-        engine.read_file(&bot, &segments.path()?, at.rev.as_ref()).await?;
+        engine.files.read(&bot, &segments.path()?, at.rev.as_ref()).await?;
     let common = [
         (header::ETAG, etag(entry.blob)),
         (header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox".into()),
@@ -100,7 +102,7 @@ async fn get_file(
     responses((status = 200, body = Written), (status = 201, body = Written)),
 )]
 async fn put_file(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
@@ -111,7 +113,8 @@ async fn put_file(
     let path = segments.path()?;
     let content = Some(read_body(body, quota::FILE_BYTES, "a file").await?.into());
     let written = engine
-        .write_file(
+        .files
+        .write(
             &caller,
             &bot,
             &FileWrite { path, content, message, precondition: precondition(&headers) },
@@ -128,7 +131,7 @@ async fn put_file(
     responses((status = 200, body = Written)),
 )]
 async fn delete_file(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
@@ -141,7 +144,7 @@ async fn delete_file(
         message,
         precondition: precondition(&headers),
     };
-    Ok(Json(engine.write_file(&caller, &bot, &write).await?.into()))
+    Ok(Json(engine.files.write(&caller, &bot, &write).await?.into()))
 }
 
 fn etag(blob: ObjectId) -> String {

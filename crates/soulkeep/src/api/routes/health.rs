@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::header;
@@ -21,16 +23,16 @@ async fn healthz() -> Json<Health> {
 
 /// Whether the server reaches its database and takes work.
 #[utoipa::path(get, path = "/readyz", tag = "health", responses((status = 200, body = Health)))]
-async fn readyz(State(engine): State<Engine>) -> Answer<Json<Health>> {
-    engine.check_ready().await?;
+async fn readyz(State(engine): State<Arc<Engine>>) -> Answer<Json<Health>> {
+    engine.health.check_ready().await?;
     Ok(healthz().await)
 }
 
 /// This server's figures, for Prometheus.
 #[utoipa::path(get, path = "/metrics", tag = "health", responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
-async fn metrics(State(engine): State<Engine>) -> Answer<impl IntoResponse> {
+async fn metrics(State(engine): State<Arc<Engine>>) -> Answer<impl IntoResponse> {
     Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
-        engine.metrics().await?,
+        engine.health.metrics().await?,
     ))
 }

@@ -1,9 +1,11 @@
+use std::sync::Arc;
+
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use soulkeep_engine::keys::NewKey;
+use soulkeep_engine::access::NewKey;
 use soulkeep_engine::page::Paging;
-use soulkeep_engine::{Engine, Error};
+use soulkeep_engine::{Code, Engine, Error};
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -19,11 +21,11 @@ pub fn routes() -> Routes {
 /// Create a key. Its secret is shown this once.
 #[utoipa::path(post, path = "/v1/keys", tag = "keys", request_body = NewKey, responses((status = 201, body = IssuedKey)))]
 async fn create_key(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     Input(new): Input<NewKey>,
 ) -> Answer<(StatusCode, Extension<Replayable>, Json<IssuedKey>)> {
-    let issued = IssuedKey::from(engine.create_key(&caller, new).await?);
+    let issued = IssuedKey::from(engine.keys.create(&caller, new).await?);
     let without_secret = serde_json::to_vec(&issued.record).map_err(Error::internal)?;
     Ok((StatusCode::CREATED, Extension(Replayable(without_secret)), Json(issued)))
 }
@@ -31,20 +33,20 @@ async fn create_key(
 /// List keys, oldest first.
 #[utoipa::path(get, path = "/v1/keys", tag = "keys", params(Paging), responses((status = 200, body = Page<Key>)))]
 async fn list_keys(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Key>>> {
-    Ok(Json(engine.list_keys(&caller, &paging).await?.into()))
+    Ok(Json(engine.keys.list(&caller, &paging).await?.into()))
 }
 
 /// Revoke a key, at once and on every server.
 #[utoipa::path(delete, path = "/v1/keys/{key}", tag = "keys", responses((status = 204)))]
 async fn revoke_key(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     segments: Segments,
 ) -> Answer<StatusCode> {
-    engine.revoke_key(&caller, segments.id("key")?).await?;
+    engine.keys.revoke(&caller, segments.id("key", Code::KeyNotFound)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use soulkeep_core::limits::{Limits, LimitsPatch};
@@ -26,14 +28,15 @@ async fn get_limits(InspectedBot(bot): InspectedBot) -> Json<Limits> {
 /// Change limits. Running sessions get them at their next compaction.
 #[utoipa::path(patch, path = "/v1/bots/{bot}/limits", tag = "limits", request_body = LimitsPatch, responses((status = 200, body = Limits)))]
 async fn patch_limits(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     AdministeredBot(bot): AdministeredBot,
     Input(limits): Input<LimitsPatch>,
 ) -> Answer<Json<Limits>> {
     Ok(Json(
         engine
-            .patch_bot(&caller, &bot, BotPatch { limits: Some(limits), ..BotPatch::default() })
+            .bots
+            .patch(&caller, &bot, BotPatch { limits: Some(limits), ..BotPatch::default() })
             .await?
             .limits,
     ))
@@ -42,19 +45,19 @@ async fn patch_limits(
 /// Restore the default limits.
 #[utoipa::path(delete, path = "/v1/bots/{bot}/limits", tag = "limits", responses((status = 200, body = Limits)))]
 async fn reset_limits(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     AdministeredBot(bot): AdministeredBot,
 ) -> Answer<Json<Limits>> {
-    Ok(Json(engine.reset_limits(&caller, &bot).await?.limits))
+    Ok(Json(engine.bots.reset_limits(&caller, &bot).await?.limits))
 }
 
 /// List who changed the limits, newest first.
 #[utoipa::path(get, path = "/v1/bots/{bot}/limits/history", tag = "limits", params(Paging), responses((status = 200, body = Page<LimitChange>)))]
 async fn list_limit_changes(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<LimitChange>>> {
-    Ok(Json(engine.limit_changes(&bot, &paging).await?.into()))
+    Ok(Json(engine.bots.limit_changes(&bot, &paging).await?.into()))
 }

@@ -20,10 +20,12 @@ mod transfer;
 mod turns;
 mod usage;
 
+use std::sync::Arc;
+
 use soulkeep_engine::Engine;
 use utoipa_axum::router::OpenApiRouter;
 
-type Routes = OpenApiRouter<Engine>;
+type Routes = OpenApiRouter<Arc<Engine>>;
 
 pub fn open() -> Routes {
     health::routes().merge(hooks::routes())

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -18,30 +20,30 @@ pub fn routes() -> Routes {
 /// Register a directory that sessions may read under `project/`.
 #[utoipa::path(post, path = "/v1/projects", tag = "projects", request_body = NewProject, responses((status = 201, body = Project)))]
 async fn register_project(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Operator(caller): Operator,
     Input(new): Input<NewProject>,
 ) -> Answer<(StatusCode, Json<Project>)> {
-    Ok((StatusCode::CREATED, Json(engine.register_project(&caller, new).await?.into())))
+    Ok((StatusCode::CREATED, Json(engine.projects.register(&caller, new).await?.into())))
 }
 
 /// List projects by name.
 #[utoipa::path(get, path = "/v1/projects", tag = "projects", params(Paging), responses((status = 200, body = Page<Project>)))]
 async fn list_projects(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Project>>> {
-    Ok(Json(engine.list_projects(&caller, &paging).await?.into()))
+    Ok(Json(engine.projects.list(&caller, &paging).await?.into()))
 }
 
 /// Unregister a project. Its directory is not touched.
 #[utoipa::path(delete, path = "/v1/projects/{project}", tag = "projects", responses((status = 204)))]
 async fn delete_project(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     segments: Segments,
 ) -> Answer<StatusCode> {
-    engine.delete_project(&caller, segments.text("project")).await?;
+    engine.projects.delete(&caller, segments.text("project")).await?;
     Ok(StatusCode::NO_CONTENT)
 }

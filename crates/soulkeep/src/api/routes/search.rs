@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use serde::Deserialize;
@@ -30,21 +32,23 @@ struct Search {
 /// Search all of a bot's files and messages, best first. A page has 20 hits unless `limit` is given.
 #[utoipa::path(get, path = "/v1/bots/{bot}/search", tag = "search", params(Search, Paging), responses((status = 200, body = Page<Hit>)))]
 async fn search_bot(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     Query(search): Query<Search>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Hit>>> {
-    Ok(Json(engine.search(&bot, &search.q, search.corpus, &paging).await?.into()))
+    Ok(Json(engine.search.everything(&bot, &search.q, search.corpus, &paging).await?.into()))
 }
 
 /// Search with a session's rights.
 #[utoipa::path(get, path = "/v1/sessions/{session}/search", tag = "search", params(Search, Paging), responses((status = 200, body = Page<Hit>)))]
 async fn search_as_session(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     FollowedSession(conversation): FollowedSession,
     Query(search): Query<Search>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Hit>>> {
-    Ok(Json(engine.search_as(&conversation, &search.q, search.corpus, &paging).await?.into()))
+    Ok(Json(
+        engine.search.as_session(&conversation, &search.q, search.corpus, &paging).await?.into(),
+    ))
 }

@@ -1,12 +1,14 @@
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
 use soulkeep_core::names::Prose;
-use soulkeep_engine::Engine;
 use soulkeep_engine::page::Paging;
 use soulkeep_engine::sessions::{Appended, NewSession, SessionFilter};
+use soulkeep_engine::{Code, Engine};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -50,103 +52,109 @@ struct CompactionRequest {
 /// Open a session, which freezes its snapshot.
 #[utoipa::path(post, path = "/v1/bots/{bot}/sessions", tag = "sessions", request_body = NewSession, responses((status = 201, body = SessionView)))]
 async fn create_session(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     AddressedBot(bot): AddressedBot,
     Input(new): Input<NewSession>,
 ) -> Answer<(StatusCode, Json<SessionView>)> {
-    Ok((StatusCode::CREATED, Json(engine.open_session(&caller, &bot, new).await?.into())))
+    Ok((StatusCode::CREATED, Json(engine.sessions.open(&caller, &bot, new).await?.into())))
 }
 
 /// List a bot's sessions, newest first. A chat key sees only its own.
 #[utoipa::path(get, path = "/v1/bots/{bot}/sessions", tag = "sessions", params(SessionFilter, Paging), responses((status = 200, body = Page<SessionView>)))]
 async fn list_sessions(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     FollowedBot(bot): FollowedBot,
     Query(filter): Query<SessionFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<SessionView>>> {
-    Ok(Json(engine.list_sessions(&caller, &bot, &filter, &paging).await?.into()))
+    Ok(Json(engine.sessions.list(&caller, &bot, &filter, &paging).await?.into()))
 }
 
 /// Get a session, with what has changed since its snapshot.
 #[utoipa::path(get, path = "/v1/sessions/{session}", tag = "sessions", responses((status = 200, body = SessionView)))]
 async fn get_session(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     FollowedSession(conversation): FollowedSession,
 ) -> Answer<Json<SessionView>> {
-    Ok(Json(engine.view_session(conversation).await?.into()))
+    Ok(Json(engine.sessions.view(conversation).await?.into()))
 }
 
 /// Erase a session and its messages. Its memory commits stay.
 #[utoipa::path(delete, path = "/v1/sessions/{session}", tag = "sessions", responses((status = 204)))]
 async fn delete_session(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     JoinedSession(conversation): JoinedSession,
 ) -> Answer<StatusCode> {
-    engine.delete_session(&conversation.session).await?;
+    engine.sessions.delete(&conversation.session).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Get the snapshot that a new session would get.
 #[utoipa::path(get, path = "/v1/bots/{bot}/prompt", tag = "sessions", params(NewSession), responses((status = 200, body = SnapshotView)))]
 async fn preview_prompt(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     Query(new): Query<NewSession>,
 ) -> Answer<Json<SnapshotView>> {
-    Ok(Json(engine.preview_prompt(&bot, new).await?.into()))
+    Ok(Json(engine.snapshots.preview(&bot, new).await?.into()))
 }
 
 /// Get exactly what the model is given, with the size of each layer.
 #[utoipa::path(get, path = "/v1/sessions/{session}/snapshot", tag = "sessions", params(WhichEpoch), responses((status = 200, body = SnapshotView)))]
 async fn get_snapshot(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     FollowedSession(conversation): FollowedSession,
     Query(which): Query<WhichEpoch>,
 ) -> Answer<Json<SnapshotView>> {
-    Ok(Json(engine.snapshot(&conversation.session, which.epoch).await?.into()))
+    Ok(Json(engine.snapshots.get(&conversation.session, which.epoch).await?.into()))
 }
 
 /// List the messages of every epoch, oldest first.
 #[utoipa::path(get, path = "/v1/sessions/{session}/messages", tag = "sessions", params(Paging), responses((status = 200, body = Page<StoredMessage>)))]
 async fn list_messages(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     FollowedSession(conversation): FollowedSession,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<StoredMessage>>> {
-    Ok(Json(engine.list_messages(&conversation.session, &paging).await?.into()))
+    Ok(Json(engine.transcripts.list(&conversation.session, &paging).await?.into()))
 }
 
 /// Get one message, such as the one that a commit names as its cause.
 #[utoipa::path(get, path = "/v1/sessions/{session}/messages/{message}", tag = "sessions", responses((status = 200, body = StoredMessage)))]
 async fn get_message(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     FollowedSession(conversation): FollowedSession,
     segments: Segments,
 ) -> Answer<Json<StoredMessage>> {
-    Ok(Json(engine.message(&conversation.session, segments.id("message")?).await?.into()))
+    Ok(Json(
+        engine
+            .transcripts
+            .message(&conversation.session, segments.id("message", Code::MessageNotFound)?)
+            .await?
+            .into(),
+    ))
 }
 
 /// Append messages without calling a model.
 #[utoipa::path(post, path = "/v1/sessions/{session}/messages", tag = "sessions", request_body = Appended, responses((status = 201, body = Page<StoredMessage>)))]
 async fn append_messages(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     JoinedSession(conversation): JoinedSession,
     Input(appended): Input<Appended>,
 ) -> Answer<(StatusCode, Json<Page<StoredMessage>>)> {
     Ok((
         StatusCode::CREATED,
-        Json(Page::whole(engine.append_messages(&caller, &conversation, appended).await?)),
+        Json(Page::whole(engine.transcripts.append(&caller, &conversation, appended).await?)),
     ))
 }
 
 /// Run one of the bot's tools with the session's rights.
 #[utoipa::path(post, path = "/v1/sessions/{session}/tools/{name}", tag = "sessions", request_body = Object, responses((status = 200, body = ToolAnswer)))]
 async fn call_tool(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     JoinedSession(conversation): JoinedSession,
     segments: Segments,
@@ -154,7 +162,8 @@ async fn call_tool(
 ) -> Answer<Json<ToolAnswer>> {
     Ok(Json(
         engine
-            .call_tool(&caller, &conversation, segments.text("name"), &arguments.to_string())
+            .tools
+            .call(&caller, &conversation, segments.text("name"), &arguments.to_string())
             .await?
             .into(),
     ))
@@ -163,20 +172,20 @@ async fn call_tool(
 /// Compact a session, which opens an epoch with a fresh snapshot.
 #[utoipa::path(post, path = "/v1/sessions/{session}/compact", tag = "sessions", request_body = CompactionRequest, responses((status = 200, body = SessionView)))]
 async fn compact_session(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     JoinedSession(conversation): JoinedSession,
     Input(request): Input<CompactionRequest>,
 ) -> Answer<Json<SessionView>> {
-    Ok(Json(engine.compact(&conversation, request.summary).await?.into()))
+    Ok(Json(engine.compaction.request(&conversation, request.summary).await?.into()))
 }
 
 /// Queue a compaction in each of a bot's stale sessions.
 #[utoipa::path(post, path = "/v1/bots/{bot}/compact", tag = "sessions", responses((status = 202, body = Page<QueuedCompaction>)))]
 async fn compact_stale_sessions(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     AdministeredBot(bot): AdministeredBot,
 ) -> Answer<(StatusCode, Json<Page<QueuedCompaction>>)> {
-    let queued = engine.compact_stale(&bot).await?.into_iter();
+    let queued = engine.compaction.request_for_stale(&bot).await?.into_iter();
     let queued = queued.map(|session_id| QueuedCompaction { session_id });
     Ok((StatusCode::ACCEPTED, Json(Page::whole(queued))))
 }

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
@@ -5,7 +7,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use soulkeep_core::quota;
-use soulkeep_engine::transfer::{Arrival, Contents, ImportOptions};
+use soulkeep_engine::transfer::{Contents, ImportOptions};
 use soulkeep_engine::{Engine, Error};
 use utoipa_axum::routes;
 
@@ -24,7 +26,7 @@ pub fn routes() -> Routes {
     responses((status = 200, content((Binary = "application/zip")))),
 )]
 async fn export_bot(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     Query(contents): Query<Contents>,
 ) -> Answer<impl IntoResponse> {
@@ -33,7 +35,7 @@ async fn export_bot(
         (header::CONTENT_TYPE, "application/zip".to_owned()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}.zip")),
     ];
-    Ok((headers, engine.export(&bot, contents).await?))
+    Ok((headers, engine.transfer.export(&bot, contents).await?))
 }
 
 /// Make new bots from a zip or a tar.gz, whole or not at all.
@@ -42,18 +44,16 @@ async fn export_bot(
     responses((status = 201, body = Imported), (status = 200, description = "A dry run", body = Imported)),
 )]
 async fn import_bots(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Operator(caller): Operator,
     Query(options): Query<ImportOptions>,
     body: Body,
 ) -> Answer<(StatusCode, Json<Imported>)> {
     let (archive, dry_run) =
         (read_body(body, quota::ARCHIVE_BYTES, "an archive").await?, options.dry_run);
-    let arrivals = engine.import(&caller, archive, options).await?.into_iter();
-    let mut bots = arrivals.map(|Arrival { bot, report }| ImportedBot {
-        bot: BotView::of(&engine, bot),
-        report: report.into(),
-    });
+    let imported = engine.transfer.import(&caller, archive, options).await?.into_iter();
+    let mut bots = imported
+        .map(|(bot, report)| ImportedBot { bot: BotView::of(&engine, bot), report: report.into() });
     let main = bots.next().ok_or_else(|| Error::internal("an import made no bot"))?;
     let status = if dry_run { StatusCode::OK } else { StatusCode::CREATED };
     Ok((status, Json(Imported { main, further_bots: bots.collect(), dry_run })))

@@ -1,11 +1,13 @@
+use std::sync::Arc;
+
 use axum::extract::State;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::{StreamExt, stream};
-use soulkeep_engine::Engine;
 use soulkeep_engine::page::Paging;
 use soulkeep_engine::turns::{NewTurn, TurnWatch};
+use soulkeep_engine::{Code, Engine};
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -29,7 +31,7 @@ pub fn routes() -> Routes {
     responses((status = 200, content((Turn = "application/json"), (String = "text/event-stream")))),
 )]
 async fn create_turn(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     JoinedSession(conversation): JoinedSession,
     operation: Option<Extension<OperationId>>,
@@ -37,12 +39,8 @@ async fn create_turn(
 ) -> Answer<Response> {
     let stream = new.stream == Some(true);
     let watch = engine
-        .accept_turn(
-            &caller,
-            &conversation,
-            new,
-            operation.map(|Extension(OperationId(id))| id.into()),
-        )
+        .turns
+        .accept(&caller, conversation, new, operation.map(|Extension(OperationId(id))| id.into()))
         .await?;
     Ok(if stream {
         events(watch)
@@ -71,38 +69,50 @@ pub fn events(watch: TurnWatch) -> Response {
 /// List a session's turns, oldest first.
 #[utoipa::path(get, path = "/v1/sessions/{session}/turns", tag = "turns", params(Paging), responses((status = 200, body = Page<Turn>)))]
 async fn list_turns(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     FollowedSession(conversation): FollowedSession,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Turn>>> {
-    Ok(Json(engine.list_turns(&conversation.session, &paging).await?.into()))
+    Ok(Json(engine.turns.list(&conversation.session, &paging).await?.into()))
 }
 
 /// Get a turn.
 #[utoipa::path(get, path = "/v1/sessions/{session}/turns/{turn}", tag = "turns", responses((status = 200, body = Turn)))]
 async fn get_turn(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     FollowedSession(conversation): FollowedSession,
     segments: Segments,
 ) -> Answer<Json<Turn>> {
-    Ok(Json(engine.turn(&conversation.session, segments.id("turn")?).await?.into()))
+    Ok(Json(
+        engine
+            .turns
+            .get(&conversation.session, segments.id("turn", Code::TurnNotFound)?)
+            .await?
+            .into(),
+    ))
 }
 
 /// Cancel a queued or running turn. One that is over stays as it is.
 #[utoipa::path(post, path = "/v1/sessions/{session}/turns/{turn}/cancel", tag = "turns", responses((status = 200, body = Turn)))]
 async fn cancel_turn(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     JoinedSession(conversation): JoinedSession,
     segments: Segments,
 ) -> Answer<Json<Turn>> {
-    Ok(Json(engine.cancel_turn(&conversation.session, Some(segments.id("turn")?)).await?.into()))
+    Ok(Json(
+        engine
+            .turns
+            .cancel(&conversation.session, Some(segments.id("turn", Code::TurnNotFound)?))
+            .await?
+            .into(),
+    ))
 }
 
 /// Cancel whichever turn is running in a session.
 #[utoipa::path(post, path = "/v1/sessions/{session}/cancel", tag = "turns", responses((status = 200, body = Turn)))]
 async fn cancel_running_turn(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     JoinedSession(conversation): JoinedSession,
 ) -> Answer<Json<Turn>> {
-    Ok(Json(engine.cancel_turn(&conversation.session, None).await?.into()))
+    Ok(Json(engine.turns.cancel(&conversation.session, None).await?.into()))
 }

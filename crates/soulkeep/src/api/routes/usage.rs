@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use soulkeep_engine::Engine;
@@ -16,9 +18,9 @@ pub fn routes() -> Routes {
 /// List the bot's tokens by day, newest first.
 #[utoipa::path(get, path = "/v1/bots/{bot}/usage", tag = "bots", params(Paging), responses((status = 200, body = Page<DayOfUsage>)))]
 async fn list_usage(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     InspectedBot(bot): InspectedBot,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<DayOfUsage>>> {
-    Ok(Json(engine.list_usage(&bot, &paging).await?.into()))
+    Ok(Json(engine.gateway.usage(&bot, &paging).await?.into()))
 }

@@ -32,7 +32,7 @@ pub struct BotView {
 
 impl BotView {
     pub fn of(engine: &Engine, bot: Bot) -> Self {
-        let memory_path = engine.memory_path(&bot).display().to_string();
+        let memory_path = engine.memory.path(&bot).display().to_string();
         let Bot { id, slug, name, model, limits, settings, created_at, deleted_at, .. } = bot;
         let settings = settings.into();
         Self { id, slug, name, model, limits, settings, memory_path, created_at, deleted_at }

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::BotId;
-use soulkeep_engine::keys::{self, KeyRole};
+use soulkeep_engine::access::{self, KeyRole};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -24,8 +24,8 @@ pub struct Key {
     pub revoked_at: Option<DateTime<Utc>>,
 }
 
-impl From<keys::Key> for Key {
-    fn from(row: keys::Key) -> Self {
+impl From<access::Key> for Key {
+    fn from(row: access::Key) -> Self {
         Self {
             id: row.id,
             name: row.name,
@@ -47,8 +47,8 @@ pub struct IssuedKey {
     pub key: Option<String>,
 }
 
-impl From<keys::IssuedKey> for IssuedKey {
-    fn from(issued: keys::IssuedKey) -> Self {
+impl From<access::IssuedKey> for IssuedKey {
+    fn from(issued: access::IssuedKey) -> Self {
         Self { record: issued.record.into(), key: issued.key }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::TurnId;
 use soulkeep_core::path::MemoryPath;
-use soulkeep_engine::{FailureReason, memory, turns};
+use soulkeep_engine::{FailureReason, turns};
 use utoipa::ToSchema;
 
 use super::extensible::if_known;
@@ -48,8 +48,8 @@ pub struct Conflict {
     pub since: String,
 }
 
-impl From<memory::Conflict> for Conflict {
-    fn from(conflict: memory::Conflict) -> Self {
+impl From<soulkeep_engine::Conflict> for Conflict {
+    fn from(conflict: soulkeep_engine::Conflict) -> Self {
         Self { path: conflict.path, wanted: conflict.wanted, since: conflict.since }
     }
 }

@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use soulkeep_core::transcript::Usage;
-use soulkeep_engine::usage;
+use soulkeep_engine::gateway;
 use utoipa::ToSchema;
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -16,8 +16,8 @@ pub struct DayOfUsage {
     pub usage: Usage,
 }
 
-impl From<usage::DayOfUsage> for DayOfUsage {
-    fn from(row: usage::DayOfUsage) -> Self {
+impl From<gateway::DayOfUsage> for DayOfUsage {
+    fn from(row: gateway::DayOfUsage) -> Self {
         Self { day: row.day, calls: row.calls, usage: row.usage }
     }
 }

@@ -26,7 +26,7 @@ pub async fn enter(ui: BotUi) -> Redirect {
 }
 
 pub async fn page(ui: Ui, Query(Filter { q, deleted, cursor }): Query<Filter>) -> Answer<Response> {
-    let bots = ui.engine.find_bots(&ui.caller, q.as_ref(), deleted, &paging(60, cursor)).await?;
+    let bots = ui.engine.bots.find(&ui.caller, q.as_ref(), deleted, &paging(60, cursor)).await?;
     let (title, search) =
         (ui.t("Bots", "机器人"), ui.t("Search by name or slug", "按名称或标识搜索"));
     let create = html! {
@@ -64,7 +64,7 @@ fn card(ui: &Ui, bot: &Bot) -> Markup {
             code.clip.muted { (bot.slug) }
         }
         div.row.spread {
-            @match ui.engine.model_called(bot.model.as_deref()) {
+            @match ui.engine.models.provider_name(bot.model.as_deref()) {
                 Ok(model) => (badge(Tone::Plain, model)),
                 Err(_) => (badge(Tone::Warn, ui.t("no model", "没有模型"))),
             }

@@ -38,13 +38,13 @@ pub struct Positions {
 
 pub async fn page(ui: BotUi, Query(at): Query<Positions>) -> Answer<Response> {
     let (engine, bot) = (&ui.engine, &ui.bot);
-    let channels = engine.list_channels(bot, &paging(50, at.channels)).await?;
+    let channels = engine.channels.list(bot, &paging(50, at.channels)).await?;
     let waiting =
-        engine.list_pairings(bot, Some(PairingStatus::Pending), &paging(20, at.waiting)).await?;
+        engine.pairings.list(bot, Some(PairingStatus::Pending), &paging(20, at.waiting)).await?;
     let blocked =
-        engine.list_pairings(bot, Some(PairingStatus::Blocked), &paging(20, at.blocked)).await?;
+        engine.pairings.list(bot, Some(PairingStatus::Blocked), &paging(20, at.blocked)).await?;
     let failed =
-        engine.list_deliveries(bot, Some(DeliveryStatus::Failed), &paging(20, at.failed)).await?;
+        engine.deliveries.list(bot, Some(DeliveryStatus::Failed), &paging(20, at.failed)).await?;
     Ok(ui.page(Section::Channels, || html! {
         (heading(ui.t("Channels", "渠道"), ui.t("The chat platforms on which the bot answers.", "机器人接入的聊天平台。"), ""))
         @if channels.items.is_empty() {

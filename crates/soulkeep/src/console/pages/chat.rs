@@ -6,7 +6,7 @@ use serde::Deserialize;
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::layout;
 use soulkeep_core::names::PersonId;
-use soulkeep_engine::keys::Need;
+use soulkeep_engine::access::Need;
 use soulkeep_engine::people::PersonView;
 use soulkeep_engine::projects::Project;
 use soulkeep_engine::sessions::{Session, SessionView, Stretch};
@@ -38,11 +38,11 @@ pub async fn page(ui: BotUi, Query(which): Query<Which>) -> Answer<Response> {
     }
     let open = match which.session {
         Some(id) => {
-            let view = engine.view_session(ui.conversation(id).await?).await?;
+            let view = engine.sessions.view(ui.conversation(id).await?).await?;
             if !suits_chat(&view.session) {
                 return Ok(Redirect::to(&ui.session_url(id)).into_response());
             }
-            Some((engine.excerpt(&view.session, Stretch::Last).await?, view))
+            Some((engine.transcripts.excerpt(&view.session, Stretch::Last).await?, view))
         }
         None => None,
     };
@@ -55,12 +55,12 @@ pub async fn page(ui: BotUi, Query(which): Query<Which>) -> Answer<Response> {
     let core_memory = bot.settings.core_memory.then(layout::core_memory);
     let paths = [Some(layout::soul()), core_memory, person.as_ref().map(layout::profile)];
     let files =
-        engine.describe_pinned(bot, &paths.into_iter().flatten().collect::<Vec<_>>()).await?;
-    let people = engine.list_people(bot, &paging(200, None)).await?.items;
-    let mut projects = engine.list_projects(&ui.caller, &paging(1000, None)).await?.items;
+        engine.files.describe_pinned(bot, &paths.into_iter().flatten().collect::<Vec<_>>()).await?;
+    let people = engine.people.list(bot, &paging(200, None)).await?.items;
+    let mut projects = engine.projects.list(&ui.caller, &paging(1000, None)).await?.items;
     projects.retain(|project| project.bots.as_ref().is_none_or(|bots| bots.contains(&bot.id)));
     let recent =
-        engine.list_sessions(&ui.caller, bot, &Default::default(), &paging(30, None)).await?.items;
+        engine.sessions.list(&ui.caller, bot, &Default::default(), &paging(30, None)).await?.items;
     let project = projects
         .iter()
         .find(|project| session.and_then(|s| s.setup.project.as_ref()) == Some(&project.name));

@@ -15,7 +15,7 @@ use crate::console::ui::BotUi;
 
 pub async fn page(ui: BotUi, segments: Segments) -> Answer<Response> {
     let revision = Revision::parse(segments.text("rev"))?;
-    let CommitDetail { commit, diff } = ui.engine.commit_detail(&ui.bot, &revision).await?;
+    let CommitDetail { commit, diff } = ui.engine.history.commit(&ui.bot, &revision).await?;
     let (id, title) = (commit.id, subject(&commit));
     let restored = ui.t("Restored, as a new commit.", "已恢复，并记为一次新的提交。");
     let revert = ui

@@ -16,7 +16,7 @@ use crate::console::parts::{Tone, badge, empty, findings, heading};
 use crate::console::ui::BotUi;
 
 pub async fn page(ui: BotUi) -> Answer<Response> {
-    let diagnoses = ui.engine.doctor(&ui.bot, false).await?;
+    let diagnoses = ui.engine.doctor.examine(&ui.bot, false).await?;
     let try_model = html! {
         @if ui.may_change() {
             button #try-model type="button" data-url=(ui.api("/doctor?model=true")) { (ui.t("Try the model", "测试模型")) }
@@ -69,7 +69,7 @@ fn cure(ui: &BotUi, warning: &Warning) -> Markup {
         @match (warning.code.as_str(), &file) {
             ("over_limit" | "near_limit", _) => (link("/limits", ui.t("Limits", "字数上限"))),
             ("proposals_waiting", _) => (link("/proposals", ui.t("Review", "去审核"))),
-            ("dreams_failing", _) => (link("/dreams", ui.t("Dreams", "梦境整理"))),
+            ("dreams_failing" | "dream_backlog", _) => (link("/dreams", ui.t("Dreams", "梦境整理"))),
             ("channel_down" | "deliveries_failed" | "pairings_waiting", _) => (link("/channels", ui.t("Channels", "渠道"))),
             ("open_channel_edits" | "budget_exhausted", _) => (link("/settings", ui.t("Settings", "设置"))),
             ("stale_sessions", _) => (compact_stale(ui)),

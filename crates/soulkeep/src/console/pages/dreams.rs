@@ -4,6 +4,7 @@ use axum::response::Response;
 use maud::{Markup, html};
 use soulkeep_core::access::Scope;
 use soulkeep_core::text::excerpt;
+use soulkeep_engine::Code;
 use soulkeep_engine::dream::{Dream, DreamDetail, DreamStatus};
 use soulkeep_engine::page::Paging;
 
@@ -17,7 +18,7 @@ use crate::console::parts::{
 use crate::console::ui::BotUi;
 
 pub async fn list(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
-    let runs = ui.engine.list_dreams(&ui.bot, &paging).await?;
+    let runs = ui.engine.dreams.list(&ui.bot, &paging).await?;
     let dream =
         ui.action(ui.t("Dream now", "立即整理"), "POST", ui.api("/dreams")).primary().done(ui.t(
             "Finished. Only new conversations make a run.",
@@ -54,7 +55,8 @@ pub async fn list(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
 }
 
 pub async fn one(ui: BotUi, segments: Segments) -> Answer<Response> {
-    let DreamDetail { run, diff } = ui.engine.dream_detail(&ui.bot, segments.id("dream")?).await?;
+    let DreamDetail { run, diff } =
+        ui.engine.dreams.detail(&ui.bot, segments.id("dream", Code::DreamNotFound)?).await?;
     let actions = html! {
         @if let Some(commit) = run.commit {
             a.button href=(ui.commit_url(commit)) { (Icon::COMMIT) code { (commit.short()) } }

@@ -70,9 +70,9 @@ async fn show(
     Options { view, rev, cursor, .. }: Options,
 ) -> Answer<Response> {
     let (engine, bot) = (&ui.engine, &ui.bot);
-    let file = match engine.read_file(bot, &path, rev.as_ref()).await {
+    let file = match engine.files.read(bot, &path, rev.as_ref()).await {
         Ok(file) => Some(file),
-        Err(error) if error.kind == Kind::NotFound && rev.is_none() && view != View::Download => {
+        Err(error) if error.kind() == Kind::NotFound && rev.is_none() && view != View::Download => {
             None
         }
         Err(error) => return Err(error.into()),
@@ -86,10 +86,10 @@ async fn show(
     };
     let document = block_in_place(|| file.as_ref().and_then(|file| Document::decode(&file.bytes)));
     let blame = match view == View::Blame && document.is_some() {
-        true => Some(engine.blame(bot, &path, &paging(1000, cursor)).await?),
+        true => Some(engine.history.blame(bot, &path, &paging(1000, cursor)).await?),
         false => None,
     };
-    let files = engine.list_files(bot, None, &Paging::default()).await?;
+    let files = engine.files.list(bot, None, &Paging::default()).await?;
     let info = files.items.iter().find(|info| info.path == path).filter(|_| rev.is_none());
     let limit = info.map_or_else(
         || Pinned::at(&path).filter(|_| rev.is_none()).map(|kind| bot.limits.of(kind).get()),
@@ -147,7 +147,7 @@ fn header(ui: &BotUi, path: &MemoryPath, info: Option<&FileInfo>) -> Markup {
                     (delete)
                 }
             }
-            (copyable(ui.lang, ui.engine.memory_path(&ui.bot).join(path.as_str()).display()))
+            (copyable(ui.lang, ui.engine.memory.path(&ui.bot).join(path.as_str()).display()))
         }
     }
 }

@@ -4,7 +4,7 @@ use axum::response::Response;
 use serde::Deserialize;
 use soulkeep_core::quota;
 use soulkeep_core::text::normalise;
-use soulkeep_engine::{Error, Kind};
+use soulkeep_engine::{Code, Error};
 use tokio::task::block_in_place;
 
 use crate::api::extract::Input;
@@ -40,8 +40,6 @@ pub async fn diff(
 
 /// A file in a legacy encoding may take three times its size as UTF-8.
 fn bounded(text: &str) -> Result<&str, Error> {
-    let too_long = || {
-        Error::new(Kind::TooLarge, "body_too_large", "a text to render may have 3 MiB; send less")
-    };
+    let too_long = || Error::new(Code::BodyTooLarge, "a text to render may have 3 MiB; send less");
     Some(text).filter(|text| text.len() <= 3 * quota::FILE_BYTES).ok_or_else(too_long)
 }

@@ -40,14 +40,14 @@ pub async fn page(ui: BotUi, Query(filter): Query<Filter>) -> Answer<Response> {
         actor: filter.actor.clone(),
         session_id: filter.session,
     };
-    let commits = engine.list_commits(bot, query, &paging(50, filter.cursor.clone())).await?;
-    let files = engine.list_files(bot, None, &Paging::default()).await?.items;
+    let commits = engine.history.commits(bot, query, &paging(50, filter.cursor.clone())).await?;
+    let files = engine.files.list(bot, None, &Paging::default()).await?.items;
     let is_asked_for = |file: &&FileInfo| {
         filter.path.as_ref().is_none_or(|path| path.folded() == file.path.folded())
     };
     let mut sizes = Vec::new();
     for file in files.iter().filter(|file| file.pinned).filter(is_asked_for).take(CHARTS) {
-        sizes.push((file, engine.size_history(bot, &file.path).await?));
+        sizes.push((file, engine.history.sizes(bot, &file.path).await?));
     }
     Ok(ui.page(Section::History, || html! {
         (heading(ui.t("Memory evolution", "记忆演化"), ui.t(

@@ -3,8 +3,8 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use soulkeep_core::ids::BotId;
+use soulkeep_engine::access::{Key, KeyRole};
 use soulkeep_engine::bots::Bot;
-use soulkeep_engine::keys::{Key, KeyRole};
 use soulkeep_engine::page::Paging;
 
 use crate::api::extract::Query;
@@ -13,8 +13,8 @@ use crate::console::parts::{Tone, badge, copyable, heading, more, time};
 use crate::console::ui::{Ui, paging};
 
 pub async fn page(ui: Ui, Query(position): Query<Paging>) -> Answer<Response> {
-    let keys = ui.engine.list_keys(&ui.caller, &position).await?;
-    let bots = ui.engine.find_bots(&ui.caller, None, false, &paging(1000, None)).await?.items;
+    let keys = ui.engine.keys.list(&ui.caller, &position).await?;
+    let bots = ui.engine.bots.find(&ui.caller, None, false, &paging(1000, None)).await?.items;
     let title = ui.t("Keys", "密钥");
     let fields = html! {
         div.fields {

@@ -35,10 +35,11 @@ pub struct Position {
 pub async fn page(ui: BotUi, Query(Position { cursor }): Query<Position>) -> Answer<Response> {
     let (engine, bot) = (&ui.engine, &ui.bot);
     let paths = [layout::soul(), layout::core_memory(), layout::profile(&PersonId::owner())];
-    let files = engine.describe_pinned(bot, &paths).await?;
-    let changes = engine.limit_changes(bot, &paging(20, cursor)).await?;
+    let files = engine.files.describe_pinned(bot, &paths).await?;
+    let changes = engine.bots.limit_changes(bot, &paging(20, cursor)).await?;
     let sessions = engine
-        .list_sessions(&ui.caller, bot, &Default::default(), &paging(SESSIONS_CHECKED, None))
+        .sessions
+        .list(&ui.caller, bot, &Default::default(), &paging(SESSIONS_CHECKED, None))
         .await?;
     let stale =
         sessions.items.iter().filter(|view| view.stale.iter().any(|part| part == "limits")).count();

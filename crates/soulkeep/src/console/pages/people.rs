@@ -14,7 +14,7 @@ use crate::console::parts::{Tone, avatar, badge, empty, heading, more};
 use crate::console::ui::{BotUi, escaped};
 
 pub async fn page(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
-    let people = ui.engine.list_people(&ui.bot, &paging).await?;
+    let people = ui.engine.people.list(&ui.bot, &paging).await?;
     let introduce = ui
         .action(ui.t("Add person", "添加联系人"), "POST", ui.api("/people"))
         .primary()

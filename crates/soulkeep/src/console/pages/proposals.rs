@@ -22,7 +22,7 @@ pub struct Filter {
 
 pub async fn page(ui: BotUi, Query(Filter { status, cursor }): Query<Filter>) -> Answer<Response> {
     let status = status.unwrap_or(ProposalStatus::Pending);
-    let proposals = ui.engine.list_proposals(&ui.bot, Some(status), &paging(10, cursor)).await?;
+    let proposals = ui.engine.proposals.list(&ui.bot, Some(status), &paging(10, cursor)).await?;
     let tab = |name, query: &str, of| (name, ui.url(format!("/proposals{query}")), status == of);
     Ok(ui.page(Section::Proposals, || html! {
         (heading(ui.t("Proposals", "待审提案"), ui.t(

@@ -29,9 +29,9 @@ pub async fn page(
 ) -> Answer<Response> {
     let hits = match q.trim() {
         "" => Page::whole(Vec::new()),
-        text => ui.engine.search(&ui.bot, text, corpus, &paging(30, cursor)).await?,
+        text => ui.engine.search.everything(&ui.bot, text, corpus, &paging(30, cursor)).await?,
     };
-    let files = ui.engine.list_files(&ui.bot, None, &Paging::default()).await?;
+    let files = ui.engine.files.list(&ui.bot, None, &Paging::default()).await?;
     let tab = |name, query: &str, of| {
         (name, ui.url(format!("/search?q={}{query}", escaped(&q))), corpus == of)
     };

@@ -4,6 +4,7 @@ use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
 use soulkeep_core::ids::MessageId;
+use soulkeep_engine::Code;
 use soulkeep_engine::sessions::{Excerpt, Session, SessionView, SnapshotView, Stretch};
 use soulkeep_engine::turns::Turn;
 
@@ -51,22 +52,22 @@ pub async fn page(
     Query(options): Query<Options>,
 ) -> Answer<Response> {
     let engine = &ui.engine;
-    let conversation = ui.conversation(segments.id("session")?).await?;
-    let view = engine.view_session(conversation.clone()).await?;
+    let conversation = ui.conversation(segments.id("session", Code::SessionNotFound)?).await?;
+    let view = engine.sessions.view(conversation.clone()).await?;
     let session = &view.session;
     let shown = match options.tab {
         Tab::Transcript => {
             let stretch = options.message.map(Stretch::Around).or(options.from.map(Stretch::From));
             Shown::Transcript(Box::new(
-                engine.excerpt(session, stretch.unwrap_or(Stretch::Last)).await?,
+                engine.transcripts.excerpt(session, stretch.unwrap_or(Stretch::Last)).await?,
             ))
         }
-        Tab::Snapshot => Shown::Snapshot(engine.snapshot(session, options.epoch).await?),
+        Tab::Snapshot => Shown::Snapshot(engine.snapshots.get(session, options.epoch).await?),
         Tab::Changes => Shown::Changes {
-            frozen: engine.snapshot(session, None).await?.system,
-            current: engine.next_snapshot(&conversation).await?.system,
+            frozen: engine.snapshots.get(session, None).await?.system,
+            current: engine.snapshots.next(&conversation).await?.system,
         },
-        Tab::Tokens => Shown::Tokens(engine.last_turns(session, TURNS_CHARTED).await?),
+        Tab::Tokens => Shown::Tokens(engine.transcripts.last_turns(session, TURNS_CHARTED).await?),
     };
     let tab = |name, query: &str, tab| {
         (name, format!("{}{query}", ui.session_url(session.id)), options.tab == tab)

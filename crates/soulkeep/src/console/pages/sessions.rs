@@ -21,8 +21,8 @@ pub async fn page(
     Query(position): Query<Paging>,
 ) -> Answer<Response> {
     let sessions =
-        ui.engine.list_sessions(&ui.caller, &ui.bot, &filter, &paging(50, position.cursor)).await?;
-    let days = ui.engine.list_usage(&ui.bot, &paging(DAYS, None)).await?.items;
+        ui.engine.sessions.list(&ui.caller, &ui.bot, &filter, &paging(50, position.cursor)).await?;
+    let days = ui.engine.gateway.usage(&ui.bot, &paging(DAYS, None)).await?.items;
     let bars: Vec<_> = days.iter().rev().map(|day| (html! { (day.day) }, day.usage)).collect();
     let any_stale = sessions.items.iter().any(|view| !view.stale.is_empty());
     Ok(ui.page(Section::Sessions, || html! {

@@ -50,7 +50,7 @@ pub async fn page(ui: BotUi) -> Response {
                 "What is part of the prompt reaches an open session at its next compaction.",
                 "写入提示词的设置，会在已有会话下一次压缩时生效。",
             ), delete))
-            (copyable(ui.lang, ui.engine.memory_path(bot).display()))
+            (copyable(ui.lang, ui.engine.memory.path(bot).display()))
             (save.done(ui.t("Saved.", "已保存。")).go("/bots/{slug}/settings").form(fields))
         }
     })
@@ -84,7 +84,8 @@ pub fn model_field<'a>(
     unset: &'a str,
 ) -> Field<'a> {
     // The chosen one stays an option after it has left the configuration.
-    let names: std::collections::BTreeSet<&str> = ui.engine.model_choices().chain(chosen).collect();
+    let names: std::collections::BTreeSet<&str> =
+        ui.engine.models.choices().chain(chosen).collect();
     let options = [("", unset)].into_iter().chain(names.into_iter().map(|name| (name, name)));
     ui.field(name, label).choice(options).value(chosen.unwrap_or_default())
 }

@@ -1,5 +1,6 @@
 //! Signing in and out, and choosing a language.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -9,7 +10,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use soulkeep_engine::sign_ins::SIGN_IN_LIFETIME;
+use soulkeep_engine::access::SIGN_IN_LIFETIME;
 use soulkeep_engine::{Engine, Error, Kind};
 
 use crate::api::extract::{Query, malformed, read_body};
@@ -42,27 +43,27 @@ pub async fn page(headers: HeaderMap, Query(attempt): Query<Attempt>) -> Respons
 }
 
 pub async fn submit(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     headers: HeaderMap,
     body: Body,
 ) -> Answer<Response> {
     let Attempt { link, key, next } = read_form(&engine, &headers, body).await?;
     let signed_in = match &link {
-        Some(link) => engine.sign_in_by_link(link).await,
-        None => engine.sign_in_by_key(key.trim()).await,
+        Some(link) => engine.sign_ins.by_link(link).await,
+        None => engine.sign_ins.by_key(key.trim()).await,
     };
     let lang = Lang::of(&headers);
     match signed_in {
         Ok(secret) => {
             if let Some(earlier) = credentials::cookie(&headers, credentials::COOKIE) {
-                engine.sign_out(earlier).await?;
+                engine.sign_ins.end(earlier).await?;
             }
             let cookie =
                 set_cookie(&engine, &headers, credentials::COOKIE, &secret, SIGN_IN_LIFETIME);
             Ok(([(header::SET_COOKIE, cookie)], Redirect::to(local(&next))).into_response())
         }
         Err(error) => {
-            let why = match error.kind {
+            let why = match error.kind() {
                 Kind::Unauthorized if link.is_some() => lang.t(
                     "That link was used or has expired. Sign in with a key.",
                     "链接已用过或已过期，请用密钥登录。",
@@ -76,23 +77,23 @@ pub async fn submit(
                 ),
                 _ => return Err(error.into()),
             };
-            Ok((status_of(error.kind), form(lang, None, &next, Some(why))).into_response())
+            Ok((status_of(error.kind()), form(lang, None, &next, Some(why))).into_response())
         }
     }
 }
 
 pub async fn sign_out(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     script: Script,
     headers: HeaderMap,
 ) -> Answer<Response> {
-    engine.sign_out(&script.cookie).await?;
+    engine.sign_ins.end(&script.cookie).await?;
     let cookie = set_cookie(&engine, &headers, credentials::COOKIE, "", Duration::ZERO);
     Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, cookie)]).into_response())
 }
 
 pub async fn choose_language(
-    State(engine): State<Engine>,
+    State(engine): State<Arc<Engine>>,
     headers: HeaderMap,
     body: Body,
 ) -> Answer<Response> {

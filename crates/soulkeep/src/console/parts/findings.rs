@@ -32,6 +32,7 @@ pub fn title(lang: Lang, code: &str) -> &'static str {
         "proposals_waiting" => ("Proposals are waiting", "有提案等待审核"),
         "text_refused" => ("The provider refuses part of the prompt", "模型服务商拒绝了部分提示词"),
         "tool_refused" => ("The provider refuses a tool", "模型服务商拒绝了一个工具"),
+        "dream_backlog" => ("Dreams are overdue", "梦境整理积压"),
         "dreams_failing" => ("Dreams are failing", "梦境整理失败"),
         "channel_down" => ("A channel is down", "有渠道无法连接"),
         "open_channel_edits" => ("Strangers can change its memory", "陌生人可以不经审核地修改记忆"),

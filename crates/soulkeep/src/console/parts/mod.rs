@@ -119,7 +119,7 @@ pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> Markup {
 
 /// What to do if a bot with this `model` setting cannot answer; otherwise nothing.
 pub fn missing_model(ui: &Ui, model: Option<&str>) -> Markup {
-    let Err(error) = ui.engine.model_called(model) else { return html! {} };
+    let Err(error) = ui.engine.models.provider_name(model) else { return html! {} };
     let choices = [
         (
             ui.t(

@@ -1,0 +1,122 @@
+//! API keys: making, checking and revoking them.
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use chrono::{SubsecRound, Utc};
+use serde::{Deserialize, Serialize};
+use soulkeep_store::Db;
+
+use soulkeep_core::ids::BotId;
+use soulkeep_core::names::Label;
+use soulkeep_core::text::digest;
+use soulkeep_store::keys;
+pub use soulkeep_store::keys::{Key, KeyRole};
+
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::page::{Page, Paging};
+
+use super::{Caller, Need};
+use crate::{Code, Error, Result};
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewKey {
+    pub role: KeyRole,
+    /// Slugs or ids. Without them, the key reaches every bot.
+    pub bots: Option<Vec<String>>,
+    /// Shown as the author of the key's commits.
+    pub name: Option<Label>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct IssuedKey {
+    #[serde(flatten)]
+    pub record: Key,
+    /// The secret, shown this once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+pub struct Keys {
+    pub(crate) db: Db,
+    pub(crate) admin_digest: String,
+}
+
+impl Keys {
+    pub async fn authenticate(&self, secret: &str) -> Result<Caller> {
+        self.holder_of(&digest(secret)).await
+    }
+
+    pub(crate) async fn holder_of(&self, digest: &str) -> Result<Caller> {
+        self.vet(keys::by_digest(&self.db, digest).await?, digest)
+    }
+
+    pub(crate) fn vet(&self, key: Option<Key>, digest: &str) -> Result<Caller> {
+        let refuse = |detail: &str| Err(Error::new(Code::Unauthorized, detail));
+        match key {
+            Some(key) if key.revoked_at.is_some() => {
+                refuse("this key was revoked; ask an admin for a new one")
+            }
+            Some(key) if !key.configured || digest == self.admin_digest => Ok(Caller(key)),
+            _ => refuse("this key is not known; check it, or ask an admin for one"),
+        }
+    }
+
+    pub(crate) async fn register_admin(&self) -> Result<()> {
+        let key = Key { configured: true, ..record(KeyRole::Admin, None, Some("admin".into())) };
+        keys::insert(&self.db, &key, &self.admin_digest).await?;
+        if keys::by_digest(&self.db, &self.admin_digest)
+            .await?
+            .is_some_and(|key| key.revoked_at.is_some())
+        {
+            tracing::warn!(
+                "the configured admin key was revoked; set a new SOULKEEP_ADMIN_TOKEN, or delete admin.key to get one"
+            );
+        }
+        Ok(())
+    }
+
+    pub async fn create(&self, caller: &Caller, new: NewKey) -> Result<IssuedKey> {
+        caller.require(Need::Administer)?;
+        let bots = match &new.bots {
+            Some(names) => Some(super::reachable_bots(&self.db, caller, names).await?),
+            None => caller.require_unlimited_admin().map(|()| None)?,
+        };
+        let secret = format!("sk_{}", random_token()?);
+        let record = record(new.role, bots, new.name.map(|name| name.to_string()));
+        keys::insert(&self.db, &record, &digest(&secret)).await?;
+        Ok(IssuedKey { record, key: Some(secret) })
+    }
+
+    pub async fn list(&self, caller: &Caller, paging: &Paging) -> Result<Page<Key>> {
+        caller.require(Need::Administer)?;
+        paging.page(
+            keys::list(&self.db, caller.bots(), paging.position()?, paging.rows()?).await?,
+            |key| key.id,
+        )
+    }
+
+    pub async fn revoke(&self, caller: &Caller, id: Uuid) -> Result<()> {
+        caller.require(Need::Administer)?;
+        keys::revoke(&self.db, id, caller.bots())
+            .await?
+            .then_some(())
+            .ok_or_else(|| Error::not_found(Code::KeyNotFound))
+    }
+}
+
+/// 256 random bits, safe in a URL.
+pub(crate) fn random_token() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(Error::internal)?;
+    Ok(URL_SAFE_NO_PAD.encode(bytes))
+}
+
+fn record(role: KeyRole, bots: Option<Vec<BotId>>, name: Option<String>) -> Key {
+    let id = Uuid::now_v7();
+    let name = name.unwrap_or_else(|| format!("key-{}", &id.simple().to_string()[24..]));
+    let created_at = Utc::now().trunc_subsecs(6);
+    Key { id, name, role, bots, configured: false, created_at, revoked_at: None }
+}

@@ -1,0 +1,225 @@
+//! Doctor: everything that is amiss with one bot, each with its cure. And trusting flagged content.
+
+mod channels;
+mod dreams;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use soulkeep_core::doctor::{self, Diagnosis};
+use soulkeep_core::findings;
+use soulkeep_core::layout;
+use soulkeep_core::names::Slug;
+use soulkeep_core::path::MemoryPath;
+use soulkeep_core::pinned::readable;
+use soulkeep_core::refusal;
+use soulkeep_core::scan::fingerprint;
+use soulkeep_core::tools::ProjectNeed;
+use soulkeep_core::transcript::{Message, ToolDefinition};
+use soulkeep_core::warning::Warning;
+use soulkeep_models::{Output, Request};
+use soulkeep_store::Db;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::epochs;
+use soulkeep_store::sessions::Setup;
+use soulkeep_store::{origin, projects, proposals, screening, sessions};
+use utoipa::ToSchema;
+
+use crate::access::Caller;
+use crate::dream::Dreams;
+use crate::gateway::Models;
+use crate::gateway::{Gateway, ModelHandle, Purpose};
+use crate::memory::Files;
+use crate::memory::Memory;
+use crate::projects::Projects;
+use crate::sessions::Snapshots;
+use crate::{Code, Error, Result};
+
+const SESSIONS_EXAMINED: i64 = 500;
+const PROJECTS_EXAMINED: i64 = 50;
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trust {
+    /// A memory file, or a project's file under `project/`.
+    pub path: MemoryPath,
+    pub project: Option<Slug>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Trusted {
+    pub path: MemoryPath,
+    /// The SHA-256 of the text that is now trusted. Any change to it needs trusting again.
+    pub digest: String,
+}
+
+pub struct Doctor {
+    pub(crate) db: Db,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) files: Arc<Files>,
+    pub(crate) projects: Arc<Projects>,
+    pub(crate) snapshots: Arc<Snapshots>,
+    pub(crate) models: Arc<Models>,
+    pub(crate) gateway: Arc<Gateway>,
+    pub(crate) dreams: Arc<Dreams>,
+}
+
+impl Doctor {
+    /// `call_model` makes one small request to the bot's model.
+    pub async fn examine(&self, bot: &Bot, call_model: bool) -> Result<Vec<Diagnosis>> {
+        let mut warnings = self.examine_root(bot).await?;
+        warnings.extend(self.snapshots.fresh(bot, &Setup::default()).await?.warnings);
+        for project in projects::list(&self.db, Some(&[bot.id]), "", PROJECTS_EXAMINED).await? {
+            let setup = Setup { project: Some(project.name.clone()), ..Setup::default() };
+            let own = |warning: &Warning| {
+                warning.code == "project_unavailable"
+                    || warning.path.as_ref().is_some_and(|path| path.starts_with("project/"))
+            };
+            let named = |warning: Warning| Warning {
+                detail: format!("In the project {}: {}", project.name, warning.detail),
+                ..warning
+            };
+            warnings.extend(
+                self.snapshots
+                    .fresh(bot, &setup)
+                    .await?
+                    .warnings
+                    .into_iter()
+                    .filter(own)
+                    .map(named),
+            );
+        }
+        let recent = sessions::list(&self.db, bot.id, None, None, SESSIONS_EXAMINED).await?;
+        let ids: Vec<_> = recent.iter().map(|session| session.id).collect();
+        let frozen = epochs::current(&self.db, &ids).await?.into_values();
+        for warning in
+            frozen.flat_map(|snapshot| snapshot.warnings).filter(refusal::is_about_refusal)
+        {
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+        if let stale @ 1.. = self
+            .snapshots
+            .with_staleness(bot, recent)
+            .await?
+            .iter()
+            .filter(|view| !view.stale.is_empty())
+            .count()
+        {
+            let detail = format!(
+                "Sessions with a stale snapshot: {stale}. POST /v1/bots/{}/compact refreshes them.",
+                bot.slug
+            );
+            warnings.push(Warning::new("stale_sessions", detail));
+        }
+        if let (waiting @ 1.., _) = proposals::waiting(&self.db, bot.id, "").await? {
+            warnings.push(Warning::new(
+                "proposals_waiting",
+                format!("Changes that wait for review: {waiting}. Accept or reject them."),
+            ));
+        }
+        warnings.extend(self.examine_dreams(bot).await?);
+        warnings.extend(self.examine_channels(bot).await?);
+        match self.gateway.choose(bot, Purpose::Check) {
+            Ok(model) if call_model => warnings.extend(probe(&model).await?),
+            Ok(_) => {}
+            Err(error) => warnings.push(Warning::new("no_model", error.detail)),
+        }
+        Ok(doctor::report(warnings))
+    }
+
+    async fn examine_root(&self, bot: &Bot) -> Result<Vec<Warning>> {
+        let mut locked = self.memory.lock(bot).await?;
+        let (screening, limits) = (locked.screening.clone(), bot.limits);
+        locked.load(&doctor::needs(&locked.tree)).await?;
+        let mut warnings = locked
+            .run_blocking(move |tree| {
+                let by_name = findings::of_names(tree).into_iter().map(|(_, warning)| warning);
+                doctor::examine(tree, &limits, &screening)
+                    .into_iter()
+                    .chain(by_name)
+                    .collect::<Vec<_>>()
+            })
+            .await?;
+        warnings.append(&mut locked.warnings);
+        warnings.extend(origin::file_warnings(&self.db, bot.id).await?);
+        warnings.extend(origin::recent_events(&self.db, bot.id).await?);
+        Ok(warnings)
+    }
+
+    /// Vouches for a file's present text, for this bot.
+    pub async fn trust(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        Trust { path, project }: Trust,
+    ) -> Result<Trusted> {
+        let bytes = match project {
+            Some(project) => {
+                let path = if layout::in_project(&path) {
+                    path.clone()
+                } else {
+                    MemoryPath::parse(&format!("{}/{path}", layout::PROJECT))?
+                };
+                let files = self
+                    .projects
+                    .files(bot, project.as_str(), |_| ProjectNeed::Contents(vec![path.clone()]))
+                    .await?;
+                files
+                    .tree
+                    .content(&path)
+                    .ok_or_else(|| Error::not_found(Code::FileNotFound))?
+                    .to_vec()
+            }
+            None if layout::in_project(&path) => {
+                return Err(Error::invalid(format!(
+                    "{path} lies in a project; name it in project"
+                )));
+            }
+            None => self.files.read(bot, &path, None).await?.bytes,
+        };
+        let digest = fingerprint(&readable(&path, &bytes).0);
+        screening::record(&self.db, bot.id, &digest, Some(&caller.key().name)).await?;
+        Ok(Trusted { path, digest })
+    }
+}
+
+/// `None` if the budget is spent, which is a finding of its own.
+async fn probe(model: &ModelHandle<'_>) -> Result<Option<Warning>> {
+    let tool = ToolDefinition {
+        name: "ping".into(),
+        description: "Confirms that tool calls work.".into(),
+        parameters: json!({"type": "object", "properties": {"word": {"type": "string"}}}),
+    };
+    let (system, messages) =
+        ("This is a connection test.", [Arc::new(Message::user("Call the tool ping."))]);
+    let request = Request {
+        system,
+        stable_bytes: system.len(),
+        tools: &[tool],
+        messages: &messages,
+        cache_key: "doctor",
+    };
+    let name = model.name();
+    let answer = match model.complete(&request, Output::Answer).await {
+        Err(error) if error.code == Code::BudgetExhausted => return Ok(None),
+        answer => answer?,
+    };
+    Ok(Some(match answer {
+        Err(error) => Warning::new(
+            "model_failed",
+            format!(
+                "The model {name} does not answer. Check its url, key and name. It gave: {error}"
+            ),
+        ),
+        Ok(completion) if completion.reply.calls.is_empty() => Warning::new(
+            "model_calls_no_tools",
+            format!(
+                "The model {name} answers but did not call a tool, so the bot may save nothing. Choose another, or turn tool calling on in its server."
+            ),
+        ),
+        Ok(_) => Warning::new("model_ok", format!("The model {name} answers and calls tools.")),
+    }))
+}

@@ -1,0 +1,73 @@
+//! Hearing of work, claiming it, and renewing the leases.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use soulkeep_store::jobs::{self, Job, Listener};
+use tokio::time::{sleep, timeout};
+
+use super::{Queue, Signal};
+use crate::Result;
+
+/// How long a lapsed lease or a lost notification may go unnoticed.
+const POLL: Duration = Duration::from_secs(1);
+const CLAIM_BATCH: i64 = 64;
+
+impl Queue {
+    /// At the start, whatever is held under this server's id belongs to a process that is gone.
+    pub(crate) async fn release_all(&self) -> Result<()> {
+        Ok(jobs::release_all(&self.db, self.holder.server_id).await?)
+    }
+
+    pub(crate) async fn listen(self: Arc<Self>) -> Result<()> {
+        let mut listener = Listener::connect(&self.db).await?;
+        loop {
+            if let Some(finished) = listener.next().await? {
+                self.claims(finished).iter().for_each(|abandon| abandon.cancel());
+                self.watchers.send(finished, || Signal::Finished(None));
+            }
+            self.wake.notify_one();
+        }
+    }
+
+    /// Gives the jobs that it claims to `launch`, then waits until there may be more.
+    pub(crate) async fn claim(&self, launch: impl Fn(Job)) -> Result<()> {
+        // A draining server still serves the clients that are waiting on it.
+        let room = self.slots.free() as i64;
+        let lanes = self.draining.is_cancelled().then(|| self.watchers.lanes());
+        // A full one takes only the turns whose clients already have a slot.
+        let (watched, batch) = if room == 0 {
+            (self.watchers.lanes(), CLAIM_BATCH)
+        } else {
+            (Vec::new(), room.min(CLAIM_BATCH))
+        };
+        let claimed = jobs::claim(
+            &self.db,
+            self.holder,
+            lanes.as_deref(),
+            (room == 0).then_some(&watched),
+            batch,
+        )
+        .await?;
+        let more = claimed.len() as i64 == batch;
+        claimed.into_iter().for_each(launch);
+        if !more {
+            timeout(POLL, self.wake.notified()).await.ok();
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn renew(self: Arc<Self>) -> Result<()> {
+        sleep(self.holder.lease / 4).await;
+        let held: Vec<_> = self.running().keys().copied().collect();
+        if !held.is_empty() {
+            let kept = BTreeSet::from_iter(jobs::renew(&self.db, self.holder, &held).await?);
+            // The tokens are read only now: a job that has finished meanwhile has swapped its own.
+            let running = self.running();
+            let lost = held.iter().filter(|lease| !kept.contains(lease));
+            lost.filter_map(|lease| running.get(lease)).for_each(|abandon| abandon.cancel());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! A bot's memory for other agents. They have a session's rights, because they have a session.
+
+use soulkeep_core::access::Activity;
+use soulkeep_core::layout;
+use soulkeep_core::names::PersonId;
+use soulkeep_core::path::MemoryPath;
+use soulkeep_core::pinned::readable;
+use soulkeep_core::scan::{Clearance, withheld_line};
+use soulkeep_store::bots::Bot;
+use soulkeep_store::screening;
+use soulkeep_store::sessions::{self, Setup};
+
+use super::Tools;
+use crate::Result;
+use crate::access::Caller;
+use crate::conversation::Conversation;
+
+pub struct PinnedFile {
+    pub path: MemoryPath,
+    /// Whole, whatever its limit.
+    pub text: String,
+}
+
+impl Tools {
+    /// One for each key and person, opened on first use.
+    pub async fn mcp_conversation(
+        &self,
+        caller: &Caller,
+        bot: Bot,
+        person: Option<PersonId>,
+    ) -> Result<Conversation> {
+        caller.check_speaker(person.as_ref())?;
+        let key = caller.key().id;
+        if let Some(session) = sessions::of_mcp(&self.db, bot.id, key, person.as_ref()).await? {
+            return Ok(Conversation { bot, session });
+        }
+        let setup = Setup { person, platform: Some(sessions::MCP.to_owned()), ..Setup::default() };
+        let mut snapshot = self.snapshots.fresh(&bot, &setup).await?;
+        // The agent is not sent the snapshot, so it has seen no file yet.
+        snapshot.shown = Default::default();
+        let session = sessions::open(&self.db, bot.id, Some(key), &setup, &snapshot).await?;
+        Ok(Conversation { bot, session })
+    }
+
+    /// As they are now, not as they were frozen.
+    pub async fn pinned_files(&self, conversation: &Conversation) -> Result<Vec<PinnedFile>> {
+        let rights = conversation.rights(Activity::Conversation);
+        let paths: Vec<MemoryPath> = [layout::soul()]
+            .into_iter()
+            .chain(rights.core_memory())
+            .chain(rights.profile())
+            .collect();
+        let screening = screening::load(&self.db, conversation.bot.id).await?;
+        let mut locked = self.memory.lock(&conversation.bot).await?;
+        locked.load(&paths).await?;
+        locked
+            .run_blocking(move |tree| {
+                let file = |path: MemoryPath| {
+                    let text = readable(&path, tree.content(&path)?).0;
+                    let text = match screening.clear(&text, false) {
+                        Clearance::Withheld(finding) => withheld_line(&path, &finding),
+                        _ => text,
+                    };
+                    Some(PinnedFile { path, text })
+                };
+                paths.into_iter().filter(|path| rights.may_read(path)).filter_map(file).collect()
+            })
+            .await
+    }
+}

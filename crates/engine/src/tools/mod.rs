@@ -1,0 +1,234 @@
+//! Running the bot's tools: the rules are in `core`, and this adds the lock and the transaction.
+
+mod context;
+mod mcp_clients;
+
+use std::sync::Arc;
+
+pub(crate) use context::ToolContext;
+pub use mcp_clients::PinnedFile;
+use serde::Serialize;
+use soulkeep_core::access::Activity;
+use soulkeep_core::history::{Cause, ObjectId};
+use soulkeep_core::tools::{BadCall, Outcome, Reads, Request};
+use soulkeep_store::Db;
+
+use soulkeep_store::proposals::{self, NewProposal};
+use soulkeep_store::{Tx, messages, screening, sessions};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::access::Caller;
+use crate::conversation::Conversation;
+use crate::gateway::Models;
+use crate::mcp::McpServers;
+use crate::mcp::is_outside;
+use crate::memory::Memory;
+use crate::memory::{LockedMemory, Proposed, Staged, blocking, retrying};
+use crate::projects::Projects;
+use crate::search::Search;
+use crate::search::Searcher;
+use crate::sessions::Snapshots;
+use crate::{Code, Error, Result, lookup};
+
+pub(crate) const TOO_MANY_PROPOSALS: &str =
+    "this change needs an admin's review, and too many are already waiting.";
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ToolAnswer {
+    /// False for a refusal.
+    pub ok: bool,
+    /// What the model would be told.
+    pub result: String,
+    pub commit: Option<ObjectId>,
+    /// Set when the change waits for an admin.
+    pub proposal: Option<Uuid>,
+}
+
+/// Who is using the tools, and why.
+pub(crate) struct ToolUser<'a> {
+    pub conversation: &'a Conversation,
+    pub activity: Activity,
+    pub cause: Cause,
+    /// What it has seen beyond what the session has.
+    pub reads: &'a Reads,
+}
+
+/// A tool's decision, with the bot still locked. The caller stores it in a transaction of its
+/// own, together with whatever records the call, and then publishes it.
+pub(crate) struct Decided {
+    pub outcome: Outcome,
+    effect: Effect,
+}
+
+enum Effect {
+    None,
+    Commit(Box<(LockedMemory, Staged)>),
+    Propose(Box<NewProposal>),
+    AlreadyProposed(Uuid),
+}
+
+pub struct Tools {
+    pub(crate) db: Db,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) models: Arc<Models>,
+    pub(crate) search: Arc<Search>,
+    pub(crate) projects: Arc<Projects>,
+    pub(crate) snapshots: Arc<Snapshots>,
+    pub(crate) mcp_servers: Arc<McpServers>,
+}
+
+impl Tools {
+    /// For a client that calls its own model.
+    pub async fn call(
+        &self,
+        caller: &Caller,
+        conversation: &Conversation,
+        name: &str,
+        arguments: &str,
+    ) -> Result<ToolAnswer> {
+        let call = Request::parse(name, arguments);
+        let Conversation { bot, session } = conversation;
+        if let Err(unknown @ BadCall::UnknownTool(_)) = &call {
+            // An MCP server that is attached to its own bot must not call itself for ever.
+            if !session.is_mcp()
+                && is_outside(
+                    &lookup::epoch(&self.db, session, session.epoch).await?.snapshot,
+                    name,
+                )
+            {
+                let Outcome { ok, text, .. } = self.mcp_servers.call(bot, name, arguments).await?;
+                return Ok(ToolAnswer { ok, result: text, commit: None, proposal: None });
+            }
+            return Err(Error::new(Code::ToolNotFound, unknown.to_string()));
+        }
+        let session = conversation.session.id;
+        let message_id = messages::last_from_user(&self.db, session).await?;
+        let mut cause = Cause { message_id, ..conversation.bot_cause() };
+        match conversation.session.is_mcp() {
+            true => cause.actor = caller.cause().actor,
+            false => cause.actor.name = format!("{} via {}", cause.actor.name, caller.key().name),
+        }
+        let user = ToolUser {
+            conversation,
+            activity: Activity::Conversation,
+            cause,
+            reads: &Reads::default(),
+        };
+        retrying(|| async {
+            let decided = self.decide(&user, &call).await?;
+            let (mut tx, _) = lookup::lock_session(&self.db, session).await?;
+            let commit = decided.store(&mut tx).await?;
+            sessions::note_reads(&mut tx, session, &decided.outcome.reads).await?;
+            tx.commit().await?;
+            let proposal = decided.proposal();
+            let outcome = decided.publish().await;
+            Ok(ToolAnswer { ok: outcome.ok, result: outcome.text, commit, proposal })
+        })
+        .await
+    }
+
+    pub(crate) async fn decide(
+        &self,
+        user: &ToolUser<'_>,
+        call: &Result<Request, BadCall>,
+    ) -> Result<Decided> {
+        let Conversation { bot, session } = user.conversation;
+        let rights = user.conversation.rights(user.activity);
+        let call = match call {
+            Ok(Request::Files(call)) => call,
+            Ok(Request::Search(arguments)) => {
+                let searcher =
+                    Searcher { rights: &rights, scope: &session.scope, turn: user.cause.turn_id };
+                return self.search.run_tool(bot, &searcher, arguments).await.map(Decided::from);
+            }
+            Err(bad) => return Ok(Outcome::refusal(bad).into()),
+        };
+        let (needs, project) = (call.needs(&rights), &session.setup.project);
+        let run = |mut reads: Reads, screening| {
+            reads.extend(user.reads.clone());
+            self.context(bot, rights.clone(), reads, screening, project.clone())
+                .for_call(call.clone())
+        };
+        let reads = sessions::reads(&self.db, session.id);
+        if let (Some(name), Some(need)) = (project, call.project_need()) {
+            let run = run(reads.await?, screening::load(&self.db, bot.id).await?);
+            let files = self.projects.files(bot, name, |_| need).await?;
+            let mut outcome = blocking(move || run(&files.tree)).await?;
+            outcome
+                .text
+                .extend(files.warnings.iter().map(|warning| format!("\n[{}]", warning.detail)));
+            return Ok(outcome.into());
+        }
+        let (reads, locked) = tokio::join!(reads, self.memory.lock(bot));
+        let mut locked = locked?;
+        let run = run(reads?, locked.screening.clone());
+        locked.load(&needs).await?;
+        let mut outcome = locked.run_blocking(run).await?;
+        let effect = match outcome.edit.take() {
+            None => Effect::None,
+            Some(edit) if edit.needs_review => {
+                match self
+                    .memory
+                    .propose(bot.id, &mut locked.tree, edit, user.cause.clone())
+                    .await?
+                {
+                    Proposed::New(proposal) => Effect::Propose(proposal),
+                    Proposed::AlreadyWaiting(id) => Effect::AlreadyProposed(id),
+                    Proposed::TooMany => {
+                        outcome = Outcome::refusal(TOO_MANY_PROPOSALS);
+                        Effect::None
+                    }
+                }
+            }
+            Some(edit) => {
+                let cause = user.cause.clone();
+                let staged = locked.stage(edit.changes, cause, edit.message, Some(&rights)).await?;
+                Effect::Commit(Box::new((locked, staged)))
+            }
+        };
+        Ok(Decided { outcome, effect })
+    }
+}
+
+impl From<Outcome> for Decided {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, effect: Effect::None }
+    }
+}
+
+impl Decided {
+    /// Returns the commit, if the tool made one.
+    pub async fn store(&self, tx: &mut Tx) -> Result<Option<ObjectId>> {
+        match &self.effect {
+            Effect::Commit(commit) => commit.1.store(tx).await,
+            Effect::Propose(proposal) => {
+                Ok(proposals::insert(tx, proposal).await.map(|()| None)?)
+            }
+            Effect::None | Effect::AlreadyProposed(_) => Ok(None),
+        }
+    }
+
+    pub fn commit(&self) -> Option<ObjectId> {
+        match &self.effect {
+            Effect::Commit(commit) => commit.1.commit(),
+            _ => None,
+        }
+    }
+
+    pub fn proposal(&self) -> Option<Uuid> {
+        match &self.effect {
+            Effect::Propose(proposal) => Some(proposal.id),
+            Effect::AlreadyProposed(id) => Some(*id),
+            Effect::None | Effect::Commit(_) => None,
+        }
+    }
+
+    pub async fn publish(self) -> Outcome {
+        if let Effect::Commit(commit) = self.effect {
+            let (mut locked, staged) = *commit;
+            locked.publish(staged).await;
+        }
+        self.outcome
+    }
+}

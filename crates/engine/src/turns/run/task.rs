@@ -1,0 +1,95 @@
+//! A turn as the agent sees it: the session's transcript, stored step by step and streamed.
+
+use soulkeep_core::transcript::Message;
+use soulkeep_models::{ModelError, Progress, Request};
+use soulkeep_store::messages::NewMessage;
+
+use super::answers::message_of;
+use super::tools::Calling;
+use super::{BREAK, Runner};
+use crate::agent::{OpenCall, Task};
+use crate::gateway::Answer;
+use crate::turns::TurnEvent;
+use crate::{Error, Result};
+
+impl Task for Runner<'_> {
+    type Error = Error;
+
+    const LAST_ROUND: &'static str =
+        "No more tool calls are possible in this turn. Reply to the person now.";
+
+    fn request(&self) -> Request<'_> {
+        self.context.request()
+    }
+
+    fn has_rounds_left(&self) -> bool {
+        self.turn.tool_rounds.unsigned_abs() < self.conversation.bot.settings.max_tool_rounds
+    }
+
+    /// The person still needs a reply.
+    fn may_retry(&self) -> bool {
+        true
+    }
+
+    fn needs_words(&self) -> bool {
+        self.turn.reply.is_none()
+    }
+
+    async fn before_request(&mut self) -> Result<()> {
+        self.make_room().await
+    }
+
+    fn listener(&self) -> impl FnMut(Progress<'_>) + Send {
+        let said = self.turn.reply.as_deref().unwrap_or_default();
+        if self.streamed.exceeds(said) {
+            self.emit(TurnEvent::Reset { text: said.to_owned() });
+        }
+        // Held back until there is more than white space, as a blank answer is no part of the reply.
+        let gap = || Some(if said.is_empty() { "" } else { BREAK }.to_owned());
+        let mut held = gap();
+        move |progress: Progress<'_>| match progress {
+            Progress::Delta(text) => match &mut held {
+                Some(held) if text.trim().is_empty() => held.push_str(text),
+                _ => self.emit(TurnEvent::Delta { text: held.take().unwrap_or_default() + text }),
+            },
+            Progress::Reset | Progress::Retract => {
+                held = gap();
+                self.emit(TurnEvent::Reset { text: said.to_owned() });
+                if progress == Progress::Retract {
+                    self.streamed.drop_voided();
+                }
+            }
+        }
+    }
+
+    async fn recover(&mut self, error: ModelError) -> Result<()> {
+        self.change_request(error).await
+    }
+
+    async fn count(&mut self, answer: &mut Answer) -> Result<()> {
+        self.turn.usage += answer.completion.usage;
+        Ok(())
+    }
+
+    async fn set_aside(
+        &mut self,
+        Answer { completion, bill }: Answer,
+        correction: Option<Message>,
+    ) -> Result<()> {
+        let slip = NewMessage { text: String::new(), ..message_of(completion) };
+        let kept = correction.map(|correction| vec![slip, NewMessage::verbatim(correction)]);
+        Box::pin(self.store_unused(bill, &kept.unwrap_or_default())).await
+    }
+
+    fn begin_round(&mut self, Answer { completion, bill }: Answer) {
+        self.say(&completion.answer.text);
+        self.turn.tool_rounds += 1;
+        let message = message_of(completion);
+        self.context.extend([message.payload.clone()]);
+        self.calling = Some(Calling { message: [message], bill });
+    }
+
+    async fn use_tool(&mut self, open: OpenCall) -> Result<()> {
+        self.run_tool(open).await
+    }
+}

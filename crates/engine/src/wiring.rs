@@ -1,0 +1,139 @@
+//! Builds the parts, each from those before it.
+
+use std::sync::Arc;
+
+use soulkeep_core::text::digest;
+use soulkeep_core::tree::RootLimits;
+use soulkeep_store::Db;
+use soulkeep_store::jobs::LeaseHolder;
+use tokio::sync::Semaphore;
+
+use crate::access::{Idempotency, Keys, SignIns};
+use crate::bots::Bots;
+use crate::channels::{Channels, Connections, Inbox, Pairings};
+use crate::compaction::{AwaitedLanes, Compaction};
+use crate::deliveries::Deliveries;
+use crate::doctor::Doctor;
+use crate::dream::Dreams;
+use crate::gateway::{Gateway, Models, Permits};
+use crate::health::Health;
+use crate::mcp::McpServers;
+use crate::memory::{Files, History, Memory, Proposals, Recent};
+use crate::metrics::Metrics;
+use crate::people::People;
+use crate::platforms::Platforms;
+use crate::projects::Projects;
+use crate::queue::Queue;
+use crate::search::Search;
+use crate::secrets::Vault;
+use crate::sessions::{self, Contexts, Sessions, Snapshots, Transcripts};
+use crate::tools::Tools;
+use crate::transfer::{self, Transfer};
+use crate::turns::{Commands, Persist, Streams, Turns};
+use crate::{Engine, Options, Result};
+
+/// A struct literal in which a bare field is a clone of the part of that name.
+macro_rules! part {
+    ($part:ident { $($shared:ident),* $(; $($own:ident: $value:expr),*)? }) => {
+        $part { $($shared: $shared.clone(),)* $($($own: $value,)*)? }
+    };
+}
+
+pub fn build(db: Db, options: Options) -> Result<Engine> {
+    let Options { max_turns, max_dreams, max_queued_turns, .. } = options;
+    let holder = LeaseHolder { server_id: options.server_id, lease: options.lease };
+    let metrics = Arc::new(Metrics::new());
+    let vault = Arc::new(Vault::new(db.clone(), &options.secret_key)?);
+    let keys = Arc::new(part!(Keys { db; admin_digest: digest(&options.admin_token) }));
+    let models = Arc::new(Models::new(options.default_model, options.models));
+    let permits = Permits::new(max_turns, max_dreams);
+    let gateway = Arc::new(part!(Gateway { db, models, metrics; permits: permits }));
+    let queue =
+        Arc::new(Queue::new(db.clone(), metrics.clone(), holder, max_turns, max_queued_turns));
+    let platforms =
+        Platforms::new(db.clone(), vault.clone(), options.public_url, options.delivery_retry);
+    let platforms = Arc::new(platforms?);
+
+    let limits = RootLimits { files: options.max_root_files, bytes: options.max_root_bytes };
+    let recent = Recent::new(options.watch, options.watched_bots);
+    let memory = Arc::new(Memory::new(db.clone(), options.memory_dir, limits, recent));
+    let files = Arc::new(part!(Files { db, memory }));
+    let history = Arc::new(part!(History { db, memory, files }));
+    let search = Arc::new(part!(Search { db, memory, models }));
+    let projects = Arc::new(part!(Projects { db; roots: options.project_roots }));
+    let mcp_servers = Arc::new(part!(McpServers { db, vault, models }));
+
+    let snapshots = Arc::new(part!(Snapshots {
+        db, memory, models, projects, mcp_servers; personalities: options.personalities
+    }));
+    let contexts = Arc::new(Contexts::new(db.clone()));
+    let sessions = Arc::new(part!(Sessions {
+        db, keys, snapshots, contexts, search; lookups: sessions::lookups(db.clone())
+    }));
+    let tools =
+        Arc::new(part!(Tools { db, memory, models, search, projects, snapshots, mcp_servers }));
+    let compaction = Arc::new(part!(Compaction {
+        db, queue, gateway, models, metrics, sessions, snapshots, contexts, tools;
+        awaited: AwaitedLanes::default()
+    }));
+    let dreams = Arc::new(part!(Dreams {
+        db, queue, gateway, models, metrics, memory, history, snapshots, mcp_servers, tools, search;
+        max_dreams: max_dreams
+    }));
+    let commands = part!(Commands {
+        db,
+        queue,
+        models,
+        metrics,
+        memory,
+        history,
+        sessions,
+        snapshots,
+        contexts,
+        compaction,
+        dreams
+    });
+    let turns = Arc::new(part!(Turns {
+        db, queue, gateway, models, metrics, memory, sessions, snapshots, contexts, tools,
+        mcp_servers, compaction, platforms;
+        commands: commands, persist: Persist::new(db.clone(), holder), streams: Streams::default()
+    }));
+    let inbox =
+        Arc::new(part!(Inbox { db, queue, vault, platforms, memory, sessions, snapshots, turns }));
+
+    Ok(Engine {
+        bots: part!(Bots { db, models, memory, platforms }),
+        channels: part!(Channels { db, vault, platforms }),
+        connections: Arc::new(part!(Connections { db, queue, platforms, inbox })),
+        deliveries: Arc::new(part!(Deliveries { db, queue, vault, platforms, metrics })),
+        doctor: part!(Doctor { db, memory, files, projects, snapshots, models, gateway, dreams }),
+        health: part!(Health { db, queue, dreams, metrics }),
+        idempotency: part!(Idempotency { db }),
+        pairings: part!(Pairings { db }),
+        people: part!(People { db }),
+        proposals: part!(Proposals { db, memory }),
+        sign_ins: part!(SignIns { db, keys }),
+        transcripts: part!(Transcripts { db }),
+        transfer: part!(Transfer { db, memory, models; permits: Semaphore::new(transfer::AT_ONCE) }),
+        compaction,
+        db,
+        dreams,
+        files,
+        gateway,
+        history,
+        inbox,
+        keys,
+        mcp_servers,
+        memory,
+        models,
+        platforms,
+        projects,
+        queue,
+        search,
+        sessions,
+        snapshots,
+        tools,
+        turns,
+        vault,
+    })
+}
