@@ -55,8 +55,9 @@ pub async fn open(url: &str, connections: u32) -> Result<Db, OpenError> {
     // A paused server must give up its row locks before its leases run out.
     let options =
         options.options([("lock_timeout", "10s"), ("idle_in_transaction_session_timeout", "8s")]);
-    // Planning costs more than running these statements, so each is planned once. Such a plan must
-    // not assume that a table stays as empty as the queue mostly is.
+    // Planning costs more than running these statements, so each is planned once. A plan made while
+    // its table is small would read all of it for one row, and go on doing so as the table grows,
+    // until autovacuum next analyses it. The queue is small again whenever the server is idle.
     let options = options.options([
         ("plan_cache_mode", "force_generic_plan"),
         ("enable_seqscan", "off"),

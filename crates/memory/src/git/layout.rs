@@ -1,7 +1,5 @@
 //! The files that make `.git` a repository. Written here, so that no template or hook comes along.
 
-use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -78,31 +76,6 @@ pub fn replace(git_dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     let (scratch, path) = (own(git_dir, "next"), git_dir.join(name));
     fs::write(&scratch, bytes).at(&scratch)?;
     swap_in(&scratch, &path).at(&path)
-}
-
-/// As [`replace`], for a file that changes with every commit. The old one is kept to be written
-/// over next time, because making and freeing a file costs far more than writing it.
-pub fn recycle(git_dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
-    let (spare, path) = (spare(git_dir, name), git_dir.join(name));
-    // Emptied first, so that a power cut leaves nothing rather than an earlier content. That is a
-    // step of its own, because ext4 starts a flush when a file is emptied and written in one.
-    let reusable = |found: fs::Metadata| found.is_file() && found.nlink() == 1;
-    if !spare.symlink_metadata().is_ok_and(reusable) || fs::File::create(&spare).is_err() {
-        if_present(fs::remove_file(&spare)).at(&spare)?;
-    }
-    let file = fs::File::options().append(true).create(true).open(&spare);
-    file.and_then(|mut file| file.write_all(bytes)).at(&spare)?;
-    exchange(&spare, &path).or_else(|_| fs::rename(&spare, &path)).at(&path)
-}
-
-/// Takes away a file, and keeps it for [`recycle`].
-pub fn retire(git_dir: &Path, name: &str) -> Result<()> {
-    let path = git_dir.join(name);
-    if_present(fs::rename(&path, spare(git_dir, name))).at(&path).map(drop)
-}
-
-fn spare(git_dir: &Path, name: &str) -> PathBuf {
-    own(git_dir, &format!("spare-{}", name.rsplit('/').next().unwrap_or(name)))
 }
 
 /// A rename over `path`. On ext4 a plain one starts a flush to disk, which nothing here needs.

@@ -55,7 +55,7 @@ impl Repo {
 
     /// The caller holds the [`Locks`](super::lock::Locks), or has found `main` unreadable.
     pub fn set_main(&self, commit: ObjectId) -> Result<()> {
-        layout::recycle(&self.dir, MAIN, format!("{commit}\n").as_bytes())
+        layout::replace(&self.dir, MAIN, format!("{commit}\n").as_bytes())
     }
 
     /// For a `main` that names nothing readable.

@@ -72,7 +72,7 @@ impl CloneState {
 
     pub fn save(&self, git_dir: &Path) -> Result<()> {
         let bytes = serde_json::to_vec(self).map_err(Into::into).at(&git_dir.join(CLONE_STATE))?;
-        layout::recycle(git_dir, CLONE_STATE, &bytes)
+        layout::replace(git_dir, CLONE_STATE, &bytes)
     }
 
     pub fn note(&mut self, event: Warning) {
@@ -114,7 +114,7 @@ pub struct Unfinished {
 
 impl Unfinished {
     pub fn begin(git_dir: &Path, target: ObjectId) -> Result<()> {
-        layout::recycle(git_dir, TARGET, target.to_string().as_bytes())
+        layout::replace(git_dir, TARGET, target.to_string().as_bytes())
     }
 
     pub fn find(git_dir: &Path) -> Result<Option<Self>> {
@@ -125,6 +125,7 @@ impl Unfinished {
     }
 
     pub fn end(git_dir: &Path) -> Result<()> {
-        layout::retire(git_dir, TARGET)
+        let path = git_dir.join(TARGET);
+        if_present(fs::remove_file(&path)).at(&path).map(drop)
     }
 }

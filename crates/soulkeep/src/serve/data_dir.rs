@@ -49,9 +49,6 @@ impl DataDir {
             return Err(DataDirError::HalfRestored(dir.root));
         }
         create_private(&dir.memory()).map_err(at(&dir.memory()))?;
-        // Only a hint, which most file systems refuse.
-        #[cfg(target_os = "linux")]
-        spread_subfolders(&dir.memory()).ok();
         Ok(dir)
     }
 
@@ -176,15 +173,6 @@ pub fn running_at(root: &Path) -> Result<Option<String>, DataDirError> {
             Ok(Some(url.trim().to_owned()))
         }
     }
-}
-
-/// As `chattr +T`: ext4 gives each clone a place of its own. Without a journal, it is slow to make
-/// a file near others that were deleted in the last minutes.
-#[cfg(target_os = "linux")]
-fn spread_subfolders(folder: &Path) -> io::Result<()> {
-    use rustix::fs::{IFlags, ioctl_getflags, ioctl_setflags};
-    let folder = File::open(folder)?;
-    Ok(ioctl_setflags(&folder, ioctl_getflags(&folder)? | IFlags::TOPDIR)?)
 }
 
 fn create_private(dir: &Path) -> io::Result<()> {
