@@ -1,11 +1,9 @@
 //! What a running turn tells the clients that follow it.
 
-use serde::Serialize;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::transcript::ToolCall;
 
-#[derive(Debug, Clone, Serialize)]
-#[serde(untagged)]
+#[derive(Debug, Clone)]
 pub enum TurnEvent {
     Delta {
         text: String,
@@ -17,9 +15,8 @@ pub enum TurnEvent {
     Tool(ToolEvent),
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct ToolEvent {
-    #[serde(flatten)]
     pub call: ToolCall,
     pub ok: bool,
     pub result: String,

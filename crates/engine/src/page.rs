@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use crate::{Error, Result};
 
@@ -20,7 +20,7 @@ pub struct Paging {
     pub cursor: Option<String>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Page<T> {
     pub items: Vec<T>,
     pub next_cursor: Option<String>,

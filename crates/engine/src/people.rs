@@ -1,6 +1,6 @@
 //! The people whom a bot talks to.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use soulkeep_core::names::{Label, PersonId};
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
@@ -12,9 +12,8 @@ use crate::page::{Page, Paging};
 use crate::patch::present;
 use crate::{Code, Error, Result};
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct PersonView {
-    #[serde(flatten)]
     pub person: Person,
     /// Their private folder in the memory root.
     pub folder: String,

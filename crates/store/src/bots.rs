@@ -1,7 +1,6 @@
 //! Bots and their limits.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
 use soulkeep_core::access::MemoryScopeHistory;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::BotId;
@@ -9,7 +8,6 @@ use soulkeep_core::limits::Limits;
 use soulkeep_core::names::{Label, Slug};
 use soulkeep_core::settings::Settings;
 use sqlx::types::Json;
-use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::columns::{checked, uuids};
@@ -195,7 +193,7 @@ pub async fn reach_milestone(tx: &mut Tx, name: &str) -> Result<bool> {
     Ok(inserted.execute(&mut **tx).await?.rows_affected() == 1)
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct LimitChange {
     pub id: Uuid,
     pub time: DateTime<Utc>,

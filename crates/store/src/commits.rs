@@ -3,26 +3,22 @@
 use std::ops::Range;
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
 use serde_json::{Value, json};
 use soulkeep_core::history::{ActorKind, Cause, NewCommit, ObjectId};
 use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::path::MemoryPath;
 use sqlx::types::Json;
-use utoipa::ToSchema;
 
 use crate::columns::{checked, checked_nullable};
 use crate::{Db, Executor, Result};
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Commit {
-    #[serde(skip)]
     pub seq: i64,
     pub id: ObjectId,
     pub time: DateTime<Utc>,
     pub message: String,
     pub paths: Vec<String>,
-    #[serde(flatten)]
     pub cause: Cause,
 }
 

@@ -24,11 +24,10 @@ pub enum DreamStatus {
     Undone,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Dream {
     pub id: Uuid,
     /// Whose history it read: `person:ID`, `group:UUID` or `anonymous:UUID`.
-    #[schema(value_type = String)]
     pub scope: Scope,
     pub status: DreamStatus,
     /// How many summaries it read.

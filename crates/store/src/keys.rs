@@ -18,13 +18,12 @@ pub enum KeyRole {
     Chat,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct Key {
     pub id: Uuid,
     pub name: String,
     pub role: KeyRole,
     /// The ids of the bots that it is limited to; null is every bot.
-    #[schema(value_type = Option<Vec<Uuid>>)]
     pub bots: Option<Vec<BotId>>,
     /// It comes from a server's configuration, and works only while it is there.
     pub configured: bool,

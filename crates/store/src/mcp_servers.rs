@@ -10,11 +10,10 @@ use uuid::Uuid;
 use crate::columns::{from_text, to_text};
 use crate::{Executor, Result};
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct McpServer {
     pub id: Uuid,
     pub name: String,
-    #[serde(skip)]
     pub sealed: String,
     /// The scheme, host and port of its URL. The rest may be a secret.
     pub origin: String,

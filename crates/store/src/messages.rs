@@ -250,9 +250,8 @@ pub async fn last_round(db: impl Executor<'_>, session: SessionId) -> Result<Vec
     rows.iter().map(|payload| from_text(payload)).collect()
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct StoredMessage {
-    #[schema(value_type = Uuid)]
     pub id: MessageId,
     pub role: Role,
     pub text: String,
@@ -260,21 +259,17 @@ pub struct StoredMessage {
     pub epoch: i32,
     pub name: Option<String>,
     pub time: DateTime<Utc>,
-    #[schema(value_type = Option<Uuid>)]
     pub turn_id: Option<TurnId>,
     /// False once a compaction has replaced it with a summary, or once it is `refused`.
     pub in_context: bool,
     /// The model's provider refused it, so no model gets it again.
     pub refused: bool,
-    #[serde(flatten)]
     pub tool_use: ToolUse,
 }
 
-#[derive(Debug, Clone, Default, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default)]
 pub struct ToolUse {
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
 }
 

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use crate::columns::{checked, checked_nullable};
 use crate::{Executor, Result, Tx};
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Person {
     pub id: PersonId,
     pub name: Option<String>,

@@ -1,16 +1,14 @@
 //! Registered projects.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::layout::Override;
 use sqlx::types::Json;
-use utoipa::ToSchema;
 
 use crate::columns::{typed, uuids};
 use crate::{Executor, Result};
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Project {
     pub name: String,
     /// Its directory, on every server.
@@ -18,7 +16,6 @@ pub struct Project {
     /// The pinned files that it supplies in place of the bot's.
     pub overrides: Vec<Override>,
     /// The ids of the bots that may use it; null is every bot.
-    #[schema(value_type = Option<Vec<Uuid>>)]
     pub bots: Option<Vec<BotId>>,
     pub created_at: DateTime<Utc>,
 }

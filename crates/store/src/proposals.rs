@@ -20,17 +20,15 @@ pub enum ProposalStatus {
     Rejected,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Proposal {
     pub id: Uuid,
     pub status: ProposalStatus,
     pub message: String,
-    #[serde(flatten)]
     pub cause: Cause,
     pub paths: Vec<String>,
     /// Against the files as the bot saw them.
     pub diff: String,
-    #[serde(skip)]
     pub base_seq: i64,
     /// The commit that accepting it made.
     pub commit: Option<ObjectId>,

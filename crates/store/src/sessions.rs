@@ -30,7 +30,7 @@ pub enum SessionKind {
 }
 
 /// What a session's snapshots are made for. Only the personality ever changes.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Setup {
     pub kind: SessionKind,
     pub person: Option<PersonId>,
@@ -38,11 +38,9 @@ pub struct Setup {
     pub project: Option<String>,
     pub personality: Option<String>,
     /// For a group: shared by all the sessions of its chat.
-    #[serde(skip)]
     pub chat: Option<Uuid>,
     /// The chat platform that it runs on, if any.
     pub platform: Option<String>,
-    #[serde(skip)]
     pub platform_hint: Option<String>,
 }
 
@@ -61,32 +59,22 @@ impl Setup {
     }
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Session {
-    #[schema(value_type = Uuid)]
     pub id: SessionId,
-    #[schema(value_type = Uuid)]
     pub bot_id: BotId,
-    #[serde(skip)]
     pub key_id: Option<Uuid>,
-    #[serde(flatten)]
     pub setup: Setup,
-    #[serde(skip)]
     pub told_personality: Option<String>,
     pub epoch: i32,
-    #[serde(skip)]
     pub length: i64,
-    #[serde(skip)]
     pub revision: i64,
     /// The bot's count of commits, if [`look_up`] found that the session has been told of them all
     /// and that the bot knows its person.
-    #[serde(skip)]
     pub caught_up_to: Option<i64>,
     /// The display name of its person.
     pub person_name: Option<String>,
-    #[serde(skip)]
     pub said: i32,
-    #[serde(skip)]
     pub scope: Scope,
     /// The size of this epoch's last request and its answer, as the provider counted it.
     pub context_tokens: i64,

@@ -29,11 +29,10 @@ impl TurnStatus {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub code: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(inline)]
     pub reason: Option<FailureReason>,
     pub detail: String,
 }
@@ -48,20 +47,16 @@ pub enum FailureReason {
     OtherSession,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Turn {
-    #[schema(value_type = Uuid)]
     pub id: TurnId,
     /// The session to go on in: a new one after `/new`.
-    #[schema(value_type = Uuid)]
     pub session_id: SessionId,
-    #[serde(skip)]
     pub asked_in: SessionId,
     pub status: TurnStatus,
     pub text: String,
     pub person: Option<PersonId>,
     /// The id of `text` among the session's messages, once the turn has started.
-    #[schema(value_type = Uuid)]
     pub message_id: MessageId,
     /// Everything that the bot said in this turn, before and after its tool calls.
     pub reply: Option<String>,
@@ -76,9 +71,7 @@ pub struct Turn {
     pub usage: Usage,
     pub created_at: DateTime<Utc>,
     pub finished_at: Option<DateTime<Utc>>,
-    #[serde(skip)]
     pub reply_to: Option<ReplyTo>,
-    #[serde(skip)]
     pub history: Option<String>,
 }
 

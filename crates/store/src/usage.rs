@@ -1,22 +1,19 @@
 //! Each bot's tokens by day.
 
 use chrono::NaiveDate;
-use serde::Serialize;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::transcript::Usage;
-use utoipa::ToSchema;
 
 use crate::columns::usage_of;
 use crate::compose::compose;
 use crate::{Executor, Result};
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct DayOfUsage {
     /// In the bot's time zone.
     pub day: NaiveDate,
     /// Calls of a model, for turns, summaries and Dreams.
     pub calls: i64,
-    #[serde(flatten)]
     pub usage: Usage,
 }
 

@@ -3,7 +3,7 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use chrono::{SubsecRound, Utc};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use soulkeep_store::Db;
 
 use soulkeep_core::ids::BotId;
@@ -30,12 +30,9 @@ pub struct NewKey {
     pub name: Option<Label>,
 }
 
-#[derive(Serialize, ToSchema)]
 pub struct IssuedKey {
-    #[serde(flatten)]
     pub record: Key,
     /// The secret, shown this once.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
 }
 

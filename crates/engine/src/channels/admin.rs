@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{SubsecRound, Utc};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 use soulkeep_channels::CallError;
 use soulkeep_store::Db;
@@ -55,9 +55,8 @@ pub struct ChannelPatch {
     pub config: Option<Map<String, Value>>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct ChannelView {
-    #[serde(flatten)]
     pub channel: Channel,
     pub connected: bool,
     pub webhook_path: String,

@@ -5,7 +5,7 @@ mod dreams;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 use soulkeep_core::doctor::{self, Diagnosis};
 use soulkeep_core::findings;
@@ -47,7 +47,7 @@ pub struct Trust {
     pub project: Option<Slug>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Trusted {
     pub path: MemoryPath,
     /// The SHA-256 of the text that is now trusted. Any change to it needs trusting again.

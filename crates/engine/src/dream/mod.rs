@@ -10,7 +10,6 @@ mod working_copy;
 use std::sync::Arc;
 
 pub(crate) use schedule::dream_alike;
-use serde::Serialize;
 use soulkeep_core::history::{Cause, ObjectId};
 use soulkeep_store::Db;
 use soulkeep_store::Tx;
@@ -19,7 +18,6 @@ use soulkeep_store::dreams;
 pub use soulkeep_store::dreams::{Dream, DreamStatus};
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::proposals::{self, ProposalStatus};
-use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::access::Caller;
@@ -35,7 +33,7 @@ use crate::sessions::Snapshots;
 use crate::tools::Tools;
 use crate::{Code, Error, Result};
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Dreamt {
     /// `failed` if any run failed.
     pub status: DreamStatus,
@@ -44,15 +42,13 @@ pub struct Dreamt {
     pub runs: Vec<Dream>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct DreamDetail {
-    #[serde(flatten)]
     pub run: Dream,
-    #[serde(flatten)]
     pub diff: Diff,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct DreamUndone {
     pub run: Dream,
     /// The commit that took its changes back, if any were left to take back.

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
 pub use code::{Code, Kind};
-use serde::Serialize;
 use soulkeep_core::Invalid;
 use soulkeep_core::ids::TurnId;
 use soulkeep_core::path::MemoryPath;
@@ -16,7 +15,6 @@ use soulkeep_models::ModelError;
 use soulkeep_store::turns::Failure;
 pub use soulkeep_store::turns::FailureReason;
 use soulkeep_store::{self as store, StoreError};
-use utoipa::ToSchema;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -32,7 +30,7 @@ pub struct Error {
     pub conflicts: Vec<Conflict>,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Conflict {
     pub path: MemoryPath,
     /// The change that could not be made, as a unified diff.

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::Serialize;
 use soulkeep_core::findings;
 use soulkeep_core::history::{Change, FileEntry, ObjectId, Revision};
 use soulkeep_core::layout::Pinned;
@@ -17,7 +16,6 @@ use soulkeep_core::warning::Warning;
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::origin;
-use utoipa::ToSchema;
 
 use super::Memory;
 use super::retrying;
@@ -25,7 +23,7 @@ use crate::access::Caller;
 use crate::page::{Page, Paging};
 use crate::{Code, Error, Result};
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct FileInfo {
     pub path: MemoryPath,
     pub bytes: u64,
@@ -33,15 +31,12 @@ pub struct FileInfo {
     pub blob: ObjectId,
     pub pinned: bool,
     pub warnings: Vec<Warning>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub chars: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub limit: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub over_limit: Option<bool>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct FileList {
     /// Pinned files first.
     pub items: Vec<FileInfo>,
@@ -77,12 +72,11 @@ pub struct FileWrite {
     pub precondition: Precondition,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Written {
     /// The new commit, or the head if the file already had this content.
     pub commit: ObjectId,
     pub changed: bool,
-    #[serde(skip)]
     pub created: bool,
     /// Null after a deletion.
     pub file: Option<FileInfo>,

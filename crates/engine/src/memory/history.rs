@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use soulkeep_core::history::{ActorKind, Difference, ObjectId, Revision, pair_renames};
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Label;
@@ -16,7 +16,7 @@ use soulkeep_store::bots::Bot;
 pub use soulkeep_store::commits::Commit;
 use soulkeep_store::commits::{self, CommitFilter, Lineage};
 
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 
 use super::Files;
 use super::Memory;
@@ -41,7 +41,7 @@ pub struct CommitQuery {
     pub session_id: Option<SessionId>,
 }
 
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default)]
 pub struct Diff {
     /// In unified form.
     pub diff: String,
@@ -49,16 +49,14 @@ pub struct Diff {
     pub truncated: bool,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct CommitDetail {
-    #[serde(flatten)]
     pub commit: Commit,
     /// Against its first parent.
-    #[serde(flatten)]
     pub diff: Diff,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct BlameLine {
     /// From 1.
     pub line: usize,

@@ -1,6 +1,6 @@
 //! Going back by going forward: a restore or a revert is a new commit.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use soulkeep_core::history::{Cause, Change, Difference, FileEntry, Revision};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_store::bots::Bot;
@@ -21,10 +21,9 @@ pub struct Restore {
     pub path: Option<MemoryPath>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Undone {
     /// The new commit, or the head if there was nothing to change.
-    #[serde(flatten)]
     pub commit: Commit,
     pub changed: bool,
 }

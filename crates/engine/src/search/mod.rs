@@ -7,7 +7,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
 use soulkeep_core::access::{Activity, MemoryScopeHistory, Rights, Scope};
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::{MessageId, SessionId, TurnId};
@@ -24,7 +23,6 @@ use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::messages::Role;
 use soulkeep_store::search::{files, messages};
 use soulkeep_store::{screening, search};
-use utoipa::ToSchema;
 
 use crate::Result;
 use crate::conversation::Conversation;
@@ -37,30 +35,18 @@ const DEFAULT_HITS: usize = 20;
 /// How many files are in memory at once.
 const FILES_AT_A_TIME: usize = 20;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Hit {
     pub snippet: String,
     /// When the message was said, or the file last changed.
     pub time: DateTime<Utc>,
-    #[serde(flatten)]
     pub place: HitPlace,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
-#[serde(untagged)]
+#[derive(Debug)]
 pub enum HitPlace {
-    File {
-        path: MemoryPath,
-        line: usize,
-    },
-    Message {
-        #[schema(value_type = Uuid)]
-        session_id: SessionId,
-        #[schema(value_type = Uuid)]
-        message_id: MessageId,
-        role: Role,
-        name: Option<String>,
-    },
+    File { path: MemoryPath, line: usize },
+    Message { session_id: SessionId, message_id: MessageId, role: Role, name: Option<String> },
 }
 
 /// The rights that bound a search. Without one, it sees all that the bot holds.

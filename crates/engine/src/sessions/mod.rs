@@ -11,7 +11,7 @@ pub(crate) use context::{Context, Contexts};
 pub use excerpt::{Excerpt, Stretch};
 pub use messages::{Appended, AppendedMessage, AppendedRole, StoredMessage, Transcripts};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 pub use snapshots::{SnapshotView, Snapshots};
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::{PersonId, Slug};
@@ -58,9 +58,8 @@ pub struct SessionFilter {
     pub person: Option<PersonId>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct SessionView {
-    #[serde(flatten)]
     pub session: Session,
     /// What a compaction would refresh: paths, `limits`, `personality`, `tools`, or `guidance` for the bot's name and settings.
     pub stale: Vec<String>,

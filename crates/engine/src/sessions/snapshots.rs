@@ -3,7 +3,6 @@
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 
-use serde::Serialize;
 use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::SessionId;
@@ -17,7 +16,6 @@ use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::epochs;
 use soulkeep_store::sessions::{Session, SessionKind, Setup};
 use soulkeep_store::summaries;
-use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{NewSession, SessionView};
@@ -29,7 +27,7 @@ use crate::memory::Memory;
 use crate::projects::Projects;
 use crate::{Error, Result, lookup};
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct SnapshotView {
     pub epoch: i32,
     /// Exactly what the model gets as its system prompt.

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 pub(crate) use context::ToolContext;
 pub use mcp_clients::PinnedFile;
-use serde::Serialize;
 use soulkeep_core::access::Activity;
 use soulkeep_core::history::{Cause, ObjectId};
 use soulkeep_core::tools::{BadCall, Outcome, Reads, Request};
@@ -15,7 +14,6 @@ use soulkeep_store::Db;
 
 use soulkeep_store::proposals::{self, NewProposal};
 use soulkeep_store::{Tx, messages, screening, sessions};
-use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::access::Caller;
@@ -34,7 +32,7 @@ use crate::{Code, Error, Result, lookup};
 pub(crate) const TOO_MANY_PROPOSALS: &str =
     "this change needs an admin's review, and too many are already waiting.";
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct ToolAnswer {
     /// False for a refusal.
     pub ok: bool,

@@ -18,17 +18,14 @@ pub enum DeliveryStatus {
     Failed,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Delivery {
     pub id: Uuid,
     pub channel_id: Uuid,
-    #[schema(value_type = Option<Uuid>)]
     pub session_id: Option<SessionId>,
-    #[schema(value_type = Option<Uuid>)]
     pub turn_id: Option<TurnId>,
     /// The platform's id of the chat.
     pub chat: String,
-    #[serde(skip)]
     pub address: String,
     /// As Markdown.
     pub text: String,

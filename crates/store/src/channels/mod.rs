@@ -26,10 +26,9 @@ pub enum Access {
     Open,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Channel {
     pub id: Uuid,
-    #[schema(value_type = Uuid)]
     pub bot_id: BotId,
     pub platform: String,
     pub access: Access,
@@ -41,19 +40,14 @@ pub struct Channel {
     pub allow_silence: bool,
     /// How many messages a minute an open channel takes from one stranger.
     pub rate_per_minute: i32,
-    #[serde(skip)]
     pub sealed: String,
     /// Without its secrets.
-    #[schema(value_type = Object)]
     pub config: Value,
     /// Who the bot is on the platform.
-    #[schema(value_type = Option<Object>)]
     pub identity: Option<Value>,
-    #[serde(skip)]
     pub connected_url: Option<String>,
     /// Why the last attempt to connect or poll failed.
     pub error: Option<String>,
-    #[serde(skip)]
     pub poll_cursor: Option<i64>,
     pub created_at: DateTime<Utc>,
 }

@@ -27,7 +27,7 @@ pub enum PairingStatus {
     Blocked,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Pairing {
     pub id: Uuid,
     pub channel_id: Uuid,
