@@ -7,7 +7,7 @@ use soulkeep_core::transcript::{Message, ToolCall, ToolResult, open_calls};
 use soulkeep_models::{Completion, ModelError, Output, Progress, Request};
 
 use crate::Error;
-use crate::gateway::{Answer, ModelHandle};
+use crate::gateway::{BilledAnswer, ModelHandle};
 
 /// Why a task fails whose last answer has tool-call markup.
 pub const CALLS_AS_TEXT: &str = "the model kept writing tool calls as text; check that its server parses this model's tool calls";
@@ -46,17 +46,17 @@ pub trait Task {
     async fn recover(&mut self, error: ModelError) -> Result<(), Self::Error>;
 
     /// Sees every answer, before anything is done with it.
-    async fn count(&mut self, answer: &mut Answer) -> Result<(), Self::Error>;
+    async fn count(&mut self, answer: &mut BilledAnswer) -> Result<(), Self::Error>;
 
     /// Drops the answer. With a `correction`, both join the transcript instead.
     async fn set_aside(
         &mut self,
-        answer: Answer,
+        answer: BilledAnswer,
         correction: Option<Message>,
     ) -> Result<(), Self::Error>;
 
     /// Adds an answer that calls tools.
-    fn begin_round(&mut self, answer: Answer);
+    fn begin_round(&mut self, answer: BilledAnswer);
 
     /// Runs the tool and adds its result.
     async fn use_tool(&mut self, call: OpenCall) -> Result<(), Self::Error>;
@@ -80,7 +80,7 @@ impl OpenCall {
 
 /// Gives the last answer, which is not in the transcript. It has tool calls only if the task ran
 /// out of rounds. A task may begin in the middle of a round.
-pub async fn run<T: Task>(task: &mut T, model: &ModelHandle<'_>) -> Result<Answer, T::Error> {
+pub async fn run<T: Task>(task: &mut T, model: &ModelHandle<'_>) -> Result<BilledAnswer, T::Error> {
     let mut unusable = Unusable::default();
     loop {
         while let Some(call) = next_call(task) {
@@ -107,7 +107,7 @@ fn next_call<T: Task>(task: &T) -> Option<OpenCall> {
     Some(OpenCall { call: call.clone(), last_round: is_last.then_some(T::LAST_ROUND) })
 }
 
-async fn ask<T: Task>(task: &mut T, model: &ModelHandle<'_>) -> Result<Answer, T::Error> {
+async fn ask<T: Task>(task: &mut T, model: &ModelHandle<'_>) -> Result<BilledAnswer, T::Error> {
     task.before_request().await?;
     loop {
         let called = model.call(&task.request(), Output::Answer, &mut task.listener()).await?;

@@ -46,13 +46,14 @@ where
 }
 
 async fn claim(engine: Arc<Engine>) -> Result<()> {
-    let Engine { queue, turns, compaction, dreams, connections, inbox, deliveries, .. } = &*engine;
+    let Engine { queue, turns, compaction, dreams, connections, receiver, deliveries, .. } =
+        &*engine;
     let launch = |job: Job| match job.work {
         Work::Turn => queue.launch(turns, job),
         Work::Compact { .. } | Work::CompactIfFull => queue.launch(compaction, job),
         Work::Dream { .. } => queue.launch(dreams, job),
         Work::RunConnection => queue.launch(connections, job),
-        Work::Receive { .. } => queue.launch(inbox, job),
+        Work::Receive { .. } => queue.launch(receiver, job),
         Work::Deliver { .. } | Work::Dismiss { .. } => queue.launch(deliveries, job),
     };
     loop {

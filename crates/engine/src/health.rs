@@ -26,10 +26,12 @@ impl Health {
 
     /// It still answers while the database is down.
     pub async fn metrics(&self) -> Result<String> {
-        let waiting = store::promptly(async {
-            let jobs = jobs::depth(&self.db).await?;
-            Ok(Waiting { jobs, dreams: self.dreams.backlog(None).await?.scopes })
-        });
-        self.metrics.render(self.queue.turns_in_flight(), waiting.await.ok())
+        let (jobs, dreams) = tokio::join!(
+            store::promptly(jobs::depth(&self.db)),
+            store::promptly(self.dreams.backlog(None))
+        );
+        let waiting =
+            Waiting { jobs: jobs.ok(), dreams: dreams.ok().map(|backlog| backlog.scopes) };
+        self.metrics.render(self.queue.turns_in_flight(), waiting)
     }
 }

@@ -90,7 +90,7 @@ pub struct Engine {
     pub health: health::Health,
     pub history: Arc<memory::History>,
     pub idempotency: access::Idempotency,
-    pub inbox: Arc<channels::Inbox>,
+    pub receiver: Arc<channels::ChatReceiver>,
     pub keys: Arc<access::Keys>,
     pub mcp_servers: Arc<mcp::McpServers>,
     pub memory: Arc<memory::Memory>,

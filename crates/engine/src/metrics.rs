@@ -29,10 +29,11 @@ pub struct Metrics {
 }
 
 /// The work of all servers.
+/// What could not be read is `None`.
 pub struct Waiting {
     /// How many there are of each kind, and whether a server holds them.
-    pub jobs: Vec<(String, bool, i64)>,
-    pub dreams: usize,
+    pub jobs: Option<Vec<(String, bool, i64)>>,
+    pub dreams: Option<usize>,
 }
 
 impl Metrics {
@@ -122,16 +123,18 @@ impl Metrics {
         self.failures.get_or_create(&[("work", work.to_owned()), ("code", code.to_owned())]).inc();
     }
 
-    /// In the OpenMetrics text format. `waiting` is `None` while the database is down.
-    pub fn render(&self, turns_in_flight: usize, waiting: Option<Waiting>) -> Result<String> {
-        self.database_up.set(waiting.is_some().into());
+    /// In the OpenMetrics text format.
+    pub fn render(&self, turns_in_flight: usize, waiting: Waiting) -> Result<String> {
+        self.database_up.set(waiting.jobs.is_some().into());
         self.queue_depth.clear();
-        if let Some(Waiting { jobs, dreams }) = waiting {
+        if let Some(jobs) = waiting.jobs {
             let idle = [false, true].map(|held| ("turn".to_owned(), held, 0));
             for (kind, held, count) in idle.into_iter().chain(jobs) {
                 let state = if held { "running" } else { "waiting" }.to_owned();
                 self.queue_depth.get_or_create(&[("kind", kind), ("state", state)]).set(count);
             }
+        }
+        if let Some(dreams) = waiting.dreams {
             self.dream_backlog.set(dreams as i64);
         }
         let [input, cached, _] = &self.tokens;

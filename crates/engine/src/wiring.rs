@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use crate::access::{Idempotency, Keys, SignIns};
 use crate::bots::Bots;
-use crate::channels::{Channels, Connections, Inbox, Pairings};
+use crate::channels::{Channels, ChatReceiver, Connections, Pairings};
 use crate::compaction::{AwaitedLanes, Compaction};
 use crate::deliveries::Deliveries;
 use crate::doctor::Doctor;
@@ -98,13 +98,21 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
         mcp_servers, compaction, platforms;
         commands: commands, persist: Persist::new(db.clone(), holder), streams: Streams::default()
     }));
-    let inbox =
-        Arc::new(part!(Inbox { db, queue, vault, platforms, memory, sessions, snapshots, turns }));
+    let receiver = Arc::new(part!(ChatReceiver {
+        db,
+        queue,
+        vault,
+        platforms,
+        memory,
+        sessions,
+        snapshots,
+        turns
+    }));
 
     Ok(Engine {
         bots: part!(Bots { db, models, memory, platforms }),
         channels: part!(Channels { db, vault, platforms }),
-        connections: Arc::new(part!(Connections { db, queue, platforms, inbox })),
+        connections: Arc::new(part!(Connections { db, queue, platforms, receiver })),
         deliveries: Arc::new(part!(Deliveries { db, queue, vault, platforms, metrics })),
         doctor: part!(Doctor { db, memory, files, projects, snapshots, models, gateway, dreams }),
         health: part!(Health { db, queue, dreams, metrics }),
@@ -121,7 +129,7 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
         files,
         gateway,
         history,
-        inbox,
+        receiver,
         keys,
         mcp_servers,
         memory,

@@ -21,6 +21,9 @@ pub enum Work {
     Turn,
     Compact {
         summary: Option<String>,
+        /// No client waits for it.
+        #[serde(default)]
+        in_background: bool,
     },
     CompactIfFull,
     /// Its lane is the bot's id.
@@ -64,7 +67,7 @@ pub struct Job {
 
 /// What a write names to show that a job is still its server's.
 #[derive(Debug, Clone, Copy)]
-pub struct Claim {
+pub struct JobClaim {
     pub id: Uuid,
     pub lane: Uuid,
     pub fence: i32,
@@ -75,8 +78,12 @@ impl Job {
         Self { id: Uuid::now_v7(), bot_id, lane, work, fence: 0 }
     }
 
-    pub fn claim(&self) -> Claim {
-        Claim { id: self.id, lane: self.lane, fence: self.fence }
+    pub fn is_claimed(&self) -> bool {
+        self.fence > 0
+    }
+
+    pub fn claim(&self) -> JobClaim {
+        JobClaim { id: self.id, lane: self.lane, fence: self.fence }
     }
 
     /// For session work.
@@ -142,9 +149,11 @@ pub async fn dreaming(db: impl Executor<'_>) -> Result<Vec<BotId>> {
         .map(typed)
 }
 
-pub async fn lanes_with_waiting_turns(db: impl Executor<'_>) -> Result<Vec<Uuid>> {
+/// Those in which a turn or a client's compaction waits.
+pub async fn awaited_lanes(db: impl Executor<'_>) -> Result<Vec<Uuid>> {
     sqlx::query_scalar!(
-        "SELECT DISTINCT lane FROM jobs WHERE server_id IS NULL AND work->>'kind' = 'turn'"
+        r#"SELECT DISTINCT lane FROM jobs
+         WHERE server_id IS NULL AND (work->>'kind' = 'turn' OR work @> '{"in_background": false}')"#
     )
     .fetch_all(db)
     .await

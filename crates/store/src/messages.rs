@@ -61,7 +61,7 @@ impl NewMessage {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Destination {
+pub enum Placement {
     Transcript,
     /// Until the running turn ends.
     Inbox,
@@ -132,7 +132,7 @@ pub async fn append(
     tx: &mut Tx,
     session: SessionId,
     turn: Option<TurnId>,
-    destination: Destination,
+    placement: Placement,
     messages: &[NewMessage],
 ) -> Result<()> {
     let new = MessageColumns::of(messages)?;
@@ -153,8 +153,8 @@ pub async fn append(
         new.said,
         session.uuid(),
         turn.map(TurnId::uuid),
-        destination == Destination::Transcript,
-        destination == Destination::Chatter,
+        placement == Placement::Transcript,
+        placement == Placement::Chatter,
     )
     .execute(&mut **tx)
     .await

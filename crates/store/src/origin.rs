@@ -29,7 +29,11 @@ pub async fn head(
              ARRAY(SELECT (path, blob, bytes) FROM files WHERE bot_id = $1 AND head IS DISTINCT FROM $2) AS "files!: Vec<(String, String, i64)>",
              ARRAY(SELECT (digest, trusted_by IS NOT NULL) FROM screened_content WHERE bot_id = $1) AS "screened!: Vec<(String, bool)>"
          FROM bots WHERE id = $1"#,
- bot.uuid(), known.map(String::from)) .fetch_optional(db) .await?;
+        bot.uuid(),
+        known.map(String::from),
+    )
+    .fetch_optional(db)
+    .await?;
     let Some(row) = row else { return Ok(None) };
     let entry = |(path, blob, bytes): (String, String, i64)| {
         Ok(FileEntry { path: checked(path)?, blob: checked(blob)?, bytes: bytes.unsigned_abs() })

@@ -230,18 +230,18 @@ pub async fn look_up(
     let rows = with_columns!(
         "SELECT",
         r#", n AS "n!", slug, name, folder, model, limits::text AS "limits!", settings::text AS "settings!",
-             bot_created_at, deleted_at, (SELECT to_json(k)::text FROM api_keys k WHERE digest = visit.digest) AS api_key,
+             bot_created_at, deleted_at, (SELECT to_json(k)::text FROM api_keys k WHERE digest = lookup.digest) AS api_key,
              CASE WHEN noticed_seq = commit_count
                  AND (person IS NULL OR EXISTS (SELECT FROM people p WHERE p.bot_id = sessions.bot_id AND p.id = person OFFSET 0))
                  THEN commit_count END AS caught_up_to
-         FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY AS visit(session, digest, n),
+         FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY AS lookup(session, digest, n),
          LATERAL (SELECT * FROM sessions WHERE id = session LIMIT 1) sessions,
          LATERAL (
              SELECT slug, name, folder, model, limits, settings, created_at AS bot_created_at, deleted_at, commit_count
              FROM bots WHERE id = bot_id LIMIT 1
          ) b ORDER BY n"#,
-        &each(lookups, |visit| visit.0.uuid()),
-        each(lookups, |visit| &visit.1) as _,
+        &each(lookups, |lookup| lookup.0.uuid()),
+        each(lookups, |lookup| &lookup.1) as _,
     )
     .fetch_all(db)
     .await?;

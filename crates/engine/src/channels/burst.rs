@@ -56,7 +56,7 @@ impl Received<'_> {
         turn.text.extend(["\n\n", text]);
         let fits = burst.messages < MOST_MESSAGES
             && check_size("a message", &turn.text).is_ok()
-            && self.inbox.turns.check_room(bot, burst.prompt_tokens, &turn.text).is_ok();
+            && self.receiver.turns.check_room(bot, burst.prompt_tokens, &turn.text).is_ok();
         if !(fits && turn.person.as_ref() == Some(person) && (self.message.addressed || continues))
         {
             return Ok(false);
@@ -90,23 +90,23 @@ impl Received<'_> {
         }
         bursts::close(tx, turn.session_id, Some(self.burst_id())).await?;
         let mut job = turn_job(self.bot.id, turn);
-        self.inbox.queue.enqueue_for(tx, &mut job, None).await?;
+        self.receiver.queue.enqueue_for(tx, &mut job, None).await?;
         turns::insert(tx, turn).await?;
-        self.inbox.memory.touch(&self.bot);
+        self.receiver.memory.touch(&self.bot);
         self.await_pause(tx, turn).await
     }
 
     /// Waits to see whether the sender goes on, as they do with the photos of an album.
     pub(super) async fn is_followed(&self) -> Result<bool> {
         tokio::time::sleep(self.pause_left()).await;
-        Ok(bursts::is_followed(&self.inbox.db, self.job.id).await?)
+        Ok(bursts::is_followed(&self.receiver.db, self.job.id).await?)
     }
 
     async fn await_pause(&self, tx: &mut Tx, turn: &Turn) -> Result<()> {
         let wait = self.pause_left();
         bursts::add_job(tx, turn.id.uuid(), self.burst_id(), wait).await?;
         // If `tx` commits later than that, the end of this message's job wakes the servers.
-        self.inbox.queue.claim_after(wait);
+        self.receiver.queue.claim_after(wait);
         Ok(())
     }
 

@@ -33,7 +33,8 @@ impl Received<'_> {
     pub(super) async fn chat_state(&self) -> Result<ChatState> {
         let sender = &self.message.sender.id;
         let unlinked = stranger(&self.channel.platform, sender)?;
-        Ok(chats::state(&self.inbox.db, &self.channel, self.chat_key(), sender, &unlinked).await?)
+        Ok(chats::state(&self.receiver.db, &self.channel, self.chat_key(), sender, &unlinked)
+            .await?)
     }
 
     /// The chat's session. A direct chat gets a new one when its account is linked to another person.
@@ -42,7 +43,7 @@ impl Received<'_> {
         person: &PersonId,
         state: &ChatState,
     ) -> Result<Conversation> {
-        let Self { inbox, bot, channel, platform, message: Incoming { chat, .. }, .. } = self;
+        let Self { receiver, bot, channel, platform, message: Incoming { chat, .. }, .. } = self;
         let setup = Setup {
             kind: if chat.is_group { SessionKind::Group } else { SessionKind::Direct },
             person: (!chat.is_group).then(|| person.clone()),
@@ -52,14 +53,14 @@ impl Received<'_> {
             ..Setup::default()
         };
         if let Some(id) = self.settled_session(state).await? {
-            match inbox.sessions.by_id(id).await {
+            match receiver.sessions.by_id(id).await {
                 Ok(found) if found.session.setup.person == setup.person => return Ok(found),
                 Err(error) if error.kind() != Kind::NotFound => return Err(error),
                 _ => {}
             }
         }
-        let snapshot = inbox.snapshots.fresh(bot, &setup).await?;
-        let mut tx = inbox.queue.hold_alone(self.job).await?;
+        let snapshot = receiver.snapshots.fresh(bot, &setup).await?;
+        let mut tx = receiver.queue.hold_alone(self.job).await?;
         let session = sessions::open(&mut *tx, bot.id, None, &setup, &snapshot).await?;
         chats::assign(&mut tx, self.chat_key(), session.id).await?;
         tx.commit().await?;
@@ -79,12 +80,12 @@ impl Received<'_> {
     }
 
     async fn let_stops_overtake(&self) -> Result<()> {
-        let Self { inbox, job, .. } = self;
-        for waiting in jobs::behind(&inbox.db, job, SEARCHED_FOR_STOP).await? {
+        let Self { receiver, job, .. } = self;
+        for waiting in jobs::behind(&receiver.db, job, SEARCHED_FOR_STOP).await? {
             if let Work::Receive { channel, sealed } = &waiting.work
-                && command(&inbox.vault.open(*channel, sealed)?) == Some(Command::Stop)
+                && command(&receiver.vault.open(*channel, sealed)?) == Some(Command::Stop)
             {
-                jobs::let_overtake(&inbox.db, waiting.id).await?;
+                jobs::let_overtake(&receiver.db, waiting.id).await?;
             }
         }
         Ok(())

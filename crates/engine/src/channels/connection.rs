@@ -12,7 +12,7 @@ use soulkeep_store::jobs::{self, Job, Work};
 use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
-use super::Inbox;
+use super::ChatReceiver;
 use super::identity;
 use crate::deliveries::close_or_set_back;
 use crate::platforms::Platforms;
@@ -28,7 +28,7 @@ pub struct Connections {
     pub(crate) db: Db,
     pub(crate) queue: Arc<Queue>,
     pub(crate) platforms: Arc<Platforms>,
-    pub(crate) inbox: Arc<Inbox>,
+    pub(crate) receiver: Arc<ChatReceiver>,
 }
 
 impl Connections {
@@ -85,7 +85,7 @@ impl Connections {
                 // The next poll confirms them, so they are stored first.
                 Ok((messages, cursor)) => {
                     for message in messages {
-                        self.inbox.store(&channel, message, None).await?;
+                        self.receiver.store(&channel, message, None).await?;
                         next = Instant::now();
                     }
                     (channel.poll_cursor, failures) = (cursor, 0);

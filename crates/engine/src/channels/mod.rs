@@ -15,7 +15,7 @@ mod receive;
 pub use admin::{ChannelPatch, ChannelView, Channels, NewChannel};
 pub(crate) use connection::Connections;
 pub use pairings::{Approval, Pairings};
-pub use receive::Inbox;
+pub use receive::ChatReceiver;
 use soulkeep_channels::Identity;
 pub use soulkeep_channels::{MarkdownSource, PLATFORMS, Webhook};
 pub use soulkeep_store::channels::deliveries::{Delivery, DeliveryStatus};

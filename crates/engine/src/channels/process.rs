@@ -14,13 +14,13 @@ use soulkeep_store::channels::Channel;
 use soulkeep_store::channels::chats::{self, ChatState};
 use soulkeep_store::channels::pairings::{self, PairingKind};
 use soulkeep_store::jobs::{Job, Work};
-use soulkeep_store::messages::{self, Destination, NewMessage};
+use soulkeep_store::messages::{self, NewMessage, Placement};
 use soulkeep_store::turns::{self, ReplyTo};
 use soulkeep_store::{Tx, people, sessions};
 
 use super::access::{Decision, check_rate, check_sender, display_name};
 use super::pairings::new_code;
-use super::{Inbox, identity};
+use super::{ChatReceiver, identity};
 use crate::conversation::{Conversation, user_message};
 use crate::deliveries::{close_or_set_back, excuse, queue_delivery};
 use crate::queue::Worker;
@@ -36,7 +36,7 @@ pub struct Loaded {
 
 /// A stored message, as its job works on it.
 pub(super) struct Received<'a> {
-    pub inbox: &'a Inbox,
+    pub receiver: &'a ChatReceiver,
     pub job: &'a Job,
     pub bot: Bot,
     pub channel: Channel,
@@ -44,7 +44,7 @@ pub(super) struct Received<'a> {
     pub message: Incoming,
 }
 
-impl Worker for Inbox {
+impl Worker for ChatReceiver {
     type Known = Box<Loaded>;
 
     async fn work(self: &Arc<Self>, job: &Job, known: Option<Box<Loaded>>) -> Result<()> {
@@ -72,7 +72,7 @@ impl Worker for Inbox {
     }
 }
 
-impl Inbox {
+impl ChatReceiver {
     async fn received<'a>(
         &'a self,
         job: &'a Job,
@@ -88,13 +88,13 @@ impl Inbox {
             (None, _) => return Err(Error::internal("a job holds no message")),
         };
         let platform = self.platforms.open(&channel)?;
-        Ok(Received { inbox: self, job, bot, channel, platform, message })
+        Ok(Received { receiver: self, job, bot, channel, platform, message })
     }
 }
 
 impl Received<'_> {
     async fn process(mut self) -> Result<()> {
-        let (db, state) = (&self.inbox.db, &self.chat_state().await?);
+        let (db, state) = (&self.receiver.db, &self.chat_state().await?);
         let mut decision = check_sender(db, &self.channel, &self.message, state).await?;
         if !matches!(decision, Decision::Ignore) {
             self.complete(matches!(decision, Decision::Talk(_)) && !state.is_introduced).await;
@@ -107,7 +107,7 @@ impl Received<'_> {
                 check_rate(db, &self.channel, &self.message.sender.id, person.clone()).await?;
         }
         match decision {
-            Decision::Ignore => self.inbox.queue.close(self.job).await,
+            Decision::Ignore => self.receiver.queue.close(self.job).await,
             Decision::TooFast => self.say(phrases::TOO_FAST.say(self.bot.settings.language)).await,
             Decision::Pair(kind) => self.pair(kind).await,
             Decision::Talk(person) => self.hear(person, state).await,
@@ -132,7 +132,7 @@ impl Received<'_> {
     /// No rate limit keeps someone from stopping what they began.
     async fn stops_own_turn(&self, person: &PersonId, state: &ChatState) -> Result<bool> {
         if let (Some(Command::Stop), Some(session)) = (command(&self.message), state.session) {
-            let unfinished = turns::unfinished(&self.inbox.db, session).await?;
+            let unfinished = turns::unfinished(&self.receiver.db, session).await?;
             return Ok(unfinished.iter().any(|turn| turn.person.as_ref() == Some(person)));
         }
         Ok(false)
@@ -144,7 +144,7 @@ impl Received<'_> {
             PairingKind::Person => (&sender.id, &sender.name, phrases::PAIR_PERSON),
             PairingKind::Group => (&chat.id, &chat.title, phrases::PAIR_GROUP),
         };
-        let mut tx = self.inbox.queue.hold_alone(self.job).await?;
+        let mut tx = self.receiver.queue.hold_alone(self.job).await?;
         let code = pairings::ask(
             &mut tx,
             &self.channel,
@@ -158,7 +158,7 @@ impl Received<'_> {
     }
 
     async fn hear(&self, person: PersonId, state: &ChatState) -> Result<()> {
-        let Self { inbox, job, bot, channel, message, .. } = self;
+        let Self { receiver, job, bot, channel, message, .. } = self;
         let is_command = command(message).is_some();
         let text = if is_command { message.text.clone() } else { message.written() };
         let mut conversation = self.conversation(&person, state).await?;
@@ -171,14 +171,14 @@ impl Received<'_> {
                 reply_to: Some(reply_to.clone()),
                 ..TurnInput::new(None, text.clone(), Some(person.clone()))?
             };
-            turn = Some(inbox.turns.check(&mut conversation, input).await?);
+            turn = Some(receiver.turns.check(&mut conversation, input).await?);
         }
         let merges = channel.merge_bursts && !is_command;
         let name = display_name(message.sender.name.as_deref());
         let introduces = !is_command && (message.topic.is_some() || !message.earlier.is_empty());
         let has_more_to_store = merges || introduces || name.is_some() && !state.is_sender_named;
         if let (Some(turn), false) = (&mut turn, has_more_to_store)
-            && inbox.turns.begin(&conversation, turn, Some(job)).await?
+            && receiver.turns.begin(&conversation, turn, Some(job)).await?
         {
             return Ok(());
         }
@@ -188,7 +188,7 @@ impl Received<'_> {
             && (message.addressed || self.is_long())
             && self.is_followed().await?;
 
-        let mut tx = inbox.queue.hold_alone(job).await?;
+        let mut tx = receiver.queue.hold_alone(job).await?;
         // If the session has just been deleted, the next attempt opens another.
         conversation.session = sessions::lock(&mut tx, conversation.session.id)
             .await?
@@ -198,21 +198,21 @@ impl Received<'_> {
             chats::note_introduced(&mut tx, conversation.session.id).await?;
         }
         if merges && self.join_burst(&mut tx, &conversation, &person, &text, &reply_to).await? {
-            return inbox.queue.close_with(tx, job).await;
+            return receiver.queue.close_with(tx, job).await;
         }
         if let Some(turn) = turn {
-            return self.queue_turn(tx, &conversation, turn, merges).await;
+            return self.queue_turn(tx, conversation, turn, merges).await;
         }
         // The call may come with the last part of a paste.
         let is_whole = is_followed && self.is_long() && text.len() <= quota::CHATTER_BYTES / 2;
         let brief = if is_whole { text.clone() } else { message.written_briefly() };
         let shown = user_message(&conversation, &brief, Utc::now(), name.as_deref(), Some(&person));
         let chatter = [NewMessage { text, ..shown }];
-        messages::append(&mut tx, conversation.session.id, None, Destination::Chatter, &chatter)
+        messages::append(&mut tx, conversation.session.id, None, Placement::Chatter, &chatter)
             .await?;
         match apology.filter(|_| !is_followed) {
             Some(apology) => self.say_with(tx, apology).await,
-            None => inbox.queue.close_with(tx, job).await,
+            None => receiver.queue.close_with(tx, job).await,
         }
     }
 
@@ -220,33 +220,32 @@ impl Received<'_> {
     async fn queue_turn(
         &self,
         mut tx: Tx,
-        conversation: &Conversation,
+        conversation: Conversation,
         checked: CheckedTurn,
         merges: bool,
     ) -> Result<()> {
-        let Inbox { queue, turns, .. } = self.inbox;
+        let ChatReceiver { queue, turns, .. } = self.receiver;
         let (prompt_tokens, mut turn) = (checked.prompt_tokens(), checked.turn);
-        let job = match prompt_tokens.filter(|_| merges) {
-            Some(tokens) => self.begin_burst(&mut tx, &mut turn, tokens).await.map(|()| None)?,
-            None => turns.enqueue(&mut tx, conversation, &mut turn).await?,
-        };
-        queue.close_with(tx, self.job).await?;
-        job.into_iter().for_each(|job| queue.launch(turns, job));
-        Ok(())
+        if let Some(tokens) = prompt_tokens.filter(|_| merges) {
+            self.begin_burst(&mut tx, &mut turn, tokens).await?;
+            return queue.close_with(tx, self.job).await;
+        }
+        queue.finish(&mut tx, self.job).await?;
+        turns.enqueue(tx, conversation, turn).await.map(drop)
     }
 
     async fn say(&self, text: &str) -> Result<()> {
-        self.say_with(self.inbox.queue.hold_alone(self.job).await?, text).await
+        self.say_with(self.receiver.queue.hold_alone(self.job).await?, text).await
     }
 
     async fn say_with(&self, mut tx: Tx, text: &str) -> Result<()> {
         queue_delivery(&mut tx, &self.reply_to()?, None, text).await?;
-        self.inbox.queue.close_with(tx, self.job).await
+        self.receiver.queue.close_with(tx, self.job).await
     }
 
     fn reply_to(&self) -> Result<ReplyTo> {
-        let Self { inbox, channel, platform, message, .. } = self;
-        let address = inbox.vault.seal(channel.id, &message.reply_to)?;
+        let Self { receiver, channel, platform, message, .. } = self;
+        let address = receiver.vault.seal(channel.id, &message.reply_to)?;
         Ok(ReplyTo {
             bot: channel.bot_id,
             channel: channel.id,

@@ -25,7 +25,7 @@ use crate::sessions::Snapshots;
 use crate::turns::Turns;
 use crate::{Code, Error, Result, lookup};
 
-pub struct Inbox {
+pub struct ChatReceiver {
     pub(crate) db: Db,
     pub(crate) queue: Arc<Queue>,
     pub(crate) vault: Arc<Vault>,
@@ -36,7 +36,7 @@ pub struct Inbox {
     pub(crate) turns: Arc<Turns>,
 }
 
-impl Inbox {
+impl ChatReceiver {
     /// Returns the body that acknowledges the webhook.
     pub async fn receive_webhook(
         self: &Arc<Self>,

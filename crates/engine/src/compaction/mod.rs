@@ -6,6 +6,7 @@ mod plan;
 mod summary;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) use background::AwaitedLanes;
 pub(crate) use piece::{Declined, NoSummary, Summariser};
@@ -19,6 +20,7 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::sessions::{self, Session};
 
+use self::background::Waited;
 use crate::conversation::{Conversation, check_size};
 use crate::gateway::Gateway;
 use crate::gateway::Models;
@@ -59,7 +61,10 @@ impl Compaction {
         let job = Job::new(
             bot.id,
             session.id.uuid(),
-            Work::Compact { summary: summary.map(|summary| summary.to_string()) },
+            Work::Compact {
+                summary: summary.map(|summary| summary.to_string()),
+                in_background: false,
+            },
         );
         let mut watch = self.queue.watch(job.id, session.id.uuid(), None);
         self.queue_compaction(job).await?;
@@ -90,7 +95,7 @@ impl Compaction {
                     .queue_compaction(Job::new(
                         bot.id,
                         view.session.id.uuid(),
-                        Work::Compact { summary: None },
+                        Work::Compact { summary: None, in_background: true },
                     ))
                     .await
                 {
@@ -186,9 +191,12 @@ impl Worker for Compaction {
     type Known = ();
 
     async fn work(self: &Arc<Self>, job: &Job, _: Option<()>) -> Result<()> {
-        let _share = self.wait_in_background(job).await?;
+        let _share = match self.wait_in_background(job).await? {
+            Waited::Start(share) => share,
+            Waited::HandBack => return self.queue.postpone(job, Duration::ZERO).await,
+        };
         let reason = match &job.work {
-            Work::Compact { summary } => Reason::Requested { summary: summary.as_deref() },
+            Work::Compact { summary, .. } => Reason::Requested { summary: summary.as_deref() },
             _ => Reason::Full,
         };
         // Boxed, so that thousands that wait take little memory.

@@ -46,8 +46,6 @@ impl Summariser<'_> {
         let mut system = compaction::piecewise_system();
         let mut messages = [Arc::new(compaction::piecewise_request(so_far, piece))];
         let mut is_cleaned = false;
-        // A client can append any number of pieces.
-        self.model.recheck_budget();
         loop {
             let request = Request {
                 system: &system,

@@ -10,7 +10,7 @@ use soulkeep_core::transcript::Message;
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::epochs::{self, Epoch};
 use soulkeep_store::jobs::Job;
-use soulkeep_store::messages::{self, Destination, NewMessage};
+use soulkeep_store::messages::{self, NewMessage, Placement};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::summaries::{self, Source};
 use soulkeep_store::turns::Turn;
@@ -210,7 +210,7 @@ impl Plan {
             refusals::mark_messages(tx, session.id, &self.refused).await?;
         }
         if let Some((turn, resumption)) = self.resumption {
-            messages::append(tx, session.id, Some(turn), Destination::Transcript, &resumption)
+            messages::append(tx, session.id, Some(turn), Placement::Transcript, &resumption)
                 .await?;
         }
         Ok(())

@@ -12,13 +12,13 @@ use soulkeep_store::jobs::Job;
 use super::{Compaction, Declined, NoSummary, Summariser, failed};
 use crate::agent::{self, OpenCall, Task};
 use crate::conversation::Conversation;
-use crate::gateway::{Answer, Purpose};
+use crate::gateway::{BilledAnswer, Purpose};
 use crate::memory::retrying;
 use crate::sessions::Context;
 use crate::tools::ToolUser;
 use crate::{Result, lookup};
 
-const SAVING_ROUNDS: usize = 3;
+const SAVING_ROUNDS: usize = 4;
 /// Below this, halving a piece that overflowed is not going to help.
 const SMALLEST_PIECE: usize = 128;
 /// A piece that is refused only as a whole is left out once it is this many times smaller.
@@ -94,7 +94,10 @@ impl Task for Branch<'_> {
         Err(NoSummary::Declined(self.summariser.explain(error).await?))
     }
 
-    async fn count(&mut self, Answer { completion, bill }: &mut Answer) -> Result<(), NoSummary> {
+    async fn count(
+        &mut self,
+        BilledAnswer { completion, bill }: &mut BilledAnswer,
+    ) -> Result<(), NoSummary> {
         bill.pay().await?;
         self.summariser.count(completion).await?;
         // A model may write the summary beside its tool calls, and then only say "Saved."
@@ -107,7 +110,7 @@ impl Task for Branch<'_> {
 
     async fn set_aside(
         &mut self,
-        answer: Answer,
+        answer: BilledAnswer,
         correction: Option<Message>,
     ) -> Result<(), NoSummary> {
         if let Some(correction) = correction {
@@ -116,7 +119,7 @@ impl Task for Branch<'_> {
         Ok(())
     }
 
-    fn begin_round(&mut self, answer: Answer) {
+    fn begin_round(&mut self, answer: BilledAnswer) {
         self.rounds += 1;
         self.context.extend([Message::Assistant(answer.completion.reply)]);
     }
@@ -167,7 +170,11 @@ impl Summariser<'_> {
             let (piece, after) = compaction::piece(rest, budget);
             let tokens = estimate_tokens(piece);
             match self.piece(summary.as_deref(), piece).await {
-                Ok(longer) => (summary, rest) = (Some(longer), after),
+                Ok(longer) => {
+                    (summary, rest) = (Some(longer), after);
+                    // A client can append any number of pieces.
+                    self.model.recheck_budget();
+                }
                 Err(NoSummary::Failed(error)) => return Err(error),
                 Err(NoSummary::Declined(Declined::Filtered)) if tokens <= most / REFUSED_SHARE => {
                     summary.get_or_insert_default().extend(["\n", refusal::LEFT_OUT]);

@@ -13,7 +13,7 @@ use super::Dreams;
 /// How many sessions, and how many cursors, are counted at most.
 const MOST: i64 = 10_000;
 
-pub struct Backlog {
+pub struct DreamBacklog {
     /// How many people and groups wait.
     pub scopes: usize,
     /// When the one that has waited longest became due.
@@ -22,7 +22,7 @@ pub struct Backlog {
 
 impl Dreams {
     /// Of one bot, or of all.
-    pub(crate) async fn backlog(&self, bot: Option<BotId>) -> Result<Backlog, StoreError> {
+    pub(crate) async fn backlog(&self, bot: Option<BotId>) -> Result<DreamBacklog, StoreError> {
         // These include what the scheduler has yet to look at and put off.
         let candidates = summaries::awaiting(&self.db, bot, MOST).await?;
         let ids = Vec::from_iter(HashSet::<_>::from_iter(candidates.iter().map(|it| it.bot_id)));
@@ -39,6 +39,6 @@ impl Dreams {
                 oldest = Some(due.min(oldest.unwrap_or(due)));
             }
         }
-        Ok(Backlog { scopes: scopes.len(), oldest })
+        Ok(DreamBacklog { scopes: scopes.len(), oldest })
     }
 }

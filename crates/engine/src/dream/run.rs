@@ -8,7 +8,7 @@ use soulkeep_core::transcript::Usage;
 use soulkeep_core::{compaction, dream, tools};
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::dreams::{self, Dream, DreamStatus};
-use soulkeep_store::jobs::Job;
+use soulkeep_store::jobs::{Job, Work};
 use soulkeep_store::proposals;
 use soulkeep_store::sessions::{SessionKind, Setup};
 use soulkeep_store::summaries::{self, Cursor, Summary};
@@ -38,6 +38,10 @@ pub fn new_run(scope: &Scope) -> Dream {
         started_at: Utc::now(),
         finished_at: Utc::now(),
     }
+}
+
+pub fn purpose(job: &Job) -> Purpose {
+    Purpose::Dream { requested: job.work == Work::Dream { requested: true } }
 }
 
 struct Run<'a> {
@@ -94,7 +98,7 @@ impl Run<'_> {
         let waiting =
             waiting.chunk_by(|a, b| is_private(a) == is_private(b)).next().unwrap_or(waiting);
         let bot = &self.bot_for(waiting).await?;
-        let model = &dreams.gateway.choose(bot, Purpose::Dream)?;
+        let model = &dreams.gateway.choose(bot, purpose(self.job))?;
         let mut room = dream::history_budget(model.window(), cursor.failures);
         let fitting = waiting.iter().map_while(|summary| {
             room = room.checked_sub(estimate_tokens(&summary.text))?;

@@ -11,9 +11,9 @@ use soulkeep_store::messages::{self, Role, Said};
 use soulkeep_store::summaries::{self, Source, Uncovered};
 
 use super::Dreams;
-use super::run::new_run;
+use super::run::{new_run, purpose};
 use crate::compaction::{Declined, NoSummary, Summariser};
-use crate::gateway::Purpose;
+
 use crate::{Code, Error, Kind, Result};
 
 /// The rest of a longer backlog waits for the next job.
@@ -53,7 +53,7 @@ impl Dreams {
 
     /// Returns how many of the session's messages are now covered.
     async fn summarise_piece(&self, job: &Job, bot: &Bot, session: &Uncovered) -> Result<i32> {
-        let model = &self.gateway.choose(bot, Purpose::Dream)?;
+        let model = &self.gateway.choose(bot, purpose(job))?;
         // Three bytes are at most a token, and the last message may add as many tokens again.
         let tokens = (model.window() / 4).min(16_000);
         let mut said = messages::said(

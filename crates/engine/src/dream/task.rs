@@ -12,7 +12,7 @@ use soulkeep_store::summaries::Cursor;
 
 use super::working_copy::WorkingCopy;
 use crate::agent::{self, OpenCall, Task};
-use crate::gateway::{Answer, ModelHandle};
+use crate::gateway::{BilledAnswer, ModelHandle};
 use crate::refusals::Prober;
 use crate::{Code, Error, Result};
 
@@ -121,13 +121,13 @@ impl Task for DreamTask<'_, '_> {
         if is_cleaned { Ok(()) } else { Err(error.into()) }
     }
 
-    async fn count(&mut self, answer: &mut Answer) -> Result<()> {
+    async fn count(&mut self, answer: &mut BilledAnswer) -> Result<()> {
         self.record.steps += 1;
         self.record.usage += answer.completion.usage;
         answer.bill.pay().await
     }
 
-    async fn set_aside(&mut self, answer: Answer, correction: Option<Message>) -> Result<()> {
+    async fn set_aside(&mut self, answer: BilledAnswer, correction: Option<Message>) -> Result<()> {
         if let Some(correction) = correction {
             self.messages
                 .extend([Message::Assistant(answer.completion.reply), correction].map(Arc::new));
@@ -135,7 +135,7 @@ impl Task for DreamTask<'_, '_> {
         Ok(())
     }
 
-    fn begin_round(&mut self, Answer { completion, .. }: Answer) {
+    fn begin_round(&mut self, BilledAnswer { completion, .. }: BilledAnswer) {
         self.is_last_round =
             self.steps_left() == 1 || self.tokens_left() <= completion.usage.input_tokens;
         self.messages.push(Arc::new(Message::Assistant(completion.reply)));

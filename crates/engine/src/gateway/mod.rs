@@ -32,7 +32,9 @@ pub(crate) enum Purpose {
     /// All that a turn needs once it has begun. Its budget was checked before that.
     Turn,
     Compaction,
-    Dream,
+    Dream {
+        requested: bool,
+    },
     /// Doctor's test of the model.
     Check,
 }
@@ -47,7 +49,7 @@ pub(crate) struct ModelHandle<'a> {
     has_begun: AtomicBool,
 }
 
-pub(crate) struct Answer {
+pub(crate) struct BilledAnswer {
     pub completion: Completion,
     pub bill: Bill,
 }
@@ -58,10 +60,10 @@ pub(crate) type Called<T> = Result<Result<T, ModelError>>;
 impl Gateway {
     pub(crate) fn choose(&self, bot: &Bot, purpose: Purpose) -> Result<ModelHandle<'_>> {
         let model = match purpose {
-            Purpose::Dream => self.models.for_dreams(bot)?,
+            Purpose::Dream { .. } => self.models.for_dreams(bot)?,
             Purpose::Turn | Purpose::Compaction | Purpose::Check => self.models.of(bot)?,
         };
-        let (budget, has_begun) = (Budget::of(bot), AtomicBool::new(false));
+        let (budget, has_begun) = (Budget::of(bot), AtomicBool::new(purpose == Purpose::Turn));
         Ok(ModelHandle { gateway: self, model, purpose, budget, has_begun })
     }
 
@@ -88,7 +90,7 @@ impl ModelHandle<'_> {
     /// One call without a listener, paid for at once.
     pub async fn complete(&self, request: &Request<'_>, output: Output) -> Called<Completion> {
         match self.call(request, output, &mut |_| {}).await? {
-            Ok(Answer { completion, mut bill }) => bill.pay().await.map(|()| Ok(completion)),
+            Ok(BilledAnswer { completion, mut bill }) => bill.pay().await.map(|()| Ok(completion)),
             Err(error) => Ok(Err(error)),
         }
     }
@@ -98,17 +100,17 @@ impl ModelHandle<'_> {
         request: &Request<'_>,
         output: Output,
         progress: &mut (dyn FnMut(Progress<'_>) + Send),
-    ) -> Called<Answer> {
+    ) -> Called<BilledAnswer> {
         let Gateway { db, metrics, permits, .. } = self.gateway;
         let _permit = permits.for_call(self.purpose).await?;
         // After the wait, in which the calls ahead may have spent what was left.
-        if self.purpose != Purpose::Turn && !self.has_begun.load(Ordering::Relaxed) {
+        if !self.has_begun.load(Ordering::Relaxed) {
             self.budget.check(db).await?;
             self.has_begun.store(true, Ordering::Relaxed);
         }
         Ok(self.model.complete(request, output, progress).await.map(|completion| {
             metrics.spent(completion.usage);
-            Answer { bill: self.budget.bill(db, completion.usage), completion }
+            BilledAnswer { bill: self.budget.bill(db, completion.usage), completion }
         }))
     }
 }

@@ -10,7 +10,7 @@ const MOST_IN_BACKGROUND: usize = 16;
 
 pub struct Permits {
     calls: Semaphore,
-    /// Of their own, so that a server that is never idle still dreams.
+    /// For scheduled Dreams alone, so that a server that is never idle still dreams.
     dreams: Semaphore,
     /// How many compactions that nobody waits for may compete for `calls`.
     background: Semaphore,
@@ -27,7 +27,10 @@ impl Permits {
     }
 
     pub(super) async fn for_call(&self, purpose: Purpose) -> Result<SemaphorePermit<'_>> {
-        let permits = if purpose == Purpose::Dream { &self.dreams } else { &self.calls };
+        let permits = match purpose {
+            Purpose::Dream { requested: false } => &self.dreams,
+            _ => &self.calls,
+        };
         permits.acquire().await.map_err(Error::internal)
     }
 

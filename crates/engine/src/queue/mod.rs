@@ -168,10 +168,15 @@ impl Queue {
 
     /// `tx` holds the job, and has done its last work.
     pub(crate) async fn close_with(&self, mut tx: Tx, job: &Job) -> Result<()> {
-        jobs::lock_lane(&mut tx, job.lane).await?;
-        self.let_finish(job);
-        jobs::finish(&mut tx, job.id, true).await?;
+        self.finish(&mut tx, job).await?;
         Ok(tx.commit().await?)
+    }
+
+    /// As [`Self::close_with`], for a caller that commits `tx` itself.
+    pub(crate) async fn finish(&self, tx: &mut Tx, job: &Job) -> Result<()> {
+        jobs::lock_lane(tx, job.lane).await?;
+        self.let_finish(job);
+        Ok(jobs::finish(tx, job.id, true).await?)
     }
 
     /// This server, unless it has stopped taking work.

@@ -53,7 +53,7 @@ impl Queue {
         slot: Option<TurnSlot>,
         known: Option<W::Known>,
     ) {
-        if job.fence == 0 {
+        if !job.is_claimed() {
             return;
         }
         let abandon = self.stopped.child_token();

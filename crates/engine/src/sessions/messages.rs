@@ -10,7 +10,7 @@ use soulkeep_core::quota;
 use soulkeep_core::text::grouped;
 use soulkeep_core::transcript::Message;
 pub use soulkeep_store::messages::StoredMessage;
-use soulkeep_store::messages::{self, Destination, NewMessage, ToolUse};
+use soulkeep_store::messages::{self, NewMessage, Placement, ToolUse};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
 use utoipa::ToSchema;
@@ -83,12 +83,12 @@ impl Transcripts {
             .collect::<Result<Vec<_>>>()?;
         let (mut tx, session) = lookup::lock_session(&self.db, conversation.session.id).await?;
         // Nothing may come between a running turn's request and its answer.
-        let destination = if turns::running(&mut *tx, session.id).await?.is_some() {
-            Destination::Inbox
+        let placement = if turns::running(&mut *tx, session.id).await?.is_some() {
+            Placement::Inbox
         } else {
-            Destination::Transcript
+            Placement::Transcript
         };
-        messages::append(&mut tx, session.id, None, destination, &new).await?;
+        messages::append(&mut tx, session.id, None, placement, &new).await?;
         tx.commit().await?;
         let stored = |NewMessage { id, role, text, name, time, .. }| StoredMessage {
             id,

@@ -6,15 +6,14 @@ use serde::Deserialize;
 use soulkeep_core::commands::Command;
 use soulkeep_core::ids::TurnId;
 use soulkeep_core::names::{PersonId, Prose};
-use soulkeep_store::Tx;
 use soulkeep_store::sessions::{Session, SessionKind};
-use soulkeep_store::turns::{self, Turn};
+use soulkeep_store::turns;
 use utoipa::ToSchema;
 
 use super::{TurnInput, TurnWatch, Turns};
 use crate::access::Caller;
 use crate::conversation::Conversation;
-use crate::queue::{TurnSlot, Watch};
+use crate::queue::TurnSlot;
 use crate::{Error, Result, lookup};
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -58,26 +57,13 @@ impl Turns {
         }
         // Only now: a repeat gets its first result even if the model has changed since.
         let turn = checked?.turn;
-        self.enqueue_and_follow(tx, &Conversation { session, ..conversation }, turn, watch).await
+        let turn = self.enqueue(tx, Conversation { session, ..conversation }, turn).await?;
+        Ok(self.follow(watch, turn))
     }
 
     /// `/stop` takes none, so that it works on a server that is full.
     pub(super) fn slot_for(&self, text: &str) -> Result<Option<TurnSlot>> {
         (Command::parse(text) != Some(Command::Stop)).then(|| self.queue.take_slot()).transpose()
-    }
-
-    /// `conversation` is as `tx` locked it.
-    pub(super) async fn enqueue_and_follow(
-        self: &Arc<Self>,
-        mut tx: Tx,
-        conversation: &Conversation,
-        mut turn: Turn,
-        watch: Watch,
-    ) -> Result<TurnWatch> {
-        let job = self.enqueue(&mut tx, conversation, &mut turn).await?;
-        tx.commit().await?;
-        job.into_iter().for_each(|job| self.queue.launch(self, job));
-        Ok(self.follow(watch, turn))
     }
 }
 

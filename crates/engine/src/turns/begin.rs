@@ -49,60 +49,82 @@ impl Turns {
         let Some(begun) = self.persist.begin(session, turn, &prepared, message).await? else {
             return Ok(false);
         };
-        turn.status = TurnStatus::Running;
-        let running = running(conversation.clone(), turn.clone(), context.take(), prepared, begun);
+        let running = running(conversation.clone(), turn, context.take(), prepared, begun);
         self.queue.launch_with(self, job, slot, Some(Box::new(running)));
         self.memory.touch(bot);
         Ok(true)
     }
 
-    /// `conversation` is as `tx` locked it. The caller commits, then launches the job, if any.
+    /// Stores the turn and commits. It begins at once if nothing is ahead of it. `conversation` is
+    /// as `tx` locked it.
     pub(crate) async fn enqueue(
-        &self,
-        tx: &mut Tx,
-        conversation: &Conversation,
-        turn: &mut Turn,
-    ) -> Result<Option<Job>> {
-        let Conversation { bot, session } = conversation;
-        match Command::parse(&turn.text) {
-            Some(Command::Stop) => return self.stop(tx, conversation, turn).await.map(|()| None),
+        self: &Arc<Self>,
+        mut tx: Tx,
+        conversation: Conversation,
+        mut turn: Turn,
+    ) -> Result<Turn> {
+        let Conversation { bot, session } = &conversation;
+        let command = Command::parse(&turn.text);
+        match command {
+            Some(Command::Stop) => {
+                self.stop(&mut tx, &conversation, &mut turn).await?;
+                tx.commit().await?;
+                return Ok(turn);
+            }
             // What is said after a command must not be answered before it.
             Some(_) if session.setup.platform.is_some() => {
-                bursts::close(tx, session.id, None).await?
+                bursts::close(&mut tx, session.id, None).await?
             }
             _ => {}
         }
-        let mut job = turn_job(bot.id, turn);
-        self.queue.enqueue(tx, &mut job).await?;
-        turns::insert(tx, turn).await?;
+        let mut job = turn_job(bot.id, &turn);
+        self.queue.enqueue(&mut tx, &mut job).await?;
         self.memory.touch(bot);
-        Ok(Some(job))
+        let running = if job.is_claimed() && command.is_none() && !has_idled(bot, session) {
+            Some(Box::new(self.begin_locked(tx, &job, conversation, &mut turn).await?))
+        } else {
+            turns::insert(&mut tx, &turn).await?;
+            tx.commit().await?;
+            None
+        };
+        let slot = self.queue.slot_for(&job);
+        self.queue.launch_with(self, job, slot, running);
+        Ok(turn)
     }
 
     /// For a queued turn whose job has come to the front.
     pub(super) async fn begin_queued(
         &self,
         job: &Job,
-        mut conversation: Conversation,
+        conversation: Conversation,
         mut turn: Turn,
     ) -> Result<RunningTurn> {
         // The turns ahead of it may have spent what was left when it was accepted.
         self.gateway.check_budget(&conversation.bot).await?;
         self.compaction.compact_if_idle_and_stale(job, &conversation).await?;
-        let mut prepared = self.prepare(&self.db, &conversation, &turn).await?;
-        let begun =
-            match self.persist.begin(&conversation.session, &turn, &prepared, Some(job)).await? {
-                Some(begun) => begun,
-                None => {
-                    let mut tx;
-                    (tx, conversation.session) = self.queue.hold(job).await?;
-                    prepared = self.prepare(&mut *tx, &conversation, &turn).await?;
-                    self.persist
-                        .begin_locked(tx, &conversation.session, &turn, &prepared, job)
-                        .await?
-                }
-            };
-        turn.status = TurnStatus::Running;
+        let prepared = self.prepare(&self.db, &conversation, &turn).await?;
+        match self.persist.begin(&conversation.session, &turn, &prepared, Some(job)).await? {
+            Some(begun) => Ok(running(conversation, &mut turn, None, prepared, begun)),
+            None => {
+                let (tx, session) = self.queue.hold(job).await?;
+                let conversation = Conversation { session, ..conversation };
+                self.begin_locked(tx, job, conversation, &mut turn).await
+            }
+        }
+    }
+
+    /// Commits `tx`, which holds `job` and has locked the session.
+    async fn begin_locked(
+        &self,
+        mut tx: Tx,
+        job: &Job,
+        conversation: Conversation,
+        turn: &mut Turn,
+    ) -> Result<RunningTurn> {
+        let prepared = self.prepare(&mut *tx, &conversation, turn).await?;
+        let session = &conversation.session;
+        let begun = self.persist.begin_locked(&mut tx, session, turn, &prepared, job).await?;
+        tx.commit().await?;
         Ok(running(conversation, turn, None, prepared, begun))
     }
 }
@@ -110,11 +132,12 @@ impl Turns {
 /// `context` is the session's from before the turn, if that is at hand.
 fn running(
     Conversation { bot, session }: Conversation,
-    turn: Turn,
+    turn: &mut Turn,
     context: Option<Context>,
     prepared: PreparedTurn,
     begun: Begun,
 ) -> RunningTurn {
+    turn.status = TurnStatus::Running;
     let Begun { length, said, .. } = begun;
     // The turn before may have ended since the session was read.
     let mut context = context.filter(|context| context.next_seq() + 1 == length);
@@ -122,5 +145,5 @@ fn running(
         context.extend([prepared.message.payload]);
     }
     let conversation = Conversation { bot, session: Session { length, said, ..session } };
-    RunningTurn { conversation, turn, context, begun: Some(begun) }
+    RunningTurn { conversation, turn: turn.clone(), context, begun: Some(begun) }
 }

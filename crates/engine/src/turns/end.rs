@@ -8,7 +8,7 @@ use soulkeep_core::ids::TurnId;
 use soulkeep_core::transcript::{Message, closing, open_calls};
 use soulkeep_store::Tx;
 use soulkeep_store::jobs::{self, Job};
-use soulkeep_store::messages::{self, Destination, NewMessage};
+use soulkeep_store::messages::{self, NewMessage, Placement};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns::{self, Turn, TurnStatus};
 
@@ -99,8 +99,7 @@ pub(super) async fn record(tx: &mut Tx, turn: &mut Turn, last: Vec<Message>) -> 
     turns::update(tx, turn).await?;
     if !last.is_empty() {
         let last: Vec<NewMessage> = last.into_iter().map(NewMessage::verbatim).collect();
-        messages::append(tx, turn.session_id, Some(turn.id), Destination::Transcript, &last)
-            .await?;
+        messages::append(tx, turn.session_id, Some(turn.id), Placement::Transcript, &last).await?;
         messages::drain_inbox(tx, turn.session_id).await?;
     }
     deliveries::queue_reply(tx, turn).await

@@ -66,26 +66,25 @@ impl Persist {
         self.beginnings.submit(beginning(session, turn, prepared, held)).await
     }
 
-    /// `tx` holds the turn's `job`, and has locked `session`.
+    /// `tx` holds the turn's `job`, and has locked `session`. This must be its last statement,
+    /// because it leaves `tx` little patience with locks.
     pub(super) async fn begin_locked(
         &self,
-        mut tx: Tx,
+        tx: &mut Tx,
         session: &Session,
         turn: &Turn,
         prepared: &PreparedTurn,
         job: &Job,
     ) -> Result<Begun> {
         if let Some(carried) = prepared.chatter {
-            messages::admit_chatter(&mut tx, session.id, turn.message_id, carried).await?;
+            messages::admit_chatter(tx, session.id, turn.message_id, carried).await?;
         }
         if let Some(person) = turn.person.as_ref().filter(|_| prepared.is_speaker_new) {
-            people::meet(&mut tx, session.bot_id, person).await?;
+            people::meet(tx, session.bot_id, person).await?;
         }
         let alone = [beginning(session, turn, prepared, Some(job))];
-        let begun = steps::begin(&mut *tx, self.holder, &alone).await?.pop().flatten();
-        let begun = begun.ok_or_else(Error::lease_lost)?;
-        tx.commit().await?;
-        Ok(begun)
+        let begun = steps::begin(&mut **tx, self.holder, &alone).await?.pop().flatten();
+        begun.ok_or_else(Error::lease_lost)
     }
 
     /// Removes the turn's job too. A commit that other servers hear of may reach the client at

@@ -74,7 +74,14 @@ impl Turns {
 fn known_backlog(session: &Session) -> Option<Backlog> {
     let is_alone = session.setup.kind == SessionKind::Direct && session.setup.platform.is_none();
     let commit_count = session.caught_up_to.filter(|_| is_alone)?;
-    Some(Backlog { commit_count, speaker_name: session.person_name.clone(), ..Backlog::default() })
+    Some(Backlog {
+        commit_count,
+        news: Vec::new(),
+        chatter: 0,
+        chatter_bytes: Vec::new(),
+        speaker_name: session.person_name.clone(),
+        is_speaker_new: false,
+    })
 }
 
 /// The new hint and a notice, for a session that was opened under the other `allow_silence`.

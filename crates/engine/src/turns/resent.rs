@@ -7,7 +7,7 @@ use soulkeep_core::ids::{SessionId, TurnId};
 use soulkeep_core::names::{PersonId, Prose};
 use soulkeep_core::text::digest;
 use soulkeep_store::bots::Bot;
-use soulkeep_store::messages::{self, Destination};
+use soulkeep_store::messages::{self, Placement};
 use soulkeep_store::turns::{self, Standing, Turn};
 use soulkeep_store::{Executor, Tx, sessions};
 
@@ -120,7 +120,7 @@ impl Turns {
         }
         let watch = watch(conversation.session.id);
         let turn = input.into_turn(conversation.session.id);
-        self.enqueue_and_follow(tx, &conversation, turn, watch).await
+        Ok(self.follow(watch, self.enqueue(tx, conversation, turn).await?))
     }
 
     /// Waits for the end, because a stream that began in mid-reply could not take that back.
@@ -198,14 +198,8 @@ impl Turns {
         };
         let seeds = resent.history.iter().map(seed).collect::<Result<Vec<_>>>()?;
         if !seeds.is_empty() {
-            messages::append(
-                &mut tx,
-                conversation.session.id,
-                None,
-                Destination::Transcript,
-                &seeds,
-            )
-            .await?;
+            messages::append(&mut tx, conversation.session.id, None, Placement::Transcript, &seeds)
+                .await?;
         }
         Ok((tx, conversation))
     }

@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 use serde_json::{Value, json};
 
 const REFUSED_AT_THE_TOP: [&str; 6] = ["anyOf", "oneOf", "allOf", "$ref", "not", "enum"];
-/// References may form a scope.
+/// References may form a cycle.
 const MAX_SCHEMAS_VISITED: usize = 200;
 
 #[derive(Default)]
@@ -127,7 +127,7 @@ mod tests {
         });
         assert_eq!(*flat, expected);
         assert!(matches!(portable(&flat), Cow::Borrowed(_)));
-        let scope = json!({"$ref": "#"});
-        assert_eq!(*portable(&scope), json!({"type": "object", "properties": {}}));
+        let cycle = json!({"$ref": "#"});
+        assert_eq!(*portable(&cycle), json!({"type": "object", "properties": {}}));
     }
 }

@@ -224,6 +224,22 @@ async fn an_overflow_is_summarised_in_pieces_that_fit() {
 }
 
 #[tokio::test]
+async fn the_pieces_of_an_overflow_end_with_the_budget() {
+    let world = small_window("openai").await;
+    let (session, model) = (world.bot.session(json!({})).await, &world.model);
+    world.bot.set(json!({"daily_token_budget": 1})).await;
+    for _ in 0..40 {
+        session.exchange(&filler("TOPIC", 1100), "I see.").await;
+    }
+    assert_eq!(session.send("QUESTION").await.expect(429)["code"], "budget_exhausted");
+    assert_eq!(model.requests().iter().filter(|request| !request.overflowed).count(), 1);
+    assert_eq!(epoch(&session).await, 1);
+
+    world.bot.set(json!({"daily_token_budget": null})).await;
+    assert_eq!(session.say("AGAIN").await["reply"], "OK");
+}
+
+#[tokio::test]
 async fn an_overflow_between_tool_rounds_resumes_the_turn_with_its_speaker() {
     let world = small_window("anthropic").await;
     let (session, model) = (world.bot.session(json!({"kind": "group"})).await, &world.model);

@@ -92,6 +92,18 @@ async fn max_dreams_bots_dream_at_once() {
 }
 
 #[tokio::test]
+async fn a_requested_dream_does_not_wait_for_another_bots_scheduled_one() {
+    let World { bot, model, api, server: _server } = &World::start().await;
+    let slow = Bot::create(api, json!({"slug": "slow"})).await;
+    model.push(Step::stall());
+    slow.has_history_with("cy").await;
+    slow.dream_soon().await;
+    model.wait_for_request(1).await;
+    bot.hears("ann", "I play the oboe.").await;
+    assert_eq!(bot.dream().await[0]["status"], "done");
+}
+
+#[tokio::test]
 async fn runs_that_are_due_and_not_done_show_in_metrics_and_doctor() {
     let World { bot, model, api, server } = &World::start().await;
     let (first, gate) = (Bot::create(api, json!({"slug": "first"})).await, Gate::new());

@@ -3,9 +3,9 @@
 
 use serde_json::json;
 use soulkeep_testkit::model::{FakeModel, Gate, Step};
-use soulkeep_testkit::{Reply, eventually};
+use soulkeep_testkit::{Reply, Signal, eventually};
 
-use crate::talk::remember;
+use crate::talk::{remember, through};
 use crate::world::{Bot, Session, World, items};
 
 impl Session {
@@ -185,6 +185,40 @@ async fn a_turn_does_not_wait_for_the_compactions_of_other_sessions() {
     // The oldest is queued last.
     assert_eq!(stale[0].say("Hi.").await["reply"], "Hello.");
     assert_eq!((&stale[0].get("").await["epoch"], model.request_count()), (&json!(2), 4));
+}
+
+#[tokio::test]
+async fn a_client_on_another_server_does_not_wait_for_them_either() {
+    let World { bot, model, server, .. } =
+        &World::with(|server| server.env("SOULKEEP_MAX_TURNS", "4")).await;
+    let (stale, other) = (stale_sessions(bot, 5).await, server.replica().await);
+    model.script([Step::stall(), Step::stall()]);
+    bot.post("/compact", json!({})).await.expect(202);
+    model.wait_for_request(2).await;
+    assert_eq!(through(&other, &stale[0]).compact().await["epoch"], 3);
+}
+
+#[tokio::test]
+async fn a_server_that_is_stopping_leaves_waiting_compactions_to_the_next() {
+    let World { bot, model, server, .. } =
+        &mut World::with(|server| server.env("SOULKEEP_MAX_TURNS", "4")).await;
+    let (stale, gate) = (stale_sessions(bot, 5).await, Gate::new());
+    model.script([(); 2].map(|()| Step::text("A summary.").held(&gate)));
+    bot.post("/compact", json!({})).await.expect(202);
+    model.wait_for_request(2).await;
+    server.signal(Signal::TERM);
+    let handed_back =
+        "SELECT count(*) FROM jobs WHERE server_id IS NULL AND work->>'kind' = 'compact'";
+    eventually(async || server.database().rows(handed_back).await == [[Some("3".to_owned())]])
+        .await;
+    gate.release();
+    assert!(server.exited().await.status.success());
+    assert_eq!(model.request_count(), 2);
+
+    server.restart().await;
+    for session in stale {
+        eventually(async || through(server, &session).get("").await["epoch"] == 2).await;
+    }
 }
 
 #[tokio::test]

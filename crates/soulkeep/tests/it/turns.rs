@@ -167,3 +167,17 @@ async fn with_no_model_a_turn_says_what_to_set_and_the_rest_works() {
     session.post("/compact", json!({"summary": "Tea."})).await.expect(200);
     assert!(session.system().await.contains("likes tea"));
 }
+
+#[tokio::test]
+async fn a_turn_in_an_idle_session_is_running_as_it_is_accepted() {
+    let World { bot, api, server: _server, .. } = &World::start().await;
+    let group = bot.session(json!({"kind": "group"})).await;
+    // A new speaker's turn is stored on its own, and a known one's with any others.
+    for person in ["ann", "ann", "bob"] {
+        let body = json!({"text": "你好", "person": person, "stream": true});
+        let mut events = api.events(&format!("{}/turns", group.url), body).await;
+        let turn = events.until("accepted").await.json;
+        assert_eq!(turn["status"], "running", "{person}");
+        assert_eq!(group.ended(turn["id"].as_str().unwrap()).await["status"], "done");
+    }
+}

@@ -6,7 +6,7 @@ use sqlx::types::Json;
 use super::unchanged_sessions;
 use crate::columns::{each, to_text};
 use crate::compose::compose;
-use crate::jobs::{CHANNEL, Claim, LeaseHolder, Work, lane_lock};
+use crate::jobs::{CHANNEL, JobClaim, LeaseHolder, Work, lane_lock};
 use crate::messages::{NewMessage, count_messages};
 use crate::turns::{Turn, turn_lock};
 use crate::{Executor, Result};
@@ -19,7 +19,7 @@ pub struct Beginning {
     pub noticed_seq: i64,
     pub platform_hint: Option<String>,
     /// The turn's own job if it was queued, or the job of the message that it comes from.
-    pub held: Option<Claim>,
+    pub held: Option<JobClaim>,
 }
 
 /// How the session stands after a turn's beginning.
@@ -33,8 +33,8 @@ pub struct Begun {
 }
 
 /// Stores each turn as running, with its message, if its session is unchanged and its job is held.
-/// A turn that was not queued also needs an idle session. It gets a job that `holder` has claimed,
-/// which takes the place of its message's.
+/// A turn that was not queued also needs an idle session, and a bot with no commit that it was not
+/// told of. It gets a job that `holder` has claimed, which takes the place of its message's.
 pub async fn begin(
     db: impl Executor<'_>,
     holder: LeaseHolder,
@@ -58,7 +58,8 @@ pub async fn begin(
             "    FROM ready WHERE s.id = ANY($1) AND s.id = lane
                    AND (held IS NULL OR EXISTS (SELECT FROM jobs WHERE id = held AND fence = ($5::int[])[n] FOR KEY SHARE))
                    AND CASE WHEN held = turn THEN true WHEN is_followed THEN false ELSE pg_try_advisory_xact_lock(($6::bigint[])[n])
-                       AND NOT EXISTS (SELECT FROM turns WHERE id = turn OFFSET 0) END
+                       AND NOT EXISTS (SELECT FROM turns WHERE id = turn OFFSET 0)
+                       AND (SELECT commit_count FROM bots WHERE id = s.bot_id) = ($7::bigint[])[n] END
                  RETURNING ready.*, bot_id, length, said, epoch, revision
              ), replaced AS (
                  DELETE FROM jobs WHERE id = ANY(ARRAY(SELECT held FROM session WHERE held <> turn))

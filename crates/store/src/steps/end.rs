@@ -7,14 +7,14 @@ use uuid::Uuid;
 use super::{Cost, unchanged_sessions};
 use crate::columns::{each, to_text};
 use crate::compose::compose;
-use crate::jobs::{CHANNEL, Claim, Job, lane_lock};
+use crate::jobs::{CHANNEL, Job, JobClaim, lane_lock};
 use crate::messages::{NewMessage, count_messages};
 use crate::usage::charge;
 use crate::{Executor, Result};
 
 /// A turn's last answer.
 pub struct Ending {
-    pub job: Claim,
+    pub job: JobClaim,
     /// The session's when the turn began.
     pub revision: i64,
     pub message: NewMessage,

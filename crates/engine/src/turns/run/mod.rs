@@ -21,7 +21,7 @@ use super::streams::Streamed;
 use super::{TurnEvent, Turns};
 use crate::compaction::{Plan, is_full};
 use crate::conversation::Conversation;
-use crate::gateway::{Answer, ModelHandle, Purpose};
+use crate::gateway::{BilledAnswer, ModelHandle, Purpose};
 use crate::queue::{Signal, Worker};
 use crate::sessions::Context;
 use crate::{Error, Result, agent, lookup};
@@ -150,7 +150,7 @@ impl Turns {
 }
 
 impl Runner<'_> {
-    async fn finish(&mut self, Answer { completion, bill }: Answer) -> Result<()> {
+    async fn finish(&mut self, BilledAnswer { completion, bill }: BilledAnswer) -> Result<()> {
         let cost = cost(&bill);
         let messages = &match self.last_messages(completion) {
             Ok(messages) => messages,

@@ -8,7 +8,7 @@ use super::answers::message_of;
 use super::tools::Calling;
 use super::{BREAK, Runner};
 use crate::agent::{OpenCall, Task};
-use crate::gateway::Answer;
+use crate::gateway::BilledAnswer;
 use crate::turns::TurnEvent;
 use crate::{Error, Result};
 
@@ -66,14 +66,14 @@ impl Task for Runner<'_> {
         self.change_request(error).await
     }
 
-    async fn count(&mut self, answer: &mut Answer) -> Result<()> {
+    async fn count(&mut self, answer: &mut BilledAnswer) -> Result<()> {
         self.turn.usage += answer.completion.usage;
         Ok(())
     }
 
     async fn set_aside(
         &mut self,
-        Answer { completion, bill }: Answer,
+        BilledAnswer { completion, bill }: BilledAnswer,
         correction: Option<Message>,
     ) -> Result<()> {
         let slip = NewMessage { text: String::new(), ..message_of(completion) };
@@ -81,7 +81,7 @@ impl Task for Runner<'_> {
         Box::pin(self.store_unused(bill, &kept.unwrap_or_default())).await
     }
 
-    fn begin_round(&mut self, Answer { completion, bill }: Answer) {
+    fn begin_round(&mut self, BilledAnswer { completion, bill }: BilledAnswer) {
         self.say(&completion.answer.text);
         self.turn.tool_rounds += 1;
         let message = message_of(completion);

@@ -32,7 +32,7 @@ async fn receive_webhook(
     // A task of its own, so that a platform that hangs up does not leave a stored message unstarted.
     let receive = async move {
         engine
-            .inbox
+            .receiver
             .receive_webhook(channel, &Webhook { headers: &headers, body: &body, now: Utc::now() })
             .await
     };
