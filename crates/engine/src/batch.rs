@@ -2,13 +2,13 @@
 //! quiet server answers as soon as ever, and a busy one does less work for each request.
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::sync::oneshot;
-use tokio::time::timeout;
+use tokio::sync::{Mutex, oneshot, watch};
+use tokio::time::{Instant, sleep_until};
 
 use crate::{Error, Result};
 
@@ -24,11 +24,11 @@ pub struct Batches<T, R>(Arc<Shared<T, R>>);
 struct Shared<T, R> {
     run: Box<Run<T, R>>,
     /// Invariant: one task is on its way for each `LARGEST` of these, or part of that.
-    waiting: Mutex<Waiting<T, R>>,
-    turn: tokio::sync::Mutex<()>,
+    waiting: watch::Sender<Waiting<T, R>>,
+    turn: Mutex<()>,
 }
 
-impl<T: Send + 'static, R: Send + 'static> Batches<T, R> {
+impl<T: Send + Sync + 'static, R: Send + 'static> Batches<T, R> {
     /// `run` gets a copy of `state`, and gives one result for each item, in their order.
     pub fn new<S, F>(state: S, run: fn(S, Vec<T>) -> F) -> Self
     where
@@ -36,19 +36,18 @@ impl<T: Send + 'static, R: Send + 'static> Batches<T, R> {
         F: Future<Output = Result<Vec<R>>> + Send + 'static,
     {
         let run = Box::new(move |items| run(state.clone(), items).boxed());
-        Self(Arc::new(Shared { run, waiting: Mutex::default(), turn: Default::default() }))
+        Self(Arc::new(Shared { run, waiting: watch::Sender::default(), turn: Mutex::default() }))
     }
 
     /// The item's batch starts after this call, and runs even if the caller has gone.
     pub async fn submit(&self, item: T) -> Result<R> {
         let (answer, answered) = oneshot::channel();
-        {
-            let mut waiting = self.0.waiting();
+        self.0.waiting.send_modify(|waiting| {
             if waiting.len().is_multiple_of(LARGEST) {
                 tokio::spawn(Arc::clone(&self.0).run_next());
             }
             waiting.push((item, answer));
-        }
+        });
         answered.await.map_err(|_| Error::internal("a batch gave no result"))?
     }
 }
@@ -56,17 +55,19 @@ impl<T: Send + 'static, R: Send + 'static> Batches<T, R> {
 impl<T, R> Shared<T, R> {
     async fn run_next(self: Arc<Self>) {
         let turn = self.turn.lock().await;
-        let (items, answers): (Vec<T>, Vec<_>) = {
-            let mut waiting = self.waiting();
-            let size = waiting.len().min(LARGEST);
-            waiting.drain(..size).unzip()
-        };
+        let mut batch = Vec::new();
+        self.waiting.send_modify(|all| batch.extend(all.drain(..all.len().min(LARGEST))));
+        let (items, answers): (Vec<T>, Vec<_>) = batch.into_iter().unzip();
         let mut running = pin!((self.run)(items));
-        let promptly = timeout(PATIENCE, &mut running).await;
+        let promptly = tokio::select! {
+            biased;
+            results = &mut running => Some(results),
+            () = self.keeps_waiting_past(Instant::now() + PATIENCE) => None,
+        };
         drop(turn);
         let results = match promptly {
-            Ok(results) => results,
-            Err(_) => running.await,
+            Some(results) => results,
+            None => running.await,
         };
         match results {
             Ok(results) => {
@@ -76,8 +77,10 @@ impl<T, R> Shared<T, R> {
         }
     }
 
-    fn waiting(&self) -> MutexGuard<'_, Waiting<T, R>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Sets no timer until something waits, because so short a one wakes another thread.
+    async fn keeps_waiting_past(&self, deadline: Instant) {
+        self.waiting.subscribe().wait_for(|waiting| !waiting.is_empty()).await.ok();
+        sleep_until(deadline).await;
     }
 }
 
