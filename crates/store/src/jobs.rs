@@ -327,15 +327,24 @@ pub(crate) async fn announce(db: impl Executor<'_>) -> Result<()> {
 
 pub struct Listener(PgListener);
 
+/// There may be work to claim.
+pub struct Announcement {
+    /// The job that finished, if one did.
+    pub finished: Option<Uuid>,
+}
+
 impl Listener {
     pub async fn connect(db: &Db) -> Result<Self> {
         let mut listener = PgListener::connect_with(db).await?;
+        // sqlx would retry without a pause for as long as a socket or a host name is missing.
+        listener.eager_reconnect(false);
         listener.listen(CHANNEL).await?;
         Ok(Self(listener))
     }
 
-    /// Waits until there may be work to claim, and names the job that finished, if one did.
-    pub async fn next(&mut self) -> Result<Option<Uuid>> {
-        Ok(self.0.try_recv().await?.and_then(|notification| notification.payload().parse().ok()))
+    /// `None` once the connection is lost.
+    pub async fn next(&mut self) -> Result<Option<Announcement>> {
+        let heard = self.0.try_recv().await?;
+        Ok(heard.map(|heard| Announcement { finished: heard.payload().parse().ok() }))
     }
 }

@@ -20,15 +20,19 @@ impl Queue {
         Ok(jobs::release_all(&self.db, self.holder.server_id).await?)
     }
 
+    /// Ends when its connection does.
     pub(crate) async fn listen(self: Arc<Self>) -> Result<()> {
         let mut listener = Listener::connect(&self.db).await?;
-        loop {
-            if let Some(finished) = listener.next().await? {
+        // For what was announced while nothing listened.
+        self.wake.notify_one();
+        while let Some(announcement) = listener.next().await? {
+            if let Some(finished) = announcement.finished {
                 self.claims(finished).iter().for_each(|abandon| abandon.cancel());
                 self.watchers.send(finished, || Signal::Finished(None));
             }
             self.wake.notify_one();
         }
+        Ok(())
     }
 
     /// Gives the jobs that it claims to `launch`, then waits until there may be more.

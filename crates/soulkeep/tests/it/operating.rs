@@ -1,12 +1,13 @@
 //! What an operator relies on: metrics, logs, readiness, pruning and the capacity.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::symlink;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use soulkeep_testkit::model::{Gate, Step};
 use soulkeep_testkit::platforms::{ANN, FakePlatform, Kind, MING};
-use soulkeep_testkit::{Client, Database, Server, eventually};
+use soulkeep_testkit::{Client, Database, OwnPostgres, Server, Signal, eventually, temp_dir};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -140,6 +141,28 @@ async fn readiness_and_metrics_follow_the_database() {
     // A database that hangs is as good as gone.
     let _lock = server.database().hold("LOCK jobs").await;
     assert_eq!(scrape(api).await["database_up"], 0.0);
+}
+
+#[tokio::test]
+async fn a_server_pauses_between_attempts_while_its_databases_socket_is_missing() {
+    let (postgres, dir) = (OwnPostgres::start().await, temp_dir());
+    let (database, link) = (postgres.database(), dir.path().join("s"));
+    let socket = database.url().split(['=', '&']).nth(1).unwrap();
+    symlink(socket, &link).unwrap();
+    let linked = Database::at(database.url().replace(socket, link.to_str().unwrap()));
+    let log = "info,soulkeep_engine::background=debug";
+    let World { server, api, .. } =
+        &World::with(|server| server.database(&linked).env("SOULKEEP_LOG", log)).await;
+    let listeners = "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'LISTEN%'";
+    eventually(async || database.value(listeners).await == "1").await;
+
+    std::fs::remove_file(&link).unwrap();
+    postgres.restart(Signal::QUIT).await;
+    eventually(async || server.logs().contains("listening for work failed")).await;
+
+    symlink(socket, &link).unwrap();
+    eventually(async || database.value(listeners).await == "1").await;
+    eventually(async || api.get("/readyz").await.status == 200).await;
 }
 
 #[tokio::test]
