@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::client::http_for;
 use super::target::parse_url;
-use super::{Outcome, Output, Whereabouts, block_on};
+use super::{Outcome, Output, TargetArgs, block_on};
 use crate::config::{Config, local_url};
 use crate::serve::data_dir;
 
@@ -19,10 +19,10 @@ pub struct Args {
     listen: Option<String>,
 }
 
-pub fn run(args: Args, place: &Whereabouts, out: Output) -> Outcome {
-    let given = place.given_url().filter(|_| args.listen.is_none());
+pub fn run(args: Args, target: &TargetArgs, out: Output) -> Outcome {
+    let given = target.given_url().filter(|_| args.listen.is_none());
     let is_local = given.is_none();
-    let base = parse_url(given.map_or_else(|| local_base(args, place), Ok)?)?;
+    let base = parse_url(given.map_or_else(|| local_base(args, target), Ok)?)?;
     let url = format!("{}/readyz", base.as_str().trim_end_matches('/'));
     let client = http_for(&base, is_local).timeout(PATIENCE).build()?;
     match block_on(async { client.get(&url).send().await.map(|answer| answer.status()) })? {
@@ -32,9 +32,9 @@ pub fn run(args: Args, place: &Whereabouts, out: Output) -> Outcome {
     }
 }
 
-fn local_base(args: Args, place: &Whereabouts) -> Outcome<String> {
-    let flags = [("--listen", args.listen), ("--data-dir", place.data_dir.clone())];
-    let config = Config::load(place.config.clone(), flags)?;
+fn local_base(args: Args, target: &TargetArgs) -> Outcome<String> {
+    let flags = [("--listen", args.listen), ("--data-dir", target.data_dir.clone())];
+    let config = Config::load(target.config.clone(), flags)?;
     let listen = config.settings.listen.0;
     let is_told = listen.port() != 0 && config.is_set("listen");
     let dir = config.data_dir().ok().filter(|_| !is_told);

@@ -31,7 +31,7 @@ use clap::{Parser, Subcommand};
 use self::client::Client;
 use self::failure::Outcome;
 use self::output::Output;
-use self::target::Whereabouts;
+use self::target::TargetArgs;
 
 #[derive(Parser)]
 #[command(name = "soulkeep", version, about)]
@@ -42,7 +42,7 @@ pub struct Cli {
     #[arg(long, global = true, display_order = 100)]
     json: bool,
     #[command(flatten)]
-    whereabouts: Whereabouts,
+    target: TargetArgs,
 }
 
 #[derive(Subcommand)]
@@ -87,7 +87,7 @@ impl Cli {
     pub fn run(self) -> ExitCode {
         soulkeep_http::install_tls_provider();
         let out = Output { json: self.json };
-        match self.command.run(&self.whereabouts, out) {
+        match self.command.run(&self.target, out) {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => failure::report(out, &*error).into(),
         }
@@ -95,11 +95,11 @@ impl Cli {
 }
 
 impl Command {
-    fn run(self, place: &Whereabouts, out: Output) -> Outcome {
-        let client = || Client::new(place.target()?);
+    fn run(self, target: &TargetArgs, out: Output) -> Outcome {
+        let client = || Client::new(target.resolve()?);
         match self {
-            Self::Serve(args) => serve::run(args, place, out),
-            Self::Health(args) => health::run(args, place, out),
+            Self::Serve(args) => serve::run(args, target, out),
+            Self::Health(args) => health::run(args, target, out),
             Self::Bot(command) => bot::run(command, &client()?, out),
             Self::Chat(args) => chat::run(args, &client()?, out),
             Self::Memory(args) => memory::run(args, &client()?, out),
@@ -109,8 +109,8 @@ impl Command {
             Self::Dream(args) => dream::run(args, &client()?, out),
             Self::Key(command) => key::run(command, &client()?, out),
             Self::Channel(args) => channel::run(args, &client()?, out),
-            Self::Backup(args) => backup::save::run(args, place, out),
-            Self::Restore(args) => backup::restore::run(args, place, out),
+            Self::Backup(args) => backup::save::run(args, target, out),
+            Self::Restore(args) => backup::restore::run(args, target, out),
             Self::Completions(args) => completions::run(args, out),
             Self::Import(args) => import::run(args, &client()?, out),
             Self::Export(args) => export::run(args, &client()?, out),

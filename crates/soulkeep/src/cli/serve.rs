@@ -1,6 +1,6 @@
 //! `soulkeep serve`.
 
-use super::{Outcome, Output, Whereabouts, block_on};
+use super::{Outcome, Output, TargetArgs, block_on};
 use crate::config::Config;
 
 #[derive(clap::Args)]
@@ -27,17 +27,17 @@ pub struct Args {
     log: Option<String>,
 }
 
-pub fn run(args: Args, place: &Whereabouts, out: Output) -> Outcome {
-    place.refuse_remote("serve")?;
+pub fn run(args: Args, target: &TargetArgs, out: Output) -> Outcome {
+    target.refuse_remote("serve")?;
     let flags = [
         ("--listen", args.listen),
-        ("--data-dir", place.data_dir.clone()),
+        ("--data-dir", target.data_dir.clone()),
         ("--database-url", args.database_url),
         ("--model-preset", args.model_preset),
         ("--model-url", args.model_url),
         ("--model", args.model),
         ("--log", args.log),
     ];
-    let config = Config::load(place.config.clone(), flags)?;
+    let config = Config::load(target.config.clone(), flags)?;
     Ok(block_on(crate::serve::run(config, out.json))??)
 }

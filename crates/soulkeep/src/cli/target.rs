@@ -10,7 +10,7 @@ use crate::serve::data_dir::{self, ADMIN_KEY};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Finding the server")]
-pub struct Whereabouts {
+pub struct TargetArgs {
     /// The server's URL, if it is not the local one [env: SOULKEEP_URL]
     #[arg(long, global = true, value_name = "URL")]
     pub url: Option<String>,
@@ -32,7 +32,7 @@ pub struct Target {
     pub is_local: bool,
 }
 
-impl Whereabouts {
+impl TargetArgs {
     pub fn settings(&self) -> Outcome<Config> {
         Ok(Config::load(self.config.clone(), [("--data-dir", self.data_dir.clone())])?)
     }
@@ -54,7 +54,7 @@ impl Whereabouts {
         self.url.clone().or(variable(URL_VARIABLE).filter(|_| !names_local))
     }
 
-    pub fn target(&self) -> Outcome<Target> {
+    pub fn resolve(&self) -> Outcome<Target> {
         let url = self.given_url().map(parse_url).transpose()?;
         // When the URL's variable is passed over, so is the key that came with it.
         let applies = url.is_some() || variable(URL_VARIABLE).is_none();

@@ -9,14 +9,14 @@ use std::path::PathBuf;
 use soulkeep_engine::cluster::ClusterOptions;
 
 use super::failure::{Outcome, Stop};
-use super::target::Whereabouts;
+use super::target::TargetArgs;
 use crate::config::Config;
 use crate::serve::signals::StopSignals;
 
 /// The settings, unless they describe a server whose database is not ours to copy.
-fn local_settings(place: &Whereabouts, command: &str) -> Outcome<Config> {
-    place.refuse_remote(command)?;
-    let config = place.settings()?;
+fn local_settings(target: &TargetArgs, command: &str) -> Outcome<Config> {
+    target.refuse_remote(command)?;
+    let config = target.settings()?;
     if config.settings.database_url.is_some() {
         let detail = format!(
             "`soulkeep {command}` covers the private Postgres, but another database is set. Use \

@@ -13,7 +13,7 @@ use tokio::task::{block_in_place, spawn_blocking};
 use super::archive::{self, Manifest, SECRETS, Secrets};
 use super::{cluster_in, local_settings, step};
 use crate::cli::progress::Progress;
-use crate::cli::{Outcome, Output, Whereabouts, block_on};
+use crate::cli::{Outcome, Output, TargetArgs, block_on};
 use crate::config::Config;
 use crate::serve::data_dir::{CLUSTER, DataDir, MEMORY, RESTORING, SECRET_KEY};
 use crate::serve::signals::StopSignals;
@@ -24,8 +24,8 @@ pub struct Args {
     file: PathBuf,
 }
 
-pub fn run(args: Args, place: &Whereabouts, out: Output) -> Outcome {
-    let config = local_settings(place, "restore")?;
+pub fn run(args: Args, target: &TargetArgs, out: Output) -> Outcome {
+    let config = local_settings(target, "restore")?;
     let (dir, name) = (config.data_dir()?, args.file.display().to_string());
     let file = File::open(&args.file).map_err(|error| format!("cannot read {name}: {error}"))?;
     refuse_data(&dir)?;

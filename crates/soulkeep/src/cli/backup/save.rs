@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 use super::archive::{self, Manifest, SECRETS, Secrets};
 use super::{cluster_in, local_settings, step};
 use crate::cli::progress::Progress;
-use crate::cli::{Outcome, Output, Whereabouts, block_on};
+use crate::cli::{Outcome, Output, TargetArgs, block_on};
 use crate::config::Config;
 use crate::serve::data_dir::{CLUSTER, DataDir, DataDirError, SECRET_KEY};
 use crate::serve::signals::StopSignals;
@@ -23,8 +23,8 @@ pub struct Args {
     file: Option<PathBuf>,
 }
 
-pub fn run(args: Args, place: &Whereabouts, out: Output) -> Outcome {
-    let config = local_settings(place, "backup")?;
+pub fn run(args: Args, target: &TargetArgs, out: Output) -> Outcome {
+    let config = local_settings(target, "backup")?;
     let dir = config.data_dir()?;
     if !cluster::exists(&dir.join(CLUSTER))? {
         let hint = "Name the server's data directory with --data-dir. If it uses DATABASE_URL, \
