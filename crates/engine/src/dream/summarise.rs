@@ -34,12 +34,12 @@ impl Dreams {
                 Ok(covered) if covered < session.said => session.summarised = covered,
                 Err(error) if error.interrupts() => return Err(error),
                 Err(error) if error.kind() != Kind::NotFound => {
-                    let mut tx = self.queue.hold_alone(job).await?;
                     let failed = Dream {
                         status: DreamStatus::Failed,
                         error: Some(error.to_failure()),
                         ..new_run(&session.scope)
                     };
+                    let mut tx = self.queue.hold_alone(job).await?;
                     dreams::insert(&mut tx, job, &failed).await?;
                     let retry = Utc::now() + dream::back_off(&bot.settings, BACK_OFF_STEP);
                     summaries::put_off_sessions(&mut *tx, &[(session.id, Some(retry))]).await?;
