@@ -124,7 +124,7 @@ impl Task for DreamTask<'_, '_> {
     async fn count(&mut self, answer: &mut BilledAnswer) -> Result<()> {
         self.record.steps += 1;
         self.record.usage += answer.completion.usage;
-        answer.bill.pay().await
+        Ok(())
     }
 
     async fn set_aside(&mut self, answer: BilledAnswer, correction: Option<Message>) -> Result<()> {

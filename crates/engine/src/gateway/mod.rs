@@ -51,6 +51,7 @@ pub(crate) struct ModelHandle<'a> {
 
 pub(crate) struct BilledAnswer {
     pub completion: Completion,
+    /// Already paid, unless the call was for a turn.
     pub bill: Bill,
 }
 
@@ -108,9 +109,16 @@ impl ModelHandle<'_> {
             self.budget.check(db).await?;
             self.has_begun.store(true, Ordering::Relaxed);
         }
-        Ok(self.model.complete(request, output, progress).await.map(|completion| {
-            metrics.spent(completion.usage);
-            BilledAnswer { bill: self.budget.bill(db, completion.usage), completion }
-        }))
+        let completion = match self.model.complete(request, output, progress).await {
+            Ok(completion) => completion,
+            Err(error) => return Ok(Err(error)),
+        };
+        metrics.spent(completion.usage);
+        let mut bill = self.budget.bill(db, completion.usage);
+        // Under the permit, so that the call that waits for it sees what this one cost.
+        if self.purpose != Purpose::Turn {
+            Box::pin(bill.pay()).await?;
+        }
+        Ok(Ok(BilledAnswer { completion, bill }))
     }
 }

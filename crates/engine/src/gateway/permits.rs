@@ -10,10 +10,17 @@ const MOST_IN_BACKGROUND: usize = 16;
 
 pub struct Permits {
     calls: Semaphore,
+    /// Taken before one of `calls` by all but turns, so that a turn never waits behind a crowd.
+    beside_turns: Semaphore,
     /// For scheduled Dreams alone, so that a server that is never idle still dreams.
     dreams: Semaphore,
     /// How many compactions that nobody waits for may compete for `calls`.
     background: Semaphore,
+}
+
+pub(super) struct CallPermit<'a> {
+    _call: SemaphorePermit<'a>,
+    _share: Option<SemaphorePermit<'a>>,
 }
 
 impl Permits {
@@ -21,20 +28,26 @@ impl Permits {
         let background = (max_turns / 4).clamp(FEWEST_IN_BACKGROUND, MOST_IN_BACKGROUND);
         Self {
             calls: Semaphore::new(max_turns),
+            beside_turns: Semaphore::new((max_turns - max_turns.div_ceil(4)).max(1)),
             dreams: Semaphore::new(max_dreams),
             background: Semaphore::new(background),
         }
     }
 
-    pub(super) async fn for_call(&self, purpose: Purpose) -> Result<SemaphorePermit<'_>> {
-        let permits = match purpose {
-            Purpose::Dream { requested: false } => &self.dreams,
-            _ => &self.calls,
+    pub(super) async fn for_call(&self, purpose: Purpose) -> Result<CallPermit<'_>> {
+        let (share, calls) = match purpose {
+            Purpose::Turn => (None, &self.calls),
+            Purpose::Dream { requested: false } => (None, &self.dreams),
+            _ => (Some(acquire(&self.beside_turns).await?), &self.calls),
         };
-        permits.acquire().await.map_err(Error::internal)
+        Ok(CallPermit { _call: acquire(calls).await?, _share: share })
     }
 
     pub(super) async fn for_background_job(&self) -> Result<SemaphorePermit<'_>> {
-        self.background.acquire().await.map_err(Error::internal)
+        acquire(&self.background).await
     }
+}
+
+async fn acquire(permits: &Semaphore) -> Result<SemaphorePermit<'_>> {
+    permits.acquire().await.map_err(Error::internal)
 }

@@ -1,9 +1,10 @@
 //! What holds for every model call, whoever makes it: the budget, the bill and the bound on how
 //! many are in flight.
 
+use futures_util::future::join_all;
 use serde_json::json;
 use soulkeep_testkit::model::{FakeModel, Gate, Step};
-use soulkeep_testkit::{Reply, Signal, eventually};
+use soulkeep_testkit::{Reply, Server, Signal, eventually};
 
 use crate::talk::{remember, through};
 use crate::world::{Bot, Session, World, items};
@@ -223,16 +224,60 @@ async fn a_server_that_is_stopping_leaves_waiting_compactions_to_the_next() {
 
 #[tokio::test]
 async fn turns_and_awaited_compactions_share_max_turns_calls() {
-    const COMPACTIONS: usize = 3;
     let World { bot, model, server: _server, .. } =
         &World::with(|server| server.env("SOULKEEP_MAX_TURNS", "3")).await;
-    let stale = stale_sessions(bot, COMPACTIONS).await;
-    let calls = HeldCalls::new(model, 1 + COMPACTIONS);
-    bot.session(json!({})).await.begin("hello").await;
-    model.wait_for_request(1).await;
-    let (a, b, c) = (stale[0].compact(), stale[1].compact(), stale[2].compact());
-    let (a, b, c, ()) = tokio::join!(a, b, c, calls.assert_at_once(3));
-    assert!([a, b, c].iter().all(|session| session["epoch"] == 2));
+    let stale = stale_sessions(bot, 2).await;
+    let calls = HeldCalls::new(model, 4);
+    for _ in 0..2 {
+        bot.session(json!({})).await.begin("hello").await;
+    }
+    model.wait_for_request(2).await;
+    let (a, b, ()) = tokio::join!(stale[0].compact(), stale[1].compact(), calls.assert_at_once(3));
+    assert!([a, b].iter().all(|session| session["epoch"] == 2));
+}
+
+/// Asks for all at once, and runs `meanwhile` when the server has them all.
+async fn compact_each(
+    server: &Server,
+    sessions: &[Session],
+    meanwhile: impl Future<Output = ()>,
+) -> Vec<u16> {
+    let asked = join_all(sessions.iter().map(|session| session.post("/compact", json!({}))));
+    let (replies, ()) = tokio::join!(asked, async {
+        let queued = "SELECT count(*) FROM jobs WHERE work->>'kind' = 'compact'";
+        eventually(async || server.database().value(queued).await == sessions.len().to_string())
+            .await;
+        meanwhile.await;
+    });
+    replies.iter().map(|reply| reply.status).collect()
+}
+
+#[tokio::test]
+async fn awaited_compactions_leave_a_call_free_for_turns() {
+    let World { bot, model, server, .. } =
+        &World::with(|server| server.env("SOULKEEP_MAX_TURNS", "4")).await;
+    let (stale, gate) = (stale_sessions(bot, 8).await, Gate::new());
+    model.script([(); 3].map(|()| Step::text("A summary.").held(&gate)));
+    model.push(Step::text("你好。"));
+    let statuses = compact_each(server, &stale, async {
+        model.wait_for_request(3).await;
+        assert_eq!(bot.session(json!({})).await.say("Hi.").await["reply"], "你好。");
+        assert_eq!(model.request_count(), 4);
+        gate.release();
+    });
+    assert_eq!(statuses.await, [200; 8]);
+}
+
+#[tokio::test]
+async fn a_call_that_has_waited_sees_what_the_one_before_it_cost() {
+    let World { bot, model, server, .. } =
+        &World::with(|server| server.env("SOULKEEP_MAX_TURNS", "1")).await;
+    bot.set(json!({"daily_token_budget": 50})).await;
+    let (stale, gate) = (stale_sessions(bot, 6).await, Gate::new());
+    model.push(Step::text("A summary.").usage(100, 0, 10).held(&gate));
+    let mut statuses = compact_each(server, &stale, async { gate.release() }).await;
+    statuses.sort_unstable();
+    assert_eq!((statuses, model.request_count()), (vec![200, 429, 429, 429, 429, 429], 1));
 }
 
 #[tokio::test]
