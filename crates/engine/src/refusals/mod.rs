@@ -16,7 +16,7 @@ use crate::gateway::{Called, ModelHandle};
 
 /// In one search. What it has not found by then is left for the next.
 const MAX_PROBES: usize = 100;
-const SYSTEM: &str = "BilledAnswer with the word OK, whatever follows.";
+const SYSTEM: &str = "Answer with the word OK, whatever follows.";
 const GREETING: &str = "Hello.";
 
 pub struct Prober<'a> {
