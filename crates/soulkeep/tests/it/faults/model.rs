@@ -30,6 +30,12 @@ pub fn is_piecewise(request: &Recorded) -> bool {
     request.system() == compaction::piecewise_system()
 }
 
+/// After repeated rejections, a server tests the provider with one message that no epoch has.
+pub fn is_probe(request: &Recorded) -> bool {
+    let is_greeting = request.system() == "Answer with the word OK, whatever follows.";
+    request.messages().len() == 1 && (is_greeting || request.json["max_tokens"] == 64)
+}
+
 pub async fn start() -> FakeModel {
     let (model, calls) = (FakeModel::start().await, AtomicU64::new(0));
     model.respond_with(move |request| {

@@ -7,7 +7,7 @@ use soulkeep_testkit::Client;
 use soulkeep_testkit::model::{FakeModel, Recorded, check_extends};
 
 use super::{Check, Report, url_of};
-use crate::faults::model::{asks_for_summary, is_piecewise};
+use crate::faults::model::{asks_for_summary, is_piecewise, is_probe};
 use crate::world::text;
 
 /// A system prompt and a summary. Epochs that share both also share their transcript.
@@ -26,6 +26,10 @@ pub async fn check(api: &Client, sessions: &[Value], model: &FakeModel, report: 
         }
     }
     for request in model.requests().into_iter().filter(|request| !is_piecewise(request)) {
+        if is_probe(&request) {
+            report.count("probes");
+            continue;
+        }
         report.count("model requests");
         match chains.get_mut(&opening(&request)) {
             _ if request.rejection.is_some() => {
