@@ -46,7 +46,7 @@ pub trait Task {
     async fn recover(&mut self, error: ModelError) -> Result<(), Self::Error>;
 
     /// Sees every answer, before anything is done with it.
-    async fn count(&mut self, answer: &mut BilledAnswer) -> Result<(), Self::Error>;
+    async fn count(&mut self, completion: &Completion) -> Result<(), Self::Error>;
 
     /// Drops the answer. With a `correction`, both join the transcript instead.
     async fn set_aside(
@@ -87,8 +87,8 @@ pub async fn run<T: Task>(task: &mut T, model: &ModelHandle<'_>) -> Result<Bille
             // Boxed, like the recovery below, so that a task that waits for its model stays small.
             Box::pin(task.use_tool(call)).await?;
         }
-        let mut answer = ask(task, model).await?;
-        task.count(&mut answer).await?;
+        let answer = ask(task, model).await?;
+        task.count(&answer.completion).await?;
         match unusable.retry(&answer.completion, task.needs_words()) {
             Some(retry) if task.may_retry() => {
                 task.set_aside(answer, (retry == Retry::Corrected).then(call_as_text)).await?

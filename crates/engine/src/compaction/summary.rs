@@ -5,7 +5,7 @@ use soulkeep_core::text::estimate_tokens;
 use soulkeep_core::tools::{self, Outcome, Reads};
 use soulkeep_core::transcript::{Message, ToolCall};
 use soulkeep_core::{compaction, refusal};
-use soulkeep_models::{ModelError, Request};
+use soulkeep_models::{Completion, ModelError, Request};
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::jobs::Job;
 
@@ -94,11 +94,7 @@ impl Task for Branch<'_> {
         Err(NoSummary::Declined(self.summariser.explain(error).await?))
     }
 
-    async fn count(
-        &mut self,
-        BilledAnswer { completion, bill }: &mut BilledAnswer,
-    ) -> Result<(), NoSummary> {
-        bill.pay().await?;
+    async fn count(&mut self, completion: &Completion) -> Result<(), NoSummary> {
         self.summariser.count(completion).await?;
         // A model may write the summary beside its tool calls, and then only say "Saved."
         let text = completion.answer.text.trim();

@@ -121,9 +121,9 @@ impl Task for DreamTask<'_, '_> {
         if is_cleaned { Ok(()) } else { Err(error.into()) }
     }
 
-    async fn count(&mut self, answer: &mut BilledAnswer) -> Result<()> {
+    async fn count(&mut self, completion: &Completion) -> Result<()> {
         self.record.steps += 1;
-        self.record.usage += answer.completion.usage;
+        self.record.usage += completion.usage;
         Ok(())
     }
 

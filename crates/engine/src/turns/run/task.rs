@@ -1,7 +1,7 @@
 //! A turn as the agent sees it: the session's transcript, stored step by step and streamed.
 
 use soulkeep_core::transcript::Message;
-use soulkeep_models::{ModelError, Progress, Request};
+use soulkeep_models::{Completion, ModelError, Progress, Request};
 use soulkeep_store::messages::NewMessage;
 
 use super::answers::message_of;
@@ -66,8 +66,8 @@ impl Task for Runner<'_> {
         self.change_request(error).await
     }
 
-    async fn count(&mut self, answer: &mut BilledAnswer) -> Result<()> {
-        self.turn.usage += answer.completion.usage;
+    async fn count(&mut self, completion: &Completion) -> Result<()> {
+        self.turn.usage += completion.usage;
         Ok(())
     }
 
