@@ -10,6 +10,7 @@ use crate::ids::SessionId;
 use crate::layout::{self, Area};
 use crate::names::PersonId;
 use crate::path::{MemoryPath, fold};
+use crate::selection::Selection;
 use crate::settings::{EditPolicy, MemoryScope, Settings};
 
 /// Who hears what the bot says.
@@ -192,6 +193,11 @@ impl Rights {
             Audience::Person(person) => Some(person),
             Audience::Anonymous | Audience::Group => None,
         }
+    }
+
+    /// Holds all that it may read.
+    pub fn selection(&self) -> Selection {
+        Selection::of_people(self.person())
     }
 
     /// Core Memory, unless the bot has it switched off.

@@ -11,6 +11,7 @@ use crate::limits::Limits;
 use crate::path::MemoryPath;
 use crate::pinned::{PinnedText, readable};
 use crate::scan::Screening;
+use crate::selection::Selection;
 use crate::tree::Tree;
 use crate::warning::Warning;
 use crate::{defaults, quota, skills};
@@ -35,7 +36,9 @@ pub struct Diagnosis {
 /// The most serious first, each once.
 pub fn report(warnings: Vec<Warning>) -> Vec<Diagnosis> {
     let severity = |code: &str| match code {
-        "channel_down" | "model_failed" | "not_text" | "project_unavailable" => Severity::Error,
+        "channel_down" | "disk_unusable" | "model_failed" | "not_text" | "project_unavailable" => {
+            Severity::Error
+        }
         "model_ok" | "pairings_waiting" | "stale_sessions" | "proposals_waiting"
         | "skills_shortened" | "clone_rebuilt" | "lock_removed" => Severity::Info,
         _ => Severity::Warning,
@@ -59,7 +62,12 @@ pub fn needs(tree: &Tree) -> Vec<MemoryPath> {
     pinned.chain(skills::paths(tree).take(quota::SKILLS_READ)).cloned().collect()
 }
 
-pub fn examine(tree: &Tree, limits: &Limits, screening: &Screening) -> Vec<Warning> {
+pub fn examine(
+    tree: &Tree,
+    selection: &Selection,
+    limits: &Limits,
+    screening: &Screening,
+) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for path in needs(tree) {
         let Some(bytes) = tree.content(&path) else { continue };
@@ -90,7 +98,7 @@ pub fn examine(tree: &Tree, limits: &Limits, screening: &Screening) -> Vec<Warni
                 );
             }
             Pinned::Memory => {
-                let missing = missing_targets(tree, &pinned.text);
+                let missing = missing_targets(tree, selection, &pinned.text);
                 if !missing.is_empty() {
                     warn(
                         "missing_target",
@@ -115,10 +123,11 @@ static POINTER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"\[[^\]\n]*\]\(<?([^)>#\n]+)[^)\n]*\)|([^\s`"'()\[\]<>*,;|，。；：、（）「」“”《》→—]+\.md)"#).expect("the pattern is fixed, and tested")
 });
 
-fn missing_targets(tree: &Tree, index: &str) -> Vec<String> {
+fn missing_targets(tree: &Tree, selection: &Selection, index: &str) -> Vec<String> {
     let exists = |raw: &str| {
         MemoryPath::parse(raw).is_ok_and(|path| {
             layout::in_project(&path)
+                || !selection.has_path(raw)
                 || tree.find(&path).is_some()
                 || tree.below(raw).next().is_some()
         })
@@ -155,6 +164,9 @@ mod tests {
     fn finds_pointers_to_missing_files() {
         let tree = Tree::of(&[("people/小王.md", ""), ("my notes.md", "")]);
         let index = "- 详见people/小王.md。\n- [a](my%20notes.md#top), [b](./people/), https://example.com/x.md, ~/a.md\n- `people/小李.md`, [c](gone.txt)";
-        assert_eq!(missing_targets(&tree, index), ["people/小李.md", "gone.txt"]);
+        assert_eq!(
+            missing_targets(&tree, &Selection::NOBODY, index),
+            ["people/小李.md", "gone.txt"]
+        );
     }
 }

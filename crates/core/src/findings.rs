@@ -5,6 +5,11 @@ use crate::path::MemoryPath;
 use crate::tree::Tree;
 use crate::warning::Warning;
 
+/// Whether [`of_names`] may have something to say of a person's file. Stored with each file.
+pub fn is_odd(path: &MemoryPath) -> bool {
+    layout::is_conflict_copy(path) || Pinned::at(path).is_some() && !layout::is_usual_spelling(path)
+}
+
 /// Each warning with the file that it is about, so that rights can be applied to it.
 pub fn of_names(tree: &Tree) -> Vec<(&MemoryPath, Warning)> {
     let persona = layout::persona().folded();

@@ -131,6 +131,17 @@ pub struct GitObject {
     pub id: ObjectId,
     pub kind: ObjectKind,
     pub data: Vec<u8>,
+    /// For a tree whose `data` only says how it differs from this earlier one.
+    pub base: Option<ObjectId>,
+}
+
+/// A tree as the origin has it: the steps that lead to it, oldest first.
+#[derive(Debug, Clone)]
+pub struct StoredTree {
+    pub id: ObjectId,
+    /// The tree that the first step changes. Without one, the first step is a whole tree.
+    pub base: Option<ObjectId>,
+    pub steps: Vec<Vec<u8>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

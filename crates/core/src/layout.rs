@@ -6,6 +6,22 @@ use utoipa::ToSchema;
 use crate::names::PersonId;
 use crate::path::{MemoryPath, fold};
 
+/// The folder that holds a folder for each person.
+pub const PRIVATE: &str = "private";
+pub const OWNER: &str = "owner";
+
+/// The folded name, directly inside `private/`, under which `path` lies. Stored with each file.
+pub fn person_folder(path: &str) -> Option<String> {
+    let mut names = path.split('/');
+    let (top, name) = (names.next()?, names.next()?);
+    (fold(top) == PRIVATE).then(|| fold(name)).filter(|name| !name.is_empty())
+}
+
+/// Where a file stands in a listing, which has the pinned ones first. Stored with each file.
+pub fn rank(path: &MemoryPath) -> i16 {
+    Pinned::at(path).map_or(3, |kind| kind as i16)
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pinned {
     Soul,
@@ -106,17 +122,21 @@ pub enum Area {
 
 impl Area {
     pub fn of(path: &MemoryPath) -> Self {
-        let folded = path.folded();
+        Self::of_text(path.as_str())
+    }
+
+    pub(crate) fn of_text(path: &str) -> Self {
+        let folded = fold(path);
         let mut parts = folded.split('/');
         let top = parts.next().unwrap_or_default();
-        if top == "private" || top.starts_with("private.conflict-") {
+        if top == PRIVATE || top.starts_with("private.conflict-") {
             // A file that lies outside every person's folder is nobody's.
             let folder = parts.next().filter(|_| parts.next().is_some());
             Self::Private(folder.unwrap_or_default().to_owned())
         } else if top == PROJECT {
             Self::Project
         } else if is_copy_of(top, "user") {
-            Self::Private("owner".into())
+            Self::Private(OWNER.into())
         } else if top == "skills"
             || ["soul", "persona", "agents"].iter().any(|stem| is_copy_of(top, stem))
         {

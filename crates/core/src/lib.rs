@@ -4,6 +4,7 @@
 
 pub mod access;
 pub mod answer;
+pub mod capacity;
 pub mod commands;
 pub mod compaction;
 pub mod defaults;
@@ -13,6 +14,7 @@ pub mod entries;
 pub mod findings;
 pub mod history;
 pub mod ids;
+pub mod json;
 pub mod layout;
 pub mod limits;
 pub mod metadata;
@@ -26,6 +28,7 @@ pub mod quota;
 pub mod refusal;
 pub mod scan;
 pub mod search;
+pub mod selection;
 pub mod settings;
 pub mod skills;
 pub mod text;

@@ -4,14 +4,21 @@ pub const FILE_BYTES: usize = 1 << 20;
 pub const MESSAGE_BYTES: usize = 256 << 10;
 pub const ROOT_FILES: usize = 10_000;
 pub const ROOT_BYTES: u64 = 100 << 20;
+pub const PERSON_FILES: usize = 1_000;
+pub const PERSON_BYTES: u64 = 10 << 20;
 pub const QUEUED_TURNS: i64 = 32;
 pub const APPENDED_MESSAGES: usize = 1_000;
 pub const COMMIT_MESSAGE_BYTES: usize = 4 << 10;
 pub const JSON_BODY_BYTES: usize = 8 << 20;
+pub const JSON_VALUES: usize = 100_000;
 pub const PATH_BYTES: usize = 512;
 pub const PATH_DEPTH: usize = 16;
 pub const NAME_BYTES: usize = 255;
 pub const DIFF_BYTES: usize = 4 << 20;
+/// Of two versions together, between their first difference and their last.
+pub const COMPARED_LINES: usize = 100_000;
+/// Of all the versions that one blame reads.
+pub const BLAMED_LINES: usize = 10_000_000;
 pub const BLAME_LINES: usize = 10_000;
 pub const BLAME_PATHS: usize = 20;
 pub const WAITING_PROPOSALS: i64 = 100;
@@ -30,7 +37,7 @@ pub const MCP_TOOLS: usize = 64;
 pub const MCP_DEFINITION_BYTES: usize = 64 << 10;
 /// An archive as it is sent, and again as it is unpacked.
 pub const ARCHIVE_BYTES: usize = 256 << 20;
-pub const ARCHIVE_ENTRIES: usize = 100_000;
+pub const ARCHIVE_ENTRIES: usize = 500_000;
 /// Every version of every file, uncompressed.
 pub const HISTORY_BYTES: u64 = 256 << 20;
 pub const HISTORY_COMMITS: usize = 100_000;

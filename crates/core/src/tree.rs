@@ -1,8 +1,10 @@
-//! The files of one commit, with the contents of those that the work at hand needs.
+//! A [selection](crate::selection) of one commit's files, with the contents of those that the work
+//! at hand needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use crate::capacity::{Full, Resize, RootLimits, Usage};
 use crate::history::{Change, FileEntry, ObjectId};
 use crate::layout::{self, Pinned};
 use crate::path::{MemoryPath, fold};
@@ -17,26 +19,12 @@ pub struct Tree {
     contents: BTreeMap<ObjectId, Arc<[u8]>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct RootLimits {
-    pub files: usize,
-    pub bytes: u64,
-}
-
-impl Default for RootLimits {
-    fn default() -> Self {
-        Self { files: quota::ROOT_FILES, bytes: quota::ROOT_BYTES }
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum TreeError {
     #[error("{0} would be {size} bytes, and a file may have {max}; split it", size = grouped(*.1), max = grouped(quota::FILE_BYTES))]
     FileTooLarge(MemoryPath, usize),
-    #[error("the memory root is full: it may hold {} files; delete some first", grouped(*.0))]
-    TooManyFiles(usize),
-    #[error("the memory root is full: it may hold {0} bytes; delete some files first")]
-    TooManyBytes(u64),
+    #[error(transparent)]
+    Full(#[from] Full),
     #[error("{0} is a folder; name a file inside it")]
     IsFolder(MemoryPath),
     #[error("{1} is a file, so {0} cannot be made below it")]
@@ -127,33 +115,29 @@ impl Tree {
         self.contents.get(&self.find(path)?.blob).map(|bytes| &**bytes)
     }
 
-    /// Checks that `changes` leave a tree that fits and that any disk can hold. A root that is
-    /// already over capacity may still shrink.
-    pub fn admit(&self, changes: &[Change], capacity: RootLimits) -> Result<(), TreeError> {
-        let stays =
-            |path: &&MemoryPath| !changes.iter().any(|c| c.path == **path && c.content.is_none());
-        let before = (self.files.len(), self.entries().map(|entry| entry.bytes).sum::<u64>());
-        let (mut files, mut bytes) = before;
+    pub fn usage(&self) -> Usage {
+        Usage::of(self.entries().map(|entry| (entry.path.as_str(), entry.bytes)))
+    }
+
+    /// Checks that `changes` leave a tree that fits and that any disk can hold.
+    pub fn admit(&self, changes: &[Change], limits: RootLimits) -> Result<(), TreeError> {
+        let deleted = changes.iter().filter(|change| change.content.is_none());
+        let deleted: HashSet<_> = deleted.map(|change| &change.path).collect();
         for Change { path, content } in changes {
-            let old = self.exact(path);
-            files = files + usize::from(content.is_some()) - usize::from(old.is_some());
-            bytes -= old.map_or(0, |entry| entry.bytes);
             let Some(content) = content else { continue };
-            bytes += content.len() as u64;
             if content.len() > quota::FILE_BYTES {
                 return Err(TreeError::FileTooLarge(path.clone(), content.len()));
             }
-            if old.is_none() {
-                self.check_place(path, stays)?;
+            if self.exact(path).is_none() {
+                self.check_place(path, |other| !deleted.contains(*other))?;
             }
         }
-        if files > capacity.files.max(before.0) {
-            return Err(TreeError::TooManyFiles(capacity.files));
-        }
-        if bytes > capacity.bytes.max(before.1) {
-            return Err(TreeError::TooManyBytes(capacity.bytes));
-        }
-        Ok(())
+        let resizes = changes.iter().map(|Change { path, content }| Resize {
+            path: path.as_str(),
+            from: self.exact(path).map(|entry| entry.bytes),
+            to: content.as_ref().map(|content| content.len() as u64),
+        });
+        Ok(self.usage().apply(limits, resizes)?)
     }
 
     fn check_place(

@@ -24,6 +24,7 @@ pub fn start(engine: &Arc<Engine>) {
     repeat(queue, "pruning", db, prune);
     repeat(queue, "watching for hand edits", memory, Memory::watch_recent_bots);
     repeat(queue, "sweeping for hand edits", memory, Memory::sweep);
+    repeat(queue, "sweeping people's folders", memory, Memory::sweep_people);
     repeat(queue, "indexing messages", search, Search::index_in_background);
     repeat(queue, "scheduling Dreams", dreams, Dreams::schedule);
 }
@@ -50,7 +51,9 @@ async fn claim(engine: Arc<Engine>) -> Result<()> {
         &*engine;
     let launch = |job: Job| match job.work {
         Work::Turn => queue.launch(turns, job),
-        Work::Compact { .. } | Work::CompactIfFull => queue.launch(compaction, job),
+        Work::Compact { .. } | Work::CompactIfFull | Work::CompactStale { .. } => {
+            queue.launch(compaction, job)
+        }
         Work::Dream { .. } => queue.launch(dreams, job),
         Work::RunConnection => queue.launch(connections, job),
         Work::Receive { .. } => queue.launch(receiver, job),

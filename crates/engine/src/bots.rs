@@ -125,7 +125,7 @@ impl Bots {
     /// Gives a new installation something to talk to, and returns its slug.
     pub async fn seed_starter(&self) -> Result<Option<String>> {
         let mut tx = self.db.begin().await?;
-        if !bots::reach_milestone(&mut tx, "starter_bot").await? {
+        if !bots::reach_milestone(&mut *tx, "starter_bot").await? {
             return Ok(None);
         }
         let bot = self.insert(tx, NewBot::named(Slug::parse("starter")?), None).await?;
@@ -147,22 +147,13 @@ impl Bots {
         let files = defaults::first_files(new.soul.as_deref(), bot.settings.language);
         Tree::default().admit(&files, self.memory.limits())?;
 
-        let mut clone = self.memory.open_clone(&bot).await;
-        let stored = async {
-            let pending =
-                clone.first_commit(files, by.map_or_else(Cause::system, Caller::cause)).await?;
-            let origin = store_new_bot(&mut tx, &bot, &pending, by).await?;
-            tx.commit().await?;
-            Ok(origin)
-        };
-        match stored.await {
-            Ok(origin) => clone.show(origin).await,
-            Err(error) => {
-                drop(clone);
-                return self.memory.erase(bot.id, &bot.folder).await.and(Err(error));
-            }
-        }
-        drop(clone);
+        let cause = by.map_or_else(Cause::system, Caller::cause);
+        let staged = self.memory.stage(bot.id, None, files, cause, "Create the bot".into()).await?;
+        let first =
+            staged.into_push().ok_or_else(|| Error::internal("a first commit was empty"))?;
+        let origin = store_new_bot(&mut tx, &bot, &first, by).await?;
+        tx.commit().await?;
+        self.memory.publish_first(&bot, origin, first).await;
         self.memory.settle(bot.id, &bot.folder).await;
         self.memory.touch(&bot);
         Ok(bot)

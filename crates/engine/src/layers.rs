@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// A module may use only those before it. `Engine` comes after all but the last two.
-const ORDER: &str = "error page patch cache batch events metrics lookup secrets conversation access \
+const ORDER: &str = "error page patch cache slots batch events metrics lookup secrets conversation access \
     gateway agent queue platforms memory projects people mcp search sessions tools refusals \
     compaction dream deliveries turns channels bots transfer doctor health Engine wiring background";
 

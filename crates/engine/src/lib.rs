@@ -34,6 +34,7 @@ mod refusals;
 pub mod search;
 mod secrets;
 pub mod sessions;
+pub mod slots;
 pub mod tools;
 pub mod transfer;
 pub mod turns;
@@ -46,6 +47,7 @@ use std::time::Duration;
 
 pub use error::{Code, Conflict, Error, FailureReason, Kind, Result};
 pub use gateway::NO_MODEL_HELP;
+use soulkeep_core::capacity::RootLimits;
 use soulkeep_core::personality;
 pub use soulkeep_models::{Model, ModelSettings, SettingError};
 pub use soulkeep_store::cluster;
@@ -66,8 +68,7 @@ pub struct Options {
     pub default_model: Option<Model>,
     pub models: BTreeMap<String, Model>,
     pub lease: Duration,
-    pub max_root_files: usize,
-    pub max_root_bytes: u64,
+    pub root_limits: RootLimits,
     pub max_queued_turns: i64,
     pub max_dreams: usize,
     pub max_turns: usize,
@@ -129,9 +130,8 @@ impl Engine {
         Ok(engine)
     }
 
-    pub async fn close(&self) {
+    pub fn close(&self) {
         self.queue.stopped.cancel();
-        // A connection that hangs must not keep the process alive.
-        tokio::time::timeout(Duration::from_secs(3), self.db.close()).await.ok();
+        self.db.close();
     }
 }

@@ -1,7 +1,9 @@
 //! Lists, a page at a time.
 
+use std::fmt;
 use std::str::FromStr;
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -26,6 +28,24 @@ pub struct Page<T> {
     pub next_cursor: Option<String>,
 }
 
+/// Any text as a cursor that is safe in a URL as it stands.
+pub(crate) struct Cursor(pub String);
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&BASE64_URL_SAFE_NO_PAD.encode(&self.0))
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = ();
+
+    fn from_str(raw: &str) -> Result<Self, ()> {
+        let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(raw).map_err(drop)?);
+        text.ok().filter(|text| !text.contains('\0')).map(Self).ok_or(())
+    }
+}
+
 impl Paging {
     pub(crate) fn size(&self) -> Result<usize> {
         match self.limit.unwrap_or(DEFAULT_LIMIT) {
@@ -47,13 +67,20 @@ impl Paging {
     }
 
     /// For a list that is already in memory. It is whole, up to `most`, unless a limit was given.
-    pub(crate) fn slice<T>(&self, all: Vec<T>, most: usize) -> Result<Page<T>> {
+    pub(crate) fn slice<T>(
+        &self,
+        all: impl IntoIterator<Item = T>,
+        most: usize,
+    ) -> Result<Page<T>> {
         let start = self.position::<usize>()?.unwrap_or(0);
-        let size = if self.limit.is_some() { self.size()? } else { most };
-        let next_cursor = Some(start.saturating_add(size))
-            .filter(|end| *end < all.len())
-            .map(|end| end.to_string());
-        Ok(Page { items: all.into_iter().skip(start).take(size).collect(), next_cursor })
+        let (size, mut rest) = (self.size_or(most)?, all.into_iter().skip(start));
+        let items = rest.by_ref().take(size).collect();
+        Ok(Page { items, next_cursor: rest.next().map(|_| (start + size).to_string()) })
+    }
+
+    /// `usual` unless a limit was given.
+    pub(crate) fn size_or(&self, usual: usize) -> Result<usize> {
+        if self.limit.is_some() { self.size() } else { Ok(usual) }
     }
 
     pub(crate) fn page<T, C: ToString>(

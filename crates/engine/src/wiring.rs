@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use soulkeep_core::text::digest;
-use soulkeep_core::tree::RootLimits;
 use soulkeep_store::Db;
 use soulkeep_store::jobs::LeaseHolder;
 use tokio::sync::Semaphore;
@@ -27,6 +26,7 @@ use crate::queue::Queue;
 use crate::search::Search;
 use crate::secrets::Vault;
 use crate::sessions::{self, Contexts, Sessions, Snapshots, Transcripts};
+use crate::slots::Slots;
 use crate::tools::Tools;
 use crate::transfer::{self, Transfer};
 use crate::turns::{Commands, Persist, Streams, Turns};
@@ -46,17 +46,17 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
     let vault = Arc::new(Vault::new(db.clone(), &options.secret_key)?);
     let keys = Arc::new(part!(Keys { db; admin_digest: digest(&options.admin_token) }));
     let models = Arc::new(Models::new(options.default_model, options.models));
-    let permits = Permits::new(max_turns, max_dreams);
+    let spare_turns = (max_turns / 8).max(2);
+    let permits = Permits::new(max_turns, spare_turns, max_dreams);
     let gateway = Arc::new(part!(Gateway { db, models, metrics; permits: permits }));
-    let queue =
-        Arc::new(Queue::new(db.clone(), metrics.clone(), holder, max_turns, max_queued_turns));
+    let slots = Slots::new(max_turns, spare_turns);
+    let queue = Arc::new(Queue::new(db.clone(), metrics.clone(), holder, slots, max_queued_turns));
     let platforms =
         Platforms::new(db.clone(), vault.clone(), options.public_url, options.delivery_retry);
     let platforms = Arc::new(platforms?);
 
-    let limits = RootLimits { files: options.max_root_files, bytes: options.max_root_bytes };
     let recent = Recent::new(options.watch, options.watched_bots);
-    let memory = Arc::new(Memory::new(db.clone(), options.memory_dir, limits, recent));
+    let memory = Arc::new(Memory::new(db.clone(), options.memory_dir, options.root_limits, recent));
     let files = Arc::new(part!(Files { db, memory }));
     let history = Arc::new(part!(History { db, memory, files }));
     let search = Arc::new(part!(Search { db, memory, models }));

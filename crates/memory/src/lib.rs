@@ -1,7 +1,7 @@
 //! Memory roots: ordinary git working trees that are clones of an origin kept elsewhere.
 //!
 //! `git` reads and writes `.git`, `disk` reads and writes the work files, and `sync` decides what
-//! flows between the two. Everything blocks, and the caller holds the bot's lock.
+//! flows between the two. Everything blocks, and whoever has a [`Root`] holds its lock.
 //!
 //! Internal to the `soulkeep` binary: this crate offers no Rust API.
 
@@ -11,15 +11,19 @@ mod git;
 mod lines;
 mod project;
 mod root;
+mod status;
 mod sync;
 mod warn;
 mod watch;
 
 pub use error::MemoryError;
 pub use git::blob_id;
+pub use git::build::{BuiltCommit, CommitBuilder, FolderAt};
+pub use git::folder::Folder;
 pub use git::history::{History, HistoryError, head_of};
 pub use git::text::merge_bytes;
-pub use lines::{Blame, FileDiff, merge_lines, unified_diff};
+pub use lines::{Blame, FileDiff, TooManyLines, merge_lines, unified_diff};
 pub use project::{ProjectDir, ProjectFile};
 pub use root::{Capture, Root};
-pub use watch::{RootStat, RootWatcher, Watches, saved_since_sync};
+pub use status::{FEW_PEOPLE, Status, check_disk, people};
+pub use watch::{RootStat, RootWatcher, Watches, saved_since_scan};

@@ -1,18 +1,13 @@
 //! The operations that the engine runs on a memory root.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use chrono::{DateTime, Utc};
-use soulkeep_core::history::{
-    Cause, Change, Difference, FileEntry, GitObject, ObjectId, ObjectKind, Origin, Push,
-};
-use soulkeep_core::quota;
+use soulkeep_core::history::{Difference, FileEntry, GitObject, ObjectId, Origin, Push};
 use soulkeep_core::warning::Warning;
 
 use crate::disk::WorkTree;
-use crate::error::{At, MemoryError, Result};
-use crate::git::tree::{Blob, Edits, Leaf};
+use crate::error::{At, Result};
+use crate::git::tree::Leaf;
 use crate::git::{Repo, layout, salvage};
 use crate::sync::clone_state::CloneState;
 use crate::warn;
@@ -73,46 +68,15 @@ impl Root {
         self.state.version
     }
 
-    /// Stores a page of the origin's objects. The last page says which version it completes.
+    /// Stores a page of the origin's objects. The last page says which version it completes, and
+    /// the next checkout records that.
     pub fn receive(&mut self, objects: &[GitObject], complete_to: Option<i64>) -> Result<()> {
         self.repo.receive(objects)?;
         if let Some(version) = complete_to {
+            self.state.is_unsaved |= self.state.version != version;
             self.state.version = version;
-            self.save()?;
         }
         Ok(())
-    }
-
-    /// Builds a commit on the origin's head, or a bot's first one. It writes nothing: the clone
-    /// must [receive](Self::receive) its objects. `None` when the tree would not change.
-    pub fn commit(
-        &self,
-        parent: Option<ObjectId>,
-        changes: &[Change],
-        cause: &Cause,
-        message: &str,
-        now: DateTime<Utc>,
-    ) -> Result<Option<Push>> {
-        let repo = self.repo.scratch()?;
-        let before = parent.map(|parent| repo.tree_of(parent)).transpose()?;
-        let last: BTreeMap<_, _> = changes.iter().map(|c| (&c.path, &c.content)).collect();
-        let mut edits = Edits::new();
-        for (path, content) in last {
-            let blob = match content {
-                Some(bytes) if bytes.len() > quota::FILE_BYTES => {
-                    return Err(MemoryError::TooLarge { path: path.clone(), bytes: bytes.len() });
-                }
-                Some(bytes) => Some(Blob::new(repo.write(ObjectKind::Blob, bytes)?)),
-                None => None,
-            };
-            edits.insert(path.clone(), blob);
-        }
-        let tree = repo.edit_tree(before, &edits)?;
-        if Some(tree) == before {
-            return Ok(None);
-        }
-        let commit = repo.write_commit(tree, parent.as_slice(), cause, message, now)?;
-        repo.push(parent, commit.id, vec![commit]).map(Some)
     }
 
     pub fn blob(&self, id: ObjectId) -> Result<Vec<u8>> {
@@ -152,7 +116,7 @@ impl Root {
         self.repo.verify(origin.head)
     }
 
-    pub(crate) fn save(&self) -> Result<()> {
+    pub(crate) fn save(&mut self) -> Result<()> {
         self.state.save(self.repo.dir())
     }
 }

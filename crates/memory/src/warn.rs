@@ -31,7 +31,7 @@ impl Skip {
             Self::BadName(why) => ("bad_name", format!("{why}; rename it")),
             Self::RootFull => (
                 "root_full",
-                "the memory root is at its limit of files or bytes; delete what is not needed"
+                "the memory root, or this person's folder, is at its limit of files or bytes; delete what is not needed"
                     .into(),
             ),
             Self::Markers => (

@@ -5,22 +5,29 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use soulkeep_core::layout::PRIVATE;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::{quota, skills};
 
-use crate::sync::clone_state::CLONE_STATE;
+use crate::sync::ledger::Ledger;
 
 /// A root with more than this is not worth a full walk every time; its next use sees the rest.
 const MOST_ENTRIES: usize = 30_000;
 const MOST_FOLDERS: usize = 256;
 const GIT_FILES: [&str; 3] = [".git/HEAD", ".git/refs/heads/main", ".git/packed-refs"];
 const MARK: &str = ".git/soulkeep/glance";
+/// Touched as each capture begins.
+const SCANNED: &str = "soulkeep/scanned";
 
 /// What one walk over a root's names, sizes and times saw.
 pub struct RootStat {
     pub fingerprint: u64,
+    pub entries: usize,
+    /// Then it has not looked into `private/`.
+    pub has_many_people: bool,
     folders: Vec<PathBuf>,
 }
 
@@ -37,8 +44,16 @@ impl RootStat {
             .filter_map(|path| Some(stamp(path, &fs::metadata(path).ok()?)))
             .fold(0, u64::wrapping_add);
         let (mut folders, mut next, mut budget) = (vec![root.to_owned()], 0, MOST_ENTRIES);
-        while let Some(entries) = folders.get(next).map(fs::read_dir) {
+        let (private, mut has_many_people) = (root.join(PRIVATE), false);
+        while let Some(folder) = folders.get(next) {
             next += 1;
+            if *folder == private
+                && Ledger::open(&root.join(".git")).is_some_and(|it| it.summary.has_many_people())
+            {
+                has_many_people = true;
+                continue;
+            }
+            let entries = fs::read_dir(folder);
             for entry in entries
                 .into_iter()
                 .flatten()
@@ -55,7 +70,7 @@ impl RootStat {
             }
         }
         folders.extend([".git", ".git/refs/heads"].map(|name| root.join(name)));
-        Self { fingerprint, folders }
+        Self { fingerprint, entries: MOST_ENTRIES - budget, has_many_people, folders }
     }
 
     /// Whether the root looked like this when it was last synced with the origin's `version`.
@@ -74,17 +89,23 @@ impl RootStat {
     }
 }
 
-/// Whether any of `paths` was saved after the root's last sync, at the cost of one `stat` each. The
-/// folder of skills stands for each skill's own file.
-pub fn saved_since_sync(root: &Path, paths: &[MemoryPath]) -> bool {
+pub(crate) fn mark_scan(git_dir: &Path) {
+    let mark = fs::File::options().create(true).append(true).open(git_dir.join(SCANNED));
+    // With an old mark, the files are only looked at more closely.
+    mark.and_then(|mark| mark.set_modified(SystemTime::now())).ok();
+}
+
+/// Whether any of `paths` was saved after the root's last capture began, at the cost of one `stat`
+/// each. The folder of skills stands for each skill's own file.
+pub fn saved_since_scan(root: &Path, paths: &[MemoryPath]) -> bool {
     let changed =
         |path: &Path| fs::symlink_metadata(path).ok().map(|meta| (meta.ctime(), meta.ctime_nsec()));
     let mut files = paths.iter().flat_map(|path| match path.as_str() {
         skills::FOLDER => skill_files(root.join(skills::FOLDER)),
         file => vec![root.join(file)],
     });
-    changed(&root.join(".git").join(CLONE_STATE))
-        .is_some_and(|sync| files.any(|file| changed(&file) > Some(sync)))
+    let scanned = changed(&root.join(".git").join(SCANNED)).unwrap_or_default();
+    files.any(|file| changed(&file) >= Some(scanned))
 }
 
 /// Does not look among a skill's supporting files, and follows no link.

@@ -187,10 +187,10 @@ pub async fn clones(
 }
 
 /// True the first time that anyone asks for `name`.
-pub async fn reach_milestone(tx: &mut Tx, name: &str) -> Result<bool> {
+pub async fn reach_milestone(db: impl Executor<'_>, name: &str) -> Result<bool> {
     let inserted =
         sqlx::query!("INSERT INTO milestones (name) VALUES ($1) ON CONFLICT DO NOTHING", name);
-    Ok(inserted.execute(&mut **tx).await?.rows_affected() == 1)
+    Ok(inserted.execute(db).await?.rows_affected() == 1)
 }
 
 #[derive(Debug, Clone)]

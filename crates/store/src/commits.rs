@@ -10,6 +10,7 @@ use soulkeep_core::path::MemoryPath;
 use sqlx::types::Json;
 
 use crate::columns::{checked, checked_nullable};
+use crate::files::person_of;
 use crate::{Db, Executor, Result};
 
 #[derive(Debug, Clone)]
@@ -49,7 +50,7 @@ pub(crate) fn index_rows(commits: &[NewCommit]) -> (Value, Value) {
     for (n, commit) in (1..).zip(commits) {
         rows.push(json!({"n": n, "id": commit.id, "time": commit.time.timestamp(), "message": commit.message, "cause": commit.cause}));
         paths.extend(commit.changes.iter().map(|change| {
-            json!({"n": n, "path": change.path, "renamed_from": change.renamed_from, "blob": change.blob, "bytes": change.bytes, "earlier": change.earlier})
+            json!({"n": n, "path": change.path, "person": person_of(&change.path), "renamed_from": change.renamed_from, "blob": change.blob, "bytes": change.bytes, "earlier": change.earlier})
         }));
     }
     (rows.into(), paths.into())

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use soulkeep_core::ids::SessionId;
+use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::prompt::Snapshot;
 use sqlx::types::Json;
 
-use crate::columns::{from_text, to_text, uuids};
+use crate::columns::uuids;
+use crate::snapshots::{self, Shared};
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone)]
@@ -25,7 +26,8 @@ pub struct Epoch {
 }
 
 /// Makes `epoch` follow the session's current one.
-pub async fn open(tx: &mut Tx, session: SessionId, epoch: &Epoch) -> Result<()> {
+pub async fn open(tx: &mut Tx, bot: BotId, session: SessionId, epoch: &Epoch) -> Result<()> {
+    let shared = Shared::of(bot, &epoch.snapshot)?;
     sqlx::query!(
         "WITH moved AS (
              UPDATE sessions s SET epoch = $2, reads = $9, context_tokens = 0, compaction_error = NULL,
@@ -36,12 +38,15 @@ pub async fn open(tx: &mut Tx, session: SessionId, epoch: &Epoch) -> Result<()> 
                      ELSE '' END,
                  noticed_seq = (SELECT seq FROM commits c WHERE c.bot_id = s.bot_id AND c.id = $10)
              WHERE id = $1
+         ), shared AS (
+             INSERT INTO snapshots (bot_id, digest, content)
+             SELECT $11, $12, $3 FROM pg_advisory_xact_lock_shared(16, hashtext($12) & 255) ON CONFLICT DO NOTHING
          )
-         INSERT INTO epochs (session_id, number, snapshot, summary, opening, first_seq, own_seq, created_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+         INSERT INTO epochs (session_id, number, digest, commit, summary, opening, first_seq, own_seq, created_at)
+         VALUES ($1, $2, $12, $10, $4, $5, $6, $7, $8)",
         session.uuid(),
         epoch.number,
-        to_text(&epoch.snapshot)?,
+        shared.content,
         epoch.summary,
         epoch.opening,
         epoch.first_seq,
@@ -49,6 +54,8 @@ pub async fn open(tx: &mut Tx, session: SessionId, epoch: &Epoch) -> Result<()> 
         epoch.created_at,
         Json(&epoch.snapshot.shown) as _,
         epoch.snapshot.commit.to_string(),
+        bot.uuid(),
+        shared.digest,
     )
     .execute(&mut **tx)
     .await
@@ -57,15 +64,16 @@ pub async fn open(tx: &mut Tx, session: SessionId, epoch: &Epoch) -> Result<()> 
 
 pub async fn get(db: impl Executor<'_>, session: SessionId, number: i32) -> Result<Option<Epoch>> {
     sqlx::query!(
-        "SELECT snapshot, summary, opening, first_seq, own_seq, created_at FROM epochs
-         WHERE session_id = $1 AND number = $2",
+        r#"SELECT coalesce(snapshot, (SELECT content FROM snapshots WHERE digest = e.digest)) AS "snapshot!",
+             commit, summary, opening, first_seq, own_seq, created_at
+         FROM epochs e WHERE session_id = $1 AND number = $2"#,
         session.uuid(),
         number,
     )
     .try_map(|row| {
         Ok(Epoch {
             number,
-            snapshot: from_text(&row.snapshot)?,
+            snapshot: snapshots::read(&row.snapshot, row.commit)?,
             summary: row.summary,
             opening: row.opening,
             first_seq: row.first_seq,
@@ -83,9 +91,11 @@ pub async fn current(
     sessions: &[SessionId],
 ) -> Result<HashMap<SessionId, Snapshot>> {
     let rows = sqlx::query!(
-        "SELECT s.id, e.snapshot FROM sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch)
-         WHERE s.id = ANY($1)",
+        r#"SELECT s.id, commit, coalesce(snapshot, (SELECT content FROM snapshots WHERE digest = e.digest)) AS "snapshot!"
+         FROM sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = ANY($1)"#,
         &uuids(sessions),
     ).fetch_all(db).await?;
-    rows.into_iter().map(|row| Ok((row.id.into(), from_text(&row.snapshot)?))).collect()
+    rows.into_iter()
+        .map(|row| Ok((row.id.into(), snapshots::read(&row.snapshot, row.commit)?)))
+        .collect()
 }

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::{BotId, SessionId, TurnId};
-use sqlx::postgres::PgListener;
+use sqlx::postgres::{PgListener, PgPoolOptions};
 use sqlx::types::Json;
+use tokio::time::timeout;
 use uuid::Uuid;
 
-use crate::columns::typed;
+use crate::columns::{typed, uuids};
+use crate::db::silent;
 use crate::{Db, Executor, Result, Tx};
 
 pub(crate) const CHANNEL: &str = "soulkeep_jobs";
@@ -26,6 +28,10 @@ pub enum Work {
         in_background: bool,
     },
     CompactIfFull,
+    /// Queues compactions in a bot's stale sessions that are older than `before`. Its lane is its own.
+    CompactStale {
+        before: SessionId,
+    },
     /// Its lane is the bot's id.
     Dream {
         requested: bool,
@@ -129,6 +135,42 @@ pub async fn enqueue(tx: &mut Tx, job: &mut Job, holder: Option<LeaseHolder>) ->
     Ok(added.ahead)
 }
 
+/// Queues `work` in each of the `sessions` that still exists and has at most `max_ahead` jobs, and
+/// names those.
+pub async fn enqueue_in_all(
+    tx: &mut Tx,
+    bot: BotId,
+    sessions: &[SessionId],
+    work: &Work,
+    max_ahead: i64,
+) -> Result<Vec<SessionId>> {
+    let queued = sqlx::query_scalar!(
+        "WITH free AS (SELECT id FROM sessions WHERE id = ANY($2) ORDER BY id FOR NO KEY UPDATE),
+         locked AS (UPDATE sessions SET revision = revision + 1 WHERE id = ANY(ARRAY(SELECT id FROM free)) RETURNING id)
+         INSERT INTO jobs (id, bot_id, lane, work)
+         SELECT job, $1, id, $4 FROM unnest($2::uuid[], $3::uuid[]) AS wanted(id, job) JOIN locked USING (id)
+         WHERE (SELECT count(*) FROM jobs WHERE lane = wanted.id) <= $5 RETURNING lane",
+        bot.uuid(),
+        &uuids(sessions),
+        &Vec::from_iter(sessions.iter().map(|_| Uuid::now_v7())),
+        Json(work) as _,
+        max_ahead,
+    )
+    .fetch_all(&mut **tx)
+    .await?;
+    announce(&mut **tx).await?;
+    Ok(typed(queued))
+}
+
+pub async fn count_compactions(db: impl Executor<'_>, bot: BotId) -> Result<i64> {
+    sqlx::query_scalar!(
+        r#"SELECT count(*) AS "count!" FROM jobs WHERE bot_id = $1 AND work->>'kind' = 'compact'"#,
+        bot.uuid(),
+    )
+    .fetch_one(db)
+    .await
+}
+
 /// Locks a lane that is no session's.
 pub async fn lock_lane(tx: &mut Tx, lane: Uuid) -> Result<()> {
     sqlx::query!("SELECT pg_advisory_xact_lock($1)", lane_lock(lane))
@@ -159,21 +201,30 @@ pub async fn awaited_lanes(db: impl Executor<'_>) -> Result<Vec<Uuid>> {
     .await
 }
 
+/// Which turns a server that has no ordinary slot left can still take.
+pub struct SpareRoom {
+    /// Those whose clients hold a slot already.
+    pub lanes: Vec<Uuid>,
+    /// If set, also those of every bot but these.
+    pub busy_bots: Option<Vec<BotId>>,
+}
+
 /// Claims jobs that are first in their lane and that nobody holds, optionally only in some `lanes`,
-/// and turns only in some `turn_lanes`. A turn waits for the messages of its burst to be taken in.
+/// and turns only within `spare`. A turn waits for the messages of its burst to be taken in.
 pub async fn claim(
     db: impl Executor<'_>,
     holder: LeaseHolder,
     lanes: Option<&[Uuid]>,
-    turn_lanes: Option<&[Uuid]>,
+    spare: Option<&SpareRoom>,
     limit: i64,
 ) -> Result<Vec<Job>> {
+    let busy_bots = spare.and_then(|spare| spare.busy_bots.as_deref()).map(uuids);
     sqlx::query_as!(
         Job,
         r#"WITH due AS (
              SELECT id FROM jobs j
              WHERE run_at <= now() AND (lease_until IS NULL OR lease_until < now()) AND ($3::uuid[] IS NULL OR lane = ANY($3))
-               AND ($5::uuid[] IS NULL OR work->>'kind' <> 'turn' OR lane = ANY($5))
+               AND ($5::uuid[] IS NULL OR work->>'kind' <> 'turn' OR lane = ANY($5) OR bot_id <> ALL($6))
                AND NOT EXISTS (SELECT FROM jobs e WHERE e.lane = j.lane AND e.position < j.position)
                AND (burst IS NULL OR work->>'kind' <> 'turn'
                     OR NOT EXISTS (SELECT FROM jobs m WHERE m.burst = j.burst AND m.work->>'kind' = 'receive'))
@@ -185,7 +236,8 @@ pub async fn claim(
         holder.lease.as_secs_f64(),
         lanes,
         limit,
-        turn_lanes,
+        spare.map(|spare| spare.lanes.as_slice()),
+        busy_bots.as_deref(),
     )
     .fetch_all(db)
     .await
@@ -334,17 +386,30 @@ pub struct Announcement {
 }
 
 impl Listener {
+    /// How long it may hear nothing before it checks its connection, and how long that may take.
+    const PATIENCE: Duration = Duration::from_secs(10);
+
     pub async fn connect(db: &Db) -> Result<Self> {
-        let mut listener = PgListener::connect_with(db).await?;
-        // sqlx would retry without a pause for as long as a socket or a host name is missing.
-        listener.eager_reconnect(false);
-        listener.listen(CHANNEL).await?;
-        Ok(Self(listener))
+        let own = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
+        let own = own.connect_lazy_with(db.options().clone());
+        let listening = async {
+            let mut listener = PgListener::connect_with(&own).await?;
+            // sqlx would retry without a pause for as long as a socket or a host name is missing.
+            listener.eager_reconnect(false);
+            listener.listen(CHANNEL).await?;
+            Ok(Self(listener))
+        };
+        timeout(Self::PATIENCE, listening).await.map_err(|_| silent())?
     }
 
     /// `None` once the connection is lost.
     pub async fn next(&mut self) -> Result<Option<Announcement>> {
-        let heard = self.0.try_recv().await?;
-        Ok(heard.map(|heard| Announcement { finished: heard.payload().parse().ok() }))
+        loop {
+            if let Ok(heard) = timeout(Self::PATIENCE, self.0.try_recv()).await {
+                return Ok(heard?.map(|it| Announcement { finished: it.payload().parse().ok() }));
+            }
+            let check = sqlx::query_scalar!("SELECT 1").fetch_all(&mut self.0);
+            timeout(Self::PATIENCE, check).await.map_err(|_| silent())??;
+        }
     }
 }

@@ -8,9 +8,10 @@ pub mod cluster;
 mod columns;
 pub mod commits;
 mod compose;
-mod connect;
+mod db;
 pub mod dreams;
 pub mod epochs;
+pub mod files;
 pub mod idempotency;
 pub mod jobs;
 pub mod keys;
@@ -25,19 +26,16 @@ pub mod screening;
 pub mod search;
 pub mod sessions;
 pub mod sign_ins;
-
+mod snapshots;
 pub mod steps;
 pub mod summaries;
 pub mod turns;
 pub mod usage;
 
-pub use connect::{
-    OpenError, is_deadlock, is_duplicate, is_orphan, is_transient, open, ping, promptly,
-    was_rolled_back,
+pub use db::{
+    Connection, Db, OpenError, Tx, is_deadlock, is_duplicate, is_orphan, is_out_of_space,
+    is_read_only, is_transient, open, ping, promptly, was_rolled_back,
 };
-pub use sqlx::{Error as StoreError, PgExecutor as Executor, PgPool as Db};
-
-/// A function that takes one must run inside the caller's transaction.
-pub type Tx = sqlx::PgTransaction<'static>;
+pub use sqlx::{Error as StoreError, PgExecutor as Executor};
 
 type Result<T> = std::result::Result<T, StoreError>;

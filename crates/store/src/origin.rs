@@ -1,48 +1,104 @@
-//! The origin of each bot's memory: git objects, the head, and the head's files.
+//! The origin of each bot's memory: git objects and the head.
 
-use soulkeep_core::history::{FileEntry, GitObject, ObjectId, ObjectKind, Origin, Push};
+use soulkeep_core::history::{
+    FileEntry, GitObject, ObjectId, ObjectKind, Origin, Push, StoredTree,
+};
 use soulkeep_core::ids::BotId;
 use soulkeep_core::scan::Screening;
+use soulkeep_core::selection::Selection;
 use soulkeep_core::warning::Warning;
+use soulkeep_core::{findings, layout};
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use crate::columns::{checked, each};
+use crate::columns::{checked, checked_nullable, each};
 use crate::compose::compose;
-use crate::{Executor, Result, Tx, commits, screening};
+use crate::{Executor, Result, Tx, commits, files, screening};
 
 /// A bot's memory, as of one moment.
 pub struct Head {
     pub origin: Origin,
+    /// The same for as long as the shared files are.
+    pub shared_head: String,
     pub files: Vec<FileEntry>,
     pub screening: Screening,
 }
 
-/// If the head is still `known`, its files are not read.
+/// The shared files are left out if they are still those of `known`, an earlier `shared_head`.
 pub async fn head(
     db: impl Executor<'_>,
     bot: BotId,
-    known: Option<ObjectId>,
+    selection: &Selection,
+    known: Option<&str>,
 ) -> Result<Option<Head>> {
+    let (firsts, lasts) = files::ranges(selection);
     let row = sqlx::query!(
-        r#"SELECT head, version,
-             ARRAY(SELECT (path, blob, bytes) FROM files WHERE bot_id = $1 AND head IS DISTINCT FROM $2) AS "files!: Vec<(String, String, i64)>",
+        r#"SELECT head, version, shared_head,
+             ARRAY(
+                 SELECT (path, blob, bytes) FROM unnest($3::text[], $4::text[]) AS r(first, last), LATERAL (
+                     SELECT path, blob, bytes FROM files WHERE bot_id = $1 AND person BETWEEN first AND last
+                       AND (first <> '' OR shared_head IS DISTINCT FROM $2) OFFSET 0
+                 ) f
+             ) AS "files!: Vec<(String, String, i64)>",
              ARRAY(SELECT (digest, trusted_by IS NOT NULL) FROM screened_content WHERE bot_id = $1) AS "screened!: Vec<(String, bool)>"
          FROM bots WHERE id = $1"#,
         bot.uuid(),
-        known.map(String::from),
+        known,
+        firsts as _,
+        lasts as _,
     )
     .fetch_optional(db)
     .await?;
     let Some(row) = row else { return Ok(None) };
-    let entry = |(path, blob, bytes): (String, String, i64)| {
-        Ok(FileEntry { path: checked(path)?, blob: checked(blob)?, bytes: bytes.unsigned_abs() })
-    };
     Ok(Some(Head {
         origin: Origin { head: checked(row.head)?, version: row.version },
-        files: row.files.into_iter().map(entry).collect::<Result<_>>()?,
+        shared_head: row.shared_head,
+        files: row.files.into_iter().map(files::entry).collect::<Result<_>>()?,
         screening: screening::of(row.screened),
     }))
+}
+
+pub async fn current(db: impl Executor<'_>, bot: BotId) -> Result<Option<Origin>> {
+    sqlx::query!("SELECT head, version FROM bots WHERE id = $1", bot.uuid())
+        .try_map(|row| Ok(Origin { head: checked(row.head)?, version: row.version }))
+        .fetch_optional(db)
+        .await
+}
+
+/// Each of `ids`, from the last tree before it that is stored whole or is among `known`.
+pub async fn trees(
+    db: impl Executor<'_>,
+    bot: BotId,
+    ids: &[ObjectId],
+    known: &[ObjectId],
+) -> Result<Vec<StoredTree>> {
+    let rows = sqlx::query!(
+        r#"WITH RECURSIVE chain AS (
+             SELECT id, base, data, 0 AS back FROM git_objects WHERE bot_id = $1 AND id = ANY($2)
+             UNION ALL
+             SELECT id, o.base, o.data, back + 1 FROM chain,
+             LATERAL (SELECT base, data FROM git_objects WHERE bot_id = $1 AND id = chain.base LIMIT 1) o
+             WHERE chain.base <> ALL($3)
+         ) SELECT id AS "id!", base, data AS "data!" FROM chain ORDER BY id, back DESC"#,
+        bot.uuid(),
+        &each(ids, ObjectId::to_string),
+        &each(known, ObjectId::to_string),
+    )
+    .fetch_all(db)
+    .await?;
+    let mut trees: Vec<StoredTree> = Vec::new();
+    for row in rows {
+        let id = checked(row.id)?;
+        match trees.last_mut().filter(|tree| tree.id == id) {
+            Some(tree) => tree.steps.push(row.data),
+            None => trees.push(StoredTree {
+                id,
+                base: checked_nullable(row.base)?,
+                steps: vec![row.data],
+            }),
+        }
+    }
+    Ok(trees)
 }
 
 pub async fn blobs(
@@ -74,8 +130,8 @@ impl Download {
     /// The next objects, bounded in number and bytes. Empty at the end.
     pub async fn next_page(&mut self, db: impl Executor<'_>, bot: BotId) -> Result<Vec<GitObject>> {
         let rows = sqlx::query!(
-            "SELECT version, id, kind, data FROM (
-                 SELECT version, id, kind, data, sum(octet_length(data)) OVER (ORDER BY version, id) - octet_length(data) AS earlier
+            "SELECT version, id, kind, data, base FROM (
+                 SELECT version, id, kind, data, base, sum(octet_length(data)) OVER (ORDER BY version, id) - octet_length(data) AS earlier
                  FROM git_objects WHERE bot_id = $1 AND (version, id) > ($2, $3) AND version <= $4
                  ORDER BY version, id LIMIT 5000
              ) page WHERE earlier < 16000000 ORDER BY version, id",
@@ -95,7 +151,8 @@ impl Download {
                 2 => ObjectKind::Tree,
                 _ => ObjectKind::Blob,
             };
-            Ok(GitObject { id: checked(row.id)?, kind, data: row.data })
+            let base = checked_nullable(row.base)?;
+            Ok(GitObject { id: checked(row.id)?, kind, data: row.data, base })
         });
         objects.collect()
     }
@@ -108,13 +165,15 @@ pub struct PendingPush {
     pub warnings: Vec<Option<Warning>>,
 }
 
-const OBJECTS_AT_A_TIME: usize = 200;
+/// Sending a statement must not take so long that its connection passes for silent.
+const BYTES_AT_A_TIME: usize = 4 << 20;
+const OBJECTS_AT_A_TIME: usize = 5_000;
 
 macro_rules! insert_objects {
     ($condition:literal => $($then:tt)*) => {
         compose!(@ [
-            "INSERT INTO git_objects (bot_id, version, id, kind, data)
-             SELECT $1, $2, * FROM unnest($3::text[], $4::smallint[], $5::bytea[])",
+            "INSERT INTO git_objects (bot_id, version, id, kind, data, base)
+             SELECT $1, $2, * FROM unnest($3::text[], $4::smallint[], $5::bytea[], $6::text[])",
             $condition,
             " ON CONFLICT DO NOTHING"
         ] $($then)*)
@@ -129,76 +188,109 @@ pub async fn push(
     PendingPush { push, warnings }: &PendingPush,
 ) -> Result<Option<Origin>> {
     let (commits, paths) = commits::index_rows(&push.commits);
-    let (first, rest) = push.objects.split_at(push.objects.len().min(OBJECTS_AT_A_TIME));
     let origin = Origin { head: push.head, version: version + 1 };
-    let (ids, kinds, data) = object_columns(first);
+    let mut rest = push.objects.as_slice();
+    let first = Objects::take(&mut rest);
+    let changed = Vec::from_iter(push.written.iter().map(|file| &file.path).chain(&push.removed));
     let moved = compose!(
         [
-            "WITH moved AS (
-             UPDATE bots SET head = $6, version = $2, commit_count = commit_count + jsonb_array_length($7)
-             WHERE id = $1 AND version = $2::bigint - 1 RETURNING commit_count - jsonb_array_length($7) AS before
+            "WITH changed AS (
+             SELECT * FROM unnest($10::text[], $11::text[], $12::text[], $13::bigint[], $14::jsonb[], $15::smallint[], $16::bool[])
+                 AS c(person, path, blob, bytes, warning, rank, is_odd)
+         ), moved AS (
+             UPDATE bots SET head = $7, version = $2, commit_count = commit_count + jsonb_array_length($8),
+                 shared_head = CASE WHEN '' = ANY($10) THEN $7 ELSE shared_head END
+             WHERE id = $1 AND version = $2::bigint - 1 RETURNING commit_count - jsonb_array_length($8) AS before
          ), objects AS (",
             insert_objects!(" WHERE EXISTS (SELECT FROM moved)"),
-            "), removed AS (DELETE FROM files WHERE bot_id = $1 AND path = ANY($9) AND EXISTS (SELECT FROM moved)),
-         written AS (
-             INSERT INTO files (bot_id, path, blob, bytes, warning)
-             SELECT $1, f.* FROM moved, unnest($10::text[], $11::text[], $12::bigint[], $13::jsonb[]) f
-             ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, bytes = excluded.bytes, warning = excluded.warning
+            "), removed AS (
+             DELETE FROM files WHERE ctid = ANY(ARRAY(
+                 SELECT f.ctid FROM moved, changed c,
+                 LATERAL (SELECT ctid FROM files WHERE bot_id = $1 AND person = c.person AND path = c.path LIMIT 1) f
+                 WHERE c.blob IS NULL
+             ))
+         ), written AS (
+             INSERT INTO files (bot_id, person, path, blob, bytes, warning, rank, is_odd)
+             SELECT $1, changed.* FROM moved, changed WHERE blob IS NOT NULL
+             ON CONFLICT (bot_id, person, path) DO UPDATE SET blob = excluded.blob, bytes = excluded.bytes, warning = excluded.warning
+         ), unindexed AS (
+             INSERT INTO unindexed_files (bot_id, person, path, version) SELECT $1, person, path, $2 FROM moved, changed
+             ON CONFLICT (bot_id, person, path) DO UPDATE SET version = excluded.version
          ), paths AS (
-             INSERT INTO commit_paths (bot_id, seq, path, renamed_from, blob, bytes, earlier)
-             SELECT $1, before + n, path, renamed_from, blob, bytes, earlier
-             FROM moved, jsonb_to_recordset($8) AS p(n bigint, path text, renamed_from text, blob text, bytes bigint, earlier text[])
+             INSERT INTO commit_paths (bot_id, seq, path, person, renamed_from, blob, bytes, earlier)
+             SELECT $1, before + n, path, person, renamed_from, blob, bytes, earlier
+             FROM moved, jsonb_to_recordset($9) AS p(n bigint, path text, person text, renamed_from text, blob text, bytes bigint, earlier text[])
          ), listed AS (
              INSERT INTO commits (bot_id, seq, id, time, message, cause)
              SELECT $1, before + n, id, to_timestamp(time), message, cause
-             FROM moved, jsonb_to_recordset($7) AS c(n bigint, id text, time bigint, message text, cause jsonb)
+             FROM moved, jsonb_to_recordset($8) AS c(n bigint, id text, time bigint, message text, cause jsonb)
          ) SELECT FROM moved"
         ],
         bot.uuid(),
         origin.version,
-        &ids,
-        &kinds,
-        data as _,
+        &first.ids,
+        &first.kinds,
+        first.data as _,
+        first.bases as _,
         push.head.to_string(),
         commits,
         paths,
-        each(&push.removed, |path| path.as_str()) as _,
-        each(&push.written, |file| file.path.as_str()) as _,
+        &each(&changed, |path| files::person_of(path)),
+        each(&changed, |path| path.as_str()) as _,
+        // These end before the removed paths, for which `unnest` gives NULL.
         &each(&push.written, |file| file.blob.to_string()),
         &each(&push.written, |file| file.bytes as i64),
         each(warnings, |warning| warning.as_ref().map(Json)) as _,
+        &each(&push.written, |file| layout::rank(&file.path)),
+        &each(&push.written, |file| findings::is_odd(&file.path)),
     )
     .execute(&mut **tx)
     .await?;
     if moved.rows_affected() == 0 {
         return Ok(None);
     }
-    for objects in rest.chunks(OBJECTS_AT_A_TIME) {
-        let (ids, kinds, data) = object_columns(objects);
-        compose!([insert_objects!("")], bot.uuid(), origin.version, &ids, &kinds, data as _)
-            .execute(&mut **tx)
-            .await?;
+    while !rest.is_empty() {
+        let Objects { ids, kinds, data, bases } = Objects::take(&mut rest);
+        compose!(
+            [insert_objects!("")],
+            bot.uuid(),
+            origin.version,
+            &ids,
+            &kinds,
+            data as _,
+            bases as _
+        )
+        .execute(&mut **tx)
+        .await?;
     }
     Ok(Some(origin))
 }
 
-fn object_columns(objects: &[GitObject]) -> (Vec<String>, Vec<i16>, Vec<&[u8]>) {
-    objects
-        .iter()
-        .map(|object| (object.id.to_string(), object.kind as i16, &*object.data))
-        .collect()
+/// The columns of as many objects as one statement takes.
+struct Objects<'a> {
+    ids: Vec<String>,
+    kinds: Vec<i16>,
+    data: Vec<&'a [u8]>,
+    bases: Vec<Option<String>>,
 }
 
-/// About the files of the head whose text rests on a guess.
-pub async fn file_warnings(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Warning>> {
-    let rows = sqlx::query_scalar!(
-        r#"SELECT warning AS "warning!: Json<Warning>" FROM files
-         WHERE bot_id = $1 AND warning IS NOT NULL"#,
-        bot.uuid(),
-    )
-    .fetch_all(db)
-    .await?;
-    Ok(rows.into_iter().map(|row| row.0).collect())
+impl<'a> Objects<'a> {
+    fn take(rest: &mut &'a [GitObject]) -> Self {
+        let mut bytes = 0;
+        let is_last = |object: &GitObject| {
+            bytes += object.data.len();
+            bytes >= BYTES_AT_A_TIME
+        };
+        let count = rest.iter().position(is_last).map_or(rest.len(), |at| at + 1);
+        let objects;
+        (objects, *rest) = rest.split_at(count.min(OBJECTS_AT_A_TIME));
+        Self {
+            ids: each(objects, |object| object.id.to_string()),
+            kinds: each(objects, |object| object.kind as i16),
+            data: each(objects, |object| &*object.data),
+            bases: each(objects, |object| object.base.map(String::from)),
+        }
+    }
 }
 
 pub async fn record_events(tx: &mut Tx, bot: BotId, events: &[Warning]) -> Result<()> {

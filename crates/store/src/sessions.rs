@@ -13,8 +13,9 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::bots::Bot;
-use crate::columns::{checked, checked_nullable, each, from_text, to_text, usage_of};
+use crate::columns::{checked, checked_nullable, each, from_text, usage_of};
 use crate::keys::Key;
+use crate::snapshots::{self, Shared};
 use crate::turns::Failure;
 use crate::{Executor, Result, StoreError, Tx};
 
@@ -157,10 +158,13 @@ pub async fn open(
     setup: &Setup,
     snapshot: &Snapshot,
 ) -> Result<Session> {
-    let id = SessionId::generate();
+    let (id, shared) = (SessionId::generate(), Shared::of(bot, snapshot)?);
     let mut opened = sessions!(
         "WITH met AS (INSERT INTO people (bot_id, id) SELECT $2, $5::text WHERE $5 IS NOT NULL ON CONFLICT DO NOTHING),
-         first AS (INSERT INTO epochs (session_id, number, snapshot, first_seq, own_seq) VALUES ($1, 1, $13, 0, 0))
+         shared AS (
+             INSERT INTO snapshots (bot_id, digest, content)
+             SELECT $2, $16, $13 FROM pg_advisory_xact_lock_shared(16, hashtext($16) & 255) ON CONFLICT DO NOTHING
+         ), first AS (INSERT INTO epochs (session_id, number, digest, commit, first_seq, own_seq) VALUES ($1, 1, $16, $15, 0, 0))
          INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions, project, personality, told_personality,
              chat, circle, platform, platform_hint, reads, noticed_seq)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9, $10, $11, $12, $14,
@@ -178,9 +182,10 @@ pub async fn open(
         setup.scope().unwrap_or(Scope::Anonymous(id)).to_string(),
         setup.platform,
         setup.platform_hint,
-        to_text(snapshot)?,
+        shared.content,
         Json(&snapshot.shown) as _,
         snapshot.commit.to_string(),
+        shared.digest,
     )
     // Reading to the end waits for the commit, which the first row does not.
     .fetch_all(db)
@@ -311,10 +316,14 @@ pub async fn list_with(
 }
 
 pub async fn delete(tx: &mut Tx, id: SessionId) -> Result<()> {
-    sqlx::query!("DELETE FROM sessions WHERE id = $1", id.uuid(),)
-        .execute(&mut **tx)
-        .await
-        .map(drop)
+    let digests = sqlx::query_scalar!(
+        r#"WITH gone AS (DELETE FROM sessions WHERE id = $1)
+         SELECT digest AS "digest!" FROM (SELECT digest FROM epochs WHERE session_id = $1 OFFSET 0) own WHERE digest IS NOT NULL"#,
+        id.uuid(),
+    )
+    .fetch_all(&mut **tx)
+    .await?;
+    snapshots::release(tx, &digests).await
 }
 
 /// Adds the cost of a model call that is no step of a turn.

@@ -5,7 +5,11 @@ mod runs;
 mod source;
 mod split;
 
+use runs::Run;
 pub use source::{Source, with_note};
+
+/// Markdown that would grow more than this is sent as it was written.
+const MOST_GROWTH: usize = 6;
 
 /// Platforms refuse an empty message.
 pub const NOTHING: &str = "…";
@@ -38,7 +42,10 @@ pub struct Dialect {
 
 impl Dialect {
     pub fn render(&self, markdown: &str) -> Vec<String> {
-        let parts = split::pack(&runs::parse(markdown, self.syntax), self);
+        let plain = || vec![Run { text: markdown.replace('\0', ""), spans: Vec::new() }];
+        let runs =
+            runs::parse(markdown, self.syntax, MOST_GROWTH * markdown.len() + 4 * self.limit);
+        let parts = split::pack(&runs.unwrap_or_else(plain), self);
         if parts.is_empty() { vec![NOTHING.into()] } else { parts }
     }
 

@@ -51,7 +51,8 @@ impl Run {
     }
 }
 
-pub fn parse(markdown: &str, syntax: Syntax) -> Vec<Run> {
+/// `None` if the runs would take more than `room` bytes.
+pub fn parse(markdown: &str, syntax: Syntax, room: usize) -> Option<Vec<Run>> {
     let mut writer = Writer {
         syntax,
         runs: Vec::new(),
@@ -61,6 +62,7 @@ pub fn parse(markdown: &str, syntax: Syntax) -> Vec<Run> {
         newlines: 0,
         after_bullet: false,
         code: None,
+        bytes: 0,
     };
     let options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES;
     for (event, before) in Source::new(markdown).events(options) {
@@ -79,8 +81,11 @@ pub fn parse(markdown: &str, syntax: Syntax) -> Vec<Run> {
             }
             _ => {}
         }
+        if writer.bytes > room {
+            return None;
+        }
     }
-    writer.runs
+    Some(writer.runs)
 }
 
 /// What the end of a tag has to do.
@@ -101,6 +106,8 @@ struct Writer {
     after_bullet: bool,
     /// The code block being read.
     code: Option<Run>,
+    /// The size of `runs`, with their markup.
+    bytes: usize,
 }
 
 impl Writer {
@@ -293,9 +300,14 @@ impl Writer {
         }
         self.after_bullet = false;
         let text = "\n".repeat(std::mem::take(&mut self.newlines)) + &text.replace('\0', "");
+        self.bytes += text.len();
         match self.runs.last_mut() {
             Some(run) if run.spans == self.spans => run.text.push_str(&text),
-            _ => self.runs.push(Run { text, spans: self.spans.clone() }),
+            _ => {
+                self.bytes +=
+                    self.spans.iter().map(|it| it.open.len() + it.close.len()).sum::<usize>();
+                self.runs.push(Run { text, spans: self.spans.clone() });
+            }
         }
     }
 }

@@ -10,6 +10,9 @@ use pulldown_cmark::{CodeBlockKind, CowStr, Event, Options, Parser, Tag, TagEnd}
 /// Rare punctuation. The first that the text does not hold is its padding.
 const PADDINGS: std::ops::RangeInclusive<char> = '\u{2e00}'..='\u{2e2e}';
 
+/// What even the shortest text may add.
+const ALLOWANCE: usize = 500;
+
 pub struct Source {
     padded: String,
     padding: Option<char>,
@@ -36,9 +39,14 @@ impl Source {
         Self { padded: padded + rest, padding }
     }
 
-    /// Each event, with the source that precedes it.
-    pub fn events(&self, options: Options) -> impl Iterator<Item = (Event<'_>, &str)> {
-        Parser::new_ext(&self.padded, options).into_offset_iter().map(|(mut event, range)| {
+    /// Each event, with the source that precedes it. Together they are never much larger than the
+    /// source: tables that would be are left as text, and links lose an address repeated too often.
+    pub fn events(&self, mut options: Options) -> impl Iterator<Item = (Event<'_>, &str)> {
+        if missing_cells(&self.padded) > ALLOWANCE + self.padded.len() / 4 {
+            options.remove(Options::ENABLE_TABLES);
+        }
+        let mut room = 8 * ALLOWANCE + 2 * self.padded.len();
+        Parser::new_ext(&self.padded, options).into_offset_iter().map(move |(mut event, range)| {
             match &mut event {
                 Event::Text(text)
                 | Event::Code(text)
@@ -47,7 +55,15 @@ impl Source {
                 | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(text))) => self.unpad(text),
                 Event::Start(
                     Tag::Link { dest_url, title, .. } | Tag::Image { dest_url, title, .. },
-                ) => [dest_url, title].into_iter().for_each(|text| self.unpad(text)),
+                ) => {
+                    for text in [dest_url, title] {
+                        match room.checked_sub(text.len()) {
+                            Some(left) => room = left,
+                            None => *text = "".into(),
+                        }
+                        self.unpad(text);
+                    }
+                }
                 _ => {}
             }
             (event, self.padded.get(..range.start).unwrap_or_default())
@@ -72,6 +88,26 @@ pub fn with_note(markdown: &str, note: &str) -> String {
         }
         _ => joined,
     }
+}
+
+/// At least as many as the parser would add to fill up short rows, which it does before it gives
+/// any event.
+fn missing_cells(markdown: &str) -> usize {
+    let (mut columns, mut missing) = (0, 0_usize);
+    for line in markdown.split('\n') {
+        if line.trim_matches([' ', '\t']).is_empty() || line == "\r" {
+            columns = 0;
+        }
+        for row in line.split('\r').filter(|row| !row.is_empty()) {
+            let cells = row.trim().trim_matches('|').matches('|').count() + 1;
+            missing = missing.saturating_add(columns.max(cells) - cells);
+            if row.contains('-') && row.chars().all(|c| "|-:>".contains(c) || c.is_whitespace()) {
+                columns =
+                    columns.max(row.split('|').filter(|cell| cell.contains(['-', ':'])).count());
+            }
+        }
+    }
+    missing
 }
 
 fn needs_padding(before: &str, run: &str, after: &str) -> bool {

@@ -150,6 +150,7 @@ pub(super) fn required(name: &str, value: Option<&str>) -> Result<Prose, String>
 fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T, BadCall> {
     let refuse = |why: String| BadCall::Arguments(excerpt(&why, 400).replace('\0', "\u{fffd}"));
     let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
+    crate::json::check_size(arguments.as_bytes()).map_err(|why| refuse(why.0))?;
     let mut object: serde_json::Map<String, serde_json::Value> =
         serde_json::from_str(arguments).map_err(|error| refuse(error.to_string()))?;
     // Some models fill in every argument, with nothing where they mean none.

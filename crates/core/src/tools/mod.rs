@@ -18,6 +18,7 @@ pub use project::ProjectNeed;
 pub use reads::Reads;
 
 use crate::access::{Operation, Rights, Verdict};
+use crate::capacity::{Full, RootLimits};
 use crate::history::Change;
 use crate::layout::{Pinned, in_project};
 use crate::limits::Limits;
@@ -26,7 +27,7 @@ use crate::pinned::readable;
 use crate::scan::{self, Clearance, Screening, withheld_line};
 use crate::skills::{Skill, is_skill};
 use crate::text::Document;
-use crate::tree::{RootLimits, Tree};
+use crate::tree::{Tree, TreeError};
 
 /// Everything that a tool may consult.
 pub struct Workspace<'a> {
@@ -52,6 +53,8 @@ pub struct Outcome {
     pub edit: Option<Edit>,
     /// What this call showed the session.
     pub reads: Reads,
+    /// Set if it was refused for want of room.
+    pub full: Option<Full>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -97,6 +100,10 @@ impl Call {
             | Self::Move(call::MoveArguments { from: path, .. }) => vec![path.clone()],
             Self::List(_) | Self::Delete(_) => Vec::new(),
         }
+    }
+
+    pub fn may_write(&self) -> bool {
+        !matches!(self, Self::Read(_) | Self::List(_))
     }
 
     pub fn run(&self, workspace: &Workspace<'_>) -> Outcome {
@@ -196,7 +203,13 @@ impl Workspace<'_> {
             self.keep_dream_within_limit(change)?;
             needs_review |= self.rights.decide(Operation::Write, &change.path) == Verdict::Propose;
         }
-        self.tree.admit(&changes, self.capacity).map_err(|error| format!("{error}."))?;
+        match self.tree.admit(&changes, self.capacity) {
+            Err(TreeError::Full(full)) => {
+                let refusal = Outcome::refusal(format!("{full}."));
+                return Ok(Outcome { full: Some(full), ..refusal });
+            }
+            admitted => admitted.map_err(|error| format!("{error}."))?,
+        }
         let text = if needs_review {
             "Not saved yet: this change is waiting for an admin's review. Do not repeat it."
                 .to_owned()

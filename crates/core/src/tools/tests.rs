@@ -25,7 +25,7 @@ impl Fixture {
             tree: &self.tree,
             rights: &self.rights,
             limits: &Limits { memory: CharLimit::try_from(500).unwrap(), ..Limits::default() },
-            capacity: RootLimits { files: 100, bytes: 1 << 20 },
+            capacity: RootLimits::default(),
             reads: &self.reads,
             page_chars: 1000,
             screening: &Screening::default(),

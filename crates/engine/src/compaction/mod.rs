@@ -3,6 +3,7 @@
 mod background;
 mod piece;
 mod plan;
+mod stale;
 mod summary;
 
 use std::sync::Arc;
@@ -11,12 +12,10 @@ use std::time::Duration;
 pub(crate) use background::AwaitedLanes;
 pub(crate) use piece::{Declined, NoSummary, Summariser};
 pub(crate) use plan::{Plan, Reason, has_idled, is_full};
-use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Prose;
 use soulkeep_core::text::{estimate_tokens, grouped};
 use soulkeep_store::Db;
 use soulkeep_store::Tx;
-use soulkeep_store::bots::Bot;
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::sessions::{self, Session};
 
@@ -31,9 +30,7 @@ use crate::sessions::SessionView;
 use crate::sessions::Sessions;
 use crate::sessions::Snapshots;
 use crate::tools::Tools;
-use crate::{Code, Error, Kind, Result, lookup};
-
-const SESSIONS_AT_A_TIME: i64 = 200;
+use crate::{Code, Error, Result, lookup};
 
 pub struct Compaction {
     pub(crate) db: Db,
@@ -73,37 +70,6 @@ impl Compaction {
         match &after.session.compaction_error {
             Some(failure) => Err(Error::recorded(failure)),
             None => self.sessions.view(after).await,
-        }
-    }
-
-    /// Queues a compaction in each of the bot's stale sessions, and names them.
-    pub async fn request_for_stale(self: &Arc<Self>, bot: &Bot) -> Result<Vec<SessionId>> {
-        let (mut queued, mut before) = (Vec::new(), None);
-        loop {
-            let sessions =
-                sessions::list(&self.db, bot.id, None, before, SESSIONS_AT_A_TIME).await?;
-            let Some(last) = sessions.last() else { return Ok(queued) };
-            before = Some(last.id);
-            for view in self
-                .snapshots
-                .with_staleness(bot, sessions)
-                .await?
-                .iter()
-                .filter(|view| !view.stale.is_empty())
-            {
-                match self
-                    .queue_compaction(Job::new(
-                        bot.id,
-                        view.session.id.uuid(),
-                        Work::Compact { summary: None, in_background: true },
-                    ))
-                    .await
-                {
-                    Ok(()) => queued.push(view.session.id),
-                    Err(error) if matches!(error.kind(), Kind::NotFound | Kind::Busy) => {}
-                    Err(error) => return Err(error),
-                }
-            }
         }
     }
 
@@ -191,6 +157,9 @@ impl Worker for Compaction {
     type Known = ();
 
     async fn work(self: &Arc<Self>, job: &Job, _: Option<()>) -> Result<()> {
+        if let Work::CompactStale { before } = job.work {
+            return Box::pin(self.go_on_with_stale(job, before)).await;
+        }
         let _share = match self.wait_in_background(job).await? {
             Waited::Start(share) => share,
             Waited::HandBack => return self.queue.postpone(job, Duration::ZERO).await,
@@ -208,6 +177,10 @@ impl Worker for Compaction {
     }
 
     async fn fail(&self, job: &Job, error: &Error) -> Result<()> {
+        if matches!(job.work, Work::CompactStale { .. }) {
+            tracing::warn!("the older stale sessions were not compacted: {error}");
+            return self.queue.close(job).await;
+        }
         self.finish(self.note_failure(job, error).await?, job).await
     }
 }

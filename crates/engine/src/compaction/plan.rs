@@ -205,7 +205,7 @@ impl Plan {
             own_seq: session.length,
             created_at: Utc::now(),
         };
-        epochs::open(tx, session.id, &epoch).await?;
+        epochs::open(tx, session.bot_id, session.id, &epoch).await?;
         if !self.refused.is_empty() {
             refusals::mark_messages(tx, session.id, &self.refused).await?;
         }

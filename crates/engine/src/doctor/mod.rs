@@ -2,13 +2,13 @@
 
 mod channels;
 mod dreams;
+mod files;
 
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::json;
 use soulkeep_core::doctor::{self, Diagnosis};
-use soulkeep_core::findings;
 use soulkeep_core::layout;
 use soulkeep_core::names::Slug;
 use soulkeep_core::path::MemoryPath;
@@ -23,7 +23,7 @@ use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs;
 use soulkeep_store::sessions::Setup;
-use soulkeep_store::{origin, projects, proposals, screening, sessions};
+use soulkeep_store::{projects, proposals, screening, sessions};
 use utoipa::ToSchema;
 
 use crate::access::Caller;
@@ -32,10 +32,12 @@ use crate::gateway::Models;
 use crate::gateway::{Gateway, ModelHandle, Purpose};
 use crate::memory::Files;
 use crate::memory::Memory;
+use crate::page::{Cursor, Page, Paging};
 use crate::projects::Projects;
 use crate::sessions::Snapshots;
 use crate::{Code, Error, Result};
 
+const PEOPLE_EXAMINED: usize = 1_000;
 const SESSIONS_EXAMINED: i64 = 500;
 const PROJECTS_EXAMINED: i64 = 50;
 
@@ -66,9 +68,26 @@ pub struct Doctor {
 }
 
 impl Doctor {
-    /// `call_model` makes one small request to the bot's model.
-    pub async fn examine(&self, bot: &Bot, call_model: bool) -> Result<Vec<Diagnosis>> {
-        let mut warnings = self.examine_root(bot).await?;
+    /// A page covers some people's profiles, and the first also all the rest. `call_model` makes one
+    /// small request to the bot's model.
+    pub async fn examine(
+        &self,
+        bot: &Bot,
+        call_model: bool,
+        paging: &Paging,
+    ) -> Result<Page<Diagnosis>> {
+        let after = paging.position::<Cursor>()?;
+        let Page { items: mut warnings, next_cursor } =
+            self.examine_files(bot, after.as_ref(), paging.size_or(PEOPLE_EXAMINED)?).await?;
+        if after.is_none() {
+            warnings.extend(self.examine_quotas(bot).await?);
+            warnings.extend(self.examine_rest(bot, call_model).await?);
+        }
+        Ok(Page { items: doctor::report(warnings), next_cursor })
+    }
+
+    async fn examine_rest(&self, bot: &Bot, call_model: bool) -> Result<Vec<Warning>> {
+        let mut warnings = Vec::new();
         warnings.extend(self.snapshots.fresh(bot, &Setup::default()).await?.warnings);
         for project in projects::list(&self.db, Some(&[bot.id]), "", PROJECTS_EXAMINED).await? {
             let setup = Setup { project: Some(project.name.clone()), ..Setup::default() };
@@ -127,25 +146,6 @@ impl Doctor {
             Ok(_) => {}
             Err(error) => warnings.push(Warning::new("no_model", error.detail)),
         }
-        Ok(doctor::report(warnings))
-    }
-
-    async fn examine_root(&self, bot: &Bot) -> Result<Vec<Warning>> {
-        let mut locked = self.memory.lock(bot).await?;
-        let (screening, limits) = (locked.screening.clone(), bot.limits);
-        locked.load(&doctor::needs(&locked.tree)).await?;
-        let mut warnings = locked
-            .run_blocking(move |tree| {
-                let by_name = findings::of_names(tree).into_iter().map(|(_, warning)| warning);
-                doctor::examine(tree, &limits, &screening)
-                    .into_iter()
-                    .chain(by_name)
-                    .collect::<Vec<_>>()
-            })
-            .await?;
-        warnings.append(&mut locked.warnings);
-        warnings.extend(origin::file_warnings(&self.db, bot.id).await?);
-        warnings.extend(origin::recent_events(&self.db, bot.id).await?);
         Ok(warnings)
     }
 

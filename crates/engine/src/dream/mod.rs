@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use schedule::dream_alike;
 use soulkeep_core::history::{Cause, ObjectId};
+use soulkeep_core::selection::Selection;
 use soulkeep_store::Db;
 use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
@@ -24,6 +25,7 @@ use crate::access::Caller;
 use crate::gateway::Gateway;
 use crate::gateway::Models;
 use crate::mcp::McpServers;
+use crate::memory::Look;
 use crate::memory::{Diff, History, LockedMemory, Memory, Staged, retrying};
 use crate::metrics::Metrics;
 use crate::page::{Page, Paging};
@@ -140,7 +142,7 @@ impl Dreams {
         if run.status != DreamStatus::Done {
             return Err(not_done());
         }
-        let mut locked = self.memory.lock(bot).await?;
+        let mut locked = self.memory.lock(bot, Selection::NOBODY, Look::Whole).await?;
         let (changes, message) = match run.commit {
             Some(commit) => locked.reversal(&commit.into()).await?,
             None => Default::default(),
@@ -169,7 +171,7 @@ impl Undo {
         Ok(())
     }
 
-    pub async fn publish(mut self) -> DreamUndone {
+    pub async fn publish(self) -> DreamUndone {
         let commit = self.staged.commit();
         self.locked.publish(self.staged).await;
         DreamUndone { run: Dream { status: DreamStatus::Undone, ..self.run }, commit }

@@ -18,7 +18,7 @@ use super::Dreams;
 use super::task::DreamTask;
 use super::working_copy::{Edits, WorkingCopy};
 use crate::gateway::Purpose;
-use crate::memory::retrying;
+use crate::memory::{Look, retrying};
 use crate::{Code, Error, Result, lookup};
 
 const LOGGED_STEPS: usize = 30;
@@ -119,18 +119,12 @@ impl Run<'_> {
             if audience == Audience::Group { SessionKind::Group } else { SessionKind::Direct };
         let setup = Setup { kind, person: rights.person().cloned(), ..Setup::default() };
         let outside_tools = dreams.mcp_servers.tools(bot).await?;
-        let mut locked = dreams.memory.lock(bot).await?;
+        let mut view = dreams.memory.read(bot, rights.selection(), Look::Selected).await?;
         let snapshot =
-            dreams.snapshots.assemble(&mut locked, bot, &setup, Vec::new(), outside_tools).await?;
-        let (base_seq, tree) = (locked.resolve(&Revision::HEAD).await?.seq, locked.tree.clone());
-        let mut tool_context = dreams.tools.context(
-            bot,
-            rights.clone(),
-            snapshot.shown.clone(),
-            locked.screening.clone(),
-            None,
-        );
-        drop(locked);
+            dreams.snapshots.assemble(&mut view, bot, &setup, Vec::new(), outside_tools).await?;
+        let (base_seq, tree) = (view.resolve(&Revision::HEAD).await?.seq, view.tree);
+        let mut tool_context =
+            dreams.tools.context(bot, rights.clone(), snapshot.shown.clone(), view.screening, None);
         tool_context.page_chars = tools::page_chars(model.window());
         let cause = Cause::by(ActorKind::Dream, bot.name.as_str());
         let mut copy = WorkingCopy {
@@ -154,6 +148,7 @@ impl Run<'_> {
         let files = copy.call("list_files", "{}").await?.text;
         let task = dream::task(&copy.rights, &files, &read.iter().map(entry).collect::<Vec<_>>());
         DreamTask::new(model, &mut copy, &mut self.record, cursor, snapshot, task).run().await?;
+        copy.check_all_saved()?;
         retrying(|| self.store(&copy, base_seq, read)).await
     }
 
@@ -168,7 +163,8 @@ impl Run<'_> {
     /// The commit, the proposals, the record and the cursor's move are one transaction.
     async fn store(&self, copy: &WorkingCopy<'_>, base_seq: i64, read: &[Summary]) -> Result<i64> {
         let Edits { log, proposals, .. } = &copy.edits;
-        let mut locked = self.dreams.memory.lock(self.bot).await?;
+        let mut locked =
+            self.dreams.memory.lock(self.bot, copy.rights.selection(), Look::Selected).await?;
         let changes = locked.replay(copy.patches(), base_seq).await?;
         // Settings may have changed since the tools judged these changes.
         let settings = self.bot_for(read).await?.settings;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use soulkeep_core::access::{Rights, Scope};
+use soulkeep_core::capacity::{Full, Holder};
 use soulkeep_core::history::{Cause, Change, FileEntry};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::tools::{Call, Edit, Outcome, Request};
@@ -12,10 +13,10 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::proposals::NewProposal;
 
 use super::Dreams;
-use crate::Result;
 use crate::memory::{FilePatch, Proposed, blocking};
 use crate::search::Searcher;
 use crate::tools::{TOO_MANY_PROPOSALS, ToolContext};
+use crate::{Code, Error, Result};
 
 pub struct WorkingCopy<'a> {
     pub dreams: &'a Dreams,
@@ -35,6 +36,9 @@ pub struct Edits {
     /// What the tools did, in their own words.
     pub log: Vec<String>,
     pub proposals: Vec<NewProposal>,
+    /// Where a change was refused for want of room, and nothing has been saved since.
+    full: Vec<Full>,
+    has_too_many_proposals: bool,
 }
 
 impl WorkingCopy<'_> {
@@ -47,6 +51,18 @@ impl WorkingCopy<'_> {
             }
             Err(bad) => Ok(Outcome::refusal(bad)),
         }
+    }
+
+    /// The history of a run that could not save must be read again.
+    pub fn check_all_saved(&self) -> Result<()> {
+        let (code, cause) = match self.edits.full.first() {
+            Some(full) => (Code::MemoryRootFull, full.to_string()),
+            None if self.edits.has_too_many_proposals => {
+                (Code::QueueFull, "too many proposals are waiting; review them first".to_owned())
+            }
+            None => return Ok(()),
+        };
+        Err(Error::new(code, format!("the Dream could not save, because {cause}")))
     }
 
     /// From the files as the run found them to the files as it leaves them.
@@ -68,6 +84,7 @@ impl WorkingCopy<'_> {
         let mut outcome;
         (outcome, self.tree) = blocking(move || (run(&tree), tree)).await?;
         self.tool_context.reads.extend(outcome.reads.clone());
+        self.edits.full.extend(outcome.full.take());
         match outcome.edit.take() {
             Some(edit) if edit.needs_review => match self
                 .dreams
@@ -81,7 +98,10 @@ impl WorkingCopy<'_> {
                     self.edits.proposals.push(*new)
                 }
                 Proposed::New(_) | Proposed::AlreadyWaiting(_) => {}
-                Proposed::TooMany => outcome = Outcome::refusal(TOO_MANY_PROPOSALS),
+                Proposed::TooMany => {
+                    self.edits.has_too_many_proposals = true;
+                    outcome = Outcome::refusal(TOO_MANY_PROPOSALS);
+                }
             },
             Some(edit) => self.apply(edit).await?,
             None => {}
@@ -97,7 +117,8 @@ impl WorkingCopy<'_> {
             self.edits.bases.entry(path.clone()).or_insert(base);
             match content {
                 Some(content) => {
-                    let blob = blob_id(&content);
+                    let (blob, holder) = (blob_id(&content), Holder::of(path.as_str()));
+                    self.edits.full.retain(|full| *full.holder() != holder);
                     self.tree.insert(FileEntry { path, blob, bytes: content.len() as u64 });
                     self.tree.supply(blob, content);
                 }

@@ -141,7 +141,7 @@ impl From<TreeError> for Error {
     fn from(error: TreeError) -> Self {
         let code = match error {
             TreeError::FileTooLarge(..) => Code::FileTooLarge,
-            TreeError::TooManyFiles(_) | TreeError::TooManyBytes(_) => Code::MemoryRootFull,
+            TreeError::Full(_) => Code::MemoryRootFull,
             TreeError::IsFolder(_) | TreeError::BelowFile(..) | TreeError::OtherSpelling(..) => {
                 Code::PathConflict
             }
@@ -155,6 +155,18 @@ impl From<StoreError> for Error {
         if store::is_deadlock(&error) {
             tracing::warn!("a transaction gave way: {error}");
             Self::new(Code::Deadlock, "other work in the database was in the way; try again")
+        } else if store::is_out_of_space(&error) {
+            tracing::error!("the database's disk is full: {error}");
+            Self::new(
+                Code::NoDatabase,
+                "the database's disk is full; make room on it, and try again",
+            )
+        } else if store::is_read_only(&error) {
+            tracing::error!("the database is read-only: {error}");
+            Self::new(
+                Code::NoDatabase,
+                "the database is read-only; its disk may be full, or it is a standby",
+            )
         } else if store::is_transient(&error) {
             tracing::warn!("the database is unavailable: {error}");
             Self::new(Code::NoDatabase, "the database is not answering; try again shortly")

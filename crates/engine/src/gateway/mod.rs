@@ -47,6 +47,8 @@ pub(crate) struct ModelHandle<'a> {
     purpose: Purpose,
     budget: Budget,
     has_begun: AtomicBool,
+    /// For a turn that got in on a full server, and must not wait behind those that filled it.
+    pub may_use_spare: bool,
 }
 
 pub(crate) struct BilledAnswer {
@@ -65,7 +67,7 @@ impl Gateway {
             Purpose::Turn | Purpose::Compaction | Purpose::Check => self.models.of(bot)?,
         };
         let (budget, has_begun) = (Budget::of(bot), AtomicBool::new(purpose == Purpose::Turn));
-        Ok(ModelHandle { gateway: self, model, purpose, budget, has_begun })
+        Ok(ModelHandle { gateway: self, model, purpose, budget, has_begun, may_use_spare: false })
     }
 
     /// Held for the whole of a job that nobody waits for, and so also bounds the memory of those.
@@ -103,7 +105,7 @@ impl ModelHandle<'_> {
         progress: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Called<BilledAnswer> {
         let Gateway { db, metrics, permits, .. } = self.gateway;
-        let _permit = permits.for_call(self.purpose).await?;
+        let _permit = permits.for_call(self.purpose, self.may_use_spare).await?;
         // After the wait, in which the calls ahead may have spent what was left.
         if !self.has_begun.load(Ordering::Relaxed) {
             self.budget.check(db).await?;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 pub use attached::{McpServer, McpServerPatch, NewMcpServer};
 
+use soulkeep_core::json;
 use soulkeep_core::metadata::disarm;
 use soulkeep_core::prompt::Snapshot;
 use soulkeep_core::text::{grouped, head};
@@ -65,6 +66,9 @@ impl McpServers {
         let Some((server, tool)) = found else {
             return Ok(Outcome::refusal("an admin has removed this tool."));
         };
+        if let Err(why) = json::check_size(arguments.as_bytes()) {
+            return Ok(Outcome::refusal(why));
+        }
         let Ok(arguments) =
             serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments })
         else {

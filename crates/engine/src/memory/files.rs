@@ -1,26 +1,22 @@
 //! A bot's files, as an admin reads and writes them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use soulkeep_core::findings;
 use soulkeep_core::history::{Change, FileEntry, ObjectId, Revision};
-use soulkeep_core::layout::Pinned;
 use soulkeep_core::limits::Limits;
 use soulkeep_core::names::CommitMessage;
-use soulkeep_core::path::{MemoryPath, fold};
+use soulkeep_core::path::MemoryPath;
 use soulkeep_core::pinned::PinnedText;
+use soulkeep_core::selection::Selection;
 use soulkeep_core::text::Document;
 use soulkeep_core::tree::Tree;
 use soulkeep_core::warning::Warning;
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
-use soulkeep_store::origin;
 
-use super::Memory;
-use super::retrying;
+use super::{Look, Memory, retrying};
 use crate::access::Caller;
-use crate::page::{Page, Paging};
 use crate::{Code, Error, Result};
 
 #[derive(Debug, Clone)]
@@ -34,16 +30,6 @@ pub struct FileInfo {
     pub chars: Option<usize>,
     pub limit: Option<usize>,
     pub over_limit: Option<bool>,
-}
-
-#[derive(Debug)]
-pub struct FileList {
-    /// Pinned files first.
-    pub items: Vec<FileInfo>,
-    pub next_cursor: Option<String>,
-    pub commit: ObjectId,
-    /// About the root, about files on disk that were skipped, and about the last week's mishaps.
-    pub warnings: Vec<Warning>,
 }
 
 pub struct FileContent {
@@ -88,53 +74,9 @@ pub struct Files {
 }
 
 impl Files {
-    pub async fn list(
-        &self,
-        bot: &Bot,
-        revision: Option<&Revision>,
-        paging: &Paging,
-    ) -> Result<FileList> {
-        let (commit, mut tree, mut warnings) = self.at(bot, revision).await?;
-        let mut entries: Vec<FileEntry> = tree.entries().cloned().collect();
-        entries.sort_by_cached_key(|entry| {
-            tree.pinned_kind(&entry.path).map_or(usize::MAX, |kind| kind as usize)
-        });
-        let page = paging.slice(entries, usize::MAX)?;
-        let pinned = page
-            .items
-            .iter()
-            .map(|entry| entry.path.clone())
-            .filter(|path| Pinned::at(path).is_some());
-        self.memory.supply(bot.id, &mut tree, &pinned.collect::<Vec<_>>()).await?;
-
-        warnings.extend(findings::of_names(&tree).into_iter().map(|(_, warning)| warning));
-        if revision.is_none() {
-            warnings.extend(origin::file_warnings(&self.db, bot.id).await?);
-        }
-        let mut by_path = HashMap::<String, Vec<Warning>>::new();
-        for warning in &warnings {
-            by_path
-                .entry(fold(warning.path.as_deref().unwrap_or_default()))
-                .or_default()
-                .push(warning.clone());
-        }
-        if revision.is_none() {
-            warnings.extend(origin::recent_events(&self.db, bot.id).await?);
-        }
-        let Page { items, next_cursor } = page.map(|entry| {
-            describe(
-                &tree,
-                &entry,
-                &bot.limits,
-                by_path.get(&entry.path.folded()).map_or(&[], Vec::as_slice),
-            )
-        });
-        Ok(FileList { items, next_cursor, commit, warnings })
-    }
-
     /// Those of the pinned files `paths` that exist, without listing the rest.
     pub async fn describe_pinned(&self, bot: &Bot, paths: &[MemoryPath]) -> Result<Vec<FileInfo>> {
-        let (_, mut tree, _) = self.at(bot, None).await?;
+        let mut tree = self.memory.read(bot, Selection::of_paths(paths), Look::Whole).await?.tree;
         let paths: Vec<_> = paths.iter().map(|path| tree.addressed(path)).collect();
         self.memory.supply(bot.id, &mut tree, &paths).await?;
         let entries = paths.iter().filter_map(|path| tree.exact(path));
@@ -147,7 +89,11 @@ impl Files {
         path: &MemoryPath,
         revision: Option<&Revision>,
     ) -> Result<FileContent> {
-        let (_, tree, _) = self.at(bot, revision).await?;
+        let view = self.memory.read(bot, Selection::of_paths([path]), Look::Whole).await?;
+        let tree = match revision {
+            Some(revision) => view.at(revision).await?.1,
+            None => view.tree,
+        };
         let entry = tree.exact(&tree.addressed(path)).cloned().ok_or_else(|| no_file(path))?;
         let bytes = self
             .memory
@@ -158,28 +104,12 @@ impl Files {
         Ok(FileContent { entry, bytes })
     }
 
-    /// A revision's commit and files; for the present, also what is amiss on disk.
-    async fn at(
-        &self,
-        bot: &Bot,
-        revision: Option<&Revision>,
-    ) -> Result<(ObjectId, Tree, Vec<Warning>)> {
-        retrying(|| async {
-            let mut locked = self.memory.lock(bot).await?;
-            let Some(revision) = revision else {
-                return Ok((locked.head(), locked.tree, locked.warnings));
-            };
-            let commit = locked.resolve(revision).await?.id;
-            Ok((commit, locked.tree_at(commit).await?, Vec::new()))
-        })
-        .await
-    }
-
     pub async fn write(&self, caller: &Caller, bot: &Bot, write: &FileWrite) -> Result<Written> {
         retrying(|| async {
-            let mut locked = self.memory.lock(bot).await?;
-            let path = locked.tree.addressed(&write.path);
-            let current = locked.tree.exact(&path).map(|entry| entry.blob);
+            let locked =
+                self.memory.lock(bot, Selection::of_paths([&write.path]), Look::Whole).await?;
+            let path = locked.view.tree.addressed(&write.path);
+            let current = locked.view.tree.exact(&path).map(|entry| entry.blob);
             write.precondition.check(&path, current)?;
             let verb = match (&write.content, current) {
                 (None, None) => return Err(no_file(&path)),
@@ -193,22 +123,21 @@ impl Files {
                 .message
                 .as_ref()
                 .map_or_else(|| format!("{verb} {path}"), CommitMessage::to_string);
-            let changed = locked.commit(changes, caller.cause(), message).await?.is_some();
+            let (changed, mut view) = locked.commit(changes, caller.cause(), message).await?;
             let (commit, created, entry) =
-                (locked.head(), current.is_none(), locked.tree.exact(&path).cloned());
+                (view.head(), current.is_none(), view.tree.exact(&path).cloned());
             // The write is done. Upkeep that fails here happens at the bot's next use.
-            locked.keep_up().await.ok();
+            if let Ok(Some(_)) = view.upkeep().await
+                && let Ok(kept_up) =
+                    self.memory.read(bot, view.selection.clone(), Look::Selected).await
+            {
+                view = kept_up;
+            }
             let file = entry.zip(write.content.clone()).map(|(entry, content)| {
-                locked.tree.supply(entry.blob, content);
-                let findings = findings::of_names(&locked.tree)
-                    .into_iter()
-                    .filter(|(about, _)| **about == path);
-                describe(
-                    &locked.tree,
-                    &entry,
-                    &bot.limits,
-                    &findings.map(|(_, warning)| warning).collect::<Vec<_>>(),
-                )
+                view.tree.supply(entry.blob, content);
+                let findings = findings::of_names(&view.tree).into_iter();
+                let own = findings.filter(|(about, _)| **about == path).map(|(_, warning)| warning);
+                describe(&view.tree, &entry, &bot.limits, &own.collect::<Vec<_>>())
             });
             Ok(Written { commit, changed, created, file })
         })
@@ -245,7 +174,12 @@ impl Precondition {
     }
 }
 
-fn describe(tree: &Tree, entry: &FileEntry, limits: &Limits, findings: &[Warning]) -> FileInfo {
+pub(super) fn describe(
+    tree: &Tree,
+    entry: &FileEntry,
+    limits: &Limits,
+    findings: &[Warning],
+) -> FileInfo {
     let FileEntry { path, blob, bytes } = entry.clone();
     let content = tree.content(&path);
     let pinned = tree

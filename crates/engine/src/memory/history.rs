@@ -9,8 +9,10 @@ use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Label;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::quota;
+use soulkeep_core::selection::Selection;
 use soulkeep_core::text::Document;
-use soulkeep_memory::{Blame, FileDiff, unified_diff};
+use soulkeep_core::tree::Tree;
+use soulkeep_memory::{Blame, FileDiff, TooManyLines, unified_diff};
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 pub use soulkeep_store::commits::Commit;
@@ -20,7 +22,7 @@ use utoipa::IntoParams;
 
 use super::Files;
 use super::Memory;
-use super::{LockedMemory, blocking, retrying};
+use super::{Look, MemoryView, blocking, retrying};
 use crate::page::{Page, Paging};
 use crate::{Code, Error, Result};
 
@@ -77,12 +79,11 @@ impl History {
         query: CommitQuery,
         paging: &Paging,
     ) -> Result<Page<Commit>> {
-        let locked = self.memory.lock(bot).await?;
+        let view = self.memory.read(bot, Selection::of_paths(&query.path), Look::Whole).await?;
         let actor = query.actor.map(|actor| actor.to_string());
         let actor_kind =
             actor.clone().and_then(|actor| serde_json::from_value::<ActorKind>(actor.into()).ok());
-        let path = query.path.map(|path| locked.tree.addressed(&path));
-        drop(locked);
+        let path = query.path.map(|path| view.tree.addressed(&path));
         let filter = CommitFilter {
             path,
             actor_kind,
@@ -97,9 +98,9 @@ impl History {
 
     pub async fn commit(&self, bot: &Bot, revision: &Revision) -> Result<CommitDetail> {
         let (commit, differences) = retrying(|| async {
-            let mut locked = self.memory.lock(bot).await?;
-            let commit = locked.resolve(revision).await?;
-            let differences = locked.made_by(&commit).await?;
+            let view = self.memory.read(bot, Selection::NOBODY, Look::Whole).await?;
+            let commit = view.resolve(revision).await?;
+            let differences = view.made_by(&commit).await?;
             Ok((commit, differences))
         })
         .await?;
@@ -115,10 +116,10 @@ impl History {
         path: Option<&MemoryPath>,
     ) -> Result<Diff> {
         let mut differences = retrying(|| async {
-            let mut locked = self.memory.lock(bot).await?;
-            let (from, to) = (locked.resolve(from).await?, locked.resolve(to).await?);
+            let view = self.memory.read(bot, Selection::NOBODY, Look::Whole).await?;
+            let (from, to) = (view.resolve(from).await?, view.resolve(to).await?);
             let renames = commits::renames(&self.db, bot.id, from.seq + 1..to.seq + 1).await?;
-            Ok(pair_renames(locked.differences(Some(from.id), to.id).await?, &renames))
+            Ok(pair_renames(view.differences(Some(from.id), to.id).await?, &renames))
         })
         .await?;
         differences.retain(|difference| path.is_none_or(|path| difference.touches(path)));
@@ -138,8 +139,9 @@ impl History {
                 format!("{path} is not text, so it has no lines; list its commits instead"),
             )
         };
-        let mut blame =
-            Blame::of(file.entry.blob, &Document::decode(&file.bytes).ok_or_else(not_text)?);
+        let (blob, bytes) = (file.entry.blob, file.bytes);
+        let blame = blocking(move || Document::decode(&bytes).map(|text| Blame::of(blob, &text)));
+        let mut blame = blame.await?.ok_or_else(not_text)?;
         let lineage = Lineage::of(&self.db, bot.id, &file.entry.path).await?;
         let mut before = i64::MAX;
         while !blame.is_complete() {
@@ -157,24 +159,31 @@ impl History {
                         .collect(),
                 )
                 .await?;
-            blame = blocking(move || {
-                for version in versions {
-                    version.blob.into_iter().for_each(|blob| {
-                        blame.explain(version.seq, blob, &version.earlier, &contents)
-                    });
-                }
-                blame
-            })
-            .await?;
+            let contents = Arc::new(contents);
+            // One at a time, so that the work stops soon after its client has left.
+            for version in versions {
+                let (Some(blob), contents) = (version.blob, Arc::clone(&contents)) else {
+                    continue;
+                };
+                let explain = move || {
+                    blame.explain(version.seq, blob, &version.earlier, &contents).map(|()| blame)
+                };
+                blame = blocking(explain).await?.map_err(|TooManyLines| {
+                    let detail = format!(
+                        "the versions of {path} have too many lines to compare; list its commits instead"
+                    );
+                    Error::new(Code::HistoryTooLarge, detail)
+                })?;
+            }
         }
-        let lines = paging.slice((1..).zip(blame.into_lines()).collect(), quota::BLAME_LINES)?;
+        let lines = paging.slice((1..).zip(blame.lines()), quota::BLAME_LINES)?;
         let seqs: Vec<i64> = lines.items.iter().filter_map(|(_, (_, seq))| *seq).collect();
         let commits: HashMap<i64, Commit> = commits::at(&self.db, bot.id, &seqs)
             .await?
             .into_iter()
             .map(|commit| (commit.seq, commit))
             .collect();
-        let explained = |(line, (text, seq)): (usize, (String, Option<i64>))| {
+        let explained = |(line, (text, seq)): (usize, (&str, Option<i64>))| {
             let commit = seq
                 .and_then(|seq| commits.get(&seq))
                 .ok_or_else(|| Error::internal(format!("no commit wrote {path}")))?;
@@ -182,7 +191,7 @@ impl History {
             let paths = commit.paths.iter().take(quota::BLAME_PATHS).cloned().collect();
             Ok(BlameLine {
                 line,
-                text,
+                text: text.to_owned(),
                 commit: Commit {
                     paths,
                     message: commit.message.clone(),
@@ -204,15 +213,10 @@ impl History {
                 .memory
                 .blobs(bot.id, batch.iter().flat_map(Difference::blobs).collect())
                 .await?;
-            let batch = batch.to_vec();
-            for file in blocking(move || {
-                batch
-                    .iter()
-                    .map(|difference| render_file(difference, &contents))
-                    .collect::<Vec<_>>()
-            })
-            .await?
-            {
+            let contents = Arc::new(contents);
+            for difference in batch {
+                let (difference, contents) = (difference.clone(), Arc::clone(&contents));
+                let file = blocking(move || render_file(&difference, &contents)).await?;
                 if !rendered.diff.is_empty() && rendered.diff.len() + file.len() > quota::DIFF_BYTES
                 {
                     return Ok(Diff { truncated: true, ..rendered });
@@ -231,8 +235,17 @@ fn render_file(difference: &Difference, contents: &HashMap<ObjectId, Vec<u8>>) -
     unified_diff(&FileDiff { old, new })
 }
 
-impl LockedMemory {
-    pub(crate) async fn resolve(&mut self, revision: &Revision) -> Result<Commit> {
+impl MemoryView {
+    /// A revision's commit, and all its files.
+    pub(super) async fn at(&self, revision: &Revision) -> Result<(ObjectId, Tree)> {
+        retrying(|| async {
+            let commit = self.resolve(revision).await?.id;
+            Ok((commit, self.tree_at(commit).await?))
+        })
+        .await
+    }
+
+    pub(crate) async fn resolve(&self, revision: &Revision) -> Result<Commit> {
         let unknown = || {
             Error::new(
                 Code::CommitNotFound,
@@ -251,7 +264,7 @@ impl LockedMemory {
         Ok(commit)
     }
 
-    async fn lookup(&mut self, prefix: String) -> Result<Option<Commit>> {
+    async fn lookup(&self, prefix: String) -> Result<Option<Commit>> {
         let mut found = commits::starting_with(&self.memory.db, self.bot.id, &prefix).await?;
         if found.len() > 1 {
             return Err(Error::invalid(format!(
@@ -261,16 +274,8 @@ impl LockedMemory {
         Ok(found.pop())
     }
 
-    pub(super) async fn differences(
-        &mut self,
-        from: Option<ObjectId>,
-        to: ObjectId,
-    ) -> Result<Vec<Difference>> {
-        self.git(move |root| root.differences(from, to)).await
-    }
-
     /// What `commit` changed against its first parent.
-    pub(super) async fn made_by(&mut self, commit: &Commit) -> Result<Vec<Difference>> {
+    pub(super) async fn made_by(&self, commit: &Commit) -> Result<Vec<Difference>> {
         let id = commit.id;
         let differences = self.git(move |root| root.differences(root.ancestor(id, 1)?, id)).await?;
         Ok(pair_renames(

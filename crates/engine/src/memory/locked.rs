@@ -1,4 +1,4 @@
-//! The one path to a bot's memory: lock it, pick up what is on disk, then read or commit.
+//! The one path to a commit: lock the bot, stage the changes, store them, then publish.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,42 +6,32 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 use chrono::Utc;
 use soulkeep_core::access::{Operation, Rights, Verdict};
-use soulkeep_core::defaults;
-use soulkeep_core::history::{ActorKind, Cause, Change, ObjectId, ObjectKind, Origin};
+use soulkeep_core::history::{ActorKind, Cause, Change, GitObject, ObjectId, ObjectKind, Origin};
 use soulkeep_core::ids::BotId;
-use soulkeep_core::path::MemoryPath;
-use soulkeep_core::scan::Screening;
-use soulkeep_core::tree::Tree;
-use soulkeep_core::warning::Warning;
-use soulkeep_memory::{MemoryError, Root};
+use soulkeep_core::selection::Selection;
+use soulkeep_memory::{BuiltCommit, CommitBuilder, FolderAt, MemoryError};
 use soulkeep_store::Tx;
 use soulkeep_store::bots::Bot;
-use soulkeep_store::origin::{self, Download, PendingPush};
+use soulkeep_store::origin::{self, PendingPush};
+use tokio::sync::OwnedMutexGuard;
 
-use super::clone::{LockedClone, Writing, pending};
-use super::{Memory, blocking};
+use super::clone::pack_if_due;
+use super::sync::{Disk, Look, overtaken, with_warnings};
+use super::{Memory, MemoryView, blocking};
 use crate::{Code, Error, Result};
 
-/// Invariant: `tree` is the origin's head, with every hand edit found so far in it.
+/// While it lasts, nothing else on this server commits to the bot. Reading goes on.
 pub struct LockedMemory {
-    pub(super) memory: Arc<Memory>,
-    pub(super) bot: Bot,
-    clone: LockedClone,
-    origin: Origin,
-    pub tree: Tree,
-    pub screening: Screening,
-    /// What is amiss on this server's disk right now.
-    pub warnings: Vec<Warning>,
-    pub found_hand_edits: bool,
+    pub view: MemoryView,
+    writing: OwnedMutexGuard<()>,
 }
 
-/// A commit that exists only in the clone until it is stored and published. It is empty if its
-/// changes changed nothing.
+/// A commit that has no effect until it is stored. It is empty if its changes changed nothing.
 pub struct Staged {
     bot: BotId,
     onto: i64,
     pending: Option<PendingPush>,
-    writing: Option<Writing>,
+    folders: Vec<FolderAt>,
 }
 
 /// Runs `attempt` again whenever another replica moved the head first.
@@ -60,72 +50,87 @@ pub async fn retrying<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() ->
 }
 
 impl Memory {
-    pub(crate) async fn lock(self: &Arc<Self>, bot: &Bot) -> Result<LockedMemory> {
-        let locked = self.sync(bot).await?;
+    /// As [`Self::read`], for work that may commit.
+    pub(crate) async fn lock(
+        self: &Arc<Self>,
+        bot: &Bot,
+        selection: Selection,
+        look: Look,
+    ) -> Result<LockedMemory> {
+        let disk = self.pick_up_edits(bot, &selection, look).await?;
         self.recent.touch(bot);
-        Ok(locked)
+        self.lock_as_seen(bot, selection, disk).await
     }
 
-    /// As [`Self::lock`], without counting as a use of the bot.
-    pub(super) async fn sync(self: &Arc<Self>, bot: &Bot) -> Result<LockedMemory> {
-        retrying(|| async {
-            let clone = self.roots.open(bot).await;
-            let (origin, tree, screening) = self.head(bot.id).await?;
-            let (memory, bot) = (self.clone(), bot.clone());
-            let mut locked = LockedMemory {
-                memory,
-                bot,
-                clone,
-                origin,
-                tree,
-                screening,
-                warnings: Vec::new(),
-                found_hand_edits: false,
-            };
-            while let Some(have) = locked.adopt_hand_edits().await? {
-                locked.catch_up(have).await?;
+    pub(super) async fn lock_as_seen(
+        self: &Arc<Self>,
+        bot: &Bot,
+        selection: Selection,
+        mut disk: Disk,
+    ) -> Result<LockedMemory> {
+        loop {
+            let writing = self.writers.lock(bot.id).await;
+            let view = self.head(bot, selection.clone(), disk).await?;
+            let mut locked = LockedMemory { view, writing };
+            let Some(upkeep) = locked.view.upkeep().await? else { return Ok(locked) };
+            let commit = locked.commit(upkeep.changes, Cause::system(), upkeep.message.into());
+            disk = Box::pin(commit).await?.1.disk;
+        }
+    }
+
+    /// `parent` is `None` for a bot's first commit.
+    pub(crate) async fn stage(
+        &self,
+        bot: BotId,
+        parent: Option<Origin>,
+        changes: Vec<Change>,
+        cause: Cause,
+        message: String,
+    ) -> Result<Staged> {
+        let content = match parent {
+            Some(Origin { head, .. }) => Some((head, self.object(bot, head).await?)),
+            None => None,
+        };
+        let content = content.as_ref().map(|(head, content)| (*head, &**content));
+        let mut builder = CommitBuilder::new(content, changes)?;
+        self.supply_trees(bot, &mut builder).await?;
+        let compared = self.blobs(bot, builder.compared()).await?;
+        let built = blocking(move || {
+            let built = builder.build(&compared, &cause, &message, Utc::now())?;
+            let Some(BuiltCommit { push, folders }) = built else { return Ok(None) };
+            let pending = with_warnings(push, |blob| Err(MemoryError::BadObject(blob)))?;
+            Ok::<_, MemoryError>(Some((pending, folders)))
+        });
+        let (pending, folders) = built.await??.unzip();
+        let onto = parent.map_or(0, |parent| parent.version);
+        Ok(Staged { bot, onto, pending, folders: folders.unwrap_or_default() })
+    }
+
+    /// Brings the folder up to the commit that came with `objects`, if it is not there already.
+    async fn show(&self, bot: &Bot, origin: Origin, objects: Vec<GitObject>) {
+        let mut clone = self.roots.open(bot).await;
+        let shown = clone.git(move |root| {
+            let earlier = root.version();
+            if earlier + 1 != origin.version {
+                return Ok(false);
             }
-            locked.keep_up().await?;
-            Ok(locked)
-        })
-        .await
+            root.receive(&objects, Some(origin.version))?;
+            root.checkout(origin)?;
+            pack_if_due(root, earlier).map(|()| true)
+        });
+        if !shown.await.unwrap_or(false) {
+            drop(clone);
+            Box::pin(self.catch_up(bot)).await;
+        }
+    }
+
+    /// After the transaction that stored a bot with its first commit.
+    pub(crate) async fn publish_first(&self, bot: &Bot, origin: Origin, first: PendingPush) {
+        self.show(bot, origin, first.push.objects).await;
     }
 }
 
 impl LockedMemory {
-    pub fn head(&self) -> ObjectId {
-        self.origin.head
-    }
-
-    pub fn version(&self) -> i64 {
-        self.origin.version
-    }
-
-    /// Supplies the tree with the contents of whichever of `paths` exist.
-    pub async fn load(&mut self, paths: &[MemoryPath]) -> Result<()> {
-        self.memory.supply(self.bot.id, &mut self.tree, paths).await
-    }
-
-    /// Applies rules to the tree off the async threads, since files can be large.
-    pub async fn run_blocking<T: Send + 'static>(
-        &mut self,
-        rules: impl FnOnce(&Tree) -> T + Send + 'static,
-    ) -> Result<T> {
-        let tree = std::mem::take(&mut self.tree);
-        let (result, tree) = blocking(move || (rules(&tree), tree)).await?;
-        self.tree = tree;
-        Ok(result)
-    }
-
-    pub async fn tree_at(&mut self, commit: ObjectId) -> Result<Tree> {
-        Ok(Tree::new(
-            self.differences(None, commit)
-                .await?
-                .into_iter()
-                .filter_map(|difference| difference.new),
-        ))
-    }
-
     /// Every commit is made here, but a bot's first and its hand edits. `rights` are those of a model
     /// that made the changes.
     pub async fn stage(
@@ -143,112 +148,55 @@ impl LockedMemory {
             let detail = "a file was moved or a setting changed meanwhile, so that this run may no longer make its changes; nothing was saved, and the next run starts over";
             return Err(Error::new(Code::RightsChanged, detail));
         }
+        let view = &mut self.view;
+        view.widen(Selection::of_paths(changes.iter().map(|change| &change.path))).await?;
         // A root that is full still gets its Soul back.
         if cause.actor.kind != ActorKind::System {
-            self.tree.admit(&changes, self.memory.limits)?;
+            let limits = view.memory.limits;
+            view.tree
+                .admit(&changes, if rights.is_some() { limits } else { limits.for_admins() })?;
         }
-        let (pending, writing) =
-            self.clone.commit(Some(self.origin.head), changes, cause, message).await?.unzip();
-        Ok(Staged { writing, ..self.staged(pending) })
+        view.memory.stage(view.bot.id, Some(view.origin), changes, cause, message).await
     }
 
-    /// After the transaction that stored `staged` has committed.
-    pub async fn publish(&mut self, staged: Staged) {
-        let Some(PendingPush { push, .. }) = staged.pending else { return };
-        self.origin = Origin { head: push.head, version: staged.onto + 1 };
-        for blob in push.objects.iter().filter(|object| object.kind == ObjectKind::Blob) {
-            self.memory.cache_blob(self.bot.id, blob.id, &blob.data);
+    /// After the transaction that stored `staged` has committed. It frees the bot, and returns once
+    /// the folder shows the commit, unless the bot has many people.
+    pub async fn publish(self, staged: Staged) -> MemoryView {
+        let Self { mut view, writing } = self;
+        let Some(PendingPush { push, .. }) = staged.pending else { return view };
+        let (memory, bot) = (&view.memory, &view.bot);
+        view.origin = Origin { head: push.head, version: staged.onto + 1 };
+        for object in push.objects.iter().filter(|object| object.kind != ObjectKind::Tree) {
+            memory.cache_object(bot.id, object.id, &object.data);
         }
-        push.removed.iter().for_each(|path| self.tree.remove(path));
-        push.written.into_iter().for_each(|file| self.tree.insert(file));
-        self.clone.show(self.origin).await;
+        staged.folders.into_iter().for_each(|folder| memory.cache_folder(bot.id, folder));
+        drop(writing);
+
+        push.removed.iter().for_each(|path| view.tree.remove(path));
+        push.written.into_iter().for_each(|file| view.tree.insert(file));
+        match view.disk.has_many_people {
+            true => memory.catch_up_later(bot),
+            false => memory.show(bot, view.origin, push.objects).await,
+        }
+        view
     }
 
-    /// Stages, stores and publishes a commit that shares its transaction with nothing.
+    /// Stages, stores and publishes a commit that shares its transaction with nothing. Says whether
+    /// there was anything to change.
     pub async fn commit(
-        &mut self,
+        mut self,
         changes: Vec<Change>,
         cause: Cause,
         message: String,
-    ) -> Result<Option<ObjectId>> {
+    ) -> Result<(bool, MemoryView)> {
         let staged = self.stage(changes, cause, message, None).await?;
-        self.store_with_events(staged, &[]).await
-    }
-
-    pub(super) async fn git<T: Send + 'static>(
-        &mut self,
-        work: impl FnOnce(&mut Root) -> Result<T, MemoryError> + Send + 'static,
-    ) -> Result<T> {
-        self.clone.git(work).await
-    }
-
-    /// Makes the `system` commits that are due, such as seeding a missing Soul.
-    pub(super) async fn keep_up(&mut self) -> Result<()> {
-        self.load(&defaults::upkeep_needs()).await?;
-        if let Some(upkeep) = defaults::upkeep(&self.tree, self.bot.settings.language) {
-            self.commit(upkeep.changes, Cause::system(), upkeep.message.to_owned()).await?;
+        let has_changed = staged.commit().is_some();
+        if has_changed {
+            let mut tx = self.view.memory.db.begin().await?;
+            staged.store(&mut tx).await?;
+            tx.commit().await?;
         }
-        Ok(())
-    }
-
-    fn staged(&self, pending: Option<PendingPush>) -> Staged {
-        Staged { bot: self.bot.id, onto: self.origin.version, pending, writing: None }
-    }
-
-    async fn store_with_events(
-        &mut self,
-        staged: Staged,
-        events: &[Warning],
-    ) -> Result<Option<ObjectId>> {
-        if staged.pending.is_none() && events.is_empty() {
-            return Ok(None);
-        }
-        let mut tx = self.memory.db.begin().await?;
-        let commit = staged.store(&mut tx).await?;
-        origin::record_events(&mut tx, self.bot.id, events).await?;
-        tx.commit().await?;
-        self.publish(staged).await;
-        Ok(commit)
-    }
-
-    async fn catch_up(&mut self, mut have: i64) -> Result<()> {
-        let want = self.origin.version;
-        if have > want {
-            self.clone.rebuild().await?;
-            have = 0;
-        }
-        let mut download = Download::between(have, want);
-        loop {
-            let objects = download.next_page(&self.memory.db, self.bot.id).await?;
-            let complete = objects.is_empty();
-            self.git(move |root| root.receive(&objects, complete.then_some(want))).await?;
-            if complete {
-                return Ok(());
-            }
-        }
-    }
-
-    /// If the clone is not at the origin's version, it only says which one the clone has.
-    async fn adopt_hand_edits(&mut self) -> Result<Option<i64>> {
-        let (origin, limits) = (self.origin, self.memory.limits);
-        let capture = self.git(move |root| {
-            if root.version() != origin.version {
-                return Ok(Err(root.version()));
-            }
-            let mut capture = root.capture(origin, limits, Utc::now())?;
-            match capture.push.take() {
-                Some(push) => Ok(Ok((Some(pending(root, push)?), capture))),
-                None => root.checkout(origin).map(|()| Ok((None, capture))),
-            }
-        });
-        let (pending, capture) = match capture.await? {
-            Ok(captured) => captured,
-            Err(have) => return Ok(Some(have)),
-        };
-        self.warnings = capture.standing;
-        self.found_hand_edits =
-            self.store_with_events(self.staged(pending), &capture.events).await?.is_some();
-        Ok(None)
+        Ok((has_changed, self.publish(staged).await))
     }
 }
 
@@ -257,18 +205,14 @@ impl Staged {
         self.pending.as_ref().map(|pending| pending.push.head)
     }
 
+    pub fn into_push(self) -> Option<PendingPush> {
+        self.pending
+    }
+
     /// Returns the commit, if there is one.
     pub async fn store(&self, tx: &mut Tx) -> Result<Option<ObjectId>> {
         let Some(pending) = &self.pending else { return Ok(None) };
         let moved = origin::push(tx, self.bot, self.onto, pending).await?;
-        // A commit that the clone cannot hold is refused, so that the memory stays readable.
-        if let Some(writing) = self.writing.clone() {
-            writing.await?;
-        }
-        Ok(Some(
-            moved
-                .ok_or_else(|| Error::contended("other servers keep changing this bot's memory"))?
-                .head,
-        ))
+        Ok(Some(moved.ok_or_else(overtaken)?.head))
     }
 }

@@ -4,33 +4,44 @@ mod cached;
 mod clone;
 mod files;
 mod history;
+mod lagging;
+mod listing;
 mod locked;
+mod locks;
 mod replay;
 mod review;
 mod sizes;
 mod sweep;
+mod sync;
 mod undo;
+mod view;
 mod watcher;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use clone::{LockedClone, Roots};
-pub use files::{
-    FileContent, FileInfo, FileList, FileWrite, Files, Precondition, Versions, Written,
-};
+use clone::Roots;
+pub use files::{FileContent, FileInfo, FileWrite, Files, Precondition, Versions, Written};
 pub use history::{BlameLine, Commit, CommitDetail, CommitQuery, Diff, History};
+use lagging::Lagging;
+pub use listing::{FileList, FileTree};
 pub(crate) use locked::{LockedMemory, Staged, retrying};
+use locks::Locks;
 pub(crate) use replay::FilePatch;
 pub(crate) use review::Proposed;
 pub use review::{Proposal, ProposalStatus, Proposals};
 pub use sizes::SizeStep;
+use soulkeep_core::capacity::RootLimits;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::BotId;
-use soulkeep_core::tree::{RootLimits, Tree};
+use soulkeep_core::tree::Tree;
+use soulkeep_memory::FolderAt;
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
+pub(crate) use sync::Look;
 pub use undo::{Restore, Undone};
+pub(crate) use view::MemoryView;
 pub(crate) use watcher::Recent;
 pub use watcher::WatchMode;
 
@@ -39,21 +50,40 @@ use crate::{Error, Result};
 
 const TREE_CACHE_BYTES: usize = 8 << 20;
 const BLOB_CACHE_BYTES: usize = 8 << 20;
+/// The folder `private/` takes 4 to 7 MiB for 100,000 people.
+const FOLDER_CACHE_BYTES: usize = 32 << 20;
 
 pub struct Memory {
     db: Db,
     roots: Roots,
+    /// Whoever needs both takes a bot's writer before its clone.
+    writers: Locks,
+    lagging: Lagging,
     limits: RootLimits,
     recent: Arc<Recent>,
-    /// With the commit that each is of.
-    tree_cache: Cache<BotId, (ObjectId, Arc<Tree>)>,
+    /// The bots with many people that the sweep has met since it last went through their folders.
+    crowded: Mutex<BTreeSet<BotId>>,
+    /// The shared files, with the commit that last changed one.
+    tree_cache: Cache<BotId, (Arc<str>, Arc<Tree>)>,
     blob_cache: Cache<(BotId, ObjectId), Arc<[u8]>>,
+    /// The latest version that a commit needed, by the folder's path.
+    folder_cache: Cache<(BotId, String), FolderAt>,
 }
 
 impl Memory {
     pub(crate) fn new(db: Db, dir: PathBuf, limits: RootLimits, recent: Arc<Recent>) -> Self {
-        let (tree_cache, blob_cache) = (Cache::new(TREE_CACHE_BYTES), Cache::new(BLOB_CACHE_BYTES));
-        Self { db, roots: Roots::new(dir), limits, recent, tree_cache, blob_cache }
+        Self {
+            db,
+            roots: Roots::new(dir),
+            writers: Locks::default(),
+            lagging: Lagging::new(),
+            limits,
+            recent,
+            crowded: Mutex::default(),
+            tree_cache: Cache::new(TREE_CACHE_BYTES),
+            blob_cache: Cache::new(BLOB_CACHE_BYTES),
+            folder_cache: Cache::new(FOLDER_CACHE_BYTES),
+        }
     }
 
     /// The bot's folder on this server.
@@ -70,13 +100,9 @@ impl Memory {
         self.recent.touch(bot);
     }
 
-    /// For a bot that has no origin yet.
-    pub(crate) async fn open_clone(&self, bot: &Bot) -> LockedClone {
-        self.roots.open(bot).await
-    }
-
     pub(crate) async fn erase(&self, bot: BotId, folder: &str) -> Result<()> {
         self.recent.forget(folder);
+        self.lagging.forget_excuses(bot);
         self.tree_cache.remove(&bot);
         self.roots.erase(bot, folder).await
     }

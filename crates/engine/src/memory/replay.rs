@@ -6,6 +6,7 @@ use soulkeep_core::defaults;
 use soulkeep_core::history::{Change, ObjectId};
 use soulkeep_core::layout::Area;
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::selection::Selection;
 use soulkeep_core::text::Document;
 use soulkeep_memory::{FileDiff, blob_id, merge_lines, unified_diff};
 use soulkeep_store::commits;
@@ -160,16 +161,20 @@ impl LockedMemory {
         seq: i64,
         follow: Follow,
     ) -> Result<Vec<Change>> {
-        let renames = commits::renames(&self.memory.db, self.bot.id, seq + 1..i64::MAX).await?;
+        let view = &mut self.view;
+        let renames = commits::renames(&view.memory.db, view.bot.id, seq + 1..i64::MAX).await?;
         let steps: Vec<_> =
             blocking(move || steps.into_iter().map(|step| step.after(&renames, follow)).collect())
                 .await?;
-        self.load(&steps.iter().filter_map(|(_, today)| today.clone()).collect::<Vec<_>>()).await?;
+        let today = Vec::from_iter(steps.iter().filter_map(|(_, today)| today.clone()));
+        let targets = steps.iter().filter_map(|(step, _)| Some(&step.to.as_ref()?.0));
+        view.widen(Selection::of_paths(today.iter().chain(targets))).await?;
+        view.load(&today).await?;
         let situation = |(step, today): (FilePatch, Option<MemoryPath>)| {
             let now = today
-                .filter(|path| self.tree.exact(path).is_some())
-                .and_then(|path| Some((self.tree.content(&path)?.to_vec(), path)));
-            let taken = step.to.as_ref().and_then(|(path, _)| Some(self.tree.exact(path)?.blob));
+                .filter(|path| view.tree.exact(path).is_some())
+                .and_then(|path| Some((view.tree.content(&path)?.to_vec(), path)));
+            let taken = step.to.as_ref().and_then(|(path, _)| Some(view.tree.exact(path)?.blob));
             (step, now.map(|(bytes, path)| (path, bytes)), taken)
         };
         let situations: Vec<_> = steps.into_iter().map(situation).collect();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use soulkeep_core::history::{Cause, Change};
 use soulkeep_core::ids::BotId;
 use soulkeep_core::quota;
+use soulkeep_core::selection::Selection;
 use soulkeep_core::tools::Edit;
 use soulkeep_core::tree::Tree;
 use soulkeep_store::Db;
@@ -15,7 +16,7 @@ use uuid::Uuid;
 
 use super::Memory;
 use super::replay::FilePatch;
-use super::{blocking, retrying};
+use super::{Look, blocking, retrying};
 use crate::access::Caller;
 use crate::page::{Page, Paging};
 use crate::{Code, Error, Result};
@@ -104,7 +105,7 @@ impl Proposals {
     pub async fn accept(&self, caller: &Caller, bot: &Bot, id: Uuid) -> Result<Proposal> {
         let admin = &caller.key().name;
         retrying(|| async {
-            let mut locked = self.memory.lock(bot).await?;
+            let mut locked = self.memory.lock(bot, Selection::NOBODY, Look::Whole).await?;
             let proposal = self.get(bot, id).await?;
             if proposal.status != ProposalStatus::Pending {
                 return Err(decided());

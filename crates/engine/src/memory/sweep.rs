@@ -1,15 +1,17 @@
 //! A paced walk over all clones, which finds the edits that nobody was watching for.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use soulkeep_core::ids::BotId;
 use soulkeep_core::path::MemoryPath;
-use soulkeep_memory::{RootStat, saved_since_sync};
+use soulkeep_core::selection::Selection;
+use soulkeep_memory::{RootStat, people, saved_since_scan};
 use soulkeep_store::bots::{self, Bot};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Memory, blocking};
+use super::{Look, Memory, blocking, retrying};
 use crate::{Error, Kind, Result, lookup};
 
 /// Waking up costs more than a stat, so the roots are looked at a page at a time.
@@ -18,6 +20,10 @@ const FOR_EACH_BOT: Duration = Duration::from_millis(40);
 /// After each root that needed a sync, which costs far more than a stat.
 const AFTER_A_SYNC: Duration = Duration::from_millis(200);
 const SHORTEST_ROUND: Duration = Duration::from_secs(5);
+const PEOPLE_AT_A_TIME: usize = 200;
+/// After looking at some people's folders, it rests this many times as long as that took.
+const REST: u32 = 400;
+const LONGEST_REST: Duration = Duration::from_secs(10);
 
 impl Memory {
     pub(crate) async fn sweep(self: Arc<Self>) -> Result<()> {
@@ -49,18 +55,54 @@ impl Memory {
     }
 
     /// Commits a save of one of `paths` that neither the watcher nor the sweep has reached yet.
-    /// Says whether there was one.
+    /// Says whether there may have been one.
     pub(crate) async fn pick_up(
         self: &Arc<Self>,
         bot: &Bot,
         paths: Vec<MemoryPath>,
     ) -> Result<bool> {
-        let dir = self.path(bot);
-        let was_saved = blocking(move || saved_since_sync(&dir, &paths)).await?;
-        if was_saved {
-            Box::pin(self.settle(bot.id, &bot.folder)).await;
+        let (dir, selection) = (self.path(bot), Selection::of_paths(&paths));
+        let was_saved = blocking(move || saved_since_scan(&dir, &paths)).await?;
+        Ok(was_saved && Box::pin(self.view(bot, selection, Look::Selected)).await.is_ok())
+    }
+
+    /// Goes through the folders of the bots with many people, which no watcher covers.
+    pub(crate) async fn sweep_people(self: Arc<Self>) -> Result<()> {
+        sleep(SHORTEST_ROUND).await;
+        let crowded = std::mem::take(&mut *self.crowded());
+        for bot in crowded {
+            if let Err(error) = self.sweep_people_of(bot).await
+                && error.kind() != Kind::NotFound
+            {
+                tracing::warn!("cannot look for edits in people's folders: {error}");
+            }
         }
-        Ok(was_saved)
+        Ok(())
+    }
+
+    async fn sweep_people_of(self: &Arc<Self>, bot: BotId) -> Result<()> {
+        let rest = |began: Instant| sleep((began.elapsed() * REST).min(LONGEST_REST));
+        let (bot, began) = (lookup::bot(&self.db, bot).await?, Instant::now());
+        let dir = self.path(&bot);
+        let (people, has_hidden) = blocking(move || people(&dir)).await?;
+        self.look_again(&bot);
+        if has_hidden {
+            retrying(|| self.sync(&bot)).await?;
+        }
+        rest(began).await;
+        for some in people.chunks(PEOPLE_AT_A_TIME) {
+            let (selection, began) =
+                (Selection::Only(some.iter().cloned().collect()), Instant::now());
+            if !self.pick_up_edits(&bot, &selection, Look::Selected).await?.has_many_people {
+                break;
+            }
+            rest(began).await;
+        }
+        Ok(())
+    }
+
+    fn crowded(&self) -> MutexGuard<'_, BTreeSet<BotId>> {
+        self.crowded.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Those of the `clones` that are here, and do not look as they did after their last sync.
@@ -71,7 +113,11 @@ impl Memory {
         let memory = self.clone();
         let unsettled = move |(bot, folder, version): (BotId, String, i64)| {
             let dir = memory.roots.dir(&folder);
-            (!RootStat::at(&dir).is_settled(&dir, version) && dir.exists()).then_some((bot, folder))
+            let stat = RootStat::at(&dir);
+            if stat.has_many_people {
+                memory.crowded().insert(bot);
+            }
+            (!stat.is_settled(&dir, version) && dir.exists()).then_some((bot, folder))
         };
         blocking(move || clones.into_iter().filter_map(unsettled).collect()).await
     }
@@ -82,12 +128,15 @@ impl Memory {
         let attempt = async {
             let (stat, dir) = blocking(move || (RootStat::at(&dir), dir)).await?;
             let bot = lookup::bot(&self.db, bot).await?;
-            let locked = self.sync(&bot).await?;
-            if locked.found_hand_edits {
+            let view = self.view(&bot, Selection::NOBODY, Look::Whole).await?;
+            if view.disk.had_edits {
                 self.recent.touch(&bot);
             }
             // What a warning is about may clear up without a trace in the stat.
-            if let (true, version) = (locked.warnings.is_empty(), locked.version()) {
+            let is_current = view.disk.tip.is_none_or(|tip| tip == view.head());
+            if let (true, version) =
+                (is_current && view.disk.warnings.is_empty(), view.origin.version)
+            {
                 blocking(move || stat.settle(&dir, version)).await?;
             }
             Ok::<_, Error>(())

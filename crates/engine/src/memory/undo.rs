@@ -3,12 +3,13 @@
 use serde::Deserialize;
 use soulkeep_core::history::{Cause, Change, Difference, FileEntry, Revision};
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::selection::Selection;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::commits::Commit;
 use utoipa::ToSchema;
 
 use super::replay::{FilePatch, Follow};
-use super::{History, LockedMemory, retrying};
+use super::{History, LockedMemory, Look, retrying};
 use crate::access::Caller;
 use crate::{Code, Error, Result};
 
@@ -36,9 +37,8 @@ impl History {
         Restore { rev, path }: &Restore,
     ) -> Result<Undone> {
         retrying(|| async {
-            let mut locked = self.memory.lock(bot).await?;
-            let target = locked.resolve(rev).await?.id;
-            let then = locked.tree_at(target).await?;
+            let view = self.memory.read(bot, Selection::NOBODY, Look::Whole).await?;
+            let (target, then) = view.at(rev).await?;
             let path = path.as_ref().map(|path| then.addressed(path));
             if let Some(path) =
                 path.as_ref().filter(|path| !then.entries().any(|entry| entry.path.is_within(path)))
@@ -48,7 +48,10 @@ impl History {
                     format!("{rev} has no {path}; choose a revision that has it"),
                 ));
             }
-            let mut differences = locked.differences(Some(locked.head()), target).await?;
+            let selection =
+                path.as_ref().map_or(Selection::Everyone, |it| Selection::of_paths([it]));
+            let locked = self.memory.lock(bot, selection, Look::Selected).await?;
+            let mut differences = locked.view.differences(Some(locked.view.head()), target).await?;
             differences
                 .retain(|difference| path.as_ref().is_none_or(|path| difference.touches(path)));
             let contents = self
@@ -80,7 +83,7 @@ impl History {
     /// Takes back one commit's changes, and keeps those made since.
     pub async fn revert(&self, caller: &Caller, bot: &Bot, revision: &Revision) -> Result<Undone> {
         retrying(|| async {
-            let mut locked = self.memory.lock(bot).await?;
+            let mut locked = self.memory.lock(bot, Selection::NOBODY, Look::Whole).await?;
             let (changes, message) = locked.reversal(revision).await?;
             locked.undo(changes, caller.cause(), message).await
         })
@@ -91,11 +94,12 @@ impl History {
 impl LockedMemory {
     /// The changes that revert a commit, and a message for them.
     pub(crate) async fn reversal(&mut self, revision: &Revision) -> Result<(Vec<Change>, String)> {
-        let commit = self.resolve(revision).await?;
-        let differences = self.made_by(&commit).await?;
+        let commit = self.view.resolve(revision).await?;
+        let differences = self.view.made_by(&commit).await?;
         let contents = self
+            .view
             .memory
-            .blobs(self.bot.id, differences.iter().flat_map(Difference::blobs).collect())
+            .blobs(self.view.bot.id, differences.iter().flat_map(Difference::blobs).collect())
             .await?;
         let whole = |file: Option<FileEntry>| {
             file.and_then(|file| Some((file.path, contents.get(&file.blob)?.clone())))
@@ -111,13 +115,8 @@ impl LockedMemory {
         ))
     }
 
-    async fn undo(
-        &mut self,
-        changes: Vec<Change>,
-        cause: Cause,
-        message: String,
-    ) -> Result<Undone> {
-        let changed = self.commit(changes, cause, message).await?.is_some();
-        Ok(Undone { commit: self.resolve(&Revision::HEAD).await?, changed })
+    async fn undo(self, changes: Vec<Change>, cause: Cause, message: String) -> Result<Undone> {
+        let (changed, view) = self.commit(changes, cause, message).await?;
+        Ok(Undone { commit: view.resolve(&Revision::HEAD).await?, changed })
     }
 }

@@ -18,6 +18,8 @@ use crate::Result;
 const QUIET: Duration = Duration::from_millis(600);
 const LONGEST_BURST: Duration = Duration::from_millis(1400);
 const POLL: Duration = Duration::from_millis(200);
+/// A large root is polled less often, so that it takes well under a hundredth of a core.
+const POLL_FOR_EACH_ENTRY: Duration = Duration::from_millis(1);
 const IDLE: Duration = Duration::from_secs(1800);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -52,6 +54,7 @@ struct Followed {
     watches: Watches,
     /// The last fingerprint, for a root that is polled.
     polled: Option<u64>,
+    rests_until: Option<Instant>,
 }
 
 struct Watching {
@@ -145,7 +148,9 @@ impl Watching {
         }
         for folder in recent {
             let looked_at = |known: &Followed| {
-                (poll && known.polled.is_some()) || due.iter().any(|(due, _)| *due == folder)
+                let has_rested = known.rests_until.is_none_or(|until| until <= Instant::now());
+                (poll && has_rested && known.polled.is_some())
+                    || due.iter().any(|(due, _)| *due == folder)
             };
             if !self.followed.get(&folder).is_none_or(looked_at) {
                 continue;
@@ -159,6 +164,7 @@ impl Watching {
                 .events
                 .as_mut()
                 .is_some_and(|events| events.follow(&mut followed.watches, &stat));
+            followed.rests_until = Some(Instant::now() + POLL_FOR_EACH_ENTRY * stat.entries as u32);
             followed.polled = (!watched).then_some(stat.fingerprint);
         }
     }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use soulkeep_store::jobs::{self, Job, Listener};
+use soulkeep_store::jobs::{self, Job, Listener, SpareRoom};
 use tokio::time::{sleep, timeout};
 
 use super::{Queue, Signal};
-use crate::Result;
+use crate::{Error, Result};
 
 /// How long a lapsed lease or a lost notification may go unnoticed.
 const POLL: Duration = Duration::from_secs(1);
@@ -36,26 +36,31 @@ impl Queue {
     }
 
     /// Gives the jobs that it claims to `launch`, then waits until there may be more.
-    pub(crate) async fn claim(&self, launch: impl Fn(Job)) -> Result<()> {
+    pub(crate) async fn claim(&self, launch: impl Fn(Job) + Sync) -> Result<()> {
         // A draining server still serves the clients that are waiting on it.
         let room = self.slots.free() as i64;
         let lanes = self.draining.is_cancelled().then(|| self.watchers.lanes());
-        // A full one takes only the turns whose clients already have a slot.
-        let (watched, batch) = if room == 0 {
-            (self.watchers.lanes(), CLAIM_BATCH)
-        } else {
-            (Vec::new(), room.min(CLAIM_BATCH))
+        let claim = async |spare: Option<SpareRoom>, most: i64| {
+            let claimed =
+                jobs::claim(&self.db, self.holder, lanes.as_deref(), spare.as_ref(), most);
+            let claimed = claimed.await?;
+            let more = claimed.len() as i64 == most;
+            claimed.into_iter().for_each(&launch);
+            Ok::<_, Error>(more)
         };
-        let claimed = jobs::claim(
-            &self.db,
-            self.holder,
-            lanes.as_deref(),
-            (room == 0).then_some(&watched),
-            batch,
-        )
-        .await?;
-        let more = claimed.len() as i64 == batch;
-        claimed.into_iter().for_each(launch);
+        let more = if room > 0 {
+            claim(None, room.min(CLAIM_BATCH)).await?
+        } else {
+            // A full one takes the turns whose clients already have a slot, then one of a quiet bot.
+            let watched = SpareRoom { lanes: self.watchers.lanes(), busy_bots: None };
+            let more = claim(Some(watched), CLAIM_BATCH).await?;
+            match self.slots.busy_groups(None) {
+                None => more,
+                busy_bots => {
+                    more | claim(Some(SpareRoom { lanes: Vec::new(), busy_bots }), 1).await?
+                }
+            }
+        };
         if !more {
             timeout(POLL, self.wake.notified()).await.ok();
         }

@@ -29,9 +29,9 @@ pub struct Queue {
     db: Db,
     metrics: Arc<Metrics>,
     holder: LeaseHolder,
-    slots: TurnSlots,
+    slots: Arc<TurnSlots>,
     /// How many jobs may wait in one lane.
-    max_waiting: i64,
+    pub(crate) max_waiting: i64,
     /// By id and fence. Cancelling a token abandons the job, which is safe at any point.
     running: Mutex<BTreeMap<(Uuid, i32), CancellationToken>>,
     wake: Notify,
@@ -46,14 +46,14 @@ impl Queue {
         db: Db,
         metrics: Arc<Metrics>,
         holder: LeaseHolder,
-        max_turns: usize,
+        slots: Arc<TurnSlots>,
         max_waiting: i64,
     ) -> Self {
         Self {
             db,
             metrics,
             holder,
-            slots: TurnSlots::new(max_turns),
+            slots,
             max_waiting,
             running: Mutex::default(),
             wake: Notify::new(),
@@ -86,8 +86,9 @@ impl Queue {
     /// Adds `job` to a locked session's queue. [`Self::launch`] follows once `tx` has committed.
     pub(crate) async fn enqueue(&self, tx: &mut Tx, job: &mut Job) -> Result<()> {
         // A turn from a chat comes with no slot. If none is free, it waits for a server that has one.
-        let has_room =
-            job.work != Work::Turn || self.slots.free() > 0 || self.watchers.slot(job.id).is_some();
+        let has_room = job.work != Work::Turn
+            || self.slots.has_room_for(job.bot_id, None)
+            || self.watchers.slot(job.id).is_some();
         self.enqueue_for(tx, job, self.holder().filter(|_| has_room)).await
     }
 

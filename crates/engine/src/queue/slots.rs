@@ -2,56 +2,42 @@
 
 use std::sync::Arc;
 
+use soulkeep_core::ids::BotId;
 use soulkeep_store::jobs::{Job, Work};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use uuid::Uuid;
 
 use super::Queue;
+use crate::slots::{Slot, Slots};
 use crate::{Code, Error, Result};
 
-pub struct TurnSlots {
-    total: usize,
-    free: Arc<Semaphore>,
-}
+/// By bot, and then by key. A turn from a chat or from the queue has no key.
+pub type TurnSlots = Slots<BotId, Option<Uuid>>;
 
-/// Shared by a turn's job and the client that waits for it, and freed when both are done.
-#[derive(Clone)]
-pub struct TurnSlot {
-    _permit: Arc<OwnedSemaphorePermit>,
-}
-
-impl TurnSlots {
-    pub fn new(total: usize) -> Self {
-        Self { total, free: Arc::new(Semaphore::new(total)) }
-    }
-
-    pub fn free(&self) -> usize {
-        self.free.available_permits()
-    }
-
-    fn take(&self) -> Option<TurnSlot> {
-        let permit = Arc::clone(&self.free).try_acquire_owned().ok()?;
-        Some(TurnSlot { _permit: Arc::new(permit) })
-    }
-}
+/// Shared by a turn's job and the client that waits for it, and freed when the turn is over.
+pub type TurnSlot = Arc<Slot<BotId, Option<Uuid>>>;
 
 impl Queue {
     /// Before anything is stored, so that a refusal costs little and loses nothing.
-    pub(crate) fn take_slot(&self) -> Result<TurnSlot> {
-        self.slots.take().ok_or_else(|| self.over_capacity())
+    pub(crate) fn take_slot(&self, bot: BotId, key: Uuid) -> Result<TurnSlot> {
+        self.slots.take(bot, Some(key)).map(Arc::new).ok_or_else(|| self.over_capacity())
     }
 
     /// That of the client that waits for the job or, for a turn, a free one.
     pub(crate) fn slot_for(&self, job: &Job) -> Option<TurnSlot> {
-        let free = || (job.work == Work::Turn).then(|| self.slots.take()).flatten();
-        self.watchers.slot(job.id).or_else(free)
+        let free = || (job.work == Work::Turn).then(|| self.slots.take(job.bot_id, None)).flatten();
+        self.watchers.slot(job.id).or_else(|| free().map(Arc::new))
+    }
+
+    pub(crate) fn holds_spare_slot(&self, bot: BotId) -> bool {
+        self.slots.holds_spare(bot)
     }
 
     pub fn max_turns(&self) -> usize {
-        self.slots.total
+        self.slots.ordinary()
     }
 
     pub(crate) fn turns_in_flight(&self) -> usize {
-        self.slots.total - self.slots.free()
+        self.slots.taken()
     }
 
     pub fn over_capacity(&self) -> Error {

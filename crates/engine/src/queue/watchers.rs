@@ -49,8 +49,13 @@ impl Queue {
 
 impl Watchers {
     pub fn send(&self, job: Uuid, signal: impl Fn() -> Signal) {
-        for sender in self.all().get(&job).iter().flat_map(|watched| &watched.senders) {
-            sender.send(signal()).ok();
+        let mut all = self.all();
+        let Some(Watched { senders, slot, .. }) = all.get_mut(&job) else { return };
+        for sender in senders {
+            let signal = signal();
+            // A client that does not read its stream must not keep the slot.
+            slot.take_if(|_| matches!(signal, Signal::Finished(_)));
+            sender.send(signal).ok();
         }
     }
 

@@ -8,6 +8,7 @@ use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::search::postings::Batch;
 use soulkeep_core::search::{Corpus, Place};
+use soulkeep_core::selection::Selection;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::search::{Index, files, messages};
 use soulkeep_store::sessions::Session;
@@ -49,12 +50,14 @@ impl Search {
         Ok(())
     }
 
-    pub(super) async fn index_files(&self, bot: &Bot) -> Result<()> {
-        drop(self.memory.lock(bot).await?);
-        while !files::changed(&self.db, bot.id).await?.is_empty() {
+    /// Returns once all that was stored in `selection` before the call is in the index.
+    pub(super) async fn index_files(&self, bot: &Bot, selection: &Selection) -> Result<()> {
+        let mut more = files::is_behind(&self.db, bot.id, selection).await?;
+        while more {
             let mut tx = self.db.begin().await?;
             let index = Index::lock(&mut tx, bot.id, Corpus::Files).await?;
-            let changed = files::changed(&mut *tx, bot.id).await?;
+            let changed;
+            (changed, more) = files::changed(&mut tx, bot.id, selection).await?;
             let blobs: Vec<ObjectId> =
                 changed.iter().flat_map(|file| [file.indexed, file.current]).flatten().collect();
             let contents: std::collections::HashMap<_, _> =

@@ -18,17 +18,17 @@ use soulkeep_core::scan::{Clearance, Screening, withheld_line};
 use soulkeep_core::search::passages::{self, snippet};
 use soulkeep_core::search::rank::{View, rank};
 use soulkeep_core::search::{Corpus, Place, Query};
+use soulkeep_core::selection::Selection;
 use soulkeep_store::Db;
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::messages::Role;
-use soulkeep_store::search::{files, messages};
+use soulkeep_store::search::{Source, files, messages};
 use soulkeep_store::{screening, search};
 
 use crate::Result;
 use crate::conversation::Conversation;
 use crate::gateway::Models;
-use crate::memory::Memory;
-use crate::memory::blocking;
+use crate::memory::{Look, Memory, blocking};
 use crate::page::{Page, Paging};
 
 const DEFAULT_HITS: usize = 20;
@@ -129,15 +129,26 @@ impl Search {
         searcher: Option<&Searcher<'_>>,
         query: &Query,
     ) -> Result<Vec<Candidate>> {
-        self.index_files(bot).await?;
-        let mut visible = files::all(&self.db, bot.id).await?;
+        let (selection, on_disk, look) = match searcher.map(|searcher| searcher.rights.selection())
+        {
+            Some(selection) => (selection.clone(), selection, Look::Selected),
+            None => (Selection::Everyone, Selection::NOBODY, Look::Whole),
+        };
+        self.memory.read(bot, on_disk, look).await?;
+        self.index_files(bot, &selection).await?;
+        let mut visible = files::indexed(&self.db, bot.id, &selection).await?;
         // In a session, project/ is the project's and hides any memory file there.
         visible.retain(|file| {
             searcher.is_none_or(|searcher| {
                 searcher.rights.may_read(&file.path) && !layout::in_project(&file.path)
             })
         });
-        let sources = visible.iter().map(|file| (file.number, file.passages)).collect();
+        let source = |file: &files::Indexed| Source {
+            number: file.number,
+            documents: file.passages,
+            blocks: vec![file.block],
+        };
+        let sources = visible.iter().map(source).collect();
         let ranked = self.rank(bot, Corpus::Files, Some(sources), query).await?;
         let mut visible: HashMap<i64, files::Indexed> =
             visible.into_iter().map(|file| (file.number, file)).collect();
@@ -195,22 +206,25 @@ impl Search {
         }
     }
 
-    /// `sources` are the visible ones, each with its count of documents.
+    /// `sources` are the visible ones, unless all are.
     async fn rank(
         &self,
         bot: &Bot,
         corpus: Corpus,
-        sources: Option<Vec<(i64, i32)>>,
+        sources: Option<Vec<Source>>,
         query: &Query,
     ) -> Result<Vec<(Place, f32)>> {
-        let lists = search::postings(&self.db, bot.id, corpus, query.terms().collect()).await?;
+        let blocks =
+            sources.as_ref().map(|all| all.iter().flat_map(|it| &it.blocks).copied().collect());
+        let lists =
+            search::postings(&self.db, bot.id, corpus, query.terms().collect(), blocks).await?;
         let (whole, query) = (search::size(&self.db, bot.id, corpus).await?, query.clone());
         blocking(move || {
             let documents = sources.as_ref().map_or(whole.documents, |sources| {
-                sources.iter().map(|(_, count)| i64::from(*count)).sum()
+                sources.iter().map(|source| i64::from(source.documents)).sum()
             });
             let sources: Option<HashSet<i64>> =
-                sources.map(|sources| sources.into_iter().map(|(number, _)| number).collect());
+                sources.map(|sources| sources.into_iter().map(|source| source.number).collect());
             rank(
                 &query,
                 &lists,

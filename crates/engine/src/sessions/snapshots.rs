@@ -8,6 +8,7 @@ use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::personality::{self, Personalities};
 use soulkeep_core::prompt::{self, Layer, PromptInput, Snapshot};
+use soulkeep_core::selection::Selection;
 use soulkeep_core::tools::ProjectNeed;
 use soulkeep_core::transcript::ToolDefinition;
 use soulkeep_core::warning::Warning;
@@ -22,8 +23,7 @@ use super::{NewSession, SessionView};
 use crate::conversation::{Conversation, check_size};
 use crate::gateway::Models;
 use crate::mcp::McpServers;
-use crate::memory::LockedMemory;
-use crate::memory::Memory;
+use crate::memory::{Look, Memory, MemoryView};
 use crate::projects::Projects;
 use crate::{Error, Result, lookup};
 
@@ -136,7 +136,9 @@ impl Snapshots {
         }
         let recent = recent.into_iter().map(|summary| summary.text).collect();
         let outside_tools = self.mcp_servers.tools(bot).await?;
-        self.assemble(&mut self.memory.lock(bot).await?, bot, setup, recent, outside_tools).await
+        let selection = Selection::of_people(&setup.person);
+        let mut view = self.memory.read(bot, selection, Look::Selected).await?;
+        self.assemble(&mut view, bot, setup, recent, outside_tools).await
     }
 
     pub(crate) async fn with_staleness(
@@ -147,7 +149,9 @@ impl Snapshots {
         let ids: Vec<_> = sessions.iter().map(|session| session.id).collect();
         let frozen = epochs::current(&self.db, &ids).await?;
         let outside_tools = self.mcp_servers.tools(bot).await?;
-        let mut locked = self.memory.lock(bot).await?;
+        let people = sessions.iter().filter_map(|session| session.setup.person.as_ref());
+        let mut memory =
+            self.memory.read(bot, Selection::of_people(people), Look::Selected).await?;
         let (mut views, mut current) = (Vec::new(), HashMap::new());
         for session in sessions {
             // A session that was deleted meanwhile has no snapshot.
@@ -156,7 +160,7 @@ impl Snapshots {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(
                     self.assemble(
-                        &mut locked,
+                        &mut memory,
                         bot,
                         &session.setup,
                         Vec::new(),
@@ -177,14 +181,14 @@ impl Snapshots {
 
     pub(crate) async fn assemble(
         &self,
-        locked: &mut LockedMemory,
+        view: &mut MemoryView,
         bot: &Bot,
         setup: &Setup,
         recent_history: Vec<String>,
         outside_tools: Vec<ToolDefinition>,
     ) -> Result<Snapshot> {
         let rights = Rights::new(setup.audience(), Activity::Conversation, &bot.settings);
-        locked.load(&prompt::needs(&locked.tree, &rights)).await?;
+        view.load(&prompt::needs(&view.tree, &rights)).await?;
         let project = match &setup.project {
             Some(name) => Some(
                 self.projects
@@ -195,35 +199,34 @@ impl Snapshots {
             ),
             None => None,
         };
-        let screening = locked.screening.clone();
+        let screening = view.screening.clone();
         let personality = setup
             .personality
             .as_deref()
             .and_then(|name| self.personalities(bot).text(name))
             .map(str::to_owned);
-        let (commit, instruction_cap) = (locked.head(), self.models.instruction_cap(bot));
+        let (commit, instruction_cap) = (view.head(), self.models.instruction_cap(bot));
         let window = self.models.window(bot);
         let (bot, setup) = (bot.clone(), setup.clone());
-        locked
-            .run_blocking(move |tree| {
-                prompt::assemble(&PromptInput {
-                    bot_name: bot.name.as_str(),
-                    limits: &bot.limits,
-                    settings: &bot.settings,
-                    rights: &rights,
-                    commit,
-                    tree,
-                    project: project.as_ref(),
-                    screening: &screening,
-                    instruction_cap,
-                    window,
-                    recent_history: &recent_history,
-                    platform_hint: setup.platform_hint.as_deref(),
-                    outside_tools: &outside_tools,
-                    instructions: setup.instructions.as_deref(),
-                    personality: personality.as_deref(),
-                })
+        view.run_blocking(move |tree| {
+            prompt::assemble(&PromptInput {
+                bot_name: bot.name.as_str(),
+                limits: &bot.limits,
+                settings: &bot.settings,
+                rights: &rights,
+                commit,
+                tree,
+                project: project.as_ref(),
+                screening: &screening,
+                instruction_cap,
+                window,
+                recent_history: &recent_history,
+                platform_hint: setup.platform_hint.as_deref(),
+                outside_tools: &outside_tools,
+                instructions: setup.instructions.as_deref(),
+                personality: personality.as_deref(),
             })
-            .await
+        })
+        .await
     }
 }

@@ -1,10 +1,11 @@
 //! All that tools consult besides the files, owned so that they can run off the async threads.
 
 use soulkeep_core::access::Rights;
+use soulkeep_core::capacity::RootLimits;
 use soulkeep_core::limits::Limits;
 use soulkeep_core::scan::Screening;
 use soulkeep_core::tools::{Call, Outcome, Reads, Workspace};
-use soulkeep_core::tree::{RootLimits, Tree};
+use soulkeep_core::tree::Tree;
 use soulkeep_store::bots::Bot;
 
 use super::Tools;

@@ -7,13 +7,13 @@ use soulkeep_core::path::MemoryPath;
 use soulkeep_core::pinned::readable;
 use soulkeep_core::scan::{Clearance, withheld_line};
 use soulkeep_store::bots::Bot;
-use soulkeep_store::screening;
 use soulkeep_store::sessions::{self, Setup};
 
 use super::Tools;
 use crate::Result;
 use crate::access::Caller;
 use crate::conversation::Conversation;
+use crate::memory::Look;
 
 pub struct PinnedFile {
     pub path: MemoryPath,
@@ -50,21 +50,21 @@ impl Tools {
             .chain(rights.core_memory())
             .chain(rights.profile())
             .collect();
-        let screening = screening::load(&self.db, conversation.bot.id).await?;
-        let mut locked = self.memory.lock(&conversation.bot).await?;
-        locked.load(&paths).await?;
-        locked
-            .run_blocking(move |tree| {
-                let file = |path: MemoryPath| {
-                    let text = readable(&path, tree.content(&path)?).0;
-                    let text = match screening.clear(&text, false) {
-                        Clearance::Withheld(finding) => withheld_line(&path, &finding),
-                        _ => text,
-                    };
-                    Some(PinnedFile { path, text })
+        let mut view =
+            self.memory.read(&conversation.bot, rights.selection(), Look::Selected).await?;
+        let screening = view.screening.clone();
+        view.load(&paths).await?;
+        view.run_blocking(move |tree| {
+            let file = |path: MemoryPath| {
+                let text = readable(&path, tree.content(&path)?).0;
+                let text = match screening.clear(&text, false) {
+                    Clearance::Withheld(finding) => withheld_line(&path, &finding),
+                    _ => text,
                 };
-                paths.into_iter().filter(|path| rights.may_read(path)).filter_map(file).collect()
-            })
-            .await
+                Some(PinnedFile { path, text })
+            };
+            paths.into_iter().filter(|path| rights.may_read(path)).filter_map(file).collect()
+        })
+        .await
     }
 }

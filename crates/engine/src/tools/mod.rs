@@ -22,7 +22,7 @@ use crate::gateway::Models;
 use crate::mcp::McpServers;
 use crate::mcp::is_outside;
 use crate::memory::Memory;
-use crate::memory::{LockedMemory, Proposed, Staged, blocking, retrying};
+use crate::memory::{LockedMemory, Look, MemoryView, Proposed, Staged, blocking, retrying};
 use crate::projects::Projects;
 use crate::search::Search;
 use crate::search::Searcher;
@@ -158,17 +158,25 @@ impl Tools {
                 .extend(files.warnings.iter().map(|warning| format!("\n[{}]", warning.detail)));
             return Ok(outcome.into());
         }
-        let (reads, locked) = tokio::join!(reads, self.memory.lock(bot));
+        let decide = async |view: &mut MemoryView, reads| {
+            view.load(&needs).await?;
+            view.run_blocking(run(reads, view.screening.clone())).await
+        };
+        if !call.may_write() {
+            let view = self.memory.read(bot, rights.selection(), Look::Selected);
+            let (reads, view) = tokio::join!(reads, view);
+            return decide(&mut view?, reads?).await.map(Decided::from);
+        }
+        let (reads, locked) =
+            tokio::join!(reads, self.memory.lock(bot, rights.selection(), Look::Selected));
         let mut locked = locked?;
-        let run = run(reads?, locked.screening.clone());
-        locked.load(&needs).await?;
-        let mut outcome = locked.run_blocking(run).await?;
+        let mut outcome = decide(&mut locked.view, reads?).await?;
         let effect = match outcome.edit.take() {
             None => Effect::None,
             Some(edit) if edit.needs_review => {
                 match self
                     .memory
-                    .propose(bot.id, &mut locked.tree, edit, user.cause.clone())
+                    .propose(bot.id, &mut locked.view.tree, edit, user.cause.clone())
                     .await?
                 {
                     Proposed::New(proposal) => Effect::Propose(proposal),
@@ -224,7 +232,7 @@ impl Decided {
 
     pub async fn publish(self) -> Outcome {
         if let Effect::Commit(commit) = self.effect {
-            let (mut locked, staged) = *commit;
+            let (locked, staged) = *commit;
             locked.publish(staged).await;
         }
         self.outcome

@@ -7,6 +7,7 @@ use soulkeep_core::history::{FileEntry, ObjectId, Origin};
 use soulkeep_core::layout::Area;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::quota;
+use soulkeep_core::selection::Selection;
 use soulkeep_core::transfer::{BUNDLE, Layout, MANIFEST, Manifest};
 use soulkeep_core::warning::Warning;
 use soulkeep_memory::History;
@@ -15,9 +16,9 @@ use soulkeep_store::origin::Download;
 use utoipa::IntoParams;
 
 use super::Transfer;
-use super::archive::{Archive, Packer};
+use super::archive::{Archive, Packer, too_large};
 use super::source::ImportSource;
-use crate::memory::blocking;
+use crate::memory::{Look, blocking};
 use crate::{Code, Error, Result};
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, IntoParams)]
@@ -34,12 +35,11 @@ pub struct Contents {
 impl Transfer {
     pub async fn export(&self, bot: &Bot, contents: Contents) -> Result<Vec<u8>> {
         let _permit = self.permits.acquire().await.map_err(Error::internal)?;
-        // Postgres has all the rest as of this version, so the bot is not kept waiting.
-        let (origin, mut files) = {
-            let locked = self.memory.lock(bot).await?;
-            let origin = Origin { head: locked.head(), version: locked.version() };
-            (origin, locked.tree.entries().cloned().collect::<Vec<_>>())
-        };
+        let selection = if contents.private { Selection::Everyone } else { Selection::NOBODY };
+        let mut view = self.memory.read(bot, selection, Look::Whole).await?;
+        let origin = view.origin();
+        let mut files: Vec<_> = view.run_blocking(|tree| tree.entries().cloned().collect()).await?;
+        drop(view);
         let (bundle, mut left_out) = match contents.history {
             true => self
                 .bundle(bot, origin, contents.private)
@@ -53,6 +53,10 @@ impl Transfer {
             left_out.extend(barred.clone());
             barred.is_none()
         });
+        let bytes = files.iter().map(|file| file.bytes).sum::<u64>();
+        if bytes > quota::ARCHIVE_BYTES as u64 || files.len() >= quota::ARCHIVE_ENTRIES {
+            return Err(too_large());
+        }
         let blobs = self.memory.blobs(bot.id, files.iter().map(|file| file.blob).collect()).await?;
         let settings = serde_json::to_value(&bot.settings).and_then(serde_json::from_value);
         let manifest = Manifest {
@@ -106,7 +110,7 @@ impl Transfer {
 
 /// What an export says that it passed over. Blocks.
 pub fn left_out(export: &[u8]) -> Result<Vec<Warning>> {
-    Ok(Manifest::parse(&Archive::unpack(export)?.read(MANIFEST)?)?.left_out)
+    Ok(Manifest::parse(&Archive::open(export)?.read(MANIFEST)?)?.left_out)
 }
 
 /// An imported history has the owner's files where the other system kept them.

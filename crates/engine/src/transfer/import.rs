@@ -5,12 +5,14 @@ use std::collections::HashSet;
 use chrono::Utc;
 use serde::Deserialize;
 use soulkeep_core::access::Scope;
+use soulkeep_core::capacity::{RootLimits, Size, Usage};
 use soulkeep_core::history::{Cause, ObjectKind};
 use soulkeep_core::names::{PersonId, Slug};
 use soulkeep_core::quota;
+use soulkeep_core::selection::Selection;
 use soulkeep_core::text::{Document, excerpt, head};
 use soulkeep_core::transfer::{ImportReport, ImportRules, Plan, Source, survey};
-use soulkeep_core::tree::{RootLimits, TreeError};
+use soulkeep_core::tree::TreeError;
 use soulkeep_core::warning::Warning;
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::origin::PendingPush;
@@ -22,7 +24,7 @@ use super::archive::Archive;
 use super::source::{LoadedSource, load};
 use crate::access::Caller;
 use crate::bots::{blank_bot, slug_taken, store_new_bot};
-use crate::memory::blocking;
+use crate::memory::{Look, blocking};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Deserialize, IntoParams)]
@@ -38,6 +40,9 @@ pub struct ImportOptions {
     #[serde(default)]
     pub trust: bool,
 }
+
+/// Room for the files that an import reads and does not keep, such as settings and histories.
+const NOT_KEPT: Size = Size { files: 1_000, bytes: 16 << 20 };
 
 struct Prepared {
     profile: Option<String>,
@@ -61,9 +66,9 @@ impl Transfer {
             instruction_cap: self.models.instruction_cap(&unnamed),
             window: self.models.window(&unnamed),
         };
-        let (cause, capacity) = (caller.cause(), self.memory.limits());
+        let (cause, capacity) = (caller.cause(), self.memory.limits().for_admins());
         let mut prepared = blocking(move || {
-            let archive = Archive::unpack(archive.as_ref())?;
+            let archive = Archive::open(archive.as_ref())?;
             let mut room = quota::HISTORY_BYTES;
             let prepare = |source| prepare(&archive, source, rules, capacity, &cause, &mut room);
             survey(&archive)?.into_iter().map(prepare).collect::<Result<Vec<_>>>()
@@ -133,7 +138,7 @@ impl Transfer {
         tx.commit().await?;
         // The folders are clones like any replica's, so a failed import leaves none behind.
         for bot in bots {
-            if let Err(error) = self.memory.lock(bot).await {
+            if let Err(error) = self.memory.read(bot, Selection::NOBODY, Look::Whole).await {
                 tracing::warn!("the folder of {} is made at its next use: {error}", bot.slug);
             }
         }
@@ -142,22 +147,29 @@ impl Transfer {
 }
 
 fn prepare(
-    archive: &Archive,
+    archive: &Archive<'_>,
     source: Source,
     rules: ImportRules,
     capacity: RootLimits,
     cause: &Cause,
     history_room: &mut u64,
 ) -> Result<Prepared> {
+    // By the sizes that the archive states, before anything is unpacked.
+    let stated = source.wanted.iter().filter(|(.., bytes)| *bytes <= quota::FILE_BYTES as u64);
+    let stated = stated.map(|(path, _, bytes)| (path.as_str(), *bytes));
+    let slack = |size: Size| Size {
+        files: size.files + NOT_KEPT.files,
+        bytes: size.bytes + NOT_KEPT.bytes,
+    };
+    let generous = RootLimits { shared: slack(capacity.shared), ..capacity };
+    if Usage::check_all(generous, stated.clone()).is_err() {
+        Usage::check_all(capacity, stated).map_err(TreeError::from)?;
+    }
     let LoadedSource { files, history, notes } = load(archive, &source, *history_room)?;
     *history_room = history.room();
     let mut plan = Plan::new(&source, files, rules)?;
-    if plan.files.len() > capacity.files {
-        return Err(TreeError::TooManyFiles(capacity.files).into());
-    }
-    if plan.files.values().map(|bytes| bytes.len() as u64).sum::<u64>() > capacity.bytes {
-        return Err(TreeError::TooManyBytes(capacity.bytes).into());
-    }
+    let sizes = plan.files.iter().map(|(path, bytes)| (path.as_str(), bytes.len() as u64));
+    Usage::check_all(capacity, sizes).map_err(TreeError::from)?;
     plan.report.skipped.extend(notes);
     plan.report.commits = history.commit_count();
 

@@ -30,7 +30,7 @@ pub fn pack_upload(path: &Path) -> Result<Vec<u8>> {
     if facts.len() > quota::ARCHIVE_BYTES as u64 {
         return Err(too_large());
     }
-    repack(&Archive::unpack(&fs::read(&real).map_err(unreadable)?)?, "")
+    repack(&Archive::open(&fs::read(&real).map_err(unreadable)?)?, "")
 }
 
 fn repack(input: &dyn ImportSource, wrapper: &str) -> Result<Vec<u8>> {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use soulkeep_core::commands::Command;
 use soulkeep_core::ids::TurnId;
 use soulkeep_core::names::{PersonId, Prose};
+use soulkeep_store::bots::Bot;
 use soulkeep_store::sessions::{Session, SessionKind};
 use soulkeep_store::turns;
 use utoipa::ToSchema;
@@ -40,7 +41,8 @@ impl Turns {
         let person = speaker(&conversation.session, new.person)?;
         let input = TurnInput::new(operation_id, new.text.to_string(), person)?;
         let (id, session) = (input.id, conversation.session.id);
-        let watch = self.queue.watch(id.uuid(), session.uuid(), self.slot_for(&input.text)?);
+        let slot = self.slot_for(caller, &conversation.bot, &input.text)?;
+        let watch = self.queue.watch(id.uuid(), session.uuid(), slot);
         let checked = match self.check(&mut conversation, input).await {
             Ok(mut checked) => match self.begin(&conversation, &mut checked, None).await? {
                 true => return Ok(self.follow(watch, checked.turn)),
@@ -62,8 +64,14 @@ impl Turns {
     }
 
     /// `/stop` takes none, so that it works on a server that is full.
-    pub(super) fn slot_for(&self, text: &str) -> Result<Option<TurnSlot>> {
-        (Command::parse(text) != Some(Command::Stop)).then(|| self.queue.take_slot()).transpose()
+    pub(super) fn slot_for(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        text: &str,
+    ) -> Result<Option<TurnSlot>> {
+        let take = || self.queue.take_slot(bot.id, caller.key().id);
+        (Command::parse(text) != Some(Command::Stop)).then(take).transpose()
     }
 }
 

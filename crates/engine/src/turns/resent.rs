@@ -85,7 +85,7 @@ impl Turns {
         {
             return self.rejoin(first).await;
         }
-        let slot = self.slot_for(&input.text)?;
+        let slot = self.slot_for(caller, bot, &input.text)?;
         let watch =
             |session: SessionId| self.queue.watch(input.id.uuid(), session.uuid(), slot.clone());
         let mut locked = self.session_to_stop(caller, bot, &resent).await?;

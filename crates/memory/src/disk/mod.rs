@@ -23,7 +23,7 @@ use crate::warn::Skip;
 const SETTLED_AFTER: Duration = Duration::from_secs(3);
 
 /// What a file's metadata was at some moment. Times are in nanoseconds.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     pub inode: u64,
     pub size: u64,
@@ -60,7 +60,7 @@ impl Stamp {
 }
 
 /// The content that a work file is known to have had.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Known {
     pub blob: ObjectId,
     pub size: u64,

@@ -6,7 +6,10 @@ use std::os::fd::OwnedFd;
 
 use rustix::fs::{AtFlags, Dir, FileType, statat};
 use rustix::io::Errno;
+use soulkeep_core::layout::PRIVATE;
+use soulkeep_core::path::fold;
 use soulkeep_core::quota;
+use soulkeep_core::selection::Selection;
 
 use super::ignore::Ignores;
 use super::{Stamp, WorkTree, folders_of, open_folder};
@@ -38,9 +41,17 @@ impl Listing {
     }
 }
 
+/// The folders in `private/` that a scan enters.
+pub struct People<'a> {
+    pub selection: &'a Selection,
+    /// If set, only these spellings are tried, and `private/` is not listed.
+    pub names: Option<BTreeSet<&'a str>>,
+}
+
 impl WorkTree {
-    pub fn scan(&self, tracked: &dyn Tracked) -> io::Result<Listing> {
-        let mut scan = Scan { tracked, ignores: Ignores::new(self), listing: Listing::default() };
+    pub fn scan(&self, tracked: &dyn Tracked, people: Option<&People<'_>>) -> io::Result<Listing> {
+        let mut scan =
+            Scan { tracked, people, ignores: Ignores::new(self), listing: Listing::default() };
         scan.folder(&self.root, "")?;
         Ok(scan.listing)
     }
@@ -48,24 +59,37 @@ impl WorkTree {
 
 struct Scan<'a> {
     tracked: &'a dyn Tracked,
+    people: Option<&'a People<'a>>,
     ignores: Ignores<'a>,
     listing: Listing,
 }
 
 impl Scan<'_> {
     fn folder(&mut self, folder: &OwnedFd, prefix: &str) -> rustix::io::Result<()> {
+        let people = self.people.filter(|_| fold(prefix).strip_suffix('/') == Some(PRIVATE));
+        if let Some(names) = people.and_then(|people| people.names.as_ref()) {
+            names.iter().for_each(|name| self.visit(folder, prefix, name.as_bytes()));
+            return Ok(());
+        }
         for entry in Dir::read_from(folder)? {
             let entry = entry?;
             let name = entry.file_name().to_bytes();
-            if matches!(name, b"." | b"..") || (prefix.is_empty() && name == b".git") {
-                continue;
-            }
-            let path = format!("{prefix}{}", String::from_utf8_lossy(name));
-            if let Err(skip) = self.entry(folder, name, &path) {
-                self.listing.skipped.insert(path, skip);
+            let is_wanted = |people: &People| {
+                people.selection.has_folder(&fold(&String::from_utf8_lossy(name)))
+            };
+            let is_gits = prefix.is_empty() && name == b".git";
+            if !matches!(name, b"." | b"..") && !is_gits && people.is_none_or(is_wanted) {
+                self.visit(folder, prefix, name);
             }
         }
         Ok(())
+    }
+
+    fn visit(&mut self, folder: &OwnedFd, prefix: &str, name: &[u8]) {
+        let path = format!("{prefix}{}", String::from_utf8_lossy(name));
+        if let Err(skip) = self.entry(folder, name, &path) {
+            self.listing.skipped.insert(path, skip);
+        }
     }
 
     fn entry(&mut self, folder: &OwnedFd, name: &[u8], path: &str) -> Result<(), Skip> {

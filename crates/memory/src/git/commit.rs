@@ -19,30 +19,15 @@ impl Repo {
         message: &str,
         now: DateTime<Utc>,
     ) -> Result<NewCommit> {
-        let message = message.replace('\0', "\u{fffd}");
-        let kind = kind_name(cause.actor.kind);
-        let when = format!("{} +0000", now.timestamp().max(0));
-
-        let mut text = format!("tree {tree}\n");
-        text.extend(parents.iter().map(|parent| format!("parent {parent}\n")));
-        text += &format!("author {} <{kind}@soulkeep.invalid> {when}\n", author(cause));
-        text += &format!("committer Soulkeep <system@soulkeep.invalid> {when}\n");
-        text += &format!("\n{}\nSoulkeep-Actor: {kind}\n", body(&message));
-        for (key, id) in [
-            ("Session", cause.session_id.map(SessionId::uuid)),
-            ("Turn", cause.turn_id.map(TurnId::uuid)),
-            ("Message", cause.message_id.map(MessageId::uuid)),
-        ] {
-            text.extend(id.map(|id| format!("Soulkeep-{key}: {id}\n")));
-        }
-
+        let message = without_nul(message);
+        let text = commit_text(tree, parents, cause, &message, now);
         let id = self.write(ObjectKind::Commit, text.as_bytes())?;
         Ok(NewCommit { id, time: now, message, cause: cause.clone(), changes: self.changes(id)? })
     }
 
     /// Trailers are not read: anyone with an editor can type them.
     pub fn hand_made_commit(&self, id: ObjectId) -> Result<NewCommit> {
-        let text = |bytes| String::from_utf8_lossy(bytes).replace('\0', "\u{fffd}");
+        let text = |bytes| without_nul(&String::from_utf8_lossy(bytes));
         let commit = self.find_commit(id)?;
         let author = commit.author();
         let seconds = author.when().seconds().clamp(0, LATEST);
@@ -54,6 +39,36 @@ impl Repo {
             changes: self.changes(id)?,
         })
     }
+}
+
+/// Postgres takes no such text.
+pub(super) fn without_nul(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
+
+pub(super) fn commit_text(
+    tree: ObjectId,
+    parents: &[ObjectId],
+    cause: &Cause,
+    message: &str,
+    now: DateTime<Utc>,
+) -> String {
+    let kind = kind_name(cause.actor.kind);
+    let when = format!("{} +0000", now.timestamp().max(0));
+
+    let mut text = format!("tree {tree}\n");
+    text.extend(parents.iter().map(|parent| format!("parent {parent}\n")));
+    text += &format!("author {} <{kind}@soulkeep.invalid> {when}\n", author(cause));
+    text += &format!("committer Soulkeep <system@soulkeep.invalid> {when}\n");
+    text += &format!("\n{}\nSoulkeep-Actor: {kind}\n", body(message));
+    for (key, id) in [
+        ("Session", cause.session_id.map(SessionId::uuid)),
+        ("Turn", cause.turn_id.map(TurnId::uuid)),
+        ("Message", cause.message_id.map(MessageId::uuid)),
+    ] {
+        text.extend(id.map(|id| format!("Soulkeep-{key}: {id}\n")));
+    }
+    text
 }
 
 fn kind_name(kind: ActorKind) -> &'static str {

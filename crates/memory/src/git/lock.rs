@@ -55,6 +55,10 @@ impl Drop for Locks {
     }
 }
 
+pub fn any_exists(git_dir: &Path) -> bool {
+    NAMES.iter().any(|name| git_dir.join(name).symlink_metadata().is_ok())
+}
+
 /// Clears the locks that nobody holds, and returns one that somebody may.
 pub fn held(git_dir: &Path, mut abandoned: impl FnMut(&str)) -> Result<Option<&'static str>> {
     for name in NAMES {

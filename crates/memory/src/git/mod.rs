@@ -1,6 +1,10 @@
 //! The `.git` folder. Bytes go in and out as they are: no filter, hook or configuration applies.
 
+pub mod build;
 pub mod commit;
+mod delta;
+mod edit;
+pub mod folder;
 pub mod history;
 pub mod index;
 pub mod layout;
@@ -12,6 +16,7 @@ mod renames;
 pub mod salvage;
 pub mod text;
 pub mod tree;
+mod tree_pack;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -37,17 +42,6 @@ impl Repo {
         Ok(Self { git, dir: dir.to_owned() })
     }
 
-    /// The same objects, but what is written stays in memory and goes with the result.
-    pub fn scratch(&self) -> Result<Self> {
-        let objects = self.dir.join("objects");
-        // git2 takes only a UTF-8 path here.
-        let Some(objects) = objects.to_str() else { return Self::open(&self.dir) };
-        let odb = git2::Odb::new()?;
-        odb.add_new_mempack_backend(1_000)?;
-        odb.add_disk_alternate(objects).map_err(MemoryError::reading)?;
-        Ok(Self { git: Repository::from_odb(odb)?, dir: self.dir.clone() })
-    }
-
     pub fn dir(&self) -> &Path {
         &self.dir
     }
@@ -65,7 +59,7 @@ impl Repo {
             ObjectType::Blob => ObjectKind::Blob,
             other => return Err(MemoryError::Damaged(format!("{object} is a {other}"))),
         };
-        Ok(GitObject { id: object, kind, data: found.data().to_vec() })
+        Ok(GitObject { id: object, kind, data: found.data().to_vec(), base: None })
     }
 
     pub fn has(&self, object: ObjectId) -> bool {

@@ -1,16 +1,21 @@
 //! Keeps objects in few files, so that neither disk use nor look-ups grow with history.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use git2::{Odb, Oid, Repository};
-use soulkeep_core::history::GitObject;
+use soulkeep_core::history::{GitObject, ObjectId, ObjectKind};
 
+use super::tree_pack::Versions;
 use super::{Repo, hash, object_type};
 use crate::error::{At, MemoryError, Result, if_present};
 
 /// Fewer objects than this are cheaper as loose files.
 const SMALLEST_PACK: usize = 100;
+/// From this size on, the versions of a tree get packs of their own.
+const LARGE_TREE: usize = 16 << 10;
+pub(super) const INDEX_HEADER: &[u8] = b"\xfftOc\0\0\0\x02";
 
 /// Ids spread evenly over 256 folders, so 16 files in these four mean about 1,000 in all.
 const SAMPLE: [&str; 4] = ["17", "5b", "9e", "d2"];
@@ -18,16 +23,53 @@ const CROWDED: usize = 16;
 const MOST_PACKS: usize = 12;
 
 impl Repo {
-    pub fn receive(&self, objects: &[GitObject]) -> Result<()> {
-        if let Some(bad) = objects.iter().find(|o| hash(o.kind, &o.data) != o.id) {
+    /// A delta comes after its base. Returns the size of all, with the deltas applied.
+    pub fn receive(&self, objects: &[GitObject]) -> Result<u64> {
+        let whole = Vec::from_iter(objects.iter().filter(|object| object.base.is_none()));
+        if let Some(bad) = whole.iter().find(|o| hash(o.kind, &o.data) != o.id) {
             return Err(MemoryError::BadObject(bad.id));
         }
-        if objects.len() < SMALLEST_PACK {
-            return objects.iter().try_for_each(|o| self.write(o.kind, &o.data).map(drop));
+        if whole.len() < SMALLEST_PACK {
+            whole.iter().try_for_each(|o| self.write(o.kind, &o.data).map(drop))?;
+        } else {
+            let objects = whole.iter().map(|o| (object_type(o.kind), o.data.as_slice()));
+            write_pack(&self.dir.join("objects"), objects)?;
+            self.odb()?.refresh()?;
         }
-        let objects = objects.iter().map(|o| (object_type(o.kind), o.data.as_slice()));
-        write_pack(&self.dir.join("objects"), objects)?;
-        Ok(self.odb()?.refresh()?)
+        let bytes: u64 = whole.iter().map(|object| object.data.len() as u64).sum();
+        Ok(bytes + self.receive_deltas(objects)?)
+    }
+
+    fn receive_deltas(&self, objects: &[GitObject]) -> Result<u64> {
+        let store = |versions: Versions| -> Result<()> {
+            versions.write(&self.dir.join("objects"))?;
+            Ok(self.odb()?.refresh()?)
+        };
+        let (mut open, mut bytes) = (HashMap::<ObjectId, Versions>::new(), 0);
+        for GitObject { id, data: delta, base, .. } in objects {
+            let Some(base) = *base else { continue };
+            if !open.contains_key(&base) && !self.has(base) {
+                // A change was taken back, and the next starts from a version in the middle.
+                open.drain().try_for_each(|(_, versions)| store(versions))?;
+            }
+            let mut versions = match open.remove(&base) {
+                Some(versions) => versions,
+                None => Versions::after(base, self.read(base)?.data),
+            };
+            let is_small = versions.is_new() && versions.bytes().len() < LARGE_TREE;
+            versions.advance(*id, delta)?;
+            bytes += versions.bytes().len() as u64;
+            if is_small {
+                if self.write(ObjectKind::Tree, versions.bytes())? != *id {
+                    return Err(MemoryError::BadObject(*id));
+                }
+            } else if versions.is_full() {
+                store(versions)?;
+            } else {
+                open.insert(*id, versions);
+            }
+        }
+        open.into_values().try_for_each(store).map(|()| bytes)
     }
 
     pub fn pack(&self) -> Result<bool> {
@@ -113,7 +155,7 @@ pub(super) fn indexes(objects_dir: &Path) -> Vec<PathBuf> {
 /// The ids in a pack's index: a header, 256 running counts, then the ids in order.
 pub(super) fn packed(index: &Path) -> Option<Vec<Oid>> {
     let bytes = fs::read(index).ok()?;
-    let (counts, rest) = bytes.strip_prefix(b"\xfftOc\0\0\0\x02")?.split_at_checked(256 * 4)?;
+    let (counts, rest) = bytes.strip_prefix(INDEX_HEADER)?.split_at_checked(256 * 4)?;
     let count = u32::from_be_bytes(*counts.last_chunk()?) as usize;
     let ids = rest.get(..count.checked_mul(20)?)?.chunks(20);
     ids.map(|id| Oid::from_bytes(id).ok()).collect()

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use soulkeep_core::history::{FileEntry, NewCommit, ObjectId, PathChange, Push};
 
-use super::Repo;
+use super::{Repo, renames};
 use crate::error::Result;
 
 impl Repo {
@@ -95,7 +95,7 @@ impl Repo {
                 });
             }
         }
-        self.find_renames(&mut changes)?;
+        renames::find(&mut changes, |blob| Ok(self.read(blob)?.data))?;
         Ok(changes)
     }
 }

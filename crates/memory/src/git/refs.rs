@@ -21,7 +21,7 @@ const OPERATIONS: [(&str, &str); 7] = [
     ("BISECT_LOG", "a bisection"),
 ];
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub enum Head {
     Main,
     Branch(String),
@@ -43,8 +43,8 @@ pub fn point_head_at_main(git_dir: &Path) -> Result<()> {
 
 impl Repo {
     pub fn main(&self) -> Result<Option<ObjectId>> {
-        if let Some(text) = read_line(&self.dir.join(MAIN))? {
-            return parse(MAIN, &text).map(Some);
+        if let Some(main) = loose_main(&self.dir)? {
+            return Ok(Some(main));
         }
         match self.git.refname_to_id(MAIN) {
             Ok(packed) => Ok(Some(id(packed))),
@@ -77,11 +77,16 @@ impl Repo {
         }
         Ok(())
     }
+}
 
-    /// The git operation that has stopped half-way, if any.
-    pub fn operation(&self) -> Option<&'static str> {
-        OPERATIONS.iter().find(|(name, _)| self.dir.join(name).exists()).map(|(_, what)| *what)
-    }
+/// The git operation that has stopped half-way, if any.
+pub fn operation(git_dir: &Path) -> Option<&'static str> {
+    OPERATIONS.iter().find(|(name, _)| git_dir.join(name).exists()).map(|(_, what)| *what)
+}
+
+/// `None` also if git has packed it.
+pub fn loose_main(git_dir: &Path) -> Result<Option<ObjectId>> {
+    read_line(&git_dir.join(MAIN))?.map(|text| parse(MAIN, &text)).transpose()
 }
 
 fn read_line(path: &Path) -> Result<Option<String>> {

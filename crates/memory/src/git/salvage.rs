@@ -7,7 +7,7 @@ use std::path::Path;
 
 use git2::Odb;
 
-use super::{Repo, layout, pack};
+use super::{Repo, layout, pack, tree_pack};
 use crate::error::{At, MemoryError, Result, if_present};
 
 /// The old objects, while they are being copied.
@@ -46,7 +46,15 @@ fn copy_readable(source: &Path, objects: &Path) -> Result<bool> {
     let mut whole = true;
     let mut ids: Vec<_> = pack::loose(source).into_iter().map(|(id, _)| id).collect();
     for index in pack::indexes(source) {
-        match pack::packed(&index) {
+        // Unpacking every version of a large tree would take hours.
+        if tree_pack::is_sound(&index) {
+            for part in tree_pack::parts(&index).iter().rev() {
+                let name = part.file_name().unwrap_or_default();
+                fs::copy(part, objects.join("pack").join(name)).at(part)?;
+            }
+            continue;
+        }
+        match pack::packed(&index).filter(|_| !tree_pack::is_ours(&index)) {
             Some(listed) => ids.extend(listed),
             None => whole = false,
         }

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use git2::MergeFileInput;
 
-/// A three-way text merge. `None` on a true conflict, or when binary content differs on both sides.
+use crate::lines::is_comparable;
+
+/// A three-way text merge. `None` on a true conflict, or when both sides changed what is binary
+/// or too large to compare.
 pub fn merge_bytes(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if ours == theirs || base == Some(theirs) {
         return Some(ours.to_vec());
@@ -13,7 +16,8 @@ pub fn merge_bytes(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Ve
         return Some(theirs.to_vec());
     }
     let sides = [base.unwrap_or_default(), ours, theirs];
-    if sides.iter().any(|side| side.contains(&0)) {
+    let is_too_large = |side: &&[u8]| !is_comparable(sides[0], side);
+    if sides.iter().any(|side| side.contains(&0)) || sides[1..].iter().any(is_too_large) {
         return None;
     }
     super::init();

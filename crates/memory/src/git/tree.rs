@@ -1,18 +1,20 @@
-//! Comparing and editing trees, at a cost that follows the size of the change.
+//! Comparing trees, at a cost that follows the size of the change.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use soulkeep_core::history::{ObjectId, ObjectKind};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::quota;
 
-use super::{Repo, id, oid};
+use super::Repo;
+use super::folder::{Folder, Replacement};
 use crate::error::{MemoryError, Result};
 use crate::warn::Skip;
 
 const FOLDER: u32 = 0o040000;
 const FILE: u32 = 0o100644;
 const EXECUTABLE: u32 = 0o100755;
+const LINK: u32 = 0o120000;
 const SUBMODULE: u32 = 0o160000;
 
 /// A tree's entry.
@@ -23,6 +25,24 @@ pub struct Leaf {
 }
 
 impl Leaf {
+    /// Early versions of git wrote other modes too, which stand for one of these.
+    pub(super) fn new(id: ObjectId, mode: u32) -> Self {
+        let mode = match mode & 0o170000 {
+            kind @ (FOLDER | LINK | SUBMODULE) => kind,
+            _ if mode & 0o100 != 0 => EXECUTABLE,
+            _ => FILE,
+        };
+        Self { id, mode }
+    }
+
+    pub(super) fn file(id: ObjectId, mode: Option<u32>) -> Self {
+        Self { id, mode: mode.unwrap_or(FILE) }
+    }
+
+    pub(super) fn folder(id: ObjectId) -> Self {
+        Self { id, mode: FOLDER }
+    }
+
     pub fn is_file(self) -> bool {
         matches!(self.mode, FILE | EXECUTABLE)
     }
@@ -74,14 +94,15 @@ pub struct FileChanges {
 pub(super) type Entries = BTreeMap<Vec<u8>, Leaf>;
 
 impl Repo {
+    pub(super) fn folder(&self, tree: Option<ObjectId>) -> Result<Folder> {
+        let Some(tree) = tree else { return Ok(Folder::default()) };
+        let object = Some(self.read(tree)?).filter(|object| object.kind == ObjectKind::Tree);
+        let folder = object.and_then(|object| Folder::parse(object.data, None));
+        folder.ok_or_else(|| MemoryError::Damaged(format!("{tree} is no tree")))
+    }
+
     pub(super) fn entries(&self, tree: Option<ObjectId>) -> Result<Entries> {
-        let Some(tree) = tree else { return Ok(Entries::new()) };
-        let tree = self.git.find_tree(oid(tree)?).map_err(MemoryError::reading)?;
-        let entries = tree.iter().map(|entry| {
-            let leaf = Leaf { id: id(entry.id()), mode: entry.filemode() as u32 };
-            (entry.name_bytes().to_vec(), leaf)
-        });
-        Ok(entries.collect())
+        Ok(self.folder(tree)?.entries().map(|(name, leaf)| (name.to_vec(), leaf)).collect())
     }
 
     /// The files of a commit that the origin has had as its head, all of which have valid names.
@@ -95,12 +116,8 @@ impl Repo {
         let mut deltas = Vec::new();
         let mut folders = vec![(Vec::new(), old, new)];
         while let Some((prefix, old, new)) = folders.pop() {
-            let (old, new) = (self.entries(old)?, self.entries(new)?);
-            for name in new.keys().chain(old.keys().filter(|name| !new.contains_key(*name))) {
-                let (old, new) = (old.get(name).copied(), new.get(name).copied());
-                if old == new {
-                    continue;
-                }
+            let (old, new) = (self.folder(old)?, self.folder(new)?);
+            for Replacement { name, old, new } in old.differences(&new) {
                 let path = [prefix.as_slice(), name].concat();
                 let folder = |leaf: Option<Leaf>| leaf.filter(|l| l.is_folder()).map(|l| l.id);
                 if folder(old).or(folder(new)).is_some() {
@@ -148,87 +165,6 @@ impl Repo {
             _ => None,
         })
     }
-
-    /// Writes the tree that `edits` make of `tree`.
-    pub fn edit_tree(&self, tree: Option<ObjectId>, edits: &Edits) -> Result<ObjectId> {
-        let edits: Vec<_> = edits.iter().map(|(path, blob)| (path, *blob)).collect();
-        let entries = self.edit_folder(tree, 0, &edits)?;
-        self.write_tree(&entries)
-    }
-
-    /// Every path in `edits` lies in this folder, whose own path takes `skip` bytes of it.
-    fn edit_folder(
-        &self,
-        tree: Option<ObjectId>,
-        skip: usize,
-        edits: &[(&MemoryPath, Option<Blob>)],
-    ) -> Result<Entries> {
-        let mut entries = self.entries(tree)?;
-        let mut files = Vec::new();
-        let mut folders = BTreeMap::<_, Vec<_>>::new();
-        let mut deleted = BTreeSet::new();
-        for &(path, blob) in edits {
-            let rest = &path.as_str()[skip..];
-            match (rest.split_once('/'), blob) {
-                (Some((folder, _)), _) => folders.entry(folder).or_default().push((path, blob)),
-                (None, Some(blob)) => files.push((path, rest, blob)),
-                (None, None) => drop(deleted.insert(rest.as_bytes())),
-            }
-        }
-        let clash = |path: &MemoryPath, name: &str| MemoryError::PathClash {
-            path: path.clone(),
-            other: path.as_str()[..skip + name.len()].to_owned(),
-        };
-
-        // In this order, a file can give way to a folder and a folder to a file.
-        entries.retain(|name, leaf| leaf.is_folder() || !deleted.contains(name.as_slice()));
-        for (name, edits) in folders {
-            let old = entries.get(name.as_bytes()).copied();
-            if old.is_some_and(|old| !old.is_folder()) {
-                match edits.iter().find(|(_, blob)| blob.is_some()) {
-                    Some((path, _)) => return Err(clash(path, name)),
-                    None => continue,
-                }
-            }
-            let inner = self.edit_folder(old.map(|old| old.id), skip + name.len() + 1, &edits)?;
-            if inner.is_empty() {
-                entries.remove(name.as_bytes());
-            } else {
-                entries.insert(name.into(), Leaf { id: self.write_tree(&inner)?, mode: FOLDER });
-            }
-        }
-        for (path, name, blob) in files {
-            let old = entries.get(name.as_bytes()).copied();
-            if old.is_some_and(Leaf::is_folder) {
-                return Err(clash(path, name));
-            }
-            let kept = old.filter(|old| old.is_file()).map(|old| old.mode);
-            let mode = blob.mode.or(kept).unwrap_or(FILE);
-            entries.insert(name.into(), Leaf { id: blob.id, mode });
-        }
-        Ok(entries)
-    }
-
-    fn write_tree(&self, entries: &Entries) -> Result<ObjectId> {
-        self.write(ObjectKind::Tree, &tree_bytes(entries))
-    }
-}
-
-pub(super) fn tree_bytes(entries: &Entries) -> Vec<u8> {
-    fn key<'a>(name: &'a [u8], leaf: &Leaf) -> impl Iterator<Item = &'a u8> + use<'a> {
-        name.iter().chain(leaf.is_folder().then_some(&b'/'))
-    }
-    // Git sorts a folder as if its name ended in a slash.
-    let mut sorted: Vec<_> = entries.iter().collect();
-    sorted.sort_by(|a, b| key(a.0, a.1).cmp(key(b.0, b.1)));
-    let mut data = Vec::new();
-    for (name, leaf) in sorted {
-        data.extend(format!("{:o} ", leaf.mode).bytes());
-        data.extend(name);
-        data.push(0);
-        data.extend(leaf.id.0);
-    }
-    data
 }
 
 /// The memory path for a name found on disk or in a tree.

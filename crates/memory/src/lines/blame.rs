@@ -3,23 +3,32 @@
 use std::collections::HashMap;
 
 use soulkeep_core::history::ObjectId;
+use soulkeep_core::quota;
 use soulkeep_core::text::Document;
 
-use super::{hunks, lines_of};
+use super::{count_lines, hunks, text_of};
+
+/// The file's versions are too large or too many to compare.
+#[derive(Debug)]
+pub struct TooManyLines;
 
 /// Is shown the file's changes newest first, each under a label of the caller's.
 pub struct Blame {
-    lines: Vec<(String, Option<i64>)>,
+    text: String,
+    labels: Vec<Option<i64>>,
+    /// How many more lines it may read.
+    room: usize,
     /// The lines not yet explained, by the version that holds them: their number there, and now.
     open: HashMap<ObjectId, Vec<(usize, usize)>>,
 }
 
 impl Blame {
     pub fn of(blob: ObjectId, document: &Document) -> Self {
-        let lines: Vec<_> = lines_of(document).into_iter().map(|line| (line, None)).collect();
+        let text = text_of(document);
+        let labels = vec![None; count_lines(text.as_bytes())];
         let open =
-            (!lines.is_empty()).then(|| (blob, (0..lines.len()).map(|at| (at, at)).collect()));
-        Self { lines, open: open.into_iter().collect() }
+            (!text.is_empty()).then(|| (blob, (0..labels.len()).map(|at| (at, at)).collect()));
+        Self { text, labels, room: quota::BLAMED_LINES, open: open.into_iter().collect() }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -33,20 +42,22 @@ impl Blame {
         blob: ObjectId,
         earlier: &[ObjectId],
         contents: &HashMap<ObjectId, Vec<u8>>,
-    ) {
-        let Some(mut open) = self.open.remove(&blob) else { return };
+    ) -> Result<(), TooManyLines> {
+        let Some(mut open) = self.open.remove(&blob) else { return Ok(()) };
         let read = |blob: &ObjectId| {
             contents
                 .get(blob)
                 .and_then(|bytes| Document::decode(bytes))
-                .map(|document| lines_of(&document))
+                .map(|document| text_of(&document))
                 .unwrap_or_default()
         };
         // It answers for them until an earlier change is found to.
-        open.iter().for_each(|(_, now)| self.lines[*now].1 = Some(label));
-        let lines = read(&blob);
+        open.iter().for_each(|(_, now)| self.labels[*now] = Some(label));
+        let text = read(&blob);
+        self.room = self.room.checked_sub(count_lines(text.as_bytes())).ok_or(TooManyLines)?;
         for parent in earlier {
-            let hunks = hunks(&read(parent), &lines);
+            let hunks = hunks(&read(parent), &text).ok_or(TooManyLines)?;
+            let mut kept = Vec::new();
             open.retain(|(line, now)| {
                 let before = hunks.partition_point(|hunk| hunk.new.end <= *line);
                 let changed_here = hunks.get(before).is_some_and(|hunk| hunk.new.contains(line));
@@ -54,15 +65,19 @@ impl Blame {
                     let there = before
                         .checked_sub(1)
                         .map_or(*line, |at| hunks[at].old.end + (line - hunks[at].new.end));
-                    self.open.entry(*parent).or_default().push((there, *now));
+                    kept.push((there, *now));
                 }
                 changed_here
             });
+            if !kept.is_empty() {
+                self.open.entry(*parent).or_default().append(&mut kept);
+            }
         }
+        Ok(())
     }
 
     /// Each line, with the label of the change that wrote it.
-    pub fn into_lines(self) -> Vec<(String, Option<i64>)> {
-        self.lines
+    pub fn lines(&self) -> impl Iterator<Item = (&str, Option<i64>)> {
+        self.text.split_terminator('\n').zip(self.labels.iter().copied())
     }
 }

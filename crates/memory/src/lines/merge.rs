@@ -4,10 +4,10 @@
 
 use soulkeep_core::text::Document;
 
-use super::{Hunk, hunks, lines_of};
+use super::{Hunk, hunks, text_of};
 
 /// `ours` with the changes that lead from `base` to `theirs`. `None` if both changed the same line,
-/// or both changed a file that is new or not text.
+/// or both changed a file that is new, not text or too large to compare.
 pub fn merge_lines(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if ours == theirs || base == Some(theirs) {
         return Some(ours.to_vec());
@@ -17,9 +17,9 @@ pub fn merge_lines(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Ve
     }
     let sound = |bytes: &[u8]| Document::decode(bytes).filter(|document| !document.is_damaged());
     let document = sound(ours)?;
-    let [base, ours, theirs] =
-        [lines_of(&sound(base?)?), lines_of(&document), lines_of(&sound(theirs)?)];
-    let (our_hunks, their_hunks) = (finely(hunks(&base, &ours)), finely(hunks(&base, &theirs)));
+    let [base, ours, theirs] = [&sound(base?)?, &document, &sound(theirs)?].map(text_of);
+    let (our_hunks, their_hunks) = (finely(hunks(&base, &ours)?), finely(hunks(&base, &theirs)?));
+    let [ours, theirs] = [&ours, &theirs].map(|text| Vec::from_iter(text.split_terminator('\n')));
 
     let (raw, newline) = (document.raw(), document.newline());
     let starts = line_starts(raw);
@@ -31,7 +31,7 @@ pub fn merge_lines(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Ve
         let (before, next) =
             (earlier.checked_sub(1).map(|at| &our_hunks[at]), our_hunks.get(earlier));
         let has_it = |our: &Hunk| match &ours[our.new.clone()] {
-            lines if hunk.old.is_empty() => lines.windows(added.len()).any(|run| run == added),
+            lines if hunk.old.is_empty() => framed(lines).contains(&framed(added)),
             lines => lines == added,
         };
         if before.into_iter().chain(next).any(|our| our.old == hunk.old && has_it(our)) {
@@ -45,7 +45,7 @@ pub fn merge_lines(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Ve
         if !added.is_empty() && !merged.is_empty() && !merged.ends_with(['\n', '\r']) {
             merged += newline;
         }
-        merged.extend(added.iter().flat_map(|line| [line, newline]));
+        merged.extend(added.iter().flat_map(|&line| [line, newline]));
         copied = start_of(at + hunk.old.len());
     }
     merged += &raw[copied..];
@@ -53,6 +53,10 @@ pub fn merge_lines(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Ve
         merged.truncate(merged.len() - newline.len());
     }
     Some(document.with_raw(merged).encode())
+}
+
+fn framed(lines: &[&str]) -> String {
+    format!("\n{}\n", lines.join("\n"))
 }
 
 /// Splits deletions and line-for-line rewrites, so that only the same line can conflict.

@@ -43,7 +43,23 @@ fn text_of(bytes: &[u8]) -> Option<String> {
     }
 }
 
+/// All the old lines go and all the new ones come, which is as true a diff as the shortest.
+fn replacement(old: &str, new: &str) -> String {
+    let [removed, added] = [old, new].map(|text| text.split_inclusive('\n').count());
+    let mut body = format!("@@ -1,{removed} +1,{added} @@\n");
+    for (sign, text) in [("-", old), ("+", new)] {
+        body.extend(text.split_inclusive('\n').flat_map(|line| [sign, line]));
+        if !text.ends_with('\n') {
+            body += "\n\\ No newline at end of file\n";
+        }
+    }
+    body
+}
+
 fn body(old: &str, new: &str) -> Option<String> {
+    if !super::is_comparable(old.as_bytes(), new.as_bytes()) {
+        return Some(replacement(old, new));
+    }
     let mut body = Vec::new();
     let mut print =
         |_: git2::DiffDelta<'_>, _: Option<git2::DiffHunk<'_>>, line: git2::DiffLine<'_>| {

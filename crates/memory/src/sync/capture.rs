@@ -1,8 +1,8 @@
 //! Turns the work found on disk into a push.
 
 use chrono::{DateTime, Utc};
+use soulkeep_core::capacity::RootLimits;
 use soulkeep_core::history::{ActorKind, Cause, NewCommit, ObjectId, Origin, Push};
-use soulkeep_core::tree::RootLimits;
 use soulkeep_core::warning::Warning;
 
 use super::clone_state::{Base, Pending};
@@ -11,7 +11,7 @@ use super::merge::merge;
 use crate::error::Result;
 use crate::git::tree::Edits;
 use crate::root::{Capture, Root};
-use crate::warn;
+use crate::{warn, watch};
 
 /// A push in the making.
 pub(super) struct Draft {
@@ -43,11 +43,12 @@ impl Root {
     ) -> Result<Capture> {
         // Reading the head notices a lost object store even when nothing else is to be done.
         self.repo.tree_of(origin.head)?;
+        watch::mark_scan(self.repo.dir());
         if let Some(why) = self.pause(origin.head)? {
             return self.finish(None, vec![why], Vec::new());
         }
         let base = self.settle(origin.head)?;
-        let (commits, events, standing) = Default::default();
+        let ((commits, events, standing), limits) = (Default::default(), limits.for_admins());
         let mut draft = Draft { head: origin.head, commits, base, events, standing, limits, now };
 
         let main = self.repo.main()?;
@@ -127,7 +128,10 @@ impl Root {
         // The notices stay in the clone's state until the checkout, in case the push is not stored.
         events.extend(self.state.notices.iter().cloned());
         self.state.reported = self.state.notices.len();
-        Ok(Capture { push, standing: warn::bounded(standing), events: warn::bounded(events) })
+        let standing = warn::bounded(standing);
+        self.state.is_unsaved |= self.state.standing != standing;
+        self.state.standing.clone_from(&standing);
+        Ok(Capture { push, standing, events: warn::bounded(events) })
     }
 }
 

@@ -24,7 +24,8 @@ impl Root {
         let reported = std::mem::take(&mut self.state.reported);
         self.state.notices.drain(..reported);
         let updated = !self.is_at(origin.head)? && self.update(origin.head)?;
-        if updated || reported > 0 || self.state.version != origin.version {
+        if updated || reported > 0 || self.state.is_unsaved || self.state.version != origin.version
+        {
             self.state.version = origin.version;
             self.save()?;
         }

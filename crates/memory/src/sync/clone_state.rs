@@ -13,7 +13,6 @@ use crate::disk::{Known, has_inside};
 use crate::error::{At, Result, if_present};
 use crate::git::layout;
 
-pub const CLONE_STATE: &str = "soulkeep/ledger.json";
 const TARGET: &str = "soulkeep/target";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -30,6 +29,11 @@ pub struct CloneState {
     /// How many of `notices` this process has reported.
     #[serde(skip)]
     pub reported: usize,
+    /// What the last capture found amiss. The ledger has it in its summary.
+    #[serde(skip)]
+    pub standing: Vec<Warning>,
+    #[serde(skip)]
+    pub is_unsaved: bool,
 }
 
 /// What the work files were before anyone edited them.
@@ -60,21 +64,6 @@ pub struct Pending {
 }
 
 impl CloneState {
-    /// `None` when it is missing or half-written.
-    pub fn load(git_dir: &Path) -> Result<Option<Self>> {
-        let path = git_dir.join(CLONE_STATE);
-        let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => None,
-            read => if_present(read).at(&path)?,
-        };
-        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
-    }
-
-    pub fn save(&self, git_dir: &Path) -> Result<()> {
-        let bytes = serde_json::to_vec(self).map_err(Into::into).at(&git_dir.join(CLONE_STATE))?;
-        layout::replace(git_dir, CLONE_STATE, &bytes)
-    }
-
     pub fn note(&mut self, event: Warning) {
         if !self.notices.contains(&event) {
             self.notices.push(event);

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use soulkeep_core::capacity::{Resize, RootLimits, Usage};
 use soulkeep_core::path::MemoryPath;
-use soulkeep_core::tree::RootLimits;
 
 use super::clone_state::Base;
 use super::merge::Edit;
@@ -26,7 +26,7 @@ pub struct Survey {
 impl Root {
     /// Updates `base` for the changes that are no edits.
     pub(super) fn survey(&self, base: &mut Base, limits: RootLimits) -> Result<Survey> {
-        let mut listing = self.disk.scan(base).at(self.repo.dir())?;
+        let mut listing = self.disk.scan(base, None).at(self.repo.dir())?;
         self.compose_names(&mut listing, base);
 
         let mut survey = Survey::default();
@@ -35,20 +35,21 @@ impl Root {
         changed.extend(base.files.keys().filter(missing).map(|path| (path.clone(), None)));
 
         // However much was dropped into the root, no more is read than it has room for.
-        let tracked = listing.files.iter().filter(|(path, _)| base.has_file(path));
-        let (mut files, mut bytes) = tracked.fold((0, 0), |(n, sum), (_, s)| (n + 1, sum + s.size));
+        let mut usage = Usage::default();
+        if listing.files.keys().any(|path| !base.has_file(path)) {
+            let tracked = listing.files.iter().filter(|(path, _)| base.has_file(path));
+            usage = Usage::of(tracked.map(|(path, stamp)| (path.as_str(), stamp.size)));
+        }
         for (path, stamp) in listing.files {
             let known = base.files.get(&path).copied();
             let last = known.and_then(|known| known.stamp);
             if last == Some(stamp) {
                 continue;
             }
-            if !base.has_file(&path) {
-                if files >= limits.files || bytes + stamp.size > limits.bytes {
-                    listing.skipped.insert(path, Skip::RootFull);
-                    continue;
-                }
-                (files, bytes) = (files + 1, bytes + stamp.size);
+            let added = Resize { path: &path, from: None, to: Some(stamp.size) };
+            if !base.has_file(&path) && usage.apply(limits, [added]).is_err() {
+                listing.skipped.insert(path, Skip::RootFull);
+                continue;
             }
             match self.disk.read(&path) {
                 Err(skip) => drop(listing.skipped.insert(path, skip)),

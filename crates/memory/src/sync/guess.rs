@@ -1,6 +1,7 @@
 //! Finds a base for work files that have none: a new clone, a lost `.git`, a restored database.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use soulkeep_core::history::ObjectId;
 
@@ -9,6 +10,9 @@ use crate::disk::{Found, Known};
 use crate::error::{At, Result};
 use crate::git::text::shared_bytes;
 use crate::root::Root;
+
+/// A file that is not explained by then is taken as a conflict, which loses nothing.
+const LONGEST_SEARCH: Duration = Duration::from_secs(30);
 
 impl Root {
     /// A file that equals any version in history is only old. A missing or empty one is no edit.
@@ -29,7 +33,7 @@ impl Root {
             guessed: true,
         };
 
-        let mut listing = self.disk.scan(&base).at(self.repo.dir())?;
+        let mut listing = self.disk.scan(&base, None).at(self.repo.dir())?;
         self.compose_names(&mut listing, &base);
         let mut unexplained = BTreeMap::new();
         for path in listing.files.into_keys() {
@@ -42,7 +46,8 @@ impl Root {
             }
         }
 
-        for (path, versions) in self.versions(head, &unexplained)? {
+        let (versions, is_whole) = self.versions(head, &unexplained)?;
+        for (path, versions) in versions {
             let Some(&found) = unexplained.get(&path) else { continue };
             if found.size == 0 || versions.contains(&found.blob) {
                 base.files.insert(path, found);
@@ -52,7 +57,9 @@ impl Root {
             // than undo what it never saw.
             let source = match (at_tip.get(&path), versions.first()) {
                 (Some(leaf), _) => Some(leaf.id),
-                (None, Some(&only)) if versions.len() == 1 && self.stems_from(&path, only)? => {
+                (None, Some(&only))
+                    if is_whole && versions.len() == 1 && self.stems_from(&path, only)? =>
+                {
                     Some(only)
                 }
                 _ => None,
@@ -70,17 +77,21 @@ impl Root {
         Ok(self.disk.read(path).is_ok_and(|(_, new)| shared_bytes(&old, &new) * 2 >= old.len()))
     }
 
-    /// Every content that these paths have had.
+    /// The contents that these paths have had, newest first, and whether there was time for all.
     fn versions(
         &self,
         head: ObjectId,
         paths: &BTreeMap<String, Known>,
-    ) -> Result<BTreeMap<String, BTreeSet<ObjectId>>> {
+    ) -> Result<(BTreeMap<String, BTreeSet<ObjectId>>, bool)> {
         let mut versions = BTreeMap::<_, BTreeSet<_>>::new();
         if paths.is_empty() {
-            return Ok(versions);
+            return Ok((versions, true));
         }
-        for commit in self.repo.commits(head, None)? {
+        let began = Instant::now();
+        for commit in self.repo.commits(head, None)?.into_iter().rev() {
+            if began.elapsed() > LONGEST_SEARCH {
+                return Ok((versions, false));
+            }
             let parent = self.repo.parents(commit)?.first().copied();
             let before = parent.map(|parent| self.repo.tree_of(parent)).transpose()?;
             for delta in self.repo.diff(before, Some(self.repo.tree_of(commit)?))? {
@@ -92,6 +103,6 @@ impl Root {
                 }
             }
         }
-        Ok(versions)
+        Ok((versions, true))
     }
 }

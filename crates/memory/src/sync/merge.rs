@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use soulkeep_core::capacity::{Resize, RootLimits, Usage};
 use soulkeep_core::history::{ObjectId, ObjectKind};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::quota;
-use soulkeep_core::tree::RootLimits;
 use soulkeep_core::warning::Warning;
 
 use super::clone_state::Base;
@@ -46,8 +46,8 @@ pub fn merge(
         let size = sizes.get(&leaf.id).map_or_else(|| repo.size(leaf.id), |size| Ok(*size))?;
         files.insert(path, (leaf.id, size));
     }
-    let bytes = files.values().map(|(_, size)| size).sum();
-    let mut merge = Merge { repo, limits, files, bytes, merged: Merged::default() };
+    let usage = Usage::of(files.iter().map(|(path, (_, size))| (path.as_str(), *size)));
+    let mut merge = Merge { repo, limits, files, usage, merged: Merged::default() };
 
     // Deletions make room, and the files already in the memory come before new ones.
     edits.sort_by_key(|edit| (edit.content.is_some(), edit.base.is_none()));
@@ -64,7 +64,7 @@ struct Merge<'a> {
     limits: RootLimits,
     /// Each file's blob and size, as they stand.
     files: BTreeMap<String, (ObjectId, u64)>,
-    bytes: u64,
+    usage: Usage,
     merged: Merged,
 }
 
@@ -74,7 +74,8 @@ impl Merge<'_> {
         let stored = self.files.get(path).map(|(blob, _)| *blob);
         let Some(theirs) = edit.content.as_deref() else {
             if stored == edit.base {
-                self.bytes -= self.files.remove(path).map_or(0, |(_, size)| size);
+                let from = self.files.remove(path).map(|(_, size)| size);
+                self.usage.apply(self.limits, [Resize { path, from, to: None }]).ok();
                 self.merged.edits.insert(edit.path.clone(), None);
             } else if stored.is_some() {
                 self.merged.conflicts.push(warn::deletion_conflict(path));
@@ -109,18 +110,14 @@ impl Merge<'_> {
         }
     }
 
-    /// A root that is over a limit already still takes changes that do not make it worse.
     fn put(&mut self, path: &MemoryPath, bytes: &[u8], mode: Option<u32>) -> Result<Option<Skip>> {
         let (old, size) = (self.files.get(path.as_str()).map(|file| file.1), bytes.len() as u64);
-        let total = self.bytes - old.unwrap_or(0) + size;
-        if (old.is_none() && self.files.len() >= self.limits.files)
-            || total > self.limits.bytes.max(self.bytes)
-        {
+        let resize = Resize { path: path.as_str(), from: old, to: Some(size) };
+        if self.usage.apply(self.limits, [resize]).is_err() {
             return Ok(Some(Skip::RootFull));
         }
         let id = self.repo.write(ObjectKind::Blob, bytes)?;
         self.files.insert(path.to_string(), (id, size));
-        self.bytes = total;
         self.merged.edits.insert(path.clone(), Some(Blob { id, mode }));
         Ok(None)
     }

@@ -13,5 +13,6 @@ mod checkout;
 pub mod clone_state;
 mod edits;
 mod guess;
+pub mod ledger;
 mod merge;
 mod prepare;

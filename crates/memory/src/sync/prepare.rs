@@ -22,7 +22,7 @@ impl Root {
             removed.into_iter().for_each(|event| self.state.note(event));
             self.save()?;
         }
-        if let Some(what) = self.repo.operation() {
+        if let Some(what) = refs::operation(self.repo.dir()) {
             return Ok(Some(warn::in_progress(what)));
         }
         Ok(match refs::head(self.repo.dir())? {

@@ -113,8 +113,8 @@ fn a_name_that_is_not_utf8_is_skipped() {
 #[test]
 fn files_past_the_limits_wait_for_room() {
     let mut server = Server::new();
-    server.limits.files = 3;
-    server.limits.bytes = 100;
+    server.limits.shared.files = 3;
+    server.limits.shared.bytes = 100;
     server.save("a.md", "a");
     server.save("b.md", "b");
     server.save("SOUL.md", "x".repeat(60));
@@ -133,7 +133,7 @@ fn files_past_the_limits_wait_for_room() {
 #[test]
 fn a_flood_of_warnings_is_cut_short() {
     let mut server = Server::new();
-    server.limits.files = 2;
+    server.limits.shared.files = 2;
     (0..150).for_each(|n| server.save(&format!("{n}.md"), "x"));
     let standing = server.sync().standing;
     assert_eq!((standing.len(), standing[100].as_str()), (101, "more_warnings"));
@@ -142,7 +142,7 @@ fn a_flood_of_warnings_is_cut_short() {
 #[test]
 fn a_hand_made_commit_cannot_bring_what_is_skipped() {
     let mut server = Server::new();
-    server.limits.files = 3;
+    server.limits.shared.files = 3;
     let large = "x".repeat(quota::FILE_BYTES + 1);
     server.save("MEMORY.md", &large);
     server.save("SOUL.md", MARKED);

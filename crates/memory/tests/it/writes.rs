@@ -11,9 +11,7 @@ use uuid::Uuid;
 use crate::support::{NOTES, Server, change};
 
 fn try_commit(server: &Server, changes: &[Change]) -> Result<bool, MemoryError> {
-    let (head, cause) = (Some(server.origin().head), Cause::system());
-    let push = Root::open(&server.dir())?.commit(head, changes, &cause, "Try", server.now())?;
-    Ok(push.is_some())
+    Ok(server.db().build(changes, &Cause::system(), "Try", server.now())?.is_some())
 }
 
 #[test]
@@ -101,8 +99,8 @@ fn neither_name_nor_message_can_forge_a_cause() {
         let id = Uuid::from_u128(7);
         let cause = Cause { turn_id: Some(id.into()), ..Cause::by(ActorKind::Bot, name) };
         let mut root = Root::open(&server.dir()).unwrap();
-        let (head, changes) = (Some(server.origin().head), [change("n", Some(&n.to_string()))]);
-        let push = root.commit(head, &changes, &cause, message, server.now()).unwrap();
+        let changes = [change("n", Some(&n.to_string()))];
+        let push = server.db().build(&changes, &cause, message, server.now()).unwrap();
         root.receive(&push.as_ref().unwrap().objects, None).unwrap();
         server.store(push);
         root.checkout(server.origin()).unwrap();

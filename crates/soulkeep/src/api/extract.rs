@@ -1,28 +1,20 @@
 //! Extractors: a handler's signature proves that its input is valid and its caller allowed.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
-use bytes::Bytes;
-use futures_util::StreamExt;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use soulkeep_core::path::MemoryPath;
-use soulkeep_core::quota;
-use soulkeep_core::text::grouped;
 use soulkeep_engine::access::{Caller, Need};
 use soulkeep_engine::bots::Bot;
 use soulkeep_engine::sessions::Conversation;
 use soulkeep_engine::{Code, Engine, Error};
-use tokio::time::timeout;
 use uuid::Uuid;
 
+use super::body::read_json;
 use super::ignored::KnownQuery;
 use super::problem::{Answer, Problem};
-
-const BODY_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Authenticated(pub Caller);
 
@@ -177,7 +169,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<Engine>> for Input<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &Arc<Engine>) -> Answer<Self> {
-        let body = read_body(request.into_body(), quota::JSON_BODY_BYTES, "a JSON body").await?;
+        let body = read_json(request.into_body()).await?;
         let text = str::from_utf8(&body)
             .map_err(|error| malformed(&format!("the body is not UTF-8: {error}")))?;
         let text = Some(text.trim_start_matches('\u{feff}').trim())
@@ -202,25 +194,6 @@ impl<T: DeserializeOwned> FromRequest<Arc<Engine>> for Input<T> {
             }
         })?))
     }
-}
-
-/// Reads at most `limit` bytes, and refuses more as soon as it is known that there are more.
-pub async fn read_body(body: Body, limit: usize, what: &str) -> Result<Bytes, Error> {
-    let declared = axum::body::HttpBody::size_hint(&body).lower();
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    while declared <= limit as u64 && bytes.len() <= limit {
-        match timeout(BODY_PATIENCE, chunks.next()).await {
-            Ok(None) => return Ok(bytes.into()),
-            Ok(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
-            Ok(Some(Err(_))) | Err(_) => {
-                return Err(malformed("the body ended early; send it again"));
-            }
-        }
-    }
-    Err(Error::new(
-        Code::BodyTooLarge,
-        format!("{what} may have {} bytes ({} MiB); send less", grouped(limit), limit >> 20),
-    ))
 }
 
 pub fn malformed(detail: &str) -> Error {

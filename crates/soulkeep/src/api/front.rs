@@ -1,44 +1,78 @@
 //! What every request passes first: it gets an id, and a place if there is one.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
-use axum::http::HeaderValue;
+use axum::http::{HeaderValue, Method, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
+use soulkeep_core::quota;
 use soulkeep_engine::Engine;
+use soulkeep_engine::slots::Slots;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 use uuid::Uuid;
 
-use super::problem::Problem;
+use super::body::read_within;
+use super::problem::Answer;
 
 const REQUEST_ID: &str = "x-request-id";
 /// Places beyond those of turns, so that a full server can still be read and administered.
 const OTHER_REQUESTS: usize = 256;
 const PROBES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
+/// The routes that read a body before they know who sent it.
+const OPEN_TO_STRANGERS: [&str; 2] = ["/hooks/", "/sign-in"];
+const STRANGERS_PATIENCE: Duration = Duration::from_secs(10);
+/// A larger body of theirs needs one of `LARGE_BODIES` permits, which bounds their memory.
+const SMALL_BODY_BYTES: u64 = 64 << 10;
+const LARGE_BODIES: usize = 64;
 
 #[derive(Clone)]
 pub struct Front {
     engine: Arc<Engine>,
-    places: Arc<Semaphore>,
+    /// By a hash of who the request says that it is from.
+    places: Arc<Slots<u64, ()>>,
+    hasher: RandomState,
+    large_bodies: Arc<Semaphore>,
 }
 
 impl Front {
     pub fn new(engine: &Arc<Engine>) -> Self {
         Self {
             engine: engine.clone(),
-            places: Arc::new(Semaphore::new(engine.queue.max_turns() + OTHER_REQUESTS)),
+            places: Slots::new(engine.queue.max_turns() + OTHER_REQUESTS, OTHER_REQUESTS),
+            hasher: RandomState::new(),
+            large_bodies: Arc::new(Semaphore::new(LARGE_BODIES)),
         }
     }
 }
 
-pub async fn admit(State(front): State<Front>, request: Request, next: Next) -> Response {
-    let place = front.places.try_acquire();
-    if place.is_err() && !PROBES.contains(&request.uri().path()) {
-        return Problem::from(front.engine.queue.over_capacity()).into_response();
+pub async fn admit(State(front): State<Front>, request: Request, next: Next) -> Answer<Response> {
+    let (path, full) = (request.uri().path(), || front.engine.queue.over_capacity());
+    if PROBES.contains(&path) {
+        return Ok(next.run(request).await);
     }
-    next.run(request).await
+    if request.method() != Method::POST || !OPEN_TO_STRANGERS.iter().any(|it| path.starts_with(it))
+    {
+        // A key that is made up holds its place only until it has been looked up.
+        let [key, cookie] =
+            [header::AUTHORIZATION, header::COOKIE].map(|it| request.headers().get(it));
+        let _place =
+            front.places.take(front.hasher.hash_one(key.or(cookie)), ()).ok_or_else(full)?;
+        return Ok(next.run(request).await);
+    }
+    // A stranger gets no place until the whole body is here, however slowly it comes.
+    let (route, (parts, body)) = (front.hasher.hash_one(path), request.into_parts());
+    let is_large = body.size_hint().upper().is_none_or(|bytes| bytes > SMALL_BODY_BYTES);
+    let _large =
+        is_large.then(|| front.large_bodies.try_acquire().map_err(|_| full())).transpose()?;
+    let what = "a webhook or a form";
+    let body = read_within(body, quota::WEBHOOK_BYTES, what, STRANGERS_PATIENCE).await?;
+    let _place = front.places.take(route, ()).ok_or_else(full)?;
+    Ok(next.run(Request::from_parts(parts, body.into())).await)
 }
 
 /// A proxy's id is kept if it is plain enough for a log.

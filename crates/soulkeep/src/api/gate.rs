@@ -16,7 +16,7 @@ use soulkeep_engine::{Code, Engine, Error};
 use tracing::Instrument;
 use uuid::Uuid;
 
-use super::extract::read_body;
+use super::body::read_body;
 use super::openai;
 use super::problem::{Answer, Problem};
 use crate::console::credentials;

@@ -24,6 +24,7 @@ use soulkeep_engine::access::Caller;
 use soulkeep_engine::sessions::Conversation;
 use soulkeep_engine::{Engine, Error, Kind};
 
+use super::body::read_json;
 use super::extract::{AddressedBot, Authenticated, Query};
 use super::problem::Answer;
 
@@ -45,6 +46,8 @@ pub async fn serve(
     Query(Whose { person }): Query<Whose>,
     request: Request,
 ) -> Answer<Response> {
+    let (parts, body) = request.into_parts();
+    let request = Request::from_parts(parts, axum::body::Body::from(read_json(body).await?));
     let conversation = engine.tools.mcp_conversation(&caller, bot, person).await?;
     let memory = Memory { engine, caller, conversation };
     // The check of the Host header protects servers that ask for no key. This one does.

@@ -1,5 +1,6 @@
 //! The REST API. A handler parses, calls the engine and renders.
 
+pub mod body;
 pub mod extract;
 mod front;
 mod gate;

@@ -8,7 +8,7 @@ use super::client::Client;
 use super::failure::Outcome;
 use super::output::{Output, Tone, spelt};
 use super::progress::Progress;
-use crate::api::types::{Diagnosis, Extensible, Page};
+use crate::api::types::{Diagnosis, Extensible};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
     let route = args.bot.route(client)?.at("doctor").with("model", Some(args.model));
-    let page = Progress::during(out, "Examining", || client.get::<Page<Diagnosis>>(&route))?;
+    let page = Progress::during(out, "Examining", || client.all::<Diagnosis>(&route))?;
     let findings = &page.items;
     out.show(&page, || {
         if findings.is_empty() {

@@ -10,9 +10,11 @@ use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use socket2::{SockRef, TcpKeepalive};
 use soulkeep_engine::Engine;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
+use tokio_io_timeout::TimeoutStream;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -22,6 +24,8 @@ use crate::config::Settings;
 
 /// Lets a reply that was finished at the last moment reach its client.
 const LAST_WORDS: Duration = Duration::from_millis(500);
+/// Finds the clients that have gone without a word while they wait for a reply.
+const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 pub async fn serve(
     mut listener: TcpListener,
@@ -63,6 +67,10 @@ pub async fn serve(
 async fn converse(stream: TcpStream, router: Router, idle: Duration, closing: CancellationToken) {
     // Without this, each small event of a stream can wait 40 ms for the last one's acknowledgement.
     stream.set_nodelay(true).ok();
+    SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEP_ALIVE)).ok();
+    // A client that has stopped reading must not keep its answer in memory for ever.
+    let mut stream = Box::pin(TimeoutStream::new(stream));
+    stream.as_mut().set_write_timeout_pinned(Some(idle));
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())

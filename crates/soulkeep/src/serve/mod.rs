@@ -11,6 +11,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use soulkeep_core::capacity::{RootLimits, Size};
 use soulkeep_engine::cluster::{Cluster, ClusterError, ClusterOptions};
 use soulkeep_engine::projects::ProjectRoots;
 use soulkeep_engine::{Engine, Options};
@@ -22,9 +23,6 @@ use self::banner::{Banner, KeySource};
 use self::data_dir::{DataDir, DataDirError};
 use self::signals::StopSignals;
 use crate::config::{AdminToken, Config, ConfigError, Models, SecretKey, local_url};
-
-/// Closing waits for borrowed connections, which a request that was cut off may still hold.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// With the usual 128, a burst of clients waits seconds for its connections to be tried again.
 const BACKLOG: u32 = 4_096;
@@ -126,8 +124,13 @@ impl Prepared {
             default_model: self.models.default.clone(),
             models: self.models.named.clone(),
             lease: Duration::from_secs(settings.lease_secs.0),
-            max_root_files: settings.max_root_files.0,
-            max_root_bytes: settings.max_root_bytes.0,
+            root_limits: RootLimits {
+                shared: Size { files: settings.max_root_files.0, bytes: settings.max_root_bytes.0 },
+                person: Size {
+                    files: settings.max_person_files.0,
+                    bytes: settings.max_person_bytes.0,
+                },
+            },
             max_queued_turns: settings.max_queued_turns.0,
             max_dreams: settings.max_dreams.0,
             max_turns: settings.max_turns.0,
@@ -164,7 +167,7 @@ impl Prepared {
 
         http::serve(listener, &engine, signals, &self.config.settings).await?;
         drop(published);
-        let _ = tokio::time::timeout(CLOSE_PATIENCE, engine.close()).await;
+        engine.close();
         tracing::info!("stopped");
         Ok(())
     }

@@ -12,6 +12,8 @@ pub struct StopSignals {
 impl StopSignals {
     /// From here on neither signal ends the process by itself.
     pub fn listen() -> io::Result<Self> {
+        // A write past the system's limit on file sizes then fails like one to a full disk.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         Ok(Self {
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,

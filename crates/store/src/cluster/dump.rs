@@ -53,7 +53,7 @@ impl Access {
         }
         let flags = ["--single-transaction", "--no-owner", "--no-privileges"];
         self.run("pg_restore", &flags, from.into(), Stdio::null()).await?;
-        crate::open(&self.url, 1).await.map_err(ClusterError::Unusable)?.close().await;
+        crate::open(&self.url, 1).await.map_err(ClusterError::Unusable)?.close();
         Ok(())
     }
 

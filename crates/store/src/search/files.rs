@@ -4,8 +4,10 @@ use chrono::{DateTime, Utc};
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::selection::Selection;
 
 use crate::columns::{checked, checked_nullable, each};
+use crate::files::{person_of, ranges};
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone)]
@@ -17,32 +19,65 @@ pub struct Changed {
     pub block: Option<i32>,
     /// `None` for a file that is gone.
     pub current: Option<ObjectId>,
+    /// The bot's version when it last changed.
+    version: i64,
 }
 
-/// The next files to index anew, bounded in number and bytes.
-pub async fn changed(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Changed>> {
-    sqlx::query!(
-        r#"SELECT path AS "path!", coalesce(number, nextval('file_numbers')) AS "number!",
-             indexed AS "indexed?", block AS "block?", current AS "current?" FROM (
-             SELECT *, sum(bytes) OVER (ORDER BY path) - bytes AS earlier FROM (
-                 SELECT path, number, i.blob AS indexed, block, f.blob AS current, coalesce(bytes, 0) + coalesce(passages, 0) * 1000 AS bytes
-                 FROM (SELECT * FROM files WHERE bot_id = $1) f FULL JOIN (SELECT * FROM indexed_files WHERE bot_id = $1) i USING (path)
-                 WHERE f.blob IS DISTINCT FROM i.blob
-             ) differing ORDER BY path LIMIT 500
+pub async fn is_behind(db: impl Executor<'_>, bot: BotId, selection: &Selection) -> Result<bool> {
+    let (firsts, lasts) = ranges(selection);
+    sqlx::query_scalar!(
+        r#"SELECT EXISTS (
+             SELECT FROM unnest($2::text[], $3::text[]) AS r(first, last),
+             LATERAL (SELECT FROM unindexed_files WHERE bot_id = $1 AND person BETWEEN first AND last LIMIT 1) u
+         ) AS "exists!""#,
+        bot.uuid(),
+        firsts as _,
+        lasts as _,
+    )
+    .fetch_one(db)
+    .await
+}
+
+/// The next files to index anew, bounded in number and bytes, and whether others may be left.
+pub async fn changed(
+    tx: &mut Tx,
+    bot: BotId,
+    selection: &Selection,
+) -> Result<(Vec<Changed>, bool)> {
+    const FILES: i64 = 250;
+    let (firsts, lasts) = ranges(selection);
+    let changed = sqlx::query!(
+        r#"SELECT path AS "path!", version AS "version!", coalesce(number, nextval('file_numbers')) AS "number!",
+             indexed AS "indexed?", block AS "block?", current AS "current?", read AS "read!" FROM (
+             SELECT *, sum(bytes) OVER (ORDER BY path) - bytes AS earlier, count(*) OVER () AS read FROM (
+                 SELECT u.path, u.version, number, i.blob AS indexed, block, f.blob AS current,
+                     coalesce(bytes, 0) + coalesce(passages, 0) * 1000 AS bytes
+                 FROM unnest($2::text[], $3::text[]) AS r(first, last)
+                 CROSS JOIN LATERAL (SELECT * FROM unindexed_files WHERE bot_id = $1 AND person BETWEEN first AND last LIMIT $4) u
+                 LEFT JOIN LATERAL (SELECT * FROM files WHERE bot_id = $1 AND person = u.person AND path = u.path LIMIT 1) f ON true
+                 LEFT JOIN LATERAL (SELECT * FROM indexed_files WHERE bot_id = $1 AND path = u.path LIMIT 1) i ON true
+             ) waiting
          ) batch WHERE earlier < 600000"#,
         bot.uuid(),
+        firsts as _,
+        lasts as _,
+        FILES,
     )
-    .try_map(|row| {
+    .fetch_all(&mut **tx)
+    .await?;
+    let more =
+        changed.first().is_some_and(|row| row.read >= FILES || row.read > changed.len() as i64);
+    let changed = changed.into_iter().map(|row| {
         Ok(Changed {
             path: checked(row.path)?,
             number: row.number,
             indexed: checked_nullable(row.indexed)?,
             block: row.block,
             current: checked_nullable(row.current)?,
+            version: row.version,
         })
-    })
-    .fetch_all(db)
-    .await
+    });
+    Ok((changed.collect::<Result<_>>()?, more))
 }
 
 /// `passages` has a count for each of `files`.
@@ -54,8 +89,15 @@ pub async fn mark_indexed(
     block: i32,
 ) -> Result<()> {
     sqlx::query!(
+        // A file that is being written again stays on the list. Waiting for it could deadlock.
         "WITH changed AS (SELECT * FROM unnest($3::text[], $4::bigint[], $5::text[], $6::int[]) AS c(path, number, blob, passages)),
-         gone AS (DELETE FROM indexed_files WHERE bot_id = $1 AND path IN (SELECT path FROM changed WHERE blob IS NULL))
+         gone AS (DELETE FROM indexed_files WHERE bot_id = $1 AND path = ANY(ARRAY(SELECT path FROM changed WHERE blob IS NULL))),
+         done AS (DELETE FROM unindexed_files WHERE ctid = ANY(ARRAY(
+             SELECT u.ctid FROM unnest($7::text[], $3::text[], $8::bigint[]) AS d(person, path, version), LATERAL (
+                 SELECT ctid FROM unindexed_files WHERE bot_id = $1 AND person = d.person AND path = d.path AND version = d.version
+                 FOR UPDATE SKIP LOCKED
+             ) u
+         )))
          INSERT INTO indexed_files (bot_id, block, path, number, blob, passages) SELECT $1, $2, * FROM changed WHERE blob IS NOT NULL
          ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, passages = excluded.passages, block = excluded.block",
         bot.uuid(),
@@ -64,6 +106,8 @@ pub async fn mark_indexed(
         &each(files, |file| file.number),
         each(files, |file| file.current.map(String::from)) as _,
         passages,
+        &each(files, |file| person_of(&file.path)),
+        &each(files, |file| file.version),
     )
     .execute(&mut **tx)
     .await
@@ -76,12 +120,22 @@ pub struct Indexed {
     pub number: i64,
     pub blob: ObjectId,
     pub passages: i32,
+    pub block: i32,
 }
 
-pub async fn all(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Indexed>> {
+pub async fn indexed(
+    db: impl Executor<'_>,
+    bot: BotId,
+    selection: &Selection,
+) -> Result<Vec<Indexed>> {
+    let (firsts, lasts) = ranges(selection);
     sqlx::query!(
-        "SELECT path, number, blob, passages FROM indexed_files WHERE bot_id = $1",
-        bot.uuid()
+        "SELECT i.* FROM unnest($2::text[], $3::text[]) AS r(first, last),
+         LATERAL (SELECT path FROM files WHERE bot_id = $1 AND person BETWEEN first AND last OFFSET 0) f,
+         LATERAL (SELECT path, number, blob, passages, block FROM indexed_files WHERE bot_id = $1 AND path = f.path LIMIT 1) i",
+        bot.uuid(),
+        firsts as _,
+        lasts as _,
     )
     .try_map(|row| {
         Ok(Indexed {
@@ -89,6 +143,7 @@ pub async fn all(db: impl Executor<'_>, bot: BotId) -> Result<Vec<Indexed>> {
             number: row.number,
             blob: checked(row.blob)?,
             passages: row.passages,
+            block: row.block,
         })
     })
     .fetch_all(db)

@@ -5,6 +5,7 @@ use soulkeep_core::access::Scope;
 use soulkeep_core::ids::{BotId, MessageId, SessionId, TurnId};
 use soulkeep_core::search::Place;
 
+use super::Source;
 use crate::columns::{typed, uuids};
 use crate::messages::Role;
 use crate::{Executor, Result, Tx};
@@ -83,14 +84,13 @@ pub async fn indexed(tx: &mut Tx, session: SessionId) -> Result<Option<(i64, i32
         .await
 }
 
-/// The number of each of the scope's sessions, with its count of messages.
-pub async fn sources(db: impl Executor<'_>, bot: BotId, scope: &Scope) -> Result<Vec<(i64, i32)>> {
-    sqlx::query!(
-        "SELECT number, said FROM sessions WHERE bot_id = $1 AND circle = $2",
+pub async fn sources(db: impl Executor<'_>, bot: BotId, scope: &Scope) -> Result<Vec<Source>> {
+    sqlx::query_as!(
+        Source,
+        "SELECT number, said AS documents, blocks FROM sessions WHERE bot_id = $1 AND circle = $2",
         bot.uuid(),
         scope.to_string()
     )
-    .map(|row| (row.number, row.said))
     .fetch_all(db)
     .await
 }

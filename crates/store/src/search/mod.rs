@@ -6,13 +6,19 @@
 pub mod files;
 pub mod messages;
 
+use std::collections::BTreeSet;
+
 use soulkeep_core::ids::BotId;
 use soulkeep_core::search::Corpus;
 use soulkeep_core::search::postings::{self, Batch, Size};
 
+use crate::columns::each;
 use crate::{Executor, Result, Tx};
 
-const BLOCK_DOCUMENTS: i64 = 4_096;
+/// A person's search reads only the blocks that hold something of theirs. Their files are few,
+/// while their messages may be most of the bot's.
+const BLOCK_PASSAGES: i64 = 256;
+const BLOCK_MESSAGES: i64 = 4_096;
 const TERMS_AT_A_TIME: usize = 2_000;
 
 /// One bot's index of one corpus, locked until the transaction ends. Lock it before any session.
@@ -33,7 +39,8 @@ impl Index {
         )
         .fetch_one(&mut **tx)
         .await?;
-        Ok(Self { bot, corpus: corpus as i16, block: (added / BLOCK_DOCUMENTS) as i32 })
+        let size = if corpus == Corpus::Files { BLOCK_PASSAGES } else { BLOCK_MESSAGES };
+        Ok(Self { bot, corpus: corpus as i16, block: (added / size) as i32 })
     }
 
     pub async fn add(&self, tx: &mut Tx, batch: &Batch) -> Result<()> {
@@ -118,21 +125,41 @@ pub async fn size(db: impl Executor<'_>, bot: BotId, corpus: Corpus) -> Result<S
     Ok(size.fetch_optional(db).await?.unwrap_or_default())
 }
 
+/// From `blocks`, or else from all.
 pub async fn postings(
     db: impl Executor<'_>,
     bot: BotId,
     corpus: Corpus,
     terms: Vec<&str>,
+    blocks: Option<BTreeSet<i32>>,
 ) -> Result<Vec<(String, Vec<u8>)>> {
+    let mut runs: Vec<(i32, i32)> = Vec::from_iter(blocks.is_none().then_some((0, i32::MAX)));
+    for block in blocks.into_iter().flatten() {
+        match runs.last_mut().filter(|(_, last)| *last + 1 == block) {
+            Some((_, last)) => *last = block,
+            None => runs.push((block, block)),
+        }
+    }
     // One lookup for each term, whatever the planner believes of a table that has just been filled.
     sqlx::query!(
-        r#"SELECT t.term AS "term!", p.packed FROM unnest($3::text[]) AS t(term),
-         LATERAL (SELECT packed FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term ORDER BY block) p"#,
+        r#"SELECT t.term AS "term!", p.packed FROM unnest($3::text[]) AS t(term), unnest($4::int[], $5::int[]) AS r(first, last), LATERAL (
+             SELECT packed FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term AND block BETWEEN first AND last ORDER BY block
+         ) p"#,
         bot.uuid(),
         corpus as i16,
         terms as _,
+        &each(&runs, |run| run.0),
+        &each(&runs, |run| run.1),
     )
     .map(|row| (row.term, row.packed))
     .fetch_all(db)
     .await
+}
+
+/// A session or a file that a search may see.
+#[derive(Debug, Clone)]
+pub struct Source {
+    pub number: i64,
+    pub documents: i32,
+    pub blocks: Vec<i32>,
 }

@@ -1,6 +1,7 @@
 //! What has happened since a session's last turn.
 
 use soulkeep_core::names::PersonId;
+use soulkeep_core::path::fold;
 use soulkeep_core::prompt::News;
 
 use crate::columns::checked;
@@ -11,7 +12,7 @@ use crate::{Executor, Result};
 pub struct Backlog {
     /// The bot's. `news` goes up to that commit.
     pub commit_count: i64,
-    /// The files that other hands have changed.
+    /// The shared files, and the speaker's, that other hands have changed.
     pub news: Vec<News>,
     /// How many messages that called for no answer came before the turn's.
     pub chatter: i64,
@@ -33,9 +34,10 @@ pub async fn read(db: impl Executor<'_>, turn: &Turn, most_chatter: i64) -> Resu
                      (SELECT blob FROM commit_paths WHERE bot_id = s.bot_id AND path = changed.path AND seq <= noticed_seq ORDER BY seq DESC LIMIT 1) IS NOT NULL,
                      (SELECT blob FROM commit_paths WHERE bot_id = s.bot_id AND path = changed.path ORDER BY seq DESC LIMIT 1) IS NOT NULL)
                  FROM (
-                     SELECT DISTINCT path FROM commits c, LATERAL (SELECT path FROM commit_paths WHERE bot_id = c.bot_id AND seq = c.seq OFFSET 0) p
-                     WHERE bot_id = s.bot_id AND seq > noticed_seq
-                       AND (cause->>'session_id' IS DISTINCT FROM s.id::text OR cause ? 'approved_by')
+                     SELECT DISTINCT path FROM unnest(ARRAY['', $5]) AS own(folder),
+                     LATERAL (SELECT path, seq FROM commit_paths WHERE bot_id = s.bot_id AND person = own.folder AND seq > noticed_seq OFFSET 0) p,
+                     LATERAL (SELECT cause FROM commits WHERE bot_id = s.bot_id AND seq = p.seq LIMIT 1) c
+                     WHERE (cause->>'session_id' IS DISTINCT FROM s.id::text OR cause ? 'approved_by')
                  ) changed ORDER BY path
              ) AS "news!: Vec<(String, bool, bool)>"
          FROM sessions s, LATERAL (SELECT commit_count FROM bots WHERE id = s.bot_id LIMIT 1) b, (
@@ -46,6 +48,7 @@ pub async fn read(db: impl Executor<'_>, turn: &Turn, most_chatter: i64) -> Resu
         turn.message_id.uuid(),
         turn.person.as_ref().map(PersonId::as_str),
         most_chatter,
+        turn.person.as_ref().map(|person| fold(&person.folder())),
     )
     .fetch_optional(db)
     .await?;

@@ -25,6 +25,7 @@ use crate::conversation::Conversation;
 use crate::dream::Dreams;
 use crate::gateway::Models;
 use crate::memory::History;
+use crate::memory::Look;
 use crate::memory::Memory;
 use crate::metrics::Metrics;
 use crate::queue::Queue;
@@ -135,15 +136,14 @@ impl Commands {
             (Pinned::Memory, rights.core_memory()),
             (Pinned::Profile, rights.profile()),
         ];
-        let mut locked = self.memory.lock(bot).await?;
-        locked.load(&files.iter().filter_map(|(_, path)| path.clone()).collect::<Vec<_>>()).await?;
+        let mut view = self.memory.read(bot, rights.selection(), Look::Selected).await?;
+        view.load(&files.iter().filter_map(|(_, path)| path.clone()).collect::<Vec<_>>()).await?;
         let usage = |(kind, path): (Pinned, Option<_>)| {
             let path = path?;
-            let pinned = PinnedText::read(&path, locked.tree.content(&path)?, bot.limits.of(kind));
+            let pinned = PinnedText::read(&path, view.tree.content(&path)?, bot.limits.of(kind));
             Some(format!("{} {}", path.file_name(), pinned.limit.usage(pinned.chars)))
         };
         let memory: Vec<String> = files.into_iter().filter_map(usage).collect();
-        drop(locked);
 
         let stale = self.sessions.view(conversation.clone()).await?.stale;
         let count = |tokens: i64| grouped(usize::try_from(tokens).unwrap_or_default());

@@ -114,7 +114,9 @@ impl Turns {
 
     async fn run(&self, job: &Job, running: Box<RunningTurn>) -> Result<()> {
         let RunningTurn { conversation, turn, context, begun } = *running;
-        let model = &self.gateway.choose(&conversation.bot, Purpose::Turn)?;
+        let mut model = self.gateway.choose(&conversation.bot, Purpose::Turn)?;
+        model.may_use_spare = self.queue.holds_spare_slot(job.bot_id);
+        let model = &model;
         let context = match context {
             Some(context) => context,
             None => Box::pin(self.contexts.get(&conversation.session)).await?,

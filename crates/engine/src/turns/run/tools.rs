@@ -1,5 +1,6 @@
 //! The tool calls of a running turn.
 
+use futures_util::future::OptionFuture;
 use soulkeep_core::access::Activity;
 use soulkeep_core::history::Cause;
 use soulkeep_core::tools::{Outcome, Reads, Request};
@@ -65,8 +66,11 @@ impl Runner<'_> {
         let commit = decided.commit();
         if let Some(commit) = commit {
             self.turn.commits.push(commit.into());
-            // The bot stays locked until then, so these happen in order, and nothing reads too soon.
-            self.publishing = Some(tokio::spawn(async { drop(decided.publish().await) }));
+            let earlier = self.publishing.take();
+            self.publishing = Some(tokio::spawn(async {
+                decided.publish().await;
+                OptionFuture::from(earlier).await;
+            }));
         }
         let event = ToolEvent {
             call: open.call,

@@ -11,8 +11,9 @@ use soulkeep_core::transfer::Reason;
 use soulkeep_core::warning::Warning;
 
 use super::{History, Result, at_most, unreadable};
+use crate::git::folder::tree_bytes;
 use crate::git::oid;
-use crate::git::tree::{Entries, Leaf, parse_name, tree_bytes};
+use crate::git::tree::{Entries, Leaf, parse_name};
 
 const MOST_PARENTS: usize = 32;
 

@@ -94,8 +94,7 @@ impl History {
     }
 
     pub fn add_objects(&mut self, objects: &[GitObject]) -> Result<()> {
-        spend(&mut self.room, objects.iter().map(|object| object.data.len() as u64).sum())?;
-        Ok(self.repo.receive(objects)?)
+        spend(&mut self.room, self.repo.receive(objects)?)
     }
 
     /// Takes a file that an archive has at `name` below `.git/objects/`. Indexes, and pointers to
@@ -132,6 +131,8 @@ impl History {
         let Self { repo, commits, .. } = &self;
         let parent = commits.last().copied();
         let before = parent.map(|parent| repo.files(parent)).transpose()?.unwrap_or_default();
+        // A loose file for each would be most of the time that a bot with many people takes.
+        repo.odb()?.add_new_mempack_backend(1_000)?;
         let mut edits = Edits::new();
         for (path, bytes) in files {
             let mode = before.get(path.as_str()).map(|leaf| leaf.mode);

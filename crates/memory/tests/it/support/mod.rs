@@ -10,9 +10,9 @@ use std::rc::Rc;
 
 use chrono::{DateTime, Utc};
 use origin::Database;
+use soulkeep_core::capacity::RootLimits;
 use soulkeep_core::history::{ActorKind, Cause, Change, NewCommit, Origin, Push};
 use soulkeep_core::path::MemoryPath;
-use soulkeep_core::tree::RootLimits;
 use soulkeep_core::warning::Warning;
 use soulkeep_memory::{Capture, MemoryError, Root};
 use tempfile::TempDir;
@@ -40,7 +40,7 @@ impl Server {
         let server = Self::on(Rc::default(), Rc::new(Cell::new(1_700_000_000)));
         let mut root = Root::open(&server.dir()).unwrap();
         let files = [change("SOUL.md", Some(SOUL)), change("MEMORY.md", Some(NOTES))];
-        let push = root.commit(None, &files, &Cause::system(), "Create", server.now()).unwrap();
+        let push = server.db().build(&files, &Cause::system(), "Create", server.now()).unwrap();
         let push = push.unwrap();
         root.receive(&push.objects, None).unwrap();
         assert!(server.db().store(None, push));
@@ -88,8 +88,8 @@ impl Server {
     pub fn commit(&self, changes: &[Change]) -> (Root, Option<Push>) {
         self.mending(|mut root| {
             self.try_sync(&mut root)?;
-            let (head, cause) = (self.origin().head, Cause::by(ActorKind::Api, "admin"));
-            let push = root.commit(Some(head), changes, &cause, "Write", self.now())?;
+            let cause = Cause::by(ActorKind::Api, "admin");
+            let push = self.db().build(changes, &cause, "Write", self.now())?;
             root.receive(push.as_ref().map_or(&[], |push| &push.objects), None)?;
             Ok((root, push))
         })

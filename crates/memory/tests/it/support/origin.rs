@@ -1,9 +1,14 @@
 //! An origin that holds what Postgres would, and checks every push against its objects.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
-use soulkeep_core::history::{GitObject, NewCommit, ObjectId, ObjectKind, Origin, Push};
+use chrono::{DateTime, Utc};
+use soulkeep_core::history::{
+    Cause, Change, GitObject, NewCommit, ObjectId, ObjectKind, Origin, Push, StoredTree,
+};
 use soulkeep_core::path::MemoryPath;
+use soulkeep_memory::{CommitBuilder, Folder, MemoryError};
 
 #[derive(Clone, Default)]
 pub struct Database {
@@ -11,6 +16,7 @@ pub struct Database {
     pub files: BTreeMap<String, ObjectId>,
     pub commits: Vec<NewCommit>,
     objects: HashMap<ObjectId, (i64, GitObject)>,
+    folders: HashMap<ObjectId, Arc<Folder>>,
     checked: HashSet<ObjectId>,
 }
 
@@ -22,6 +28,12 @@ impl Database {
         }
         let version = on.map_or(1, |on| on.version + 1);
         for object in push.objects {
+            if object.kind == ObjectKind::Tree {
+                let (id, base) = (object.id, object.base);
+                let stored = StoredTree { id, base, steps: vec![object.data.clone()] };
+                let folder = Folder::restore(stored, base.map(|base| &*self.folders[&base]));
+                self.folders.entry(id).or_insert(Arc::new(folder.unwrap()));
+            }
             self.objects.entry(object.id).or_insert((version, object));
         }
         for commit in push.commits {
@@ -50,9 +62,26 @@ impl Database {
 
     pub fn newer_than(&self, version: i64) -> Vec<GitObject> {
         let newer = self.objects.values().filter(|(brought_by, _)| *brought_by > version);
-        let mut objects: Vec<_> = newer.map(|(_, object)| object.clone()).collect();
-        objects.sort_by_key(|object| object.id);
-        objects
+        let mut objects: Vec<_> = newer.collect();
+        objects.sort_by_key(|(version, object)| (version, object.id));
+        objects.into_iter().map(|(_, object)| object.clone()).collect()
+    }
+
+    /// A commit on the head, as the engine builds one.
+    pub fn build(
+        &self,
+        changes: &[Change],
+        cause: &Cause,
+        message: &str,
+        now: DateTime<Utc>,
+    ) -> Result<Option<Push>, MemoryError> {
+        let parent = self.at.map(|at| (at.head, self.data(at.head)));
+        let mut builder = CommitBuilder::new(parent, changes.to_vec())?;
+        while let Some((_, tree)) = builder.missing().pop_first() {
+            builder.supply(tree, self.folders[&tree].clone());
+        }
+        let compared = builder.compared().into_iter().map(|id| (id, self.data(id).to_vec()));
+        Ok(builder.build(&compared.collect(), cause, message, now)?.map(|built| built.push))
     }
 
     pub fn data(&self, id: ObjectId) -> &[u8] {
@@ -111,7 +140,7 @@ impl Database {
     }
 
     fn entries(&self, tree: ObjectId) -> Vec<(String, String, ObjectId)> {
-        let (mut rest, mut entries) = (self.data(tree), Vec::new());
+        let (mut rest, mut entries) = (self.folders[&tree].bytes(), Vec::new());
         while let Some(end) = rest.iter().position(|&byte| byte == 0) {
             let text = String::from_utf8_lossy(&rest[..end]);
             let (mode, name) = text.split_once(' ').unwrap();

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use soulkeep_engine::Engine;
 use soulkeep_engine::access::Need;
 use soulkeep_engine::doctor::Trust;
+use soulkeep_engine::page::Paging;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
@@ -26,18 +27,21 @@ struct Checks {
 }
 
 /// List what is amiss with a bot, each with its cure.
-#[utoipa::path(get, path = "/v1/bots/{bot}/doctor", tag = "doctor", params(Checks), responses((status = 200, body = Page<Diagnosis>)))]
+///
+/// A page covers the profiles of `limit` people, 1,000 unless given. The first also has all other findings.
+#[utoipa::path(get, path = "/v1/bots/{bot}/doctor", tag = "doctor", params(Checks, Paging), responses((status = 200, body = Page<Diagnosis>)))]
 async fn doctor(
     State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     InspectedBot(bot): InspectedBot,
     Query(checks): Query<Checks>,
+    Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Diagnosis>>> {
     let call_model = checks.model == Some(true);
     if call_model {
         caller.require(Need::Administer)?;
     }
-    Ok(Json(Page::whole(engine.doctor.examine(&bot, call_model).await?)))
+    Ok(Json(engine.doctor.examine(&bot, call_model, &paging).await?.into()))
 }
 
 /// Trust a flagged file's present text, so that it is no longer withheld or warned of.

@@ -17,9 +17,8 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::api::extract::{
-    AdministeredBot, Authenticated, InspectedBot, Query, Segments, read_body,
-};
+use crate::api::body::read_body;
+use crate::api::extract::{AdministeredBot, Authenticated, InspectedBot, Query, Segments};
 use crate::api::problem::Answer;
 use crate::api::types::{FileList, Written};
 

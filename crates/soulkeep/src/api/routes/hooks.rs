@@ -12,7 +12,8 @@ use soulkeep_engine::{Code, Engine};
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::api::extract::{Segments, read_body};
+use crate::api::body::{check_json, read_body};
+use crate::api::extract::Segments;
 use crate::api::problem::Answer;
 
 pub fn routes() -> Routes {
@@ -28,7 +29,7 @@ async fn receive_webhook(
     body: Body,
 ) -> Answer<Json<Value>> {
     let channel = segments.id("channel", Code::ChannelNotFound)?;
-    let body = read_body(body, quota::WEBHOOK_BYTES, "a webhook").await?;
+    let body = check_json(read_body(body, quota::WEBHOOK_BYTES, "a webhook").await?)?;
     // A task of its own, so that a platform that hangs up does not leave a stored message unstarted.
     let receive = async move {
         engine

@@ -19,7 +19,7 @@ use crate::api::extract::{
 };
 use crate::api::problem::Answer;
 use crate::api::types::{
-    Page, QueuedCompaction, SessionView, SnapshotView, StoredMessage, ToolAnswer,
+    Page, QueuedCompaction, QueuedCompactions, SessionView, SnapshotView, StoredMessage, ToolAnswer,
 };
 
 pub fn routes() -> Routes {
@@ -180,12 +180,14 @@ async fn compact_session(
 }
 
 /// Queue a compaction in each of a bot's stale sessions.
-#[utoipa::path(post, path = "/v1/bots/{bot}/compact", tag = "sessions", responses((status = 202, body = Page<QueuedCompaction>)))]
+#[utoipa::path(post, path = "/v1/bots/{bot}/compact", tag = "sessions", responses((status = 202, body = QueuedCompactions)))]
 async fn compact_stale_sessions(
     State(engine): State<Arc<Engine>>,
     AdministeredBot(bot): AdministeredBot,
-) -> Answer<(StatusCode, Json<Page<QueuedCompaction>>)> {
-    let queued = engine.compaction.request_for_stale(&bot).await?.into_iter();
-    let queued = queued.map(|session_id| QueuedCompaction { session_id });
-    Ok((StatusCode::ACCEPTED, Json(Page::whole(queued))))
+) -> Answer<(StatusCode, Json<QueuedCompactions>)> {
+    let stale = engine.compaction.request_for_stale(&bot).await?;
+    let items =
+        stale.queued.into_iter().map(|session_id| QueuedCompaction { session_id }).collect();
+    let queued = QueuedCompactions { items, next_cursor: None, continues: stale.continues };
+    Ok((StatusCode::ACCEPTED, Json(queued)))
 }

@@ -13,7 +13,8 @@ use utoipa_axum::routes;
 
 use super::Routes;
 use super::files::Binary;
-use crate::api::extract::{InspectedBot, Operator, Query, read_body};
+use crate::api::body::read_body;
+use crate::api::extract::{InspectedBot, Operator, Query};
 use crate::api::problem::Answer;
 use crate::api::types::{BotView, Imported, ImportedBot};
 

@@ -45,7 +45,7 @@ pub use people::PersonView;
 pub use problem::{Conflict, Failure, Problem};
 pub use projects::Project;
 pub use search::{Hit, HitPlace};
-pub use sessions::{QueuedCompaction, SessionView, StoredMessage, ToolAnswer};
+pub use sessions::{QueuedCompaction, QueuedCompactions, SessionView, StoredMessage, ToolAnswer};
 pub use snapshots::SnapshotView;
 pub use transfer::{Imported, ImportedBot};
 pub use turns::Turn;

@@ -85,6 +85,16 @@ impl From<sessions::SessionView> for SessionView {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
+pub struct QueuedCompactions {
+    /// The stale ones among the newest 1,000 sessions.
+    pub items: Vec<QueuedCompaction>,
+    /// Always null.
+    pub next_cursor: Option<String>,
+    /// There are older sessions, which are examined and compacted in the background.
+    pub continues: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct QueuedCompaction {
     #[schema(value_type = Uuid)]
     pub session_id: SessionId,

@@ -7,16 +7,20 @@ use soulkeep_core::doctor::{Diagnosis, Severity};
 use soulkeep_core::layout;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::warning::Warning;
+use soulkeep_engine::page::{Page, Paging};
 
+use crate::api::extract::Query;
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
 use crate::console::parts::icon::Icon;
 use crate::console::parts::sessions::compact_stale;
-use crate::console::parts::{Tone, badge, empty, findings, heading};
+use crate::console::parts::{Tone, badge, empty, findings, heading, more};
 use crate::console::ui::BotUi;
 
-pub async fn page(ui: BotUi) -> Answer<Response> {
-    let diagnoses = ui.engine.doctor.examine(&ui.bot, false).await?;
+pub async fn page(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
+    let Page { items: diagnoses, next_cursor } =
+        ui.engine.doctor.examine(&ui.bot, false, &paging).await?;
+    let is_whole = paging.cursor.is_none() && next_cursor.is_none();
     let try_model = html! {
         @if ui.may_change() {
             button #try-model type="button" data-url=(ui.api("/doctor?model=true")) { (ui.t("Try the model", "测试模型")) }
@@ -29,7 +33,15 @@ pub async fn page(ui: BotUi) -> Answer<Response> {
                 div { strong { (findings::title(ui.lang, code)) } p lang="en" {} }
             }
         }
-        @if diagnoses.is_empty() {
+        @if !is_whole {
+            p.hint { (ui.t(
+                "This bot knows many people, so each page covers some of their profiles. All other findings are on the first.",
+                "这个机器人认识的人很多，每页只检查其中一部分人的档案。其他问题都在第一页。",
+            )) }
+        }
+        @if diagnoses.is_empty() && !is_whole {
+            (empty(Icon::PULSE, ui.t("Nothing is amiss on this page", "本页一切正常"), ""))
+        } @else if diagnoses.is_empty() {
             (empty(Icon::PULSE, ui.t("Nothing is amiss", "一切正常"), ui.t(
                 "Look again after editing files by hand, or when the bot forgets something.",
                 "手动编辑文件之后，或发现机器人忘事时，可以再来看看。",
@@ -37,6 +49,7 @@ pub async fn page(ui: BotUi) -> Answer<Response> {
         } @else {
             ul.list { @for diagnosis in &diagnoses { (row(&ui, diagnosis)) } }
         }
+        (more(&ui, "cursor", next_cursor.as_ref()))
     }))
 }
 

@@ -11,7 +11,7 @@ use soulkeep_core::path::MemoryPath;
 use soulkeep_core::text::{self, Document};
 use soulkeep_engine::Kind;
 use soulkeep_engine::memory::{BlameLine, FileContent, FileInfo};
-use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::page::Page;
 use tokio::task::block_in_place;
 
 use crate::api::extract::{Query, Segments};
@@ -44,6 +44,8 @@ pub struct Options {
     view: View,
     rev: Option<Revision>,
     cursor: Option<String>,
+    /// Where the people in the tree begin.
+    people: Option<String>,
     /// The path of a file to create.
     #[serde(deserialize_with = "unless_blank")]
     new: Option<MemoryPath>,
@@ -67,7 +69,7 @@ pub async fn page(
 async fn show(
     ui: BotUi,
     path: MemoryPath,
-    Options { view, rev, cursor, .. }: Options,
+    Options { view, rev, cursor, people, .. }: Options,
 ) -> Answer<Response> {
     let (engine, bot) = (&ui.engine, &ui.bot);
     let file = match engine.files.read(bot, &path, rev.as_ref()).await {
@@ -89,7 +91,7 @@ async fn show(
         true => Some(engine.history.blame(bot, &path, &paging(1000, cursor)).await?),
         false => None,
     };
-    let files = engine.files.list(bot, None, &Paging::default()).await?;
+    let files = tree::files(&ui, people, Some(&path)).await?;
     let info = files.items.iter().find(|info| info.path == path).filter(|_| rev.is_none());
     let limit = info.map_or_else(
         || Pinned::at(&path).filter(|_| rev.is_none()).map(|kind| bot.limits.of(kind).get()),
@@ -107,7 +109,7 @@ async fn show(
         .flat_map(|info| &info.warnings)
         .filter(|warning| view != View::Edit || warning.code != "over_limit");
 
-    Ok(ui.page(Section::Files, || tree::beside(&ui, &files.items, Some(&path), "", html! {
+    Ok(ui.page(Section::Files, || tree::beside(&ui, &files, Some(&path), "", html! {
         (header(&ui, &path, info))
         @if let Some(rev) = &rev {
             (old_version(&ui, &path, rev))

@@ -7,13 +7,13 @@ use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Label;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_engine::memory::{Commit, CommitQuery, FileInfo};
-use soulkeep_engine::page::Paging;
 
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
 use crate::console::parts::commits::{ACTORS, actor, attribution, subject};
 use crate::console::parts::icon::Icon;
+use crate::console::parts::tree;
 use crate::console::parts::{charts, empty, heading, more, pinned, time};
 use crate::console::ui::{BotUi, escaped, paging, unless_blank};
 
@@ -41,7 +41,7 @@ pub async fn page(ui: BotUi, Query(filter): Query<Filter>) -> Answer<Response> {
         session_id: filter.session,
     };
     let commits = engine.history.commits(bot, query, &paging(50, filter.cursor.clone())).await?;
-    let files = engine.files.list(bot, None, &Paging::default()).await?.items;
+    let files = tree::files(&ui, None, filter.path.as_ref()).await?.items;
     let is_asked_for = |file: &&FileInfo| {
         filter.path.as_ref().is_none_or(|path| path.folded() == file.path.folded())
     };

@@ -4,7 +4,7 @@ use axum::response::Response;
 use maud::html;
 use serde::Deserialize;
 use soulkeep_core::search::Corpus;
-use soulkeep_engine::page::{Page, Paging};
+use soulkeep_engine::page::Page;
 use soulkeep_engine::search::HitPlace;
 
 use crate::api::extract::Query;
@@ -21,21 +21,23 @@ pub struct Search {
     #[serde(rename = "in")]
     corpus: Option<Corpus>,
     cursor: Option<String>,
+    /// Where the people in the tree begin.
+    people: Option<String>,
 }
 
 pub async fn page(
     ui: BotUi,
-    Query(Search { q, corpus, cursor }): Query<Search>,
+    Query(Search { q, corpus, cursor, people }): Query<Search>,
 ) -> Answer<Response> {
     let hits = match q.trim() {
         "" => Page::whole(Vec::new()),
         text => ui.engine.search.everything(&ui.bot, text, corpus, &paging(30, cursor)).await?,
     };
-    let files = ui.engine.files.list(&ui.bot, None, &Paging::default()).await?;
+    let files = tree::files(&ui, people, None).await?;
     let tab = |name, query: &str, of| {
         (name, ui.url(format!("/search?q={}{query}", escaped(&q))), corpus == of)
     };
-    Ok(ui.page(Section::Files, || tree::beside(&ui, &files.items, None, &q, html! {
+    Ok(ui.page(Section::Files, || tree::beside(&ui, &files, None, &q, html! {
         h1 { (tr!(ui, "Results for “{q}”", "“{q}”的搜索结果")) }
         (tabs([
             tab(ui.t("Everything", "全部"), "", None),

@@ -13,7 +13,8 @@ use serde::de::DeserializeOwned;
 use soulkeep_engine::access::SIGN_IN_LIFETIME;
 use soulkeep_engine::{Engine, Error, Kind};
 
-use crate::api::extract::{Query, malformed, read_body};
+use crate::api::body::read_body;
+use crate::api::extract::{Query, malformed};
 use crate::api::problem::{Answer, status_of};
 use crate::console::credentials::{self, require_same_origin, set_cookie};
 use crate::console::frame;

@@ -10,6 +10,11 @@ pub fn title(lang: Lang, code: &str) -> &'static str {
     let (english, chinese) = match code {
         "over_limit" => ("Over its limit", "超出上限：提示词只包含开头部分，请精简文件或调高上限"),
         "near_limit" => ("Close to its limit", "接近上限：请把细节移到主题文件，或调高上限"),
+        "near_quota" => ("Close to its quota", "存储配额即将用完：请删除文件，或调高配额"),
+        "quota_reached" => ("Its quota is used up", "存储配额已用完：机器人无法再写入"),
+        "disk_unusable" => {
+            ("The data disk cannot be written", "数据盘已满或只读：记忆文件夹暂停更新")
+        }
         "cut" => ("Cut in the prompt", "指令文件过长：提示词省略了中间部分"),
         "withheld" => {
             ("Withheld from the prompt", "疑似提示词注入，未放入提示词：请修改或信任此文件")

@@ -8,6 +8,8 @@ use soulkeep_engine::channels::MarkdownSource;
 
 /// Sanitising takes a time that grows with the square of the depth.
 const MOST_NESTED: usize = 64;
+/// Sanitising takes some 200 bytes for each.
+const MOST_EVENTS: usize = 200_000;
 
 static SANITISER: LazyLock<ammonia::Builder<'static>> = LazyLock::new(|| {
     let mut sanitiser = ammonia::Builder::default();
@@ -20,8 +22,9 @@ pub fn render(text: &str) -> Markup {
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let (front_matter, body) = split_front_matter(text);
     let source = MarkdownSource::new(body);
-    let events: Vec<_> = source.events(options).map(|(event, _)| disarm(event)).collect();
-    if depth(&events) > MOST_NESTED {
+    let events: Vec<_> =
+        source.events(options).map(|(event, _)| disarm(event)).take(MOST_EVENTS + 1).collect();
+    if events.len() > MOST_EVENTS || depth(&events) > MOST_NESTED {
         return html! { div.prose { pre { (text) } } };
     }
     let mut unclean = String::new();

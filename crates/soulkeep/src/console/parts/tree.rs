@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
+use soulkeep_core::layout::PRIVATE;
 use soulkeep_core::path::MemoryPath;
-use soulkeep_engine::memory::FileInfo;
+use soulkeep_engine::memory::{FileInfo, FileList, FileTree};
 
 use super::icon::Icon;
 use super::{Tone, badge, pinned};
-use crate::console::ui::BotUi;
+use crate::api::problem::Answer;
+use crate::console::ui::{BotUi, paging};
 
 /// A tree of up to this many files starts with all its folders open.
 const SMALL_TREE: usize = 25;
+const PEOPLE: u32 = 50;
 
 #[derive(Default)]
 struct Folder<'a> {
@@ -20,13 +23,24 @@ struct Folder<'a> {
     is_open: bool,
 }
 
+/// The shared files, and those of the people on the page that `cursor` names.
+pub async fn files(
+    ui: &BotUi,
+    cursor: Option<String>,
+    open: Option<&MemoryPath>,
+) -> Answer<FileList> {
+    Ok(ui.engine.files.tree(&ui.bot, FileTree { people: &paging(PEOPLE, cursor), open }).await?)
+}
+
 pub fn beside(
     ui: &BotUi,
-    files: &[FileInfo],
+    FileList { items: files, next_cursor, .. }: &FileList,
     current: Option<&MemoryPath>,
     query: &str,
     content: Markup,
 ) -> Markup {
+    // Whoever pages through people wants to see them.
+    let is_paging = ui.here.query().is_some_and(|query| query.contains("people="));
     let mut root = Folder::default();
     for file in files {
         let reveal = files.len() <= SMALL_TREE
@@ -36,7 +50,7 @@ pub fn beside(
         names.next_back();
         let folder = names.fold(&mut root, |parent, name| {
             let folder = parent.folders.entry(name).or_default();
-            folder.is_open |= reveal;
+            folder.is_open |= reveal || is_paging && name == PRIVATE;
             folder
         });
         folder.files.push(file);
@@ -50,6 +64,9 @@ pub fn beside(
                     input type="search" name="q" value=(query) placeholder=(search) aria-label=(search) required;
                 }
                 div.tree #tree { (listing(ui, &root, current)) }
+                @if let Some(cursor) = next_cursor {
+                    a.button.quiet #more-people href=(ui.here_with("people", cursor)) { (ui.t("More people", "更多联系人")) }
+                }
                 @if ui.may_change() {
                     details.new-file {
                         summary { (Icon::PLUS) (ui.t("New file", "新建文件")) }

@@ -1,0 +1,60 @@
+//! Reading a request's body, within a size and a time.
+
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use soulkeep_core::text::grouped;
+use soulkeep_core::{json, quota};
+use soulkeep_engine::{Code, Error};
+use tokio::time::{Instant, timeout_at};
+
+use super::extract::malformed;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+/// A body earns another second for each of these that arrives, so that a large one has time.
+const BYTES_A_SECOND: usize = 16 << 10;
+
+/// Reads at most `limit` bytes, and refuses more as soon as it is known that there are more.
+pub async fn read_body(body: Body, limit: usize, what: &str) -> Result<Bytes, Error> {
+    read_within(body, limit, what, PATIENCE).await
+}
+
+pub async fn read_json(body: Body) -> Result<Bytes, Error> {
+    check_json(read_body(body, quota::JSON_BODY_BYTES, "a JSON body").await?)
+}
+
+pub fn check_json(body: Bytes) -> Result<Bytes, Error> {
+    json::check_size(&body).map(|()| body).map_err(|why| Error::new(Code::BodyTooLarge, why.0))
+}
+
+pub async fn read_within(
+    body: Body,
+    limit: usize,
+    what: &str,
+    patience: Duration,
+) -> Result<Bytes, Error> {
+    let (declared, began) = (HttpBody::size_hint(&body).lower(), Instant::now());
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    while declared <= limit as u64 && bytes.len() <= limit {
+        let earned = Duration::from_secs((bytes.len() / BYTES_A_SECOND) as u64);
+        let deadline = (began + earned).min(Instant::now()) + patience;
+        match timeout_at(deadline, chunks.next()).await {
+            Ok(None) => return Ok(bytes.into()),
+            Ok(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
+            Ok(Some(Err(_))) => return Err(malformed("the body ended early; send it again")),
+            Err(_) => {
+                return Err(malformed(&format!(
+                    "the body came too slowly: it has {} seconds, and one more for each {} KiB",
+                    patience.as_secs(),
+                    BYTES_A_SECOND >> 10
+                )));
+            }
+        }
+    }
+    Err(Error::new(
+        Code::BodyTooLarge,
+        format!("{what} may have {} bytes ({} MiB); send less", grouped(limit), limit >> 20),
+    ))
+}
