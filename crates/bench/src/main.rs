@@ -36,8 +36,8 @@ enum Benchmark {
     },
     /// The time of a search, at 10,000 and at 100,000 messages in one bot.
     Search,
-    /// Turns against the floor and nanobot, through each door, in long sessions, among 10,000
-    /// bots, and in crowds.
+    /// Turns against the floor and nanobot, through each door, in long sessions, among 100,000
+    /// people or bots, and in crowds.
     Speed(speed::Arguments),
     /// Serves the floor. `speed` starts it.
     #[command(hide = true)]

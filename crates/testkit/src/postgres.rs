@@ -18,7 +18,7 @@ impl OwnPostgres {
         let dir = temp_dir().keep().join("postgres");
         let options = ClusterOptions {
             dir: dir.clone(),
-            connections: 80,
+            connections: 200,
             download: crate::database::may_download(),
             durable: true,
         };

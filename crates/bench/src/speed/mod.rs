@@ -7,6 +7,7 @@ mod doors;
 pub mod floor;
 mod model;
 mod nanobot;
+mod people;
 mod process;
 mod scale;
 mod subject;
@@ -33,6 +34,9 @@ pub struct Arguments {
     /// Compare with the floor alone.
     #[arg(long, conflicts_with = "nanobot")]
     without_nanobot: bool,
+    /// How many bots the part `bots` creates. Each takes about 130 KB of disk.
+    #[arg(long, default_value_t = 100_000)]
+    bots: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -41,6 +45,7 @@ enum Part {
     Doors,
     Writing,
     Long,
+    People,
     Bots,
     Streams,
     Overload,
@@ -75,7 +80,8 @@ pub async fn run(binary: &Path, arguments: Arguments) -> bool {
             Part::Doors => doors::compare(binary, &mut report).await,
             Part::Writing => turns::writing(&rig, &mut report).await,
             Part::Long => turns::long(&rig, &mut report).await,
-            Part::Bots => scale::many_bots(&rig, &mut report).await,
+            Part::People => people::compare(&rig, &mut report).await,
+            Part::Bots => scale::many_bots(&rig, arguments.bots, &mut report).await,
             Part::Streams => crowd::streams(&rig, &mut report).await,
             Part::Overload => crowd::overload(&rig, &mut report).await,
         }

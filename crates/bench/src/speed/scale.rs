@@ -1,4 +1,4 @@
-//! What 10,000 bots cost while few of them are in use.
+//! What very many bots cost while few of them are in use.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use super::process::Process;
 use super::subject::Subject;
 use super::{Report, Rig, median};
 
-const BOTS: [usize; 2] = [10, 10_000];
+const FEW: usize = 10;
 const STARTS: usize = 11;
 const SESSIONS: usize = 100;
 /// An idle connection takes this long to tell autovacuum what it has written.
@@ -18,8 +18,9 @@ const SETTLE: Duration = Duration::from_secs(11);
 /// One whole round of autovacuum.
 const IDLE_FOR: Duration = Duration::from_secs(60);
 
-pub async fn many_bots(rig: &Rig, report: &mut Report) {
-    let mut servers = [with_bots(rig, BOTS[0]).await, with_bots(rig, BOTS[1]).await];
+pub async fn many_bots(rig: &Rig, count: usize, report: &mut Report) {
+    let counts = [FEW, count];
+    let mut servers = [with_bots(rig, FEW).await, with_bots(rig, count).await];
     let (mut starts, mut turns) = ([const { Vec::new() }; 2], [const { Vec::new() }; 2]);
     for _ in 0..STARTS {
         for (server, starts) in servers.iter_mut().zip(&mut starts) {
@@ -37,16 +38,16 @@ pub async fn many_bots(rig: &Rig, report: &mut Report) {
     }
     let subjects = servers.each_ref().map(Subject::soulkeep);
     for n in 0..SESSIONS {
-        for ((subject, bots), turns) in subjects.iter().zip(BOTS).zip(&mut turns) {
+        for ((subject, bots), turns) in subjects.iter().zip(counts).zip(&mut turns) {
             // A prime spreads the sessions over all the bots.
-            turns.extend(subject.converse(&format!("bot{}", n * 97 % bots)).await);
+            turns.extend(subject.converse(&format!("bot{}", n * 997 % bots)).await);
         }
     }
     let [few, many] = servers;
     drop(few);
     let processes = [Process(many.pid()), rig.postgres];
     tokio::time::sleep(SETTLE).await;
-    rig.settle(&database(BOTS[1])).await;
+    rig.settle(&database(count)).await;
     let before = processes.map(Process::cpu_ms);
     tokio::time::sleep(IDLE_FOR).await;
     let [server, postgres] =
@@ -54,21 +55,29 @@ pub async fn many_bots(rig: &Rig, report: &mut Report) {
 
     let (starts, turns) = (starts.map(median), turns.map(median));
     report.figure(
-        "Start-up with 10 bots, and with 10,000",
+        &format!("Start-up with {FEW} bots, and with {count}"),
         format!("{:.0} ms, {:.0} ms", starts[0], starts[1]),
     );
     report.figure(
-        "Median turn with 10 bots, and with 10,000",
+        &format!("Median turn with {FEW} bots, and with {count}"),
         format!("{:.2} ms, {:.2} ms", turns[0], turns[1]),
     );
-    report.at_most("10,000 bots: start-up, times that with 10", starts[1] / starts[0], 1.5);
-    report.at_most("10,000 bots: median turn, times that with 10", turns[1] / turns[0], 1.5);
-    report.at_most("10,000 bots: peak MiB resident", processes[0].peak_mib(), 100.0);
+    report.at_most(
+        &format!("{count} bots: start-up, times that with 10"),
+        starts[1] / starts[0],
+        1.5,
+    );
+    report.at_most(
+        &format!("{count} bots: median turn, times that with 10"),
+        turns[1] / turns[0],
+        1.5,
+    );
+    report.at_most(&format!("{count} bots: peak MiB resident"), processes[0].peak_mib(), 100.0);
     report.figure(
         "Idle CPU of the server, and of Postgres",
         format!("{server:.2}%, {postgres:.2}% of a core"),
     );
-    report.at_most("10,000 bots: idle CPU of both, % of a core", server + postgres, 1.0);
+    report.at_most(&format!("{count} bots: idle CPU of both, % of a core"), server + postgres, 1.0);
 }
 
 async fn with_bots(rig: &Rig, bots: usize) -> Server {

@@ -1,7 +1,7 @@
 //! Turns the bytes of an answer, streamed or whole, into a completion.
 
 use serde::Deserialize;
-use soulkeep_core::answer::AnswerFilter;
+use soulkeep_core::{answer::AnswerFilter, json};
 
 use super::{
     Api, Target, anthropic,
@@ -102,6 +102,7 @@ impl<'a> Decoder<'a> {
                 }
             }
             Framing::Whole(body) => {
+                check_size(body)?;
                 let body = String::from_utf8_lossy(body);
                 if body.starts_with('[') {
                     return Err(Failure::reported(None, &body));
@@ -119,10 +120,15 @@ impl<'a> Decoder<'a> {
 
 fn read(reader: &mut dyn Reader, event: &Event, draft: &mut Draft<'_>) -> Result<(), Failure> {
     let data = event.data.trim();
+    check_size(data.as_bytes())?;
     if event.is_error || data.starts_with("[{") {
         return Err(Failure::reported(None, data));
     }
     reader.event(data, draft)
+}
+
+fn check_size(text: &[u8]) -> Result<(), Failure> {
+    json::check_size(text).map_err(|_| Failure::too_large())
 }
 
 fn is_json(text: &str) -> bool {

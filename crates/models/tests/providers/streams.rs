@@ -164,6 +164,7 @@ async fn an_answer_is_bounded() {
         sse(&[delta(json!({"content": megabyte}))]).repeat(9),
         format!("data: {}", megabyte.repeat(9)),
         format!("{{\"a\":\"{}", megabyte.repeat(9)),
+        sse(&[delta(json!({"content": vec![[0]; 100_000]}))]),
         sse(&(0..1_000).map(call).collect::<Vec<_>>()),
     ] {
         assert!(decode("", body).await.unwrap_err().to_string().contains("too large"));

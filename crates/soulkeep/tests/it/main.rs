@@ -45,6 +45,7 @@ mod recovery;
 mod replicas;
 mod review;
 mod saved_files;
+mod scale;
 mod scanning;
 mod search;
 mod sessions;

@@ -141,17 +141,17 @@ async fn the_files_are_on_disk_by_the_time_of_the_reply() {
 }
 
 #[tokio::test]
-async fn a_write_that_the_clone_cannot_hold_is_not_stored() {
+async fn a_write_that_the_clone_cannot_hold_reaches_it_later() {
     let World { api, bot, server: _server, .. } = &World::start().await;
-    let before = bot.commits().await;
     // A file in the place of each folder for objects stops even root.
     let blocked = (0..=255).map(|byte| bot.root.join(format!(".git/objects/{byte:02x}")));
     let blocked: Vec<_> = blocked.filter(|path| std::fs::File::create_new(path).is_ok()).collect();
-    let refusal = api.put(&bot.file_url("茶/乌龙.md"), "oolong").await.expect(503);
-    assert_eq!(refusal["code"], "memory_unavailable");
-    assert_eq!(bot.commits().await, before);
-    blocked.iter().for_each(|path| std::fs::remove_file(path).unwrap());
     bot.write("茶/乌龙.md", "oolong").await;
+    assert_eq!(api.get(&bot.file_url("茶/乌龙.md")).await.text(), "oolong");
+    assert!(!bot.root.join("茶").exists());
+    blocked.iter().for_each(|path| std::fs::remove_file(path).unwrap());
+    assert_eq!(bot.warnings().await, [""; 0]);
+    assert_eq!(bot.on_disk("茶/乌龙.md"), b"oolong");
     crate::disk::assert_git_agrees(bot).await;
 }
 

@@ -1,6 +1,8 @@
 //! The real binary, run as a user would run it.
 
 mod builder;
+#[cfg(target_os = "linux")]
+mod limits;
 
 use std::fs::{self, File};
 use std::net::SocketAddr;

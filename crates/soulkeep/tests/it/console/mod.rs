@@ -8,7 +8,7 @@ mod signing_in;
 use soulkeep_testkit::{ADMIN_KEY, Client, Reply, Server};
 
 /// Someone who is signed in.
-struct Visitor {
+pub struct Visitor {
     /// Sends the cookie alone, as a browser does for any site's link or form.
     cookie: Client,
     /// Also sends what the console's own script does.
@@ -17,7 +17,7 @@ struct Visitor {
 }
 
 impl Visitor {
-    async fn admin(server: &Server) -> Self {
+    pub async fn admin(server: &Server) -> Self {
         Self::with_key(server, ADMIN_KEY).await
     }
 
@@ -35,7 +35,7 @@ impl Visitor {
         Self { cookie, script, csrf_token }
     }
 
-    async fn page(&self, path: &str) -> String {
+    pub async fn page(&self, path: &str) -> String {
         let reply = self.cookie.verbatim("GET", path, "").await;
         assert_eq!(reply.status, 200, "{path}: {reply:?}");
         reply.text()
@@ -59,7 +59,7 @@ fn printed_link(server: &Server) -> String {
 }
 
 #[track_caller]
-fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+pub fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
     let (_, rest) = text.split_once(start).unwrap_or_else(|| panic!("no {start} in {text}"));
     rest.split_once(end).unwrap().0
 }

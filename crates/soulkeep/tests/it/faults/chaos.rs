@@ -13,6 +13,8 @@ use super::rig::{BOTS, Rig};
 
 /// The next fault waits only for these, so it often meets work that is still being recovered.
 const REPLIES_BETWEEN: usize = 6;
+/// By then, Postgres would have found over TCP that a silent connection is dead.
+const KEEP_ALIVE: Duration = Duration::from_secs(25);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -23,12 +25,14 @@ pub enum Fault {
     WipeClone,
     RestartPostgres,
     CrashPostgres,
+    SilenceConnections,
+    FillDisk,
     ModelFails,
     ModelStalls,
     ModelCuts,
 }
 
-pub const KINDS: [Fault; 10] = [
+pub const KINDS: [Fault; 12] = [
     Fault::Kill,
     Fault::KillBoth,
     Fault::KillAndWipeDisk,
@@ -36,6 +40,8 @@ pub const KINDS: [Fault; 10] = [
     Fault::WipeClone,
     Fault::RestartPostgres,
     Fault::CrashPostgres,
+    Fault::SilenceConnections,
+    Fault::FillDisk,
     Fault::ModelFails,
     Fault::ModelStalls,
     Fault::ModelCuts,
@@ -99,6 +105,15 @@ async fn inflict(fault: Fault, rig: &mut Rig, postgres: &OwnPostgres, dice: &mut
         Fault::WipeClone => rig.wipe_clone(side, dice.usize(..BOTS)),
         Fault::RestartPostgres => postgres.restart(Signal::INT).await,
         Fault::CrashPostgres => postgres.restart([Signal::QUIT, Signal::KILL][side]).await,
+        Fault::SilenceConnections => rig.relays[side].silence(KEEP_ALIVE),
+        Fault::FillDisk =>
+        {
+            #[cfg(target_os = "linux")]
+            for is_full in [true, false] {
+                rig.servers[side].fill_disk(is_full);
+                linger(0, if is_full { 1_500 } else { 1 }, dice).await;
+            }
+        }
         Fault::ModelFails => {
             let steps = [
                 Step::error(500, "down"),

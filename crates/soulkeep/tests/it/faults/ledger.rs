@@ -4,6 +4,14 @@
 
 use std::collections::BTreeMap;
 
+/// Those whose marks are private.
+pub const PEOPLE: [&str; 2] = ["ann", "bob"];
+
+/// What all of a person's marks hold.
+pub fn tag(person: &str) -> String {
+    format!("-of-{person}-")
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Route {
     Tool,
@@ -45,6 +53,8 @@ pub struct Message {
 pub struct Ledger {
     pub writes: BTreeMap<String, Write>,
     pub messages: BTreeMap<String, Message>,
+    /// By the new bot's slug.
+    pub imports: BTreeMap<String, Fate>,
     pub replies: usize,
 }
 
@@ -60,8 +70,15 @@ impl Ledger {
     }
 
     /// Returns its mark, which is also its whole text.
-    pub fn note_message(&mut self, bot: usize, by_webhook: bool, writes: bool) -> String {
-        let mark = format!("mark{}{}", self.messages.len(), if writes { "t" } else { "m" });
+    pub fn note_message(
+        &mut self,
+        bot: usize,
+        person: Option<&str>,
+        by_webhook: bool,
+        writes: bool,
+    ) -> String {
+        let tag = person.map(tag).unwrap_or_default();
+        let mark = format!("mark{}{tag}{}", self.messages.len(), if writes { "t" } else { "m" });
         let message = Message { bot, by_webhook, writes, acknowledged: false, reply: None };
         self.messages.insert(mark.clone(), message);
         mark

@@ -14,6 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::ledger::{Fate, Ledger, Route};
 use super::model::{HEADING, TALLY};
+use crate::transfer::zip;
 use crate::world::Bot;
 
 /// Shorter than a pause, so that clients give up on requests that a server later carries out.
@@ -26,10 +27,16 @@ pub struct Target {
     pub hook: String,
 }
 
+pub struct Talker {
+    pub bot: usize,
+    pub url: String,
+    /// Unless it is the owner, whose writes are shared.
+    pub person: Option<&'static str>,
+}
+
 pub struct Load {
     pub targets: Vec<Target>,
-    /// Each one's bot and URL.
-    pub sessions: Vec<(usize, String)>,
+    pub sessions: Vec<Talker>,
     pub ledger: RefCell<Ledger>,
     stopped: Cell<bool>,
 }
@@ -43,8 +50,16 @@ async fn attempt(api: &Client, method: &str, url: &str, body: impl Into<Body>) -
     timeout(HANG_UP, api.try_send(method, url, body)).await.ok()?.ok()
 }
 
+fn fate_of(reply: Option<Reply>) -> Fate {
+    match reply.map(|reply| reply.status) {
+        Some(200 | 201) => Fate::Acknowledged,
+        Some(400..500) => Fate::Refused,
+        _ => Fate::Unknown,
+    }
+}
+
 impl Load {
-    pub fn new(targets: Vec<Target>, sessions: Vec<(usize, String)>) -> Self {
+    pub fn new(targets: Vec<Target>, sessions: Vec<Talker>) -> Self {
         Self { targets, sessions, ledger: RefCell::default(), stopped: Cell::new(false) }
     }
 
@@ -63,6 +78,8 @@ impl Load {
             self.repeat(dice.fork(), 400, async |dice| self.edit_by_hand(dice).await),
             self.repeat(dice.fork(), 500, async |dice| self.post_webhook(dice).await),
             self.repeat(dice.fork(), 1_500, async |dice| self.compact(dice).await),
+            self.repeat(dice.fork(), 4_000, async |dice| self.dream(dice).await),
+            self.repeat(dice.fork(), 5_000, async |dice| self.import(dice).await),
         );
     }
 
@@ -87,8 +104,8 @@ impl Load {
 
     /// Sends a turn once. It is acknowledged by the first event.
     async fn stream(&self, session: usize, writes: bool, dice: &mut Rng) {
-        let (bot, url) = &self.sessions[session];
-        let mark = self.ledger.borrow_mut().note_message(*bot, false, writes);
+        let Talker { bot, url, person } = &self.sessions[session];
+        let mark = self.ledger.borrow_mut().note_message(*bot, *person, false, writes);
         let (api, body) = (&self.either(*bot, dice).api, json!({"text": mark, "stream": true}));
         let listen = async {
             let mut events = api.try_events(&format!("{url}/turns"), body).await?;
@@ -108,8 +125,8 @@ impl Load {
 
     /// Repeats a turn under one `Idempotency-Key` until it hears how it ended.
     pub async fn insist(&self, session: usize, writes: bool, dice: &mut Rng) {
-        let (bot, url) = &self.sessions[session];
-        let mark = self.ledger.borrow_mut().note_message(*bot, false, writes);
+        let Talker { bot, url, person } = &self.sessions[session];
+        let mark = self.ledger.borrow_mut().note_message(*bot, *person, false, writes);
         let outcome: Value = eventually(async || {
             let api = self.either(*bot, dice).api.with_header("idempotency-key", &mark);
             let reply =
@@ -144,12 +161,7 @@ impl Load {
             )
             .await;
         }
-        let fate = match reply.map(|reply| reply.status) {
-            Some(200 | 201) => Fate::Acknowledged,
-            Some(400..500) => Fate::Refused,
-            _ => Fate::Unknown,
-        };
-        self.ledger.borrow_mut().settle(&mark, fate);
+        self.ledger.borrow_mut().settle(&mark, fate_of(reply));
     }
 
     pub async fn edit_by_hand(&self, dice: &mut Rng) {
@@ -174,7 +186,7 @@ impl Load {
     pub async fn post_webhook(&self, dice: &mut Rng) {
         let number = dice.usize(..self.targets.len());
         let Target { platform, hook: path, .. } = &self.targets[number];
-        let mark = self.ledger.borrow_mut().note_message(number, true, dice.bool());
+        let mark = self.ledger.borrow_mut().note_message(number, None, true, dice.bool());
         let hook = platform.hook(&ANN.says(&mark));
         for _ in 0..1 + usize::from(dice.u8(..4) == 0) {
             eventually(async || {
@@ -187,8 +199,21 @@ impl Load {
         self.ledger.borrow_mut().acknowledge(&mark, None);
     }
 
+    pub async fn dream(&self, dice: &mut Rng) {
+        let bot = self.either(dice.usize(..self.targets.len()), dice);
+        attempt(&bot.api, "POST", &format!("{}/dreams", bot.url), json!({})).await;
+    }
+
+    pub async fn import(&self, dice: &mut Rng) {
+        let slug = format!("imported{}", self.ledger.borrow().imports.len());
+        let (api, url) = (&self.either(0, dice).api, format!("/v1/imports?slug={slug}"));
+        let reply =
+            attempt(api, "POST", &url, zip(&[("SOUL.md", "你好"), ("notes.md", &slug)])).await;
+        self.ledger.borrow_mut().imports.insert(slug, fate_of(reply));
+    }
+
     pub async fn compact(&self, dice: &mut Rng) {
-        let (bot, url) = &self.sessions[dice.usize(..self.sessions.len())];
+        let Talker { bot, url, .. } = &self.sessions[dice.usize(..self.sessions.len())];
         attempt(&self.either(*bot, dice).api, "POST", &format!("{url}/compact"), json!({})).await;
     }
 }

@@ -1,4 +1,4 @@
-//! Two servers under mixed load and seeded faults, and then four checks that nothing was lost.
+//! Two servers under mixed load and seeded faults, and then checks that nothing was lost or leaked.
 //!
 //! The seed fixes the faults and each client's choices. How they interleave is up to the machine.
 

@@ -7,14 +7,28 @@ use serde_json::json;
 use soulkeep_core::compaction;
 use soulkeep_testkit::model::{FakeModel, Gate, Recorded, Step};
 
+use super::ledger::{PEOPLE, tag};
+
 /// The file that tools and the API both add lines to, just below its heading.
 pub const TALLY: &str = "tally.md";
 pub const HEADING: &str = "# Top\n";
 
 /// An edit that would show if it ran twice.
 pub fn tally(mark: &str) -> Step {
-    let new_text = format!("{HEADING}{mark}\n");
-    Step::call("edit_file", json!({"path": TALLY, "old_text": HEADING, "new_text": new_text}))
+    let edit = |path: String| {
+        let new_text = format!("{HEADING}{mark}\n");
+        Step::call("edit_file", json!({"path": path, "old_text": HEADING, "new_text": new_text}))
+    };
+    match PEOPLE.into_iter().find(|person| mark.contains(&tag(person))) {
+        // The search would find the other person's marks if it could.
+        Some(person) => edit(format!("private/{person}/{TALLY}"))
+            .and_call("search", json!({"query": PEOPLE.join(" ")})),
+        None => edit(TALLY.to_owned()),
+    }
+}
+
+pub fn is_dream(request: &Recorded) -> bool {
+    request.mentions("your time to tidy your memory")
 }
 
 pub fn reply_to(mark: &str) -> String {
@@ -54,6 +68,15 @@ pub async fn start() -> FakeModel {
 fn answer(request: &Recorded, call: u64) -> Step {
     if asks_for_summary(request) || is_piecewise(request) {
         return Step::text(format!("Summary number {call}."));
+    }
+    if is_dream(request) {
+        let is_theirs = |person: &&str| request.system().contains(&format!("private/{person}/"));
+        return match PEOPLE.into_iter().find(is_theirs) {
+            Some(person) if !request.ends_with_tool_result() => {
+                tally(&format!("dream{call}{}", tag(person)))
+            }
+            _ => Step::text("Tidied."),
+        };
     }
     let said = request.last_user_text();
     let mark = said.split_whitespace().last().unwrap_or_default();

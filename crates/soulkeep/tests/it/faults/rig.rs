@@ -1,4 +1,5 @@
-//! Two servers, two bots with a channel each, and the fakes around them.
+//! Two servers, two bots with a channel each, and the fakes around them. The second bot has many
+//! people, so its folders are updated in the background.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -7,18 +8,22 @@ use std::rc::Rc;
 use serde_json::json;
 use soulkeep_testkit::model::FakeModel;
 use soulkeep_testkit::platforms::{FakePlatform, Kind};
-use soulkeep_testkit::{Database, Server, eventually};
+use soulkeep_testkit::{Database, Relay, Server, eventually};
 
-use super::load::{Load, Target, hand_file};
+use super::ledger::{PEOPLE, tag};
+use super::load::{Load, Talker, Target, hand_file};
 use super::model::{self, HEADING, TALLY};
 use crate::replicas::SECRET_KEY;
-use crate::world::{Bot, text};
+use crate::transfer::{bot_of, zip};
+use crate::world::text;
 
 pub const BOTS: usize = 2;
-const SESSIONS: usize = 4;
+const STRANGERS: usize = 500;
 
 pub struct Rig {
     pub servers: [Server; 2],
+    /// Each server's way to Postgres.
+    pub relays: [Relay; 2],
     pub model: FakeModel,
     pub load: Rc<Load>,
 }
@@ -26,7 +31,7 @@ pub struct Rig {
 impl Rig {
     pub async fn start(database: &Database) -> Self {
         let model = model::start().await;
-        let first = crate::soulkeep().database(database).envs([
+        let plan = crate::soulkeep().database(database).envs([
             // Another test's server may get the port of one that was killed, and must refuse this load.
             ("SOULKEEP_ADMIN_TOKEN", format!("faults-{:016x}", fastrand::u64(..)).as_str()),
             ("SOULKEEP_SECRET_KEY", SECRET_KEY),
@@ -39,30 +44,53 @@ impl Rig {
             ("SOULKEEP_MODEL_RETRY_DELAY_MS", "1"),
             ("SOULKEEP_MODEL_IDLE_TIMEOUT_SECS", "1"),
         ]);
-        let first = first.start().await;
-        let second = first.replica().await;
+        let relays = [Relay::to(database), Relay::to(database)];
+        let start = |side: usize| plan.clone().env("DATABASE_URL", relays[side].url()).start();
+        let (first, second) = (start(0).await, start(1).await);
 
         let (mut targets, mut sessions) = (Vec::new(), Vec::new());
         for number in 0..BOTS {
             // Each session has a prompt of its own, by which the checks know its requests.
-            let new = json!({"slug": format!("bot{number}"), "soul": format!("你是{number}号。")});
-            let bot = Bot::create(&first.api(), new).await;
+            let soul = format!("你是{number}号。");
+            let strangers = Vec::from_iter(
+                (0..number * STRANGERS).map(|n| format!("private/stranger{n}/USER.md")),
+            );
+            let files = strangers
+                .iter()
+                .map(|path| (path.as_str(), "- 喜欢茶\n"))
+                .chain([("SOUL.md", &*soul)]);
+            let url = format!("/v1/imports?slug=bot{number}");
+            let imported = first.api().post(&url, zip(&Vec::from_iter(files))).await.expect(201);
+            let bot = bot_of(&first.api(), &imported);
             bot.set(json!({"dream_interval_secs": 0})).await;
             for path in [TALLY, &hand_file(0), &hand_file(1)] {
                 bot.write(path, HEADING).await;
             }
-            for session in 0..SESSIONS / BOTS {
-                let new = json!({"person": "owner", "instructions": format!("Session {session}.")});
-                sessions.push((number, bot.session(new).await.url));
+            for (session, person) in [None].into_iter().chain(PEOPLE.map(Some)).enumerate() {
+                if let Some(person) = person {
+                    bot.write(&format!("private/{person}/{TALLY}"), HEADING).await;
+                    bot.write(
+                        &format!("private/{person}/USER.md"),
+                        format!("secret{}\n", tag(person)),
+                    )
+                    .await;
+                }
+                let new = json!({"person": person.unwrap_or("owner"), "instructions": format!("Session {session}.")});
+                sessions.push(Talker { bot: number, url: bot.session(new).await.url, person });
             }
             let platform = FakePlatform::start(Kind::Webhook).await;
             let channel = json!({"platform": "webhook", "access": "open", "rate_per_minute": 100_000, "config": platform.config()});
             let hook = text(&bot.post("/channels", channel).await.expect(201)["webhook_path"]);
             let there = bot.on(&second).await;
-            there.get("/files").await;
+            tokio::join!(bot.caught_up(), there.caught_up());
             targets.push(Target { sides: [bot, there], platform, hook });
         }
-        Self { servers: [first, second], model, load: Rc::new(Load::new(targets, sessions)) }
+        Self {
+            servers: [first, second],
+            relays,
+            model,
+            load: Rc::new(Load::new(targets, sessions)),
+        }
     }
 
     pub fn database(&self) -> &Database {

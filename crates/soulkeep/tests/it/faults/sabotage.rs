@@ -48,7 +48,7 @@ async fn a_write_that_is_lost_or_made_twice_is_caught() {
         rig.servers[side].kill9().await;
         rig.wipe_disk(side);
     }
-    let forget = "UPDATE bots b SET head = o.head, version = o.version, commit_count = o.commit_count FROM old_bots o WHERE o.id = b.id;
+    let forget = "UPDATE bots b SET head = o.head, version = o.version, commit_count = o.commit_count, shared_head = o.shared_head FROM old_bots o WHERE o.id = b.id;
         DELETE FROM git_objects g USING bots b WHERE b.id = bot_id AND g.version > b.version;
         DELETE FROM commits USING bots b WHERE b.id = bot_id AND seq > commit_count;
         DELETE FROM commit_paths USING bots b WHERE b.id = bot_id AND seq > commit_count;
@@ -93,4 +93,31 @@ async fn a_corrupt_object_is_caught() {
     fs::remove_file(&object).unwrap();
     fs::write(object, "rot").unwrap();
     assert_caught(&mut rig, Check::Git, &["fsck"]).await;
+}
+
+#[tokio::test]
+async fn a_mark_in_another_persons_request_is_caught() {
+    let (mut rig, mut dice) = used_rig().await;
+    rig.load.insist(1, true, &mut dice).await;
+    let bot = &rig.load.targets[0].sides[0];
+    bot.write("shared.md", bot.read("private/ann/USER.md").await).await;
+    rig.load.insist(2, true, &mut dice).await;
+    assert_caught(&mut rig, Check::Privacy, &[r#"marks of ["ann", "bob"]"#]).await;
+}
+
+#[tokio::test]
+async fn a_dream_that_skips_history_and_half_an_import_are_caught() {
+    let (mut rig, mut dice) = used_rig().await;
+    rig.load.insist(1, true, &mut dice).await;
+    rig.load.targets[0].sides[0].dream().await;
+    rig.load.import(&mut dice).await;
+    let tamper =
+        "DELETE FROM dreams WHERE commit IS NOT NULL; DELETE FROM files WHERE path = 'notes.md'";
+    rig.database().execute(tamper).await;
+    assert_caught(
+        &mut rig,
+        Check::Background,
+        &["not read once", "no one Dream made", "is not whole"],
+    )
+    .await;
 }

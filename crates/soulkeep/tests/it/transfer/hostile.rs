@@ -38,7 +38,7 @@ async fn an_archive_that_escapes_explodes_or_is_broken_is_refused() {
     refused(zip_stating(1 << 30), 413, "archive_too_large").await;
     refused(gzip(&file("SOUL.md", 1 << 40)), 413, "archive_too_large").await;
     refused(zip_stating(10), 422, "bad_archive").await;
-    refused(gzip(&file("a", 0).repeat(1000)).repeat(101), 413, "archive_too_large").await;
+    refused(gzip(&file("a", 0).repeat(1000)).repeat(501), 413, "archive_too_large").await;
     let endless_name = gzip(&tar_header("name", tar::EntryType::GNULongName, 1 << 40));
     refused([endless_name, gzip(&vec![0; 1 << 20]).repeat(257)].concat(), 413, "archive_too_large")
         .await;

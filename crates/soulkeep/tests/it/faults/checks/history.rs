@@ -7,7 +7,7 @@ use crate::faults::ledger::{Fate, Ledger, Route};
 use crate::world::Bot;
 
 pub async fn check_writes(bot: &Bot, number: usize, ledger: &Ledger, report: &mut Report) {
-    bot.get("/files").await;
+    bot.caught_up().await;
     let patches = bot.git(&["log", "--patch", "--unified=0", "--no-renames", "--format="]).await;
     let added = || patches.lines().filter_map(|line| line.strip_prefix('+'));
     let head = bot.git(&["grep", "-h", "", "HEAD"]).await;

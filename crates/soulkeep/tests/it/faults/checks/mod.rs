@@ -1,9 +1,11 @@
-//! The four checks. They read through a third server with an empty disk, so that they see only
+//! The checks. They read through a third server with an empty disk, so that they see only
 //! what Postgres holds.
 
+mod background;
 mod history;
 mod messages;
 mod prefix;
+mod privacy;
 
 use std::collections::BTreeMap;
 
@@ -19,6 +21,8 @@ pub enum Check {
     Messages,
     Prefix,
     Git,
+    Background,
+    Privacy,
 }
 
 #[derive(Default)]
@@ -48,7 +52,8 @@ pub async fn run(rig: &mut Rig) -> Report {
     for target in &rig.load.targets {
         // The first round picks up each disk's edits, and the second hands them to the other.
         for bot in target.sides.iter().chain(&target.sides) {
-            bot.get("/files").await;
+            bot.get("/files?limit=1").await;
+            bot.caught_up().await;
         }
     }
 
@@ -63,6 +68,9 @@ pub async fn run(rig: &mut Rig) -> Report {
         history::check_clones(&bot, &target.sides, &mut report).await;
         sessions.extend(listed);
     }
+    background::check_dreams(&witness, &mut report).await;
+    background::check_imports(&witness, &ledger, &mut report).await;
+    privacy::check(&rig.model, &mut report);
     prefix::check(&witness.api(), &sessions, &rig.model, &mut report).await;
     report
 }

@@ -7,7 +7,7 @@ use soulkeep_testkit::Client;
 use soulkeep_testkit::model::{FakeModel, Recorded, check_extends};
 
 use super::{Check, Report, url_of};
-use crate::faults::model::{asks_for_summary, is_piecewise, is_probe};
+use crate::faults::model::{asks_for_summary, is_dream, is_piecewise, is_probe};
 use crate::world::text;
 
 /// A system prompt and a summary. Epochs that share both also share their transcript.
@@ -25,7 +25,9 @@ pub async fn check(api: &Client, sessions: &[Value], model: &FakeModel, report: 
             report.count("epochs");
         }
     }
-    for request in model.requests().into_iter().filter(|request| !is_piecewise(request)) {
+    for request in
+        model.requests().into_iter().filter(|request| !is_piecewise(request) && !is_dream(request))
+    {
         if is_probe(&request) {
             report.count("probes");
             continue;
