@@ -12,6 +12,9 @@ use crate::git::{Repo, layout, salvage};
 use crate::sync::clone_state::CloneState;
 use crate::warn;
 
+/// In files, each of which takes about 2 KB while the root is open.
+const LARGE: usize = 5_000;
+
 /// One bot's clone. The process may die at any point of any method.
 pub struct Root {
     pub(crate) repo: Repo,
@@ -114,6 +117,23 @@ impl Root {
     /// Reads the whole of history. A sync only notices damage in the objects that it needs.
     pub fn verify(&self, origin: Origin) -> Result<()> {
         self.repo.verify(origin.head)
+    }
+
+    /// Whether it is worth a call of [`Root::close`].
+    pub fn is_large(&self) -> bool {
+        self.state.base.as_ref().is_some_and(|base| base.files.len() > LARGE)
+    }
+
+    /// Gives its memory back to the system. glibc would keep it, once for each thread that has
+    /// worked on a large root.
+    pub fn close(self) {
+        drop(self);
+        // SAFETY: it takes no pointer, and may be called from any thread.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        #[allow(unsafe_code)]
+        unsafe {
+            libc::malloc_trim(0);
+        }
     }
 
     pub(crate) fn save(&mut self) -> Result<()> {

@@ -133,7 +133,7 @@ impl Download {
             "SELECT version, id, kind, data, base FROM (
                  SELECT version, id, kind, data, base, sum(octet_length(data)) OVER (ORDER BY version, id) - octet_length(data) AS earlier
                  FROM git_objects WHERE bot_id = $1 AND (version, id) > ($2, $3) AND version <= $4
-                 ORDER BY version, id LIMIT 5000
+                 ORDER BY version, id LIMIT 50000
              ) page WHERE earlier < 16000000 ORDER BY version, id",
             bot.uuid(),
             self.after.0,

@@ -10,6 +10,7 @@ use soulkeep_memory::{MemoryError, Root, check_disk};
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::origin::{self, Download};
+use tokio::runtime::Handle;
 use tokio::sync::OwnedMutexGuard;
 
 use super::locks::Locks;
@@ -61,6 +62,17 @@ struct Held {
     dir: PathBuf,
     root: Mutex<Option<Root>>,
     _lock: OwnedMutexGuard<()>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let root = self.root.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if let (Some(root), Ok(runtime)) =
+            (root.take().filter(Root::is_large), Handle::try_current())
+        {
+            runtime.spawn_blocking(|| root.close());
+        }
+    }
 }
 
 /// Blocking work shares the lock, so that dropping a future cannot release it early.

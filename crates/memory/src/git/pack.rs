@@ -21,6 +21,9 @@ pub(super) const INDEX_HEADER: &[u8] = b"\xfftOc\0\0\0\x02";
 const SAMPLE: [&str; 4] = ["17", "5b", "9e", "d2"];
 const CROWDED: usize = 16;
 const MOST_PACKS: usize = 12;
+/// A pack with an index this large, of some 40,000 objects, is not packed again. That bounds the
+/// time and memory that packing takes.
+const FULL_INDEX_BYTES: u64 = 1 << 20;
 
 impl Repo {
     /// A delta comes after its base. Returns the size of all, with the deltas applied.
@@ -76,7 +79,8 @@ impl Repo {
         let objects = self.dir.join("objects");
         let sampled: usize = SAMPLE.iter().map(|name| list(&objects.join(name)).len()).sum();
         let mut packs = indexes(&objects);
-        packs.retain(|index| !index.with_extension("keep").exists());
+        let size = |index: &PathBuf| index.metadata().map_or(0, |found| found.len());
+        packs.retain(|it| !it.with_extension("keep").exists() && size(it) < FULL_INDEX_BYTES);
         if sampled < CROWDED && packs.len() <= MOST_PACKS {
             return Ok(false);
         }
@@ -85,7 +89,7 @@ impl Repo {
         // few, and an object is seldom packed again.
         let loose = loose(&objects);
         let mut ids: Vec<_> = loose.iter().map(|(id, _)| *id).collect();
-        packs.sort_by_cached_key(|index| index.metadata().map_or(0, |found| found.len()));
+        packs.sort_by_cached_key(size);
         let mut merged = Vec::new();
         for (at, index) in packs.iter().enumerate() {
             let listed = packed(index)
