@@ -36,9 +36,30 @@ pub struct Edits {
     /// What the tools did, in their own words.
     pub log: Vec<String>,
     pub proposals: Vec<NewProposal>,
-    /// Where a change was refused for want of room, and nothing has been saved since.
-    full: Vec<Full>,
+    unsaved: Vec<Unsaved>,
     has_too_many_proposals: bool,
+}
+
+/// A change that was refused for want of room. It counts as saved once its file is written after
+/// all, or another is after room was made.
+struct Unsaved {
+    full: Full,
+    paths: Vec<MemoryPath>,
+    has_room: bool,
+}
+
+impl Edits {
+    /// The sizes are `None` where the file does not exist.
+    fn note_change(&mut self, path: &MemoryPath, before: Option<usize>, after: Option<usize>) {
+        let holder = Holder::of(path.as_str());
+        self.unsaved.retain_mut(|unsaved| {
+            if *unsaved.full.holder() != holder {
+                return true;
+            }
+            unsaved.has_room |= after < before;
+            !(after.is_some() && unsaved.paths.contains(path) || after > before && unsaved.has_room)
+        });
+    }
 }
 
 impl WorkingCopy<'_> {
@@ -55,8 +76,8 @@ impl WorkingCopy<'_> {
 
     /// The history of a run that could not save must be read again.
     pub fn check_all_saved(&self) -> Result<()> {
-        let (code, cause) = match self.edits.full.first() {
-            Some(full) => (Code::MemoryRootFull, full.to_string()),
+        let (code, cause) = match self.edits.unsaved.first() {
+            Some(Unsaved { full, .. }) => (Code::MemoryRootFull, full.to_string()),
             None if self.edits.has_too_many_proposals => {
                 (Code::QueueFull, "too many proposals are waiting; review them first".to_owned())
             }
@@ -78,13 +99,18 @@ impl WorkingCopy<'_> {
     }
 
     async fn work_on_files(&mut self, call: Call) -> Result<Outcome> {
-        self.dreams.memory.supply(self.bot.id, &mut self.tree, &call.needs(&self.rights)).await?;
+        let paths = call.needs(&self.rights);
+        self.dreams.memory.supply(self.bot.id, &mut self.tree, &paths).await?;
         let (run, tree) =
             (self.tool_context.clone().for_call(call), std::mem::take(&mut self.tree));
         let mut outcome;
         (outcome, self.tree) = blocking(move || (run(&tree), tree)).await?;
         self.tool_context.reads.extend(outcome.reads.clone());
-        self.edits.full.extend(outcome.full.take());
+        self.edits.unsaved.extend(outcome.full.take().map(|full| Unsaved {
+            full,
+            paths,
+            has_room: false,
+        }));
         match outcome.edit.take() {
             Some(edit) if edit.needs_review => match self
                 .dreams
@@ -114,11 +140,15 @@ impl WorkingCopy<'_> {
         self.dreams.memory.supply(self.bot.id, &mut self.tree, &paths).await?;
         for Change { path, content } in changes {
             let base = self.content(&path);
+            self.edits.note_change(
+                &path,
+                base.as_ref().map(Vec::len),
+                content.as_ref().map(Vec::len),
+            );
             self.edits.bases.entry(path.clone()).or_insert(base);
             match content {
                 Some(content) => {
-                    let (blob, holder) = (blob_id(&content), Holder::of(path.as_str()));
-                    self.edits.full.retain(|full| *full.holder() != holder);
+                    let blob = blob_id(&content);
                     self.tree.insert(FileEntry { path, blob, bytes: content.len() as u64 });
                     self.tree.supply(blob, content);
                 }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use soulkeep_core::ids::BotId;
 use soulkeep_store::bots::Bot;
-use tokio::sync::Semaphore;
-use tokio::time::sleep;
+use tokio::sync::{Notify, Semaphore};
+use tokio::time::timeout;
 
 use super::{Memory, retrying};
 use crate::Kind;
@@ -32,6 +32,8 @@ struct State {
     is_behind: bool,
     /// The folder was missing, and is being made.
     is_building: bool,
+    /// Ends a rest, since nobody looks for hand edits until a missing folder is made.
+    wake: Arc<Notify>,
     /// The fingerprints of differences that outlasted a sync, such as a file that is skipped.
     excused: HashSet<u64>,
 }
@@ -85,25 +87,28 @@ impl Memory {
     }
 
     fn schedule(self: &Arc<Self>, bot: &Bot, is_missing: bool) {
-        let had_task = self.lagging.change(bot.id, |state| {
+        let (had_task, wake) = self.lagging.change(bot.id, |state| {
             state.is_behind = true;
             state.is_building |= is_missing;
-            std::mem::replace(&mut state.has_task, true)
+            (std::mem::replace(&mut state.has_task, true), Arc::clone(&state.wake))
         });
+        if is_missing {
+            wake.notify_one();
+        }
         if !had_task {
-            tokio::spawn(Arc::clone(self).follow(bot.clone()));
+            tokio::spawn(Arc::clone(self).follow(bot.clone(), wake));
         }
     }
 
     /// Ends once the folder has rested with nothing new to show.
-    async fn follow(self: Arc<Self>, bot: Bot) {
+    async fn follow(self: Arc<Self>, bot: Bot, wake: Arc<Notify>) {
         let is_behind = |state: &mut State| {
             state.has_task = std::mem::take(&mut state.is_behind);
             state.has_task
         };
         let mut rest = GATHER;
         loop {
-            sleep(rest).await;
+            timeout(rest, wake.notified()).await.ok();
             if !self.lagging.change(bot.id, is_behind) {
                 return;
             }
@@ -111,8 +116,11 @@ impl Memory {
             let began = Instant::now();
             self.catch_up(&bot).await;
             drop(turn);
-            self.lagging.change(bot.id, |state| state.is_building = false);
-            rest = (began.elapsed() * REST).clamp(GATHER, LONGEST_REST);
+            rest = match self.lagging.change(bot.id, |state| std::mem::take(&mut state.is_building))
+            {
+                true => GATHER,
+                false => (began.elapsed() * REST).clamp(GATHER, LONGEST_REST),
+            };
         }
     }
 

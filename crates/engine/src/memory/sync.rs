@@ -74,9 +74,14 @@ impl Memory {
             }
             _ => {}
         }
+        // A sync that is bound to fail would still go through all their files.
+        if has_many_people && let Some(warning) = self.examine_disk().await? {
+            return Ok(Disk { warnings: vec![warning], ..many });
+        }
         let disk = match retrying(|| Box::pin(self.sync(bot))).await {
             Err(error) if error.code == Code::MemoryUnavailable => {
-                Disk { warnings: vec![unusable(&error.detail)], ..Disk::default() }
+                let warnings = vec![unusable(&error.detail)];
+                return Ok(Disk { has_many_people, warnings, ..Disk::default() });
             }
             synced => synced?,
         };

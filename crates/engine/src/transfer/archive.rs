@@ -25,6 +25,7 @@ pub struct Archive<'a> {
     /// A folder's name ends in a slash. Each has its place in `contents`, unless it is not to be read.
     entries: BTreeMap<String, (Entry, Option<u64>)>,
     contents: Contents<'a>,
+    packed_bytes: u64,
 }
 
 enum Contents<'a> {
@@ -56,7 +57,20 @@ impl<'a> Archive<'a> {
                 ));
             }
         };
-        Ok(Self { entries: directory.entries, contents })
+        Ok(Self { entries: directory.entries, contents, packed_bytes: bytes.len() as u64 })
+    }
+
+    /// Past the size that is always `allowed`, files must not have been packed better than text is.
+    pub fn check_expansion(&self, unpacked: u64, allowed: u64) -> Result<()> {
+        const MOST: u64 = 100;
+        if unpacked <= allowed.max(MOST * self.packed_bytes) {
+            return Ok(());
+        }
+        let detail = format!(
+            "this archive unpacks to {} MiB, which is over {MOST} times its size; if that is meant, send it uncompressed",
+            unpacked >> 20
+        );
+        Err(Error::new(Code::ArchiveTooLarge, detail))
     }
 
     fn content(&self, (entry, place): (Entry, Option<u64>)) -> Result<Vec<u8>> {

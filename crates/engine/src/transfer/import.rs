@@ -163,8 +163,9 @@ fn prepare(
     };
     let generous = RootLimits { shared: slack(capacity.shared), ..capacity };
     if Usage::check_all(generous, stated.clone()).is_err() {
-        Usage::check_all(capacity, stated).map_err(TreeError::from)?;
+        Usage::check_all(capacity, stated.clone()).map_err(TreeError::from)?;
     }
+    archive.check_expansion(stated.map(|(_, bytes)| bytes).sum(), generous.shared.bytes)?;
     let LoadedSource { files, history, notes } = load(archive, &source, *history_room)?;
     *history_room = history.room();
     let mut plan = Plan::new(&source, files, rules)?;

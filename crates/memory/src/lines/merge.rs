@@ -1,6 +1,6 @@
 //! A three-way merge. Memory is mostly lists, so unlike git it lets neighbouring lines change
 //! independently, and keeps both of two additions at one place. That needs a base that is certain,
-//! so work found on disk is merged by git's warier rule instead.
+//! so work found on disk is merged by git's warier rule instead, unless it only adds lines.
 
 use soulkeep_core::text::Document;
 

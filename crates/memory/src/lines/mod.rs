@@ -47,6 +47,15 @@ fn shared_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
     (start, newline.map_or(0, |at| same - at - 1))
 }
 
+/// Whether `new` has all the lines of `old`, in order.
+pub(crate) fn only_adds(old: &[u8], new: &[u8]) -> bool {
+    let text = |bytes: &[u8]| Document::decode(bytes).map(|document| text_of(&document));
+    text(old).zip(text(new)).is_some_and(|(old, new)| {
+        let mut new = new.lines();
+        old.lines().all(|line| new.any(|kept| kept == line))
+    })
+}
+
 /// Whether git's diff would soon be done. Its time grows faster than the number of lines.
 pub(crate) fn is_comparable(old: &[u8], new: &[u8]) -> bool {
     let (start, end) = shared_ends(old, new);

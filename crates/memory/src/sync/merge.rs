@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::git::text::{has_conflict_markers, merge_bytes};
 use crate::git::tree::{Blob, Edits};
 use crate::git::{Repo, blob_id};
+use crate::lines::{merge_lines, only_adds};
 use crate::warn::{self, Skip};
 
 /// One file's change on disk, or in hand-made commits.
@@ -47,7 +48,8 @@ pub fn merge(
         files.insert(path, (leaf.id, size));
     }
     let usage = Usage::of(files.iter().map(|(path, (_, size))| (path.as_str(), *size)));
-    let mut merge = Merge { repo, limits, files, usage, merged: Merged::default() };
+    let is_base_known = !base.guessed;
+    let mut merge = Merge { repo, limits, files, usage, is_base_known, merged: Merged::default() };
 
     // Deletions make room, and the files already in the memory come before new ones.
     edits.sort_by_key(|edit| (edit.content.is_some(), edit.base.is_none()));
@@ -65,6 +67,7 @@ struct Merge<'a> {
     /// Each file's blob and size, as they stand.
     files: BTreeMap<String, (ObjectId, u64)>,
     usage: Usage,
+    is_base_known: bool,
     merged: Merged,
 }
 
@@ -104,7 +107,13 @@ impl Merge<'_> {
         }
         // This is the base of the file's next edit, should that come before the checkout.
         self.repo.write(ObjectKind::Blob, theirs)?;
-        match read(stored)?.and_then(|ours| merge_bytes(base.as_deref(), &ours, theirs)) {
+        let base = base.as_deref();
+        let is_addition = || self.is_base_known && base.is_some_and(|base| only_adds(base, theirs));
+        let merge = |ours: Vec<u8>| {
+            merge_bytes(base, &ours, theirs)
+                .or_else(|| is_addition().then(|| merge_lines(base, &ours, theirs))?)
+        };
+        match read(stored)?.and_then(merge) {
             Some(both) if both.len() <= quota::FILE_BYTES => self.put(&edit.path, &both, edit.mode),
             _ => self.keep_both(&edit.path, theirs),
         }

@@ -69,7 +69,8 @@ impl Root {
         Ok(base)
     }
 
-    /// After an unclean stop, a file that is missing, empty or equal to the target is no edit.
+    /// After an unclean stop, a file that is empty or equal to the target is no edit. Nor is a
+    /// missing one that the checkout was to change.
     fn recover(&self, mut base: Base, target: Option<ObjectId>, head: ObjectId) -> Result<Base> {
         let target = match target {
             Some(target) if self.repo.reaches(head, target)? => target,
@@ -83,6 +84,7 @@ impl Root {
                 Found::File(found) if found.size == 0 || Some(found.blob) == wanted => {
                     base.set(&path, Some(found));
                 }
+                Found::Nothing if base.blob(&path) == wanted => {}
                 Found::Nothing | Found::Folder => base.set(&path, None),
                 Found::File(_) | Found::Skipped => {}
             }

@@ -18,7 +18,7 @@ const BYTES_A_SECOND: usize = 16 << 10;
 
 /// Reads at most `limit` bytes, and refuses more as soon as it is known that there are more.
 pub async fn read_body(body: Body, limit: usize, what: &str) -> Result<Bytes, Error> {
-    read_within(body, limit, what, PATIENCE).await
+    read_within(body, limit, what, PATIENCE, |_| Ok(())).await
 }
 
 pub async fn read_json(body: Body) -> Result<Bytes, Error> {
@@ -29,11 +29,13 @@ pub fn check_json(body: Bytes) -> Result<Bytes, Error> {
     json::check_size(&body).map(|()| body).map_err(|why| Error::new(Code::BodyTooLarge, why.0))
 }
 
+/// `make_room` is told the size that the body is about to have, and may refuse it.
 pub async fn read_within(
     body: Body,
     limit: usize,
     what: &str,
     patience: Duration,
+    mut make_room: impl FnMut(usize) -> Result<(), Error>,
 ) -> Result<Bytes, Error> {
     let (declared, began) = (HttpBody::size_hint(&body).lower(), Instant::now());
     let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
@@ -42,7 +44,10 @@ pub async fn read_within(
         let deadline = (began + earned).min(Instant::now()) + patience;
         match timeout_at(deadline, chunks.next()).await {
             Ok(None) => return Ok(bytes.into()),
-            Ok(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
+            Ok(Some(Ok(chunk))) => {
+                make_room(bytes.len() + chunk.len())?;
+                bytes.extend_from_slice(&chunk);
+            }
             Ok(Some(Err(_))) => return Err(malformed("the body ended early; send it again")),
             Err(_) => {
                 return Err(malformed(&format!(

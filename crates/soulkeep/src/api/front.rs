@@ -4,7 +4,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, Method, header};
 use axum::middleware::Next;
@@ -24,11 +23,11 @@ const REQUEST_ID: &str = "x-request-id";
 const OTHER_REQUESTS: usize = 256;
 const PROBES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
 /// The routes that read a body before they know who sent it.
-const OPEN_TO_STRANGERS: [&str; 2] = ["/hooks/", "/sign-in"];
+const OPEN_TO_STRANGERS: [&str; 3] = ["/hooks/", "/sign-in", "/language"];
 const STRANGERS_PATIENCE: Duration = Duration::from_secs(10);
-/// A larger body of theirs needs one of `LARGE_BODIES` permits, which bounds their memory.
-const SMALL_BODY_BYTES: u64 = 64 << 10;
-const LARGE_BODIES: usize = 64;
+/// What such bodies have sent beyond this size comes out of `SHARED_BYTES`, which bounds their memory.
+const SMALL_BODY_BYTES: usize = 64 << 10;
+const SHARED_BYTES: usize = 64 << 20;
 
 #[derive(Clone)]
 pub struct Front {
@@ -36,7 +35,7 @@ pub struct Front {
     /// By a hash of who the request says that it is from.
     places: Arc<Slots<u64, ()>>,
     hasher: RandomState,
-    large_bodies: Arc<Semaphore>,
+    shared_bytes: Arc<Semaphore>,
 }
 
 impl Front {
@@ -45,7 +44,7 @@ impl Front {
             engine: engine.clone(),
             places: Slots::new(engine.queue.max_turns() + OTHER_REQUESTS, OTHER_REQUESTS),
             hasher: RandomState::new(),
-            large_bodies: Arc::new(Semaphore::new(LARGE_BODIES)),
+            shared_bytes: Arc::new(Semaphore::new(SHARED_BYTES)),
         }
     }
 }
@@ -66,11 +65,14 @@ pub async fn admit(State(front): State<Front>, request: Request, next: Next) -> 
     }
     // A stranger gets no place until the whole body is here, however slowly it comes.
     let (route, (parts, body)) = (front.hasher.hash_one(path), request.into_parts());
-    let is_large = body.size_hint().upper().is_none_or(|bytes| bytes > SMALL_BODY_BYTES);
-    let _large =
-        is_large.then(|| front.large_bodies.try_acquire().map_err(|_| full())).transpose()?;
+    let mut held = front.shared_bytes.try_acquire_many(0).map_err(|_| full())?;
+    let make_room = |bytes: usize| {
+        let more = bytes.saturating_sub(SMALL_BODY_BYTES + held.num_permits());
+        held.merge(front.shared_bytes.try_acquire_many(more as u32).map_err(|_| full())?);
+        Ok(())
+    };
     let what = "a webhook or a form";
-    let body = read_within(body, quota::WEBHOOK_BYTES, what, STRANGERS_PATIENCE).await?;
+    let body = read_within(body, quota::WEBHOOK_BYTES, what, STRANGERS_PATIENCE, make_room).await?;
     let _place = front.places.take(route, ()).ok_or_else(full)?;
     Ok(next.run(Request::from_parts(parts, body.into())).await)
 }

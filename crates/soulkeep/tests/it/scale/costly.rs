@@ -65,12 +65,20 @@ async fn json_of_very_many_values_is_refused_at_every_door() {
 async fn an_archive_that_a_root_cannot_hold_is_refused_before_it_takes_memory() {
     let (world, content) = (World::start().await, vec![b'a'; 1 << 20]);
     world.server.cap_memory(50 << 20);
-    // The same bytes, packed once.
-    let mut names = Vec::from_iter((0..250).map(|n| format!("notes/{n}.md")));
+    for (folder, code) in [("notes/", "memory_root_full"), ("private/u", "archive_too_large")] {
+        for archive in copies(folder, &content) {
+            assert_eq!(world.try_import("", archive).await.expect(413)["code"], code);
+        }
+    }
+}
+
+/// A zip and a tar.gz with 250 copies of `content`, which is packed once.
+fn copies(folder: &str, content: &[u8]) -> [Vec<u8>; 2] {
+    let mut names = Vec::from_iter((0..250).map(|n| format!("{folder}{n}/a.md")));
     names.push("SOUL.md".into());
-    let mut one = zip::ZipArchive::new(std::io::Cursor::new(zip(&[("a", &content)]))).unwrap();
+    let mut one = zip::ZipArchive::new(std::io::Cursor::new(zip(&[("a", content)]))).unwrap();
     let mut many = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    let (packed, mut tar) = (gzip(&content), Vec::new());
+    let (packed, mut tar) = (gzip(content), Vec::new());
     for name in &names {
         many.raw_copy_file_rename(one.by_index(0).unwrap(), name).unwrap();
         let mut header = tar::Header::new_gnu();
@@ -79,9 +87,7 @@ async fn an_archive_that_a_root_cannot_hold_is_refused_before_it_takes_memory() 
         header.set_cksum();
         tar.extend(gzip(header.as_bytes()).iter().chain(&packed));
     }
-    for archive in [many.finish().unwrap().into_inner(), tar] {
-        assert_eq!(world.try_import("", archive).await.expect(413)["code"], "memory_root_full");
-    }
+    [many.finish().unwrap().into_inner(), tar]
 }
 
 #[tokio::test]

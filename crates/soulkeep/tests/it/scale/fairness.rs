@@ -38,11 +38,14 @@ async fn open_channel(bot: &Bot) -> (FakePlatform, String) {
 async fn strangers_who_send_slowly_shut_nobody_out_and_are_cut_off() {
     let World { server, api, bot, model: _model } = &four_turns().await;
     let (platform, hook) = open_channel(bot).await;
-    let slow = ["/sign-in", &hook].repeat(270).into_iter();
-    let mut slow = join_all(slow.map(|path| post(server, path, "none", 1_000, "k"))).await;
+    let slow = ["/sign-in", &hook, "/language"].repeat(180).into_iter().enumerate();
+    let slowly = async |(n, path)| post(server, path, &format!("none{n}"), 4_000, "k").await;
+    let mut slow = join_all(slow.map(slowly)).await;
+    let _large = join_all((0..70).map(|_| post(server, "/sign-in", "none", 100_000, "k"))).await;
 
     bot.session(json!({})).await.say("你好").await;
     platform.hook(&ANN.says("你好")).post(api, &hook).await.expect(200);
+    platform.hook(&ANN.says(&"茶".repeat(25_000))).post(api, &hook).await.expect(200);
     crate::console::Visitor::admin(server).await;
 
     // A byte now and then does not put the deadline off.

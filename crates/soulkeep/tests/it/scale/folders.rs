@@ -89,7 +89,9 @@ async fn an_edit_to_a_file_that_lags_keeps_both_texts() {
     // The other server's folder cannot have this yet.
     let lock = fs::File::create(there.root.join(".git/index.lock")).unwrap();
     bot.session_with("p005").await.note("by the bot").await;
+    bot.session_with("p006").await.note("by the bot").await;
     there.save(&profile(5), "- by hand\n");
+    there.save(&profile(6), "- 喜欢 tea number6\n- 手写的\n");
     drop(lock);
     fs::remove_file(there.root.join(".git/index.lock")).unwrap();
 
@@ -99,6 +101,32 @@ async fn an_edit_to_a_file_that_lags_keeps_both_texts() {
     let copy =
         files["warnings"].as_array().unwrap().iter().find(|it| it["code"] == "conflict_copy");
     assert_eq!(there.read(&text(&copy.unwrap()["path"])).await, "- by hand\n");
+    assert_holds(&there.session_with("p006").await.system().await, "- by the bot\n- 手写的");
+}
+
+#[tokio::test]
+async fn a_deletion_after_an_unclean_stop_holds() {
+    let mut world = World::start().await;
+    let bot = world.public_bot().await;
+    let head = bot.log("limit=1").await.remove(0);
+    world.server.kill9().await;
+    fs::write(bot.root.join(".git/soulkeep/target"), head).unwrap();
+    fs::remove_dir_all(bot.root.join("private/p007")).unwrap();
+    world.server.restart().await;
+    let bot = bot.on(&world.server).await;
+    assert_lacks(&bot.session_with("p007").await.system().await, "number7");
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_edit_made_while_the_disk_was_full_is_seen_as_soon_as_there_is_room() {
+    let world = World::with(|server| server.env("SOULKEEP_WATCH", "off")).await;
+    let bot = world.public_bot().await;
+    world.server.fill_disk(true);
+    bot.save(&profile(8), "- 对花生过敏\n");
+    bot.session_with("p008").await;
+    world.server.fill_disk(false);
+    assert_holds(&bot.session_with("p008").await.system().await, "对花生过敏");
 }
 
 #[tokio::test]

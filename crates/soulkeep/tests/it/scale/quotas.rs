@@ -1,6 +1,7 @@
 //! Nobody can use up the room that others need.
 
 use serde_json::json;
+use soulkeep_testkit::model::Step;
 
 use crate::dream::write;
 use crate::workshop::assert_holds;
@@ -74,8 +75,16 @@ async fn a_dream_that_could_not_save_reads_the_same_history_again() {
         (&json!("failed"), &json!("memory_root_full"))
     );
 
-    bot.api.delete(&bot.file_url("private/ann/0.md")).await.expect(200);
-    model.script(save());
+    // Pointing at the file that was refused saves nothing.
+    let edit =
+        json!({"path": "private/ann/1.md", "old_text": "茶", "new_text": "茶，见 health.md"});
+    let [refused, done] = save();
+    model.script([refused, Step::call("edit_file", edit), done]);
+    assert_eq!(bot.dream().await[0]["status"], "failed");
+
+    let [refused, done] = save();
+    let make_room = Step::call("delete_file", json!({"path": "private/ann/0.md"}));
+    model.script([refused.clone(), make_room, refused, done]);
     assert_eq!(bot.dream().await[0]["status"], "done");
     assert!(model.last_request().mentions("我对花生过敏"));
     assert_eq!(bot.read("private/ann/health.md").await, "对花生过敏");
