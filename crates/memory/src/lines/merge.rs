@@ -2,6 +2,8 @@
 //! independently, and keeps both of two additions at one place. That needs a base that is certain,
 //! so work found on disk is merged by git's warier rule instead, unless it only adds lines.
 
+use std::collections::HashMap;
+
 use soulkeep_core::text::Document;
 
 use super::{Hunk, hunks, text_of};
@@ -55,6 +57,38 @@ pub fn merge_lines(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Ve
     Some(document.with_raw(merged).encode())
 }
 
+/// For a file on disk that has only gained lines. `ours` may have some of them already, as when
+/// they were stored just before a crash. `None` where a line would then come twice.
+pub fn merge_addition(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    let text = |bytes: &[u8]| Document::decode(bytes).map(|document| text_of(&document));
+    let [base_text, our_text, their_text] = [text(base)?, text(ours)?, text(theirs)?];
+    if !only_adds(&base_text, &their_text) {
+        return None;
+    }
+    if only_adds(&base_text, &our_text) && only_adds(&our_text, &their_text) {
+        return Some(theirs.to_vec());
+    }
+    let merged = merge_lines(Some(base), ours, theirs)?;
+    let merged_text = text(&merged)?;
+    let [ours, theirs] = [&our_text, &their_text].map(|text| counts(text));
+    let is_doubled =
+        |(line, count): (&str, usize)| Some(&count) > ours.get(line).max(theirs.get(line));
+    (!counts(&merged_text).into_iter().any(is_doubled)).then_some(merged)
+}
+
+fn only_adds(old: &str, new: &str) -> bool {
+    let mut new = new.lines();
+    old.lines().all(|line| new.any(|kept| kept == line))
+}
+
+/// Without blank lines and separators.
+fn counts(text: &str) -> HashMap<&str, usize> {
+    let mut counts = HashMap::new();
+    let lines = text.lines().filter(|line| line.contains(char::is_alphanumeric));
+    lines.for_each(|line| *counts.entry(line).or_default() += 1);
+    counts
+}
+
 fn framed(lines: &[&str]) -> String {
     format!("\n{}\n", lines.join("\n"))
 }
@@ -102,6 +136,14 @@ mod tests {
         assert_eq!(merge("a", "a\nours", "a\ntheirs").unwrap(), "a\nours\ntheirs");
         assert_eq!(merge("a\nb\n", "A\nb\nsame\n", "a\nb\nsame\n").unwrap(), "A\nb\nsame\n");
         assert_eq!(merge("a\n", "a\nsame\nmore\n", "a\nsame\n").unwrap(), "a\nsame\nmore\n");
+    }
+
+    #[test]
+    fn an_addition_that_is_partly_stored_already_is_not_doubled() {
+        let merge = |ours: &str| merge_addition(b"a\n", ours.as_bytes(), b"a\nb\nc\n");
+        assert_eq!(merge("a\nb\n").unwrap(), b"a\nb\nc\n");
+        assert_eq!(merge("a\nx\n").unwrap(), b"a\nx\nb\nc\n");
+        assert_eq!(merge("a\nb\nx\n"), None);
     }
 
     #[test]

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 pub use blame::{Blame, TooManyLines};
 use git2::{DiffOptions, Patch};
+pub(crate) use merge::merge_addition;
 pub use merge::merge_lines;
 use soulkeep_core::quota;
 use soulkeep_core::text::{Document, unix_lines};
@@ -45,15 +46,6 @@ fn shared_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
     let same = ends.take_while(|(a, b)| a == b).count();
     let newline = old[old.len() - same..].iter().position(|&byte| byte == b'\n');
     (start, newline.map_or(0, |at| same - at - 1))
-}
-
-/// Whether `new` has all the lines of `old`, in order.
-pub(crate) fn only_adds(old: &[u8], new: &[u8]) -> bool {
-    let text = |bytes: &[u8]| Document::decode(bytes).map(|document| text_of(&document));
-    text(old).zip(text(new)).is_some_and(|(old, new)| {
-        let mut new = new.lines();
-        old.lines().all(|line| new.any(|kept| kept == line))
-    })
 }
 
 /// Whether git's diff would soon be done. Its time grows faster than the number of lines.

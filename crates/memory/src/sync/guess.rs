@@ -13,6 +13,7 @@ use crate::root::Root;
 
 /// A file that is not explained by then is taken as a conflict, which loses nothing.
 const LONGEST_SEARCH: Duration = Duration::from_secs(30);
+const MOST_COMPARED: usize = 20;
 
 impl Root {
     /// A file that equals any version in history is only old. A missing or empty one is no edit.
@@ -62,13 +63,32 @@ impl Root {
                 {
                     Some(only)
                 }
-                _ => None,
+                _ => self.extended(&path, versions)?,
             };
             if let Some(blob) = source {
                 base.files.insert(path, Known { blob, size: self.repo.size(blob)?, stamp: None });
             }
         }
         Ok(base)
+    }
+
+    /// The longest of `versions` that the work file has only added to, at its end.
+    pub(super) fn extended(
+        &self,
+        path: &str,
+        versions: impl IntoIterator<Item = ObjectId>,
+    ) -> Result<Option<ObjectId>> {
+        let Ok((found, bytes)) = self.disk.read(path) else { return Ok(None) };
+        let sized = versions.into_iter().map(|blob| Ok((self.repo.size(blob)?, blob)));
+        let mut sized = sized.collect::<Result<Vec<_>>>()?;
+        sized.retain(|(size, _)| (1..found.size).contains(size));
+        sized.sort_unstable_by_key(|(size, _)| std::cmp::Reverse(*size));
+        for (_, blob) in sized.into_iter().take(MOST_COMPARED) {
+            if bytes.starts_with(&self.repo.read(blob)?.data) {
+                return Ok(Some(blob));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether the work file still has at least half of the blob's text.

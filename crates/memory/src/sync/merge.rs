@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::git::text::{has_conflict_markers, merge_bytes};
 use crate::git::tree::{Blob, Edits};
 use crate::git::{Repo, blob_id};
-use crate::lines::{merge_lines, only_adds};
+use crate::lines::merge_addition;
 use crate::warn::{self, Skip};
 
 /// One file's change on disk, or in hand-made commits.
@@ -108,10 +108,9 @@ impl Merge<'_> {
         // This is the base of the file's next edit, should that come before the checkout.
         self.repo.write(ObjectKind::Blob, theirs)?;
         let base = base.as_deref();
-        let is_addition = || self.is_base_known && base.is_some_and(|base| only_adds(base, theirs));
         let merge = |ours: Vec<u8>| {
             merge_bytes(base, &ours, theirs)
-                .or_else(|| is_addition().then(|| merge_lines(base, &ours, theirs))?)
+                .or_else(|| merge_addition(base.filter(|_| self.is_base_known)?, &ours, theirs))
         };
         match read(stored)?.and_then(merge) {
             Some(both) if both.len() <= quota::FILE_BYTES => self.put(&edit.path, &both, edit.mode),

@@ -6,7 +6,7 @@ use soulkeep_core::history::ObjectId;
 use soulkeep_core::warning::Warning;
 
 use super::clone_state::{Base, Unfinished};
-use crate::disk::Found;
+use crate::disk::{Found, Known};
 use crate::error::Result;
 use crate::git::refs::{self, Head};
 use crate::git::{layout, lock};
@@ -86,6 +86,16 @@ impl Root {
                 }
                 Found::Nothing if base.blob(&path) == wanted => {}
                 Found::Nothing | Found::Folder => base.set(&path, None),
+                // It may have been written, and then added to by hand.
+                Found::File(found) if ![Some(found.blob), wanted].contains(&base.blob(&path)) => {
+                    let earlier = base.blob(&path).filter(|blob| self.repo.has(*blob));
+                    if let Some(blob) = self.extended(&path, earlier.into_iter().chain(wanted))? {
+                        base.set(
+                            &path,
+                            Some(Known { blob, size: self.repo.size(blob)?, stamp: None }),
+                        );
+                    }
+                }
                 Found::File(_) | Found::Skipped => {}
             }
         }

@@ -86,6 +86,25 @@ fn a_half_finished_checkout_is_no_edit() {
 }
 
 #[test]
+fn a_line_added_to_a_file_that_an_unfinished_checkout_wrote_makes_no_conflict_copy() {
+    for loses_its_state in [false, true] {
+        let server = Server::new();
+        let other = server.replica();
+        other.write("list.md", "one\n");
+        other.write("list.md", "one\ntwo\n");
+        server.capture();
+        begin_checkout(&server);
+        server.save("list.md", "one\ntwo\nthree\n");
+        if loses_its_state {
+            server.remove(".git");
+        }
+        server.sync();
+        assert_eq!(server.paths(), ["MEMORY.md", "SOUL.md", "list.md"]);
+        assert_eq!(server.stored("list.md").unwrap(), "one\ntwo\nthree\n");
+    }
+}
+
+#[test]
 fn a_checkout_that_fails_half_way_is_finished_later() {
     let server = Server::new();
     let (mut root, push) = server.commit(&["a", "b", "c"].map(|name| change(name, Some(name))));

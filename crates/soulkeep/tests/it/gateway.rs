@@ -192,10 +192,12 @@ async fn a_turn_does_not_wait_for_the_compactions_of_other_sessions() {
 async fn a_client_on_another_server_does_not_wait_for_them_either() {
     let World { bot, model, server, .. } =
         &World::with(|server| server.env("SOULKEEP_MAX_TURNS", "4")).await;
-    let (stale, other) = (stale_sessions(bot, 5).await, server.replica().await);
+    let stale = stale_sessions(bot, 5).await;
     model.script([Step::stall(), Step::stall()]);
     bot.post("/compact", json!({})).await.expect(202);
     model.wait_for_request(2).await;
+    // Only now, or it could claim the oldest session's job and meet a stall with it.
+    let other = server.replica().await;
     assert_eq!(through(&other, &stale[0]).compact().await["epoch"], 3);
 }
 
