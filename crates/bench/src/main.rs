@@ -2,6 +2,7 @@
 //!
 //! Internal to Soulkeep: this crate offers no Rust API.
 
+mod facts;
 mod history;
 mod measure;
 mod recall;
@@ -27,9 +28,17 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Benchmark {
+    /// Whether a real model answers from facts that it was told in other sessions.
+    Facts {
+        /// The base URL of an OpenAI-compatible server.
+        url: String,
+        /// The model's name there.
+        model: String,
+    },
     /// A file's history and blame, at 1,000 and at 10,000 commits.
     History,
-    /// How much of the evidence for LoCoMo's questions is among the first ten hits.
+    /// How much of the evidence for LoCoMo's questions is among the first ten hits, and in a turn's
+    /// request. It passes on any `SOULKEEP_EMBEDDINGS_*` variables.
     Recall {
         /// A file in the format of LoCoMo's `locomo10.json`.
         path: PathBuf,
@@ -55,6 +64,7 @@ async fn main() -> ExitCode {
         }
     };
     let passed = match benchmark {
+        Benchmark::Facts { url, model } => facts::run(&server, &url, &model).await,
         Benchmark::History => history::run(&server).await,
         Benchmark::Recall { path } => recall::run(&server, &path).await.unwrap_or_else(|error| {
             eprintln!("error: {}: {error}", path.display());

@@ -10,6 +10,7 @@ use crate::ids::SessionId;
 use crate::layout::{self, Area};
 use crate::names::PersonId;
 use crate::path::{MemoryPath, fold};
+use crate::search;
 use crate::selection::Selection;
 use crate::settings::{EditPolicy, MemoryScope, Settings};
 
@@ -208,6 +209,19 @@ impl Rights {
     /// The profile that is pinned for this audience, if any.
     pub fn profile(&self) -> Option<MemoryPath> {
         self.person().filter(|_| self.memory_scope == MemoryScope::Personal).map(layout::profile)
+    }
+
+    /// The folder of a person whose facts must stay out of shared files: anyone but the owner of a
+    /// `personal` bot.
+    pub fn guest_folder(&self) -> Option<String> {
+        let guest = self.person().filter(|_| self.profile().is_some() && !self.is_owner());
+        guest.map(|person| format!("private/{}/", person.folder()))
+    }
+
+    /// The [parts of the index](search::part_of) whose files it may read.
+    pub fn file_parts(&self) -> Vec<String> {
+        let own = self.person().map(layout::profile).filter(|path| self.may_read(path));
+        [String::new()].into_iter().chain(own.as_ref().map(search::part_of)).collect()
     }
 
     /// Whether what it learns in a direct session goes into shared files, with nobody asking.

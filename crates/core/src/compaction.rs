@@ -8,6 +8,7 @@ use crate::text::estimate_tokens;
 use crate::transcript::Message;
 
 const WHAT_TO_KEEP: &str = "Keep what was asked, decided and promised, what is still open, and who said what, with names, numbers and dates. \
+Say on which date each thing was said, and turn words such as \"tomorrow\" into full dates, counting from their message's date. \
 Carry over any earlier summary. Write in the conversation's own language and script, in at most 400 words. Answer with the summary alone.";
 
 /// How many tokens of recent messages the next epoch keeps word for word.
@@ -33,9 +34,15 @@ pub fn boundary(messages: &[Arc<Message>], budget: usize) -> usize {
 }
 
 /// Appended to the cached prefix, on a side branch, to ask for the summary.
-pub fn request() -> Message {
+pub fn request(has_tools: bool) -> Message {
+    let task = match has_tools {
+        true => {
+            "First save with your tools any lasting fact that is not yet in memory. Then summarise"
+        }
+        false => "Summarise",
+    };
     Message::user(notice(&format!(
-        "This conversation is about to be compacted. First save with your tools any lasting fact that is not yet in memory. Then summarise the conversation. {WHAT_TO_KEEP}"
+        "This conversation is about to be compacted. {task} the conversation. {WHAT_TO_KEEP}"
     )))
 }
 

@@ -39,8 +39,15 @@ pub fn report(warnings: Vec<Warning>) -> Vec<Diagnosis> {
         "channel_down" | "disk_unusable" | "model_failed" | "not_text" | "project_unavailable" => {
             Severity::Error
         }
-        "model_ok" | "pairings_waiting" | "stale_sessions" | "proposals_waiting"
-        | "skills_shortened" | "clone_rebuilt" | "lock_removed" => Severity::Info,
+        "model_ok"
+        | "model_without_tools"
+        | "embeddings_indexing"
+        | "pairings_waiting"
+        | "stale_sessions"
+        | "proposals_waiting"
+        | "skills_shortened"
+        | "clone_rebuilt"
+        | "lock_removed" => Severity::Info,
         _ => Severity::Warning,
     };
     let mut seen = std::collections::HashSet::new();
@@ -83,8 +90,13 @@ pub fn examine(
             warn(
                 "near_limit",
                 format!(
-                    "{path} is nearly full {}. Move detail to topic files, or raise the limit.",
-                    pinned.limit.usage(pinned.chars)
+                    "{path} is nearly full {}. Move detail to {}, or raise the limit.",
+                    pinned.limit.usage(pinned.chars),
+                    if kind == Pinned::Profile {
+                        "notes in that person's private folder"
+                    } else {
+                        "topic files"
+                    }
                 ),
             );
         }

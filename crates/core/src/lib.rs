@@ -25,6 +25,7 @@ pub mod phrases;
 pub mod pinned;
 pub mod prompt;
 pub mod quota;
+pub mod recall;
 pub mod refusal;
 pub mod scan;
 pub mod search;

@@ -29,6 +29,16 @@ impl Envelope<'_> {
     }
 }
 
+/// What was typed, of a message that an [`Envelope`] wraps.
+pub fn typed_text(payload: &str) -> Option<&str> {
+    Some(payload.rsplit_once("⟦time=")?.1.split_once("⟧\n")?.1)
+}
+
+/// Whether the message's [`Envelope`] has this speaker's id.
+pub fn is_from(payload: &str, speaker_id: &str) -> bool {
+    payload.contains(&format!(" id={}⟧\n", quoted(speaker_id)))
+}
+
 /// Soulkeep's own words to the model.
 pub fn notice(text: &str) -> String {
     format!("⟦notice: {}⟧", disarm(text))

@@ -21,6 +21,10 @@ pub struct Settings {
     pub shared_edits: EditPolicy,
     /// Whether `MEMORY.md` goes into the prompt.
     pub core_memory: bool,
+    /// Whether each message comes with what memory and past messages have on its subject.
+    pub recall: bool,
+    /// The most characters that are recalled for one message.
+    pub recall_chars: u32,
     /// For the times of messages.
     pub time_zone: TimeZone,
     /// For the default Soul and built-in replies.
@@ -60,6 +64,8 @@ impl Default for Settings {
             compact_idle_secs: 3600,
             max_tool_rounds: 8,
             core_memory: true,
+            recall: true,
+            recall_chars: 2_000,
             time_zone: TimeZone(Tz::UTC),
             instruction_cap: None,
             personalities: BTreeMap::new(),
@@ -141,6 +147,7 @@ impl Settings {
         let settings: Self = serde_path_to_error::deserialize(Value::Object(fields))
             .map_err(|error| Invalid(format!("settings.{error}")))?;
         within("compact_at_percent", settings.compact_at_percent, 1..=95)?;
+        within("recall_chars", settings.recall_chars, 0..=100_000)?;
         within("max_tool_rounds", settings.max_tool_rounds, 1..=50)?;
         within("dream_max_steps", settings.dream_max_steps, 1..=100)?;
         within("dream_max_tokens", settings.dream_max_tokens, 1_000..=10_000_000)?;

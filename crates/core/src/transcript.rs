@@ -124,6 +124,18 @@ pub fn open_calls(messages: &[Arc<Message>]) -> &[ToolCall] {
     caller.and_then(|message| message.calls().get(answered..)).unwrap_or_default()
 }
 
+/// For a model that takes no tools, in a session that has used some.
+pub fn without_tool_use(messages: &[Arc<Message>]) -> Vec<Arc<Message>> {
+    let plain = |message: &Arc<Message>| match &**message {
+        Message::Tool(_) => None,
+        Message::Assistant(reply) if !reply.calls.is_empty() => {
+            Some(Arc::new(Message::assistant(&reply.text)))
+        }
+        _ => Some(Arc::clone(message)),
+    };
+    messages.iter().filter_map(plain).collect()
+}
+
 /// Ends a turn early, so that the next request is both valid and an extension of the last.
 pub fn closing(open: &[ToolCall], reply: &str) -> Vec<Message> {
     let result = |call: &ToolCall| ToolResult {

@@ -26,6 +26,7 @@ pub fn start(engine: &Arc<Engine>) {
     repeat(queue, "sweeping for hand edits", memory, Memory::sweep);
     repeat(queue, "sweeping people's folders", memory, Memory::sweep_people);
     repeat(queue, "indexing messages", search, Search::index_in_background);
+    repeat(queue, "embedding", search, Search::embed_in_background);
     repeat(queue, "scheduling Dreams", dreams, Dreams::schedule);
 }
 

@@ -6,11 +6,11 @@ use soulkeep_core::history::{ActorKind, Cause};
 use soulkeep_core::ids::MessageId;
 use soulkeep_core::metadata::Envelope;
 use soulkeep_core::names::PersonId;
-use soulkeep_core::quota;
 use soulkeep_core::text::grouped;
 use soulkeep_core::transcript::Message;
+use soulkeep_core::{dream, quota};
 use soulkeep_store::bots::Bot;
-use soulkeep_store::messages::{NewMessage, Role};
+use soulkeep_store::messages::{NewMessage, Role, Said};
 use soulkeep_store::sessions::Session;
 
 use crate::{Code, Error, Result};
@@ -22,7 +22,7 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub(crate) fn rights(&self, activity: Activity) -> Rights {
+    pub fn rights(&self, activity: Activity) -> Rights {
         Rights::new(self.session.setup.audience(), activity, &self.bot.settings)
     }
 
@@ -55,7 +55,18 @@ pub fn user_message(
         name: name.or(envelope.speaker_id).map(str::to_owned),
         time,
         payload: Message::user(envelope.wrap(text)),
+        is_copy: false,
     }
+}
+
+/// A message as a summary is made from it, with at most `chars` of its text.
+pub fn transcript_line(
+    bot: &Bot,
+    Said { role, name, time, text, .. }: &Said,
+    chars: usize,
+) -> String {
+    let time = bot.settings.time_zone.local(*time);
+    dream::transcript_line(time, name.as_deref(), *role == Role::Assistant, text, chars)
 }
 
 pub fn check_size(what: &str, text: &str) -> Result<()> {

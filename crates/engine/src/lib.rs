@@ -49,7 +49,7 @@ pub use error::{Code, Conflict, Error, FailureReason, Kind, Result};
 pub use gateway::NO_MODEL_HELP;
 use soulkeep_core::capacity::RootLimits;
 use soulkeep_core::personality;
-pub use soulkeep_models::{Model, ModelSettings, SettingError};
+pub use soulkeep_models::{Embedder, EmbeddingSettings, Model, ModelSettings, SettingError};
 pub use soulkeep_store::cluster;
 use soulkeep_store::{self as store, Db};
 use uuid::Uuid;
@@ -67,6 +67,7 @@ pub struct Options {
     pub delivery_retry: Duration,
     pub default_model: Option<Model>,
     pub models: BTreeMap<String, Model>,
+    pub embedder: Option<Embedder>,
     pub lease: Duration,
     pub root_limits: RootLimits,
     pub max_queued_turns: i64,

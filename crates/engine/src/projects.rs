@@ -1,14 +1,16 @@
 //! Projects: named, read-only trees of working files.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use chrono::{SubsecRound, Utc};
+use chrono::{DateTime, SubsecRound, Utc};
 use serde::Deserialize;
 use soulkeep_core::history::{FileEntry, ObjectId};
 use soulkeep_core::layout::{self, Override, PROJECT};
 use soulkeep_core::names::{Prose, Slug};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::prompt::ProjectFiles;
+use soulkeep_core::quota;
 use soulkeep_core::tools::ProjectNeed;
 use soulkeep_core::warning::Warning;
 use soulkeep_memory::{ProjectDir, ProjectFile, blob_id};
@@ -70,6 +72,14 @@ impl ProjectRoots {
     }
 }
 
+/// One of a project's files, under `project/`.
+pub(crate) struct ProjectText {
+    pub path: MemoryPath,
+    pub blob: ObjectId,
+    pub bytes: Arc<[u8]>,
+    pub changed: DateTime<Utc>,
+}
+
 pub struct Projects {
     pub(crate) db: Db,
     pub(crate) roots: ProjectRoots,
@@ -123,6 +133,16 @@ impl Projects {
         Ok(projects::get(&self.db, Some(&[bot.id]), name).await?)
     }
 
+    /// As many as are searched, those nearest the top first, and whether there are more.
+    pub(crate) async fn texts(&self, bot: &Bot, name: &str) -> Result<(Vec<ProjectText>, bool)> {
+        let (roots, project) = (self.roots.clone(), self.get(bot, name).await?);
+        blocking(move || {
+            let dir = project.and_then(|project| roots.open(Path::new(&project.path)).ok());
+            dir.map(|dir| texts(&dir)).unwrap_or_default()
+        })
+        .await
+    }
+
     /// A project that is gone has no files, and a warning that says why.
     pub(crate) async fn files(
         &self,
@@ -154,6 +174,23 @@ impl Projects {
         })
         .await
     }
+}
+
+fn texts(dir: &ProjectDir) -> (Vec<ProjectText>, bool) {
+    let ((listed, is_complete), mut texts, mut room) =
+        (dir.list(None), Vec::new(), quota::PROJECT_SEARCH_BYTES);
+    let small = listed.into_iter().filter(|(_, bytes)| *bytes <= quota::FILE_BYTES as u64);
+    for (count, (inner, bytes)) in small.enumerate() {
+        let left = room.checked_sub(bytes).filter(|_| count < quota::PROJECT_SEARCH_FILES);
+        let Some(left) = left else { return (texts, true) };
+        room = left;
+        if let Ok(path) = MemoryPath::parse(&format!("{PROJECT}/{inner}"))
+            && let Some((bytes, changed)) = dir.read_listed(&inner)
+        {
+            texts.push(ProjectText { path, blob: blob_id(&bytes), bytes: bytes.into(), changed });
+        }
+    }
+    (texts, !is_complete)
 }
 
 fn read(dir: &ProjectDir, path: MemoryPath, files: &mut ProjectFiles) {

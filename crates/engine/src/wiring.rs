@@ -23,7 +23,7 @@ use crate::people::People;
 use crate::platforms::Platforms;
 use crate::projects::Projects;
 use crate::queue::Queue;
-use crate::search::Search;
+use crate::search::{Caches, Meaning, Search};
 use crate::secrets::Vault;
 use crate::sessions::{self, Contexts, Sessions, Snapshots, Transcripts};
 use crate::slots::Slots;
@@ -59,8 +59,11 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
     let memory = Arc::new(Memory::new(db.clone(), options.memory_dir, options.root_limits, recent));
     let files = Arc::new(part!(Files { db, memory }));
     let history = Arc::new(part!(History { db, memory, files }));
-    let search = Arc::new(part!(Search { db, memory, models }));
     let projects = Arc::new(part!(Projects { db; roots: options.project_roots }));
+    let meaning = options.embedder.map(|it| Meaning::new(gateway.clone(), it, options.server_id));
+    let search = Arc::new(
+        part!(Search { db, memory, models, projects; caches: Caches::new(), meaning: meaning }),
+    );
     let mcp_servers = Arc::new(part!(McpServers { db, vault, models }));
 
     let snapshots = Arc::new(part!(Snapshots {
@@ -95,7 +98,7 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
     });
     let turns = Arc::new(part!(Turns {
         db, queue, gateway, models, metrics, memory, sessions, snapshots, contexts, tools,
-        mcp_servers, compaction, platforms;
+        mcp_servers, compaction, platforms, search;
         commands: commands, persist: Persist::new(db.clone(), holder), streams: Streams::default()
     }));
     let receiver = Arc::new(part!(ChatReceiver {
@@ -114,7 +117,17 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
         channels: part!(Channels { db, vault, platforms }),
         connections: Arc::new(part!(Connections { db, queue, platforms, receiver })),
         deliveries: Arc::new(part!(Deliveries { db, queue, vault, platforms, metrics })),
-        doctor: part!(Doctor { db, memory, files, projects, snapshots, models, gateway, dreams }),
+        doctor: part!(Doctor {
+            db,
+            memory,
+            files,
+            projects,
+            snapshots,
+            models,
+            gateway,
+            dreams,
+            search
+        }),
         health: part!(Health { db, queue, dreams, metrics }),
         idempotency: part!(Idempotency { db }),
         pairings: part!(Pairings { db }),

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use chrono::{DateTime, Utc};
 use soulkeep_core::path::{MemoryPath, fold};
 
 use crate::disk::WorkTree;
@@ -54,6 +55,14 @@ impl ProjectDir {
             Err(_) if self.disk.is_plain_file(&path) => ProjectFile::Unreadable,
             _ => ProjectFile::Absent,
         }
+    }
+
+    /// For a `path` that [`Self::list`] gave: its bytes, and when it last changed.
+    pub fn read_listed(&self, path: &MemoryPath) -> Option<(Vec<u8>, DateTime<Utc>)> {
+        let (known, bytes) = self.disk.read(&format!("{}{path}", self.prefix)).ok()?;
+        // A file has no stamp in the moments after it is saved.
+        let changed = known.stamp.map(|stamp| DateTime::from_timestamp_nanos(stamp.modified));
+        Some((bytes, changed.unwrap_or_else(Utc::now)))
     }
 
     /// The visible files at or below `folder` with their sizes, and whether that is all of them.

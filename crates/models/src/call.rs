@@ -67,6 +67,9 @@ pub enum ModelError {
     /// Every attempt met an internal error, which some servers give for a text that they cannot take.
     #[error("{0}")]
     Crashed(String),
+    /// The model takes no tools. It is sent none from now on.
+    #[error("{0}")]
+    NoTools(String),
     #[error("{0}")]
     Failed(String),
 }
@@ -79,7 +82,7 @@ impl ModelError {
             Self::Rejected { .. } => earlier >= 1,
             // Far more often the provider is just down.
             Self::Crashed(_) => earlier >= 2,
-            Self::Overflow(_) | Self::Failed(_) => false,
+            Self::Overflow(_) | Self::NoTools(_) | Self::Failed(_) => false,
         }
     }
 }

@@ -7,6 +7,7 @@
 
 mod call;
 mod config;
+mod embedder;
 mod failure;
 mod http;
 mod model;
@@ -14,4 +15,5 @@ mod wire;
 
 pub use call::{Completion, ModelError, Output, Progress, Request};
 pub use config::{ModelSettings, SettingError};
+pub use embedder::{Embedded, Embedder, EmbeddingSettings, TextKind};
 pub use model::Model;

@@ -5,7 +5,7 @@ use std::{
     fmt,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
@@ -13,6 +13,7 @@ use std::{
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use soulkeep_core::answer::AnswerFilter;
+use soulkeep_core::transcript::without_tool_use;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::call::Output;
@@ -38,6 +39,8 @@ struct Inner {
     transport: Transport,
     /// How many of its last answers did, so that the next one streams no reasoning.
     begins_in_reasoning: AtomicUsize,
+    /// Until its provider says otherwise. A restart asks again, since the server may have changed.
+    takes_tools: AtomicBool,
 }
 
 impl Model {
@@ -45,11 +48,16 @@ impl Model {
     pub fn new(settings: &ModelSettings) -> Result<Self, SettingError> {
         let config = Config::resolve(settings)?;
         let transport = Transport::new(&config.endpoint, config.idle_timeout)?;
-        Ok(Self(Arc::new(Inner { config, transport, begins_in_reasoning: AtomicUsize::new(0) })))
+        let (begins_in_reasoning, takes_tools) = (0.into(), config.tools.into());
+        Ok(Self(Arc::new(Inner { config, transport, begins_in_reasoning, takes_tools })))
     }
 
     pub fn name(&self) -> &str {
         &self.0.config.target.name
+    }
+
+    pub fn takes_tools(&self) -> bool {
+        self.0.takes_tools.load(Ordering::Relaxed)
     }
 
     /// The context window in tokens.
@@ -73,7 +81,13 @@ impl Model {
         if output == Output::BriefProbe {
             target.to_mut().max_output = target.max_output.min(PROBE_OUTPUT);
         }
-        let completion = self.call(&target, request, progress).await?;
+        let plain = (!self.takes_tools()).then(|| without_tool_use(request.messages));
+        let plain = plain.as_ref().map(|messages| Request { tools: &[], messages, ..*request });
+        let completion = self.call(&target, plain.as_ref().unwrap_or(request), progress).await;
+        if let Err(ModelError::NoTools(_)) = completion {
+            self.0.takes_tools.store(false, Ordering::Relaxed);
+        }
+        let completion = completion?;
         let streak = &self.0.begins_in_reasoning;
         match (output, completion.answer.began_in_reasoning) {
             (Output::Answer, true) => _ = streak.fetch_add(1, Ordering::Relaxed),
@@ -135,7 +149,7 @@ impl Model {
         deadline: Instant,
         progress: OnProgress<'_>,
     ) -> Result<Completion, Failure> {
-        let Inner { config, transport, begins_in_reasoning } = &*self.0;
+        let Inner { config, transport, begins_in_reasoning, .. } = &*self.0;
         let tools = request.tools.iter().map(|tool| tool.name.clone()).collect();
         let filter = AnswerFilter::new(tools, begins_in_reasoning.load(Ordering::Relaxed));
         let decoder = Decoder::new(&config.target, filter, progress);
@@ -168,6 +182,7 @@ impl Model {
             Verdict::Rejected => {
                 ModelError::Rejected { detail: text, speaks_of_size: failure.speaks_of_size() }
             }
+            Verdict::NoTools => ModelError::NoTools(text),
             Verdict::Crashed => ModelError::Crashed(text),
             Verdict::Retry | Verdict::Fatal => ModelError::Failed(text),
         }

@@ -3,6 +3,7 @@
 //! Internal to the `soulkeep` binary: this crate offers no Rust API.
 
 pub mod bots;
+pub mod branches;
 pub mod channels;
 pub mod cluster;
 mod columns;
@@ -12,6 +13,7 @@ mod db;
 pub mod dreams;
 pub mod epochs;
 pub mod files;
+pub mod hidden;
 pub mod idempotency;
 pub mod jobs;
 pub mod keys;

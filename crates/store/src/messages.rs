@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use crate::columns::{each, from_text, to_text};
 use crate::compose::compose;
+use crate::hidden::Hidden;
 use crate::{Executor, Result, StoreError, Tx};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
@@ -34,12 +35,14 @@ pub struct NewMessage {
     pub time: DateTime<Utc>,
     /// As the model gets it.
     pub payload: Message,
+    /// Another session has it, and there it is searched and summarised.
+    pub is_copy: bool,
 }
 
 impl NewMessage {
     /// Whether it is part of the conversation itself, which is searched and summarised.
     fn is_said(&self) -> bool {
-        matches!(self.role, Role::User | Role::Assistant) && !self.text.is_empty()
+        matches!(self.role, Role::User | Role::Assistant) && !self.text.is_empty() && !self.is_copy
     }
 
     /// A message that the model gets just as it was written.
@@ -56,6 +59,7 @@ impl NewMessage {
             name: None,
             time: Utc::now(),
             payload,
+            is_copy: false,
         }
     }
 }
@@ -117,9 +121,9 @@ macro_rules! insert_messages {
 
     ($in_transcript:literal, $chatter:literal => $($then:tt)*) => {
         $crate::compose::compose!(@ [
-            " INSERT INTO messages (session_id, turn_id, seq, chatter, epoch, id, role, text, name, time, payload, ordinal)
+            " INSERT INTO messages (session_id, turn_id, seq, chatter, epoch, id, role, text, name, time, payload, ordinal, hidden)
               SELECT $9, $10, CASE WHEN ", $in_transcript, " THEN length - cardinality($1::uuid[]) + n - 1 END, ", $chatter, ",
-                  epoch, id, role, text, name, time, payload, said - $8 + ordinal
+                  epoch, id, role, text, name, time, payload, said - $8 + ordinal, (SELECT hidden FROM turns WHERE id = $10)
               FROM session, unnest($1::uuid[], $2::text[], $3::text[], $4::text[], $5::timestamptz[], $6::text[], $7::int[])
                   WITH ORDINALITY AS m(id, role, text, name, time, payload, ordinal, n) "
         ] $($then)*)
@@ -219,6 +223,24 @@ pub async fn payload(db: impl Executor<'_>, id: MessageId) -> Result<Message> {
     from_text(&row)
 }
 
+/// For a turn's message, in the transaction that opens the session's next epoch.
+pub async fn drop_recall(
+    tx: &mut Tx,
+    turn: TurnId,
+    id: MessageId,
+    payload: &Message,
+) -> Result<()> {
+    sqlx::query!(
+        "WITH turn AS (UPDATE turns SET recalled = NULL WHERE id = $1) UPDATE messages SET payload = $3 WHERE id = $2",
+        turn.uuid(),
+        id.uuid(),
+        to_text(payload)?,
+    )
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
 /// The transcript from `first_seq` on, as the model gets it.
 pub async fn payloads(
     db: impl Executor<'_>,
@@ -264,6 +286,7 @@ pub struct StoredMessage {
     pub in_context: bool,
     /// The model's provider refused it, so no model gets it again.
     pub refused: bool,
+    pub hidden: Option<Hidden>,
     pub tool_use: ToolUse,
 }
 
@@ -292,7 +315,7 @@ macro_rules! stored {
     ($source:literal, $rest:literal, $($args:tt)*) => {
         sqlx::query!(
             r#"SELECT m.id AS "id!", role AS "role!: Role", text AS "text!", m.epoch AS "epoch!", name,
-                time AS "time!", turn_id, payload AS "payload!", refused AS "refused!",
+                time AS "time!", turn_id, payload AS "payload!", refused AS "refused!", hidden AS "hidden: Hidden",
                 coalesce(seq >= e.first_seq, true) AND NOT refused AS "in_context!" FROM "#
                 + $source
                 + " m, sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = $1 "
@@ -310,6 +333,7 @@ macro_rules! stored {
                 turn_id: row.turn_id.map(TurnId::from),
                 in_context: row.in_context,
                 refused: row.refused,
+                hidden: row.hidden,
                 tool_use: row.payload.try_into().map_err(StoreError::decode)?,
             })
         })
@@ -388,7 +412,7 @@ pub struct Said {
     pub text: String,
 }
 
-/// Oldest first, without what was refused. It stops after the message that passes `bytes`.
+/// Oldest first, without what is refused or hidden. It stops after the message that passes `bytes`.
 pub async fn said(
     db: impl Executor<'_>,
     session: SessionId,
@@ -398,7 +422,7 @@ pub async fn said(
     sqlx::query!(
         r#"SELECT id, turn_id, ordinal AS "ordinal!", role AS "role: Role", name, time, text FROM (
              SELECT *, sum(octet_length(text)) OVER (ORDER BY ordinal) - octet_length(text) AS earlier
-             FROM messages WHERE session_id = $1 AND ordinal >= $2 AND ordinal < $3 AND NOT refused ORDER BY ordinal LIMIT 2000
+             FROM messages WHERE session_id = $1 AND ordinal >= $2 AND ordinal < $3 AND NOT refused AND hidden IS NULL ORDER BY ordinal LIMIT 2000
          ) page WHERE earlier < $4 ORDER BY ordinal"#,
         session.uuid(),
         ordinals.start,

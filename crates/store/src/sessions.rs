@@ -30,7 +30,7 @@ pub enum SessionKind {
     Group,
 }
 
-/// What a session's snapshots are made for. Only the personality ever changes.
+/// What a session's snapshots are made for. Only the personality and the instructions ever change.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Setup {
     pub kind: SessionKind,
@@ -353,6 +353,14 @@ pub async fn note_compaction_error(tx: &mut Tx, id: SessionId, error: &Failure) 
 
 pub async fn set_personality(tx: &mut Tx, id: SessionId, name: Option<&str>) -> Result<()> {
     sqlx::query!("UPDATE sessions SET personality = $2 WHERE id = $1", id.uuid(), name,)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+/// Its next turn opens an epoch that has them.
+pub async fn set_instructions(tx: &mut Tx, id: SessionId, text: Option<&str>) -> Result<()> {
+    sqlx::query!("UPDATE sessions SET instructions = $2 WHERE id = $1", id.uuid(), text)
         .execute(&mut **tx)
         .await
         .map(drop)

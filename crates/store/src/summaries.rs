@@ -25,6 +25,8 @@ pub struct Source {
     pub session: SessionId,
     /// None of the words that it tells of has a smaller id.
     pub since: Uuid,
+    /// How many of the session's messages were covered before it.
+    pub follows: i32,
 }
 
 /// The cursor's row orders them, so that none can appear behind a cursor that has moved on.
@@ -43,13 +45,14 @@ pub async fn append(
                  waiting_since = CASE WHEN c.written = c.dreamed THEN now() ELSE c.waiting_since END
              RETURNING written
          )
-         INSERT INTO summaries (bot_id, circle, position, session_id, time, text, since) SELECT $1, $2, written, $3, $4, $5, $6 FROM cursor",
+         INSERT INTO summaries (bot_id, circle, position, session_id, time, text, since, follows) SELECT $1, $2, written, $3, $4, $5, $6, $7 FROM cursor",
         bot.uuid(),
         scope.to_string(),
         source.map(|source| source.session.uuid()),
         time,
         text,
         source.map_or(Uuid::nil(), |source| source.since),
+        source.map_or(0, |source| source.follows),
     )
     .execute(&mut **tx)
     .await
@@ -226,13 +229,28 @@ pub async fn cursors(db: impl Executor<'_>, among: Among<'_>) -> Result<Vec<Curs
     )
 }
 
-/// Notes that the history covers a session's first `said` messages. The caller has locked it.
-pub async fn cover(tx: &mut Tx, session: SessionId, said: i32) -> Result<()> {
-    sqlx::query!(
-        "UPDATE sessions SET summarised = greatest(summarised, $2),
-             summary_due = CASE WHEN said > greatest(summarised, $2) THEN now() END WHERE id = $1",
+/// Notes that the history covers a session's first `said` messages, and returns how many it did.
+pub async fn cover(tx: &mut Tx, session: SessionId, said: i32) -> Result<i32> {
+    sqlx::query_scalar!(
+        "UPDATE sessions SET summarised = greatest(before, $2), summary_due = CASE WHEN said > greatest(before, $2) THEN now() END
+         FROM (SELECT summarised AS before FROM sessions WHERE id = $1 FOR NO KEY UPDATE) locked WHERE id = $1 RETURNING before",
         session.uuid(),
         said,
+    )
+    .fetch_optional(&mut **tx)
+    .await
+    .map(Option::unwrap_or_default)
+}
+
+/// Erases the summaries of these sessions. What no Dream had read is summarised again.
+pub(crate) async fn withdraw(tx: &mut Tx, sessions: &[SessionId]) -> Result<()> {
+    sqlx::query!(
+        "WITH gone AS (
+             DELETE FROM summaries s WHERE session_id = ANY($1)
+             RETURNING session_id, follows, position > (SELECT dreamed FROM dream_cursors WHERE bot_id = s.bot_id AND circle = s.circle) AS was_waiting
+         ), waiting AS (SELECT session_id, min(follows) AS follows FROM gone WHERE was_waiting GROUP BY session_id)
+         UPDATE sessions SET summarised = least(summarised, follows), summary_due = now() FROM waiting WHERE id = ANY($1) AND id = session_id",
+        &uuids(sessions),
     )
     .execute(&mut **tx)
     .await

@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::columns::{checked_nullable, usage_of, uuids};
+use crate::search::Hit;
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
@@ -67,6 +68,8 @@ pub struct Turn {
     pub tool_rounds: i32,
     /// The ids of the memory commits that the turn made.
     pub commits: Vec<String>,
+    /// What went to the model with its message, oldest first.
+    pub recalled: Vec<Hit>,
     pub error: Option<Failure>,
     pub usage: Usage,
     pub created_at: DateTime<Utc>,
@@ -118,7 +121,7 @@ macro_rules! select {
             r#"SELECT id, session_id, next_session_id, status AS "status: TurnStatus", text, person, message_id,
                 reply, cut_short, partial_reply, tool_rounds, commits, error AS "error: Json<Failure>",
                 input_tokens, cached_tokens, output_tokens, created_at, finished_at,
-                reply_to AS "reply_to: Json<ReplyTo>", history FROM turns "# + $rest,
+                reply_to AS "reply_to: Json<ReplyTo>", history, recalled AS "recalled: Json<Vec<Hit>>" FROM turns "# + $rest,
             $($args)*
         )
         .try_map(|row| {
@@ -135,6 +138,7 @@ macro_rules! select {
                 partial_reply: row.partial_reply,
                 tool_rounds: row.tool_rounds,
                 commits: row.commits,
+                recalled: row.recalled.map(|hits| hits.0).unwrap_or_default(),
                 error: row.error.map(|error| error.0),
                 usage: usage_of!(row),
                 created_at: row.created_at,
@@ -266,35 +270,58 @@ pub async fn list(
     .await
 }
 
-/// A session that ends with `reply`, for as long as it stays at `revision`.
+/// A session that ends with `turn`, for as long as it stays at `revision`.
 pub struct Standing {
     pub session: SessionId,
     pub revision: i64,
+    pub turn: TurnId,
     pub reply: String,
+    pub is_abandoned: bool,
 }
 
-/// The session of each done turn that had this `history`, whose reply holds `said`,
-/// and after which nothing has happened in its session; with `only`, in that session alone.
-/// Newest first.
+/// Which done turns [`standing`] looks at.
+#[derive(Clone, Copy)]
+pub struct Sought<'a> {
+    pub history: &'a str,
+    /// Part of the reply.
+    pub said: &'a str,
+    /// Those of its session, unless any will do.
+    pub instructions: Option<Option<&'a str>>,
+    pub before: TurnId,
+}
+
+/// The newest such turn after which nothing has happened in its session; with `only`, in that
+/// session alone.
 pub async fn standing(
     db: impl Executor<'_>,
-    history: &str,
-    said: &str,
+    sought: Sought<'_>,
     only: Option<SessionId>,
-) -> Result<Vec<Standing>> {
+) -> Result<Option<Standing>> {
     sqlx::query!(
-        r#"SELECT s.id, revision, reply AS "reply!" FROM turns t JOIN sessions s ON s.id = coalesce(next_session_id, session_id)
-         WHERE history = $1 AND status = 'done' AND strpos(reply, $2) > 0 AND coalesce(s.id = $3, true)
-           AND NOT EXISTS (SELECT FROM turns WHERE session_id = s.id AND id > t.id)
-           AND coalesce((SELECT turn_id IS NOT NULL OR id < t.message_id FROM messages
-                         WHERE session_id = s.id ORDER BY seq DESC LIMIT 1), true)
-         ORDER BY t.id DESC LIMIT 200"#,
-        history,
-        said,
+        r#"SELECT s.id, revision, t.id AS turn, reply AS "reply!", hidden IS NOT DISTINCT FROM 'abandoned' AS "is_abandoned!"
+         FROM turns t, LATERAL (
+             SELECT id, revision FROM sessions s WHERE id = coalesce(next_session_id, t.session_id) AND coalesce(id = $3, true)
+               AND ($4 OR instructions IS NOT DISTINCT FROM $5)
+               AND NOT EXISTS (SELECT FROM turns WHERE session_id = s.id AND id > t.id)
+               AND coalesce((SELECT turn_id IS NOT NULL OR id < t.message_id FROM messages
+                             WHERE session_id = s.id ORDER BY seq DESC LIMIT 1), true) LIMIT 1
+         ) s WHERE history = $1 AND t.id < $6 AND status = 'done' AND strpos(reply, $2) > 0
+         ORDER BY history DESC, t.id DESC LIMIT 1"#,
+        sought.history,
+        sought.said,
         only.map(SessionId::uuid),
+        sought.instructions.is_none(),
+        sought.instructions.flatten(),
+        sought.before.uuid(),
     )
-    .map(|row| Standing { session: row.id.into(), revision: row.revision, reply: row.reply })
-    .fetch_all(db)
+    .map(|row| Standing {
+        session: row.id.into(),
+        revision: row.revision,
+        turn: row.turn.into(),
+        reply: row.reply,
+        is_abandoned: row.is_abandoned,
+    })
+    .fetch_optional(db)
     .await
 }
 

@@ -35,5 +35,6 @@ pub use server::{ADMIN_KEY, Exit, Server, ServerBuilder, Signal};
 pub use wait::{Outcome, PATIENCE, eventually};
 
 pub mod browser;
+pub mod embeddings;
 pub mod model;
 pub mod platforms;

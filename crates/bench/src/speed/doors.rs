@@ -11,7 +11,7 @@ use super::model::REPLY;
 use super::subject::{MESSAGE, Subject, TURNS_PER_SESSION};
 use super::{Report, Rig, median};
 
-const BOT: &str = "filled";
+pub const BOT: &str = "filled";
 const PEOPLE: [&str; 5] = ["ann", "bob", "chen", "dara", "emil"];
 const NOTES: usize = 40;
 const SKILLS: usize = 10;
@@ -70,7 +70,7 @@ fn typical(times: &[f64]) -> f64 {
 }
 
 /// A bot that has been in use: pinned files near their limits, notes, skills and people.
-async fn fill(api: &Client) {
+pub async fn fill(api: &Client) {
     let lines = |topic: &str, count: usize| -> String {
         (0..count).map(|n| format!("- {topic} {n}: oolong is brewed at 95 degrees.\n")).collect()
     };
@@ -112,7 +112,7 @@ async fn in_session(
 }
 
 /// The time of each turn of a client that names no session, and sends its whole history.
-async fn resending(subject: &Subject, person: &str, said: &[String]) -> Vec<f64> {
+pub async fn resending(subject: &Subject, person: &str, said: &[String]) -> Vec<f64> {
     let (mut history, mut times, mut first_session) = (Vec::new(), Vec::new(), None);
     for text in said {
         history.push(json!({"role": "user", "content": text}));

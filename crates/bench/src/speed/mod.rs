@@ -9,6 +9,7 @@ mod model;
 mod nanobot;
 mod people;
 mod process;
+mod recall;
 mod scale;
 mod subject;
 mod turns;
@@ -22,6 +23,7 @@ use tempfile::TempDir;
 
 use self::model::Model;
 use self::process::Process;
+pub use self::subject::http;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,6 +45,7 @@ pub struct Arguments {
 enum Part {
     Compare,
     Doors,
+    Recall,
     Writing,
     Long,
     People,
@@ -78,6 +81,7 @@ pub async fn run(binary: &Path, arguments: Arguments) -> bool {
         match part {
             Part::Compare => turns::compare(&rig, &arguments, &mut report).await,
             Part::Doors => doors::compare(binary, &mut report).await,
+            Part::Recall => recall::compare(&rig, &mut report).await,
             Part::Writing => turns::writing(&rig, &mut report).await,
             Part::Long => turns::long(&rig, &mut report).await,
             Part::People => people::compare(&rig, &mut report).await,

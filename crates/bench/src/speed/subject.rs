@@ -9,14 +9,19 @@ use soulkeep_http::Destination;
 use soulkeep_testkit::platforms::Hook;
 use soulkeep_testkit::{ADMIN_KEY, Server};
 
+use super::doors::resending;
 use super::model::REPLY;
 
 pub const TURNS_PER_SESSION: usize = 10;
 pub const MESSAGE: &str = "I would like a cup of tea this afternoon. 我喜欢乌龙茶。";
 
+static SESSIONS: AtomicUsize = AtomicUsize::new(0);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum System {
     Soulkeep,
+    /// Soulkeep through `/v1/chat/completions`.
+    Resending,
     Floor,
     Nanobot,
 }
@@ -69,7 +74,6 @@ impl Subject {
 
     /// Only Soulkeep has to open one.
     pub async fn session(&self, bot: &str) -> String {
-        static SESSIONS: AtomicUsize = AtomicUsize::new(0);
         let n = SESSIONS.fetch_add(1, Ordering::Relaxed);
         if self.system != System::Soulkeep {
             return format!("session{n}");
@@ -104,6 +108,13 @@ impl Subject {
 
     /// The time of each turn of a new session.
     pub async fn converse(&self, bot: &str) -> Vec<f64> {
+        if self.system == System::Resending {
+            // Each message is like all that its person has said, so every turn has much to recall.
+            let n = SESSIONS.fetch_add(1, Ordering::Relaxed);
+            let said =
+                Vec::from_iter((0..TURNS_PER_SESSION).map(|turn| format!("{MESSAGE} {n}.{turn}")));
+            return resending(self, &format!("person{}", n % 100), &said).await;
+        }
         let (session, mut times) = (self.session(bot).await, Vec::new());
         for _ in 0..TURNS_PER_SESSION {
             times.push(self.turn(&session, MESSAGE).await.0);

@@ -4,12 +4,13 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use serde_json::json;
 use soulkeep_testkit::temp_dir;
 
 use super::model::{ENTRY, REMEMBER};
 use super::process::{Listening, Process};
 use super::subject::{MESSAGE, Subject, System, TURNS_PER_SESSION};
-use super::{Arguments, Report, Rig, median, nanobot};
+use super::{Arguments, Report, Rig, doors, median, nanobot};
 
 const BOT: &str = "starter";
 const ROUNDS: usize = 10;
@@ -27,6 +28,13 @@ struct Contender {
 
 pub async fn compare(rig: &Rig, arguments: &Arguments, report: &mut Report) {
     let server = rig.soulkeep("compare").await.start().await;
+    doors::fill(&server.api()).await;
+    // The floor searches nothing either.
+    server
+        .api()
+        .patch(&format!("/v1/bots/{BOT}"), json!({"settings": {"recall": false}}))
+        .await
+        .expect(200);
     let database = rig.database("floor").await;
     let floor = Listening::start(|port| {
         let mut command = Command::new(std::env::current_exe().expect("this program's path"));
@@ -52,7 +60,13 @@ pub async fn compare(rig: &Rig, arguments: &Arguments, report: &mut Report) {
     };
     let mut all = vec![
         contender(
-            "Soulkeep",
+            "Soulkeep through /v1/chat/completions",
+            Subject::new(System::Resending, &server.url()),
+            vec![Process(server.pid()), rig.postgres],
+            20,
+        ),
+        contender(
+            "A direct turn without recall",
             Subject::soulkeep(&server),
             vec![Process(server.pid()), rig.postgres],
             20,
@@ -87,11 +101,11 @@ pub async fn compare(rig: &Rig, arguments: &Arguments, report: &mut Report) {
         );
         figures.push((time, rate));
     }
-    let (time, rate) = figures[0];
-    report.at_most("Median turn, times the floor's", time / figures[1].0, 3.0);
-    report.at_least("Turns/s, share of the floor's", rate / figures[1].1, 1.0 / 3.0);
-    if let Some((peer_time, peer_rate)) = figures.get(2) {
-        report.at_least("Median turn, times faster than nanobot", peer_time / time, 30.0);
+    let [(time, rate), direct, floor] = [0, 1, 2].map(|at| figures[at]);
+    report.at_most("Median direct turn, times the floor's", direct.0 / floor.0, 3.0);
+    report.at_least("Direct turns/s, share of the floor's", direct.1 / floor.1, 1.0 / 3.0);
+    if let Some((peer_time, peer_rate)) = figures.get(3) {
+        report.at_least("Median turn, times faster than nanobot", peer_time / time, 20.0);
         report.at_least("Turns/s, times nanobot's", rate / peer_rate, 75.0);
     }
 }

@@ -34,7 +34,7 @@ impl<'a> Draft<'a> {
         let snapshot = Snapshot {
             system: String::new(),
             stable_bytes: 0,
-            tools: tools::definitions(),
+            tools: if from.has_tools { tools::definitions(from.rights) } else { Vec::new() },
             commit: from.commit,
             layers: Vec::new(),
             warnings: Vec::new(),
@@ -93,7 +93,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn capped(&mut self, path: &MemoryPath, text: &str, skipped: usize, cap: usize) -> String {
-        let Some(cut) = instructions::cut(path, text, skipped, cap) else { return text.to_owned() };
+        let Some(cut) = instructions::cut(path, text, self.from.has_tools.then_some(skipped), cap)
+        else {
+            return text.to_owned();
+        };
         let detail = format!(
             "{path} is over {} characters, so the prompt leaves out its middle. Shorten it, or raise the bot's instruction_cap.",
             grouped(cap)

@@ -29,9 +29,9 @@ pub fn of_folder(tree: &Tree, folder: &str) -> Option<MemoryPath> {
 }
 
 /// Over `cap` characters: 70% of it from the start and 20% from the end. `None` if `text` fits.
-/// `skipped` is how many characters of the file come before `text`.
-pub fn cut(path: &MemoryPath, text: &str, skipped: usize, cap: usize) -> Option<String> {
-    let total = skipped + Some(text.chars().count()).filter(|chars| *chars > cap)?;
+/// `skipped` is how many characters of the file come before `text`, for a reader who has tools.
+pub fn cut(path: &MemoryPath, text: &str, skipped: Option<usize>, cap: usize) -> Option<String> {
+    let total = skipped.unwrap_or(0) + Some(text.chars().count()).filter(|chars| *chars > cap)?;
     let start = head(text, cap * 7 / 10);
     let mut kept = 0;
     let last = text.grapheme_indices(true).rev().take_while(|(_, grapheme)| {
@@ -39,10 +39,12 @@ pub fn cut(path: &MemoryPath, text: &str, skipped: usize, cap: usize) -> Option<
         kept <= cap / 5
     });
     let end = last.last().map_or("", |(at, _)| &text[at..]);
-    let offset = skipped + start.chars().count();
+    let offset = skipped.map(|skipped| skipped + start.chars().count());
+    let rest = offset.map(|at| format!(" Use read_file with offset {at} for the rest."));
     Some(format!(
-        "{start}\n[{path} has {} characters, and its middle is left out here. Use read_file with offset {offset} for the rest.]\n{end}",
-        grouped(total)
+        "{start}\n[{path} has {} characters, and its middle is left out here.{}]\n{end}",
+        grouped(total),
+        rest.unwrap_or_default()
     ))
 }
 
@@ -62,9 +64,9 @@ mod tests {
     #[test]
     fn a_long_file_keeps_its_start_and_its_end() {
         let path = MemoryPath::parse("AGENTS.md").unwrap();
-        assert_eq!(cut(&path, &"头".repeat(1000), 0, 1000), None);
-        let shown =
-            cut(&path, &format!("{}{}", "头".repeat(800), "尾".repeat(201)), 0, 1000).unwrap();
+        assert_eq!(cut(&path, &"头".repeat(1000), Some(0), 1000), None);
+        let shown = cut(&path, &format!("{}{}", "头".repeat(800), "尾".repeat(201)), Some(0), 1000)
+            .unwrap();
         let lines: Vec<&str> = shown.lines().collect();
         assert_eq!([lines[0], lines[2]], ["头".repeat(700), "尾".repeat(200)]);
         assert!(lines[1].contains("read_file with offset 700"));

@@ -11,6 +11,7 @@ mod snapshot;
 #[cfg(test)]
 pub(crate) mod tests;
 
+use chrono::{DateTime, Utc};
 use draft::Draft;
 pub use notices::{News, notices};
 pub use snapshot::{Layer, Snapshot, Sources, Tier};
@@ -42,8 +43,10 @@ pub struct PromptInput<'a> {
     pub instruction_cap: usize,
     /// The model's, in tokens.
     pub window: usize,
+    /// Whether the model takes tools.
+    pub has_tools: bool,
     /// Summaries that this audience may see and that no Dream has read, newest first.
-    pub recent_history: &'a [String],
+    pub recent_history: &'a [(DateTime<Utc>, String)],
     pub platform_hint: Option<&'a str>,
     /// The tools of attached MCP servers.
     pub outside_tools: &'a [ToolDefinition],
@@ -102,6 +105,7 @@ pub fn assemble(from: &PromptInput<'_>) -> Snapshot {
             &path,
         );
     }
+    draft.private_notes();
     draft.recent_history();
     draft.titled(
         "platform",
@@ -145,11 +149,11 @@ impl Draft<'_> {
     }
 
     fn guidance(&mut self) {
-        let guidance = guidance::render(self.from.bot_name, self.from.settings);
+        let guidance = guidance::render(self.from);
         let tools = serde_json::to_string(&self.snapshot.tools).unwrap_or_default();
         self.snapshot.sources.record("guidance", format!("{guidance}{tools}"));
         self.push("guidance", Tier::Stable, &guidance);
-        if !self.from.outside_tools.is_empty() {
+        if self.from.has_tools && !self.from.outside_tools.is_empty() {
             self.snapshot.sources.record(
                 "tools",
                 serde_json::to_string(self.from.outside_tools).unwrap_or_default(),
@@ -185,11 +189,39 @@ impl Draft<'_> {
         }
     }
 
+    /// The paths of the person's other files. It is no source, because recall brings new ones.
+    fn private_notes(&mut self) {
+        let PromptInput { rights, tree, has_tools, .. } = self.from;
+        let (Some(person), Some(profile), true) = (rights.person(), rights.profile(), has_tools)
+        else {
+            return;
+        };
+        let folder = format!("{}/{}", layout::PRIVATE, person.folder());
+        let notes = tree.below(&folder).map(|entry| &entry.path);
+        let notes = notes.filter(|path| rights.may_read(path) && path.folded() != profile.folded());
+        let (mut text, mut room, mut left_out) = (String::new(), quota::PRIVATE_NOTES_CHARS, 0);
+        for path in notes {
+            match room.checked_sub(path.as_str().chars().count() + 3) {
+                Some(left) if !skills::has_flagged_path(path) => {
+                    room = left;
+                    text += &format!("- {}\n", disarm(path.as_str()));
+                }
+                _ => left_out += 1,
+            }
+        }
+        if left_out > 0 {
+            text += &format!("[{left_out} more. list_files with the path {folder} names them.]");
+        }
+        self.titled("private_notes", Tier::Volatile, "Your private notes on this person", &text);
+    }
+
     /// It is no source, because every other conversation would otherwise make a session stale.
     fn recent_history(&mut self) {
         let (mut lines, mut room) = (Vec::new(), quota::RECENT_HISTORY_CHARS);
-        for summary in self.from.recent_history {
-            let line = format!("- {}", excerpt(&disarm(summary), quota::RECENT_HISTORY_CHARS / 2));
+        for (time, summary) in self.from.recent_history {
+            let date = self.from.settings.time_zone.local(*time).format("%a %Y-%m-%d");
+            let line =
+                format!("- {date}: {}", excerpt(&disarm(summary), quota::RECENT_HISTORY_CHARS / 2));
             if let Some(finding) = scan(summary).first() {
                 let detail = format!(
                     "A summary of an earlier conversation is left out, because it holds {finding}."

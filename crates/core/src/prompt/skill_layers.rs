@@ -26,14 +26,17 @@ impl Draft<'_> {
             bodies.extend(Some(body).filter(|body| !body.is_empty()));
             listed.push(entry);
         }
-        let Index { text, warnings } = Index::of(listed, self.from.window);
-        self.snapshot.warnings.extend(warnings);
         self.titled(
             "always_on_skills",
             Tier::Context,
             "Skills that always apply",
             &bodies.join("\n\n"),
         );
+        if !self.from.has_tools {
+            return;
+        }
+        let Index { text, warnings } = Index::of(listed, self.from.window);
+        self.snapshot.warnings.extend(warnings);
         self.titled(
             "skills_index",
             Tier::Context,

@@ -34,7 +34,7 @@ pub struct Sources(BTreeMap<String, String>);
 
 impl Sources {
     pub(super) fn record(&mut self, name: impl ToString, content: impl AsRef<[u8]>) {
-        self.0.insert(name.to_string(), text::digest(content)[..16].to_owned());
+        self.0.insert(name.to_string(), short_digest(content));
     }
 
     /// What a snapshot made from `now` would refresh.
@@ -65,6 +65,10 @@ impl Snapshot {
         text::digest(format!("{}\0{}", self.system, self.tools_json()))
     }
 
+    pub fn has_instructions(&self, instructions: Option<&str>) -> bool {
+        self.sources.0.get("instructions") == instructions.map(short_digest).as_ref()
+    }
+
     pub fn estimate_tokens(&self) -> usize {
         text::estimate_tokens(&self.system) + text::estimate_tokens(&self.tools_json())
     }
@@ -72,4 +76,8 @@ impl Snapshot {
     fn tools_json(&self) -> String {
         serde_json::to_string(&self.tools).unwrap_or_default()
     }
+}
+
+fn short_digest(content: impl AsRef<[u8]>) -> String {
+    text::digest(content)[..16].to_owned()
 }

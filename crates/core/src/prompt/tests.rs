@@ -15,6 +15,7 @@ pub fn snapshot_for(tree: &Tree, rights: &Rights, settings: &Settings) -> Snapsh
         screening: &Screening::default(),
         instruction_cap: 20_000,
         window: 32_768,
+        has_tools: true,
         recent_history: &[],
         platform_hint: None,
         outside_tools: &[],

@@ -36,21 +36,32 @@ pub fn split(bytes: &[u8]) -> Vec<Passage> {
     passages
 }
 
+/// The text of each of a file's documents. Its path counts as part of the first.
+pub fn documents(path: &MemoryPath, bytes: &[u8]) -> Vec<String> {
+    let name = path.as_str().strip_suffix(".md").unwrap_or(path.as_str());
+    let mut texts = Vec::from_iter(split(bytes).into_iter().map(|passage| passage.text));
+    texts[0].insert_str(0, &format!("{name}\n"));
+    texts
+}
+
 impl Batch {
-    /// The file's path counts as part of its first passage. Returns how many passages it has.
+    /// Returns how many passages the file has.
     pub fn add_file(&mut self, source: i64, path: &MemoryPath, bytes: &[u8]) -> i32 {
-        let name = path.as_str().strip_suffix(".md").unwrap_or(path.as_str());
-        let passages = split(bytes);
-        for (position, Passage { text, .. }) in (0..).zip(&passages) {
-            let title = if position == 0 { name } else { "" };
-            self.add(Place { source, position }, &format!("{title}\n{text}"));
-        }
-        passages.len() as i32
+        let texts = documents(path, bytes);
+        (0..).zip(&texts).for_each(|(position, text)| self.add(Place { source, position }, text));
+        texts.len() as i32
     }
 }
 
-/// The stretch of `text` that holds the most of the query, on one line, and the lines before it.
 pub fn snippet(query: &Query, text: &str) -> (String, usize) {
+    stretch(query, text, SNIPPET_CHARS)
+}
+
+/// The stretch of `text` that holds the most of the query, on one line, and the lines before it.
+pub fn stretch(query: &Query, text: &str, chars: usize) -> (String, usize) {
+    if !text.contains('\n') && head(text, chars).len() == text.len() {
+        return (excerpt(text, chars), 0);
+    }
     let matches: Vec<(usize, usize)> = tokens(text)
         .into_iter()
         .filter_map(|token| Some((token.at, query.find(&token.into_term())?.0)))
@@ -58,7 +69,7 @@ pub fn snippet(query: &Query, text: &str) -> (String, usize) {
     let distinct_from = |first: usize| {
         let near = matches[first..]
             .iter()
-            .take_while(|(at, _)| *at < matches[first].0 + SNIPPET_CHARS - LEAD_CHARS);
+            .take_while(|(at, _)| *at < matches[first].0 + chars - LEAD_CHARS);
         near.fold(0_u64, |seen, (_, term)| seen | 1 << (term % 64)).count_ones()
     };
     let found = (0..matches.len())
@@ -67,10 +78,10 @@ pub fn snippet(query: &Query, text: &str) -> (String, usize) {
         .map_or(0, |first| matches[first].0);
     let before = &text[..found];
     let lines_before = before.matches('\n').count();
-    if head(text, SNIPPET_CHARS).len() == text.len() || before.chars().nth(LEAD_CHARS).is_none() {
-        return (excerpt(text, SNIPPET_CHARS), lines_before);
+    if head(text, chars).len() == text.len() || before.chars().nth(LEAD_CHARS).is_none() {
+        return (excerpt(text, chars), lines_before);
     }
     let lead = head(before, before.chars().count() - LEAD_CHARS).len();
     let start = before[lead..].find(' ').map_or(lead, |space| lead + space);
-    (format!("…{}", excerpt(&text[start..], SNIPPET_CHARS)), lines_before)
+    (format!("…{}", excerpt(&text[start..], chars)), lines_before)
 }

@@ -3,16 +3,10 @@
 use chrono::NaiveDate;
 
 use super::dates::Period;
+use super::small_talk::{is_stop_word, weak};
 use super::terms::{Shape, Token, is_unspaced_letter, tokens};
 use crate::quota;
 use crate::text::head;
-
-/// They count only in a query that has nothing else.
-const STOP_WORDS: &str = "a about after all also am an and any are as at be been before being but by can could d did do does \
-doing done for from had has have having he her hers him his how i if in into is it its ll m me my of on or our re s she should \
-so some t than that the their them then there these they this those to ve was we were what when where which who whom whose why \
-will with would you your 的 了 是 我 你 他 她 它 在 吗 嗎 呢 吧 啊 和 有 这 這 那 个 個 们 們 什 么 麼 哪 什么 什麼 怎么 怎麼 \
-の は が を に で と か";
 
 const QUESTION_WORDS: usize = 4;
 const QUESTION_SYLLABLES: usize = 6;
@@ -20,6 +14,12 @@ const LETTERS_PER_SYLLABLE: usize = 3;
 /// Within a longer run, one character says much less than a pair.
 const CHARACTER_WEIGHT: f32 = 0.4;
 const SPEAKER_BOOST: f32 = 1.6;
+const WEAK_WEIGHT: f32 = 0.15;
+/// A message whose terms weigh less is searched with the one before it, which weighs half.
+const SHORT_MESSAGE: f32 = 2.5;
+const EARLIER_WEIGHT: f32 = 0.5;
+/// The end of a long message, where the question after a paste is.
+const ENDING_BYTES: usize = 200;
 
 #[derive(Debug, Clone)]
 pub struct Query {
@@ -28,6 +28,8 @@ pub struct Query {
     /// A sentence, whose answer may use none of its words, and not a few words to look up.
     pub(super) is_question: bool,
     period: Option<Period>,
+    /// For a search by meaning.
+    text: String,
 }
 
 impl Query {
@@ -40,29 +42,70 @@ impl Query {
             count(Shape::Character).saturating_sub(letters) + letters / LETTERS_PER_SYLLABLE;
         let is_question = count(Shape::Word) >= QUESTION_WORDS || syllables >= QUESTION_SYLLABLES;
 
-        let is_pair = |at: Option<usize>| {
-            at.and_then(|at| tokens.get(at)).is_some_and(|token| token.shape == Shape::Pair)
-        };
-        let weigh = |(at, token): (usize, &Token)| match token.shape {
-            Shape::Character if is_pair(at.checked_sub(1)) || is_pair(Some(at + 1)) => {
-                is_question.then(|| (token.clone(), CHARACTER_WEIGHT))
-            }
-            _ => Some((token.clone(), 1.0)),
-        };
-        let mut weighed: Vec<(Token, f32)> = tokens.iter().enumerate().filter_map(weigh).collect();
-        let tells =
-            |(token, _): &(Token, f32)| !STOP_WORDS.split(' ').any(|word| word == token.text);
-        if weighed.iter().any(tells) {
-            weighed.retain(tells);
+        let mut weighed = weighed(&tokens, is_question);
+        if weighed.iter().any(|(token, _)| !is_stop_word(token)) {
+            weighed.retain(|(token, _)| !is_stop_word(token));
         }
-        let mut terms: Vec<(String, f32)> = Vec::new();
-        for (token, weight) in weighed {
-            let term = token.into_term();
-            if terms.len() < quota::QUERY_TERMS && !terms.iter().any(|(known, _)| *known == term) {
-                terms.push((term, weight));
+        let mut query = Self::without_terms(text, is_question);
+        weighed.into_iter().for_each(|(token, weight)| query.add(token, weight));
+        query
+    }
+
+    /// A message was not written to be searched, so its vague words count for little.
+    pub fn for_recall(text: &str, before: Option<&str>) -> Self {
+        let start = head(text, quota::QUERY_CHARS);
+        let mut query = Self::without_terms(start, true);
+        query.add_message(
+            &text[text.floor_char_boundary(text.len().saturating_sub(ENDING_BYTES))..],
+            1.0,
+        );
+        if text.len() > ENDING_BYTES {
+            query.add_message(start, 1.0);
+        }
+        let weight: f32 = query.terms.iter().map(|(_, weight)| weight).sum();
+        // In "What do I like?", the vague word is all that there is to go by.
+        if weight < 1.0 {
+            query.terms.iter_mut().for_each(|(_, own)| *own /= weight);
+        }
+        if let Some(before) = before.filter(|_| weight < SHORT_MESSAGE) {
+            let before = head(before, quota::QUERY_CHARS / 4);
+            query.add_message(before, EARLIER_WEIGHT);
+            query.text = format!("{start}\n{before}");
+        }
+        query
+    }
+
+    fn without_terms(text: &str, is_question: bool) -> Self {
+        Self { terms: Vec::new(), is_question, period: Period::named_in(text), text: text.into() }
+    }
+
+    fn add_message(&mut self, text: &str, share: f32) {
+        let tokens = tokens(text);
+        for ((token, weight), is_weak) in weighed(&tokens, true).into_iter().zip(weak(&tokens)) {
+            if !is_stop_word(&token) {
+                let share = if is_weak { share * WEAK_WEIGHT } else { share };
+                self.add(token, weight * share);
             }
         }
-        Self { terms, is_question, period: Period::named_in(text) }
+    }
+
+    fn add(&mut self, token: Token, weight: f32) {
+        let term = token.into_term();
+        if self.terms.len() < quota::QUERY_TERMS && self.find(&term).is_none() {
+            self.terms.push((term, weight));
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The sum of the weights of the terms that `text` has.
+    pub fn weight_in(&self, text: &str) -> f32 {
+        let mut weights = vec![0.0; self.terms.len()];
+        let found = tokens(text).into_iter().filter_map(|token| self.find(&token.into_term()));
+        found.for_each(|(at, weight)| weights[at] = weight);
+        weights.iter().sum()
     }
 
     pub fn terms(&self) -> impl Iterator<Item = &str> {
@@ -87,4 +130,18 @@ impl Query {
         let by_speaker = if named { SPEAKER_BOOST } else { 1.0 };
         by_speaker * self.period.map_or(1.0, |period| period.boost(date))
     }
+}
+
+/// Within a longer run, a single character counts only in a question.
+fn weighed(tokens: &[Token], is_question: bool) -> Vec<(Token, f32)> {
+    let is_pair = |at: Option<usize>| {
+        at.and_then(|at| tokens.get(at)).is_some_and(|token| token.shape == Shape::Pair)
+    };
+    let weigh = |(at, token): (usize, &Token)| match token.shape {
+        Shape::Character if is_pair(at.checked_sub(1)) || is_pair(Some(at + 1)) => {
+            is_question.then(|| (token.clone(), CHARACTER_WEIGHT))
+        }
+        _ => Some((token.clone(), 1.0)),
+    };
+    tokens.iter().enumerate().filter_map(weigh).collect()
 }

@@ -5,6 +5,8 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::chinese::simplified;
+
 /// Longer words are compared by their start.
 const WORD_CHARS: usize = 48;
 
@@ -37,6 +39,11 @@ impl Token {
 
 pub fn tokens(text: &str) -> Vec<Token> {
     let mut cutter = Cutter::default();
+    if text.is_ascii() {
+        text.char_indices().for_each(|(at, c)| cutter.take(c.to_ascii_lowercase(), at));
+        cutter.end_word();
+        return cutter.tokens;
+    }
     for (at, grapheme) in text.grapheme_indices(true) {
         if grapheme.is_ascii() {
             grapheme.chars().for_each(|c| cutter.take(c.to_ascii_lowercase(), at));
@@ -48,12 +55,13 @@ pub fn tokens(text: &str) -> Vec<Token> {
     cutter.tokens
 }
 
-/// Without differences of case, width, accents on Latin and Greek letters, or invisible marks.
+/// Without differences of case, width, accents on Latin and Greek letters, Chinese script, or
+/// invisible marks.
 fn folded(grapheme: &str) -> impl Iterator<Item = char> {
     let ignored = |c: &char| matches!(c, '\u{300}'..='\u{36f}' | '\u{ad}' | '\u{200b}'..='\u{200d}' | '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}');
     // Through upper case, ß meets ss and ς meets σ.
     let cased = grapheme.nfkd().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
-    cased.filter(move |c| !ignored(c)).nfc()
+    cased.filter(move |c| !ignored(c)).nfc().map(simplified)
 }
 
 /// Chinese, Japanese, Korean and the scripts of South-East Asia, and emoji.

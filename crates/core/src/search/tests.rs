@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use proptest::prelude::*;
 
 use super::passages::{snippet, split};
-use super::postings::{self, Batch};
+use super::postings::{self, Batch, Unindexed};
 use super::rank::{View, rank};
 use super::{Corpus, Place, Query};
 
@@ -18,12 +18,12 @@ fn search(texts: &[&str], query: &str, sources: Option<&HashSet<i64>>) -> Vec<(i
     }
     let view = View {
         corpus: Corpus::Messages,
-        sources,
+        visible: &|source| if sources.is_none_or(|it| it.contains(&source)) { i32::MAX } else { 0 },
         documents: batch.size.documents,
         whole: batch.size,
     };
     let ranked = rank(&Query::parse(query), &Vec::from_iter(batch.postings), &view, 10);
-    ranked.into_iter().map(|(place, _)| (place.source, place.position)).collect()
+    ranked.into_iter().map(|it| (it.place.source, it.place.position)).collect()
 }
 
 #[test]
@@ -32,6 +32,10 @@ fn each_script_is_found_inside_sentences_and_nothing_else_is() {
         ("小王喜欢喝乌龙茶", "茶"),
         ("小王喜欢喝乌龙茶", "小王"),
         ("今天玩成语接龙游戏", "成语接龙"),
+        ("我对花生过敏", "過敏"),
+        ("她住在臺灣，頭髮很長", "头发"),
+        ("钥匙在抽屉里面", "裡面"),
+        ("外面下着雨", "下著"),
         ("我用Rust写了服务", "rust"),
         ("昨日は東京でｺｰﾋｰを飲んだ", "コーヒー"),
         ("어제 서울에서 만났다", "서울"),
@@ -96,6 +100,17 @@ proptest! {
         let query = Query::parse(&text);
         prop_assert_eq!(search(&[&text], &text, None).is_empty(), query.terms().next().is_none());
         prop_assert!(snippet(&query, &text).0.chars().count() <= 302);
+    }
+
+    #[test]
+    fn a_document_in_memory_has_the_postings_that_the_index_would(text in "[a-c 茶王]{0,60}", query in "[a-c 茶王]{0,9}") {
+        let (place, query, mut batch) = (Place { source: -1, position: 3 }, Query::parse(&query), Batch::default());
+        batch.add(place, &text);
+        let (lists, size) = Unindexed::postings(&query, [(place, &Unindexed::of(&text))].into_iter());
+        prop_assert_eq!(size, batch.size);
+        for (term, bytes) in lists {
+            prop_assert_eq!(bytes, batch.postings.remove(&term).unwrap_or_default());
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::definitions;
+use super::definitions::names;
 use crate::Invalid;
 use crate::ids::MessageId;
 use crate::names::Prose;
@@ -32,17 +32,24 @@ pub struct SearchArguments {
     pub around: Option<MessageId>,
 }
 
+#[derive(Debug, Clone, Deserialize)]
+pub struct ForgetArguments {
+    pub message_ids: Vec<MessageId>,
+}
+
 /// Any call of a built-in tool.
 #[derive(Debug, Clone)]
 pub enum Request {
     Files(Call),
     Search(SearchArguments),
+    Forget(ForgetArguments),
 }
 
 impl Request {
     pub fn parse(name: &str, arguments: &str) -> Result<Self, BadCall> {
         match name {
             "search" => parse(arguments).map(Self::Search),
+            "forget" => parse(arguments).map(Self::Forget),
             _ => Call::parse(name, arguments).map(Self::Files),
         }
     }
@@ -109,7 +116,7 @@ pub struct DeleteArguments {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum BadCall {
-    #[error("there is no tool named {0:?}; the tools are {names}", names = names())]
+    #[error("there is no tool named {0:?}; the tools are {names}", names = names().join(", "))]
     UnknownTool(String),
     #[error("the arguments are not valid: {0}")]
     Arguments(String),
@@ -159,8 +166,4 @@ fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T, BadCall> {
     });
     serde_path_to_error::deserialize(serde_json::Value::Object(object))
         .map_err(|error| refuse(error.to_string()))
-}
-
-fn names() -> String {
-    definitions().into_iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ")
 }

@@ -2,9 +2,41 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::access::Rights;
 use crate::transcript::ToolDefinition;
 
-pub fn definitions() -> Vec<ToolDefinition> {
+/// The words that steer where a fact is saved. They name nobody, so that all of a bot's guests
+/// share one cached prefix.
+struct Wording {
+    memory: &'static str,
+    targets: [&'static str; 2],
+    target: &'static str,
+    new_path: &'static str,
+}
+
+const FOR_ANYONE: Wording = Wording {
+    memory: "Add, replace or remove one entry in a pinned file. When the file is full, merge or remove entries first, or move detail to a topic file.",
+    targets: ["memory", "user"],
+    target: "memory: MEMORY.md, shared. user: this person's private profile, the default if they have one",
+    new_path: "Such as people/NAME.md",
+};
+
+const FOR_A_GUEST: Wording = Wording {
+    memory: "Add, replace or remove one entry in this person's private profile. When it is full, merge or remove entries first, or move detail to a note in their folder under private/.",
+    targets: ["user", "memory"],
+    target: "Leave out, for this person's profile. Everyone can read target memory, so it never gets their facts",
+    new_path: "private/ID/TOPIC.md for anything about this person; list_files names their folder. Everyone can read any other path",
+};
+
+pub fn definitions(rights: &Rights) -> Vec<ToolDefinition> {
+    worded(if rights.guest_folder().is_some() { &FOR_A_GUEST } else { &FOR_ANYONE })
+}
+
+pub(super) fn names() -> Vec<String> {
+    worded(&FOR_ANYONE).into_iter().map(|tool| tool.name).collect()
+}
+
+fn worded(wording: &Wording) -> Vec<ToolDefinition> {
     let text = || json!({"type": "string"});
     let about = |description: &str| json!({"type": "string", "description": description});
     let offset =
@@ -12,12 +44,12 @@ pub fn definitions() -> Vec<ToolDefinition> {
     vec![
         tool(
             "memory",
-            "Add, replace or remove one entry in a pinned file. When the file is full, merge or remove entries first, or move detail to a topic file.",
+            wording.memory,
             [
                 ("action", json!({"type": "string", "enum": ["add", "replace", "remove"]})),
                 (
                     "target",
-                    json!({"type": "string", "enum": ["memory", "user"], "description": "memory: MEMORY.md, shared. user: this person's private profile, the default if they have one"}),
+                    json!({"type": "string", "enum": wording.targets, "description": wording.target}),
                 ),
                 ("content", about("The whole new entry, for add and replace")),
                 ("old_text", about("Text found in only the entry to replace or remove")),
@@ -39,7 +71,7 @@ pub fn definitions() -> Vec<ToolDefinition> {
         tool(
             "write_file",
             "Create a file, or replace one that you have read in its present state.",
-            [("path", about("Such as people/NAME.md")), ("content", text())],
+            [("path", about(wording.new_path)), ("content", text())],
             2,
         ),
         tool(
@@ -66,6 +98,15 @@ pub fn definitions() -> Vec<ToolDefinition> {
                 ),
             ],
             0,
+        ),
+        tool(
+            "forget",
+            "When asked to forget something: take the messages that say it out of search, recall and summaries. Files are not changed.",
+            [(
+                "message_ids",
+                json!({"type": "array", "items": text(), "description": "As search gives them"}),
+            )],
+            1,
         ),
     ]
 }

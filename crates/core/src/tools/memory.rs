@@ -17,7 +17,13 @@ pub fn target(
     match (arguments.target, rights.profile()) {
         (None | Some(Target::User), Some(profile)) => Ok((profile, Pinned::Profile)),
         (None | Some(Target::Memory), _) => {
-            let path = rights.core_memory().ok_or("Core Memory is switched off for this bot. Use write_file or edit_file on a topic file.")?;
+            let instead = match rights.guest_folder() {
+                Some(folder) => format!("target user, or a note in {folder}"),
+                None => "write_file or edit_file on a topic file".to_owned(),
+            };
+            let switched_off =
+                || format!("Core Memory is switched off for this bot. Use {instead}.");
+            let path = rights.core_memory().ok_or_else(switched_off)?;
             Ok((path, Pinned::Memory))
         }
         (Some(Target::User), None) => {
@@ -41,7 +47,7 @@ pub fn run(workspace: &Workspace<'_>, arguments: &MemoryArguments) -> Result<Out
         path,
     };
     let File { entries, path, limit, .. } = &file;
-    let (edited, message, done) = match arguments.action {
+    let (edited, message, done, gone) = match arguments.action {
         Action::Add => {
             let content = content(arguments)?;
             if entries.contains(content.as_str()) {
@@ -50,31 +56,36 @@ pub fn run(workspace: &Workspace<'_>, arguments: &MemoryArguments) -> Result<Out
                     "{path} already has that entry; nothing changed. {usage}"
                 )));
             }
-            (entries.added(content.as_str()), "Add an entry to", "Added to")
+            (entries.added(content.as_str()), "Add an entry to", "Added to", None)
         }
         Action::Replace => {
-            let content = content(arguments)?;
-            (
-                entries.replaced(file.find(arguments)?, content.as_str()),
-                "Replace an entry in",
-                "Replaced in",
-            )
+            let (content, old) = (content(arguments)?, file.find(arguments)?);
+            let edited = entries.replaced(old, content.as_str());
+            (edited, "Replace an entry in", "Replaced in", Some(old))
         }
         Action::Remove => {
-            (entries.removed(file.find(arguments)?), "Remove an entry from", "Removed from")
+            let old = file.find(arguments)?;
+            (entries.removed(old), "Remove an entry from", "Removed from", Some(old))
         }
     };
     let chars = text::count(edited.raw());
     if chars > limit.get() && chars > file.chars {
         return Err(format!(
-            "{path} would have {} characters, and its limit is {}. Shorten or remove entries, or move detail to a topic file.\n{}",
+            "{path} would have {} characters, and its limit is {}. Shorten or remove entries, or move detail to {}.\n{}",
             grouped(chars),
             grouped(limit.get()),
+            workspace.place_for_detail(),
             file.listing(entries.all())
         ));
     }
     let done = format!("{done} {path}. {}", limit.usage(chars));
-    workspace.save(format!("{message} {path}"), path, edited.encode(), done)
+    let mut outcome = workspace.save(format!("{message} {path}"), path, edited.encode(), done)?;
+    // A quote of one word takes its whole entry, which may have said more.
+    if let Some(gone) = gone.filter(|_| outcome.is_applied()) {
+        let gone = excerpt(entries.text(gone), workspace.page_chars);
+        outcome.text += &format!("\nThis whole entry is gone: {gone}");
+    }
+    Ok(outcome)
 }
 
 fn content(arguments: &MemoryArguments) -> Result<Prose, Refusal> {

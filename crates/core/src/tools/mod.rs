@@ -2,6 +2,7 @@
 
 mod call;
 mod definitions;
+pub mod forget;
 mod memory;
 #[cfg(test)]
 mod privacy_tests;
@@ -12,7 +13,7 @@ mod reads;
 mod tests;
 mod writing;
 
-pub use call::{BadCall, Call, Request, SearchArguments};
+pub use call::{BadCall, Call, ForgetArguments, Request, SearchArguments};
 pub use definitions::definitions;
 pub use project::ProjectNeed;
 pub use reads::Reads;
@@ -20,7 +21,7 @@ pub use reads::Reads;
 use crate::access::{Operation, Rights, Verdict};
 use crate::capacity::{Full, RootLimits};
 use crate::history::Change;
-use crate::layout::{Pinned, in_project};
+use crate::layout::{Area, Pinned, in_project};
 use crate::limits::Limits;
 use crate::path::MemoryPath;
 use crate::pinned::readable;
@@ -136,6 +137,21 @@ impl Workspace<'_> {
         self.rights.person().map(hint).unwrap_or_default()
     }
 
+    fn place_for_detail(&self) -> String {
+        let private = |folder: String| format!("a note in this person's private folder, {folder}");
+        self.rights.guest_folder().map_or_else(|| "a topic file".to_owned(), private)
+    }
+
+    /// For a guest's session that has written a shared file.
+    fn sharing_hint(&self, changes: &[Change]) -> String {
+        let is_shared = |it: &Change| it.content.is_some() && Area::of(&it.path) == Area::Shared;
+        let folder = self.rights.guest_folder().filter(|_| changes.iter().any(is_shared));
+        let hint = |folder: String| {
+            format!(" Everyone can read this file. What is about this person belongs in {folder}.")
+        };
+        folder.map(hint).unwrap_or_default()
+    }
+
     fn existing(&self, path: &MemoryPath) -> Result<&[u8], Refusal> {
         let bytes = self.tree.content(path).ok_or_else(|| missing(path))?;
         // Scanning is skipped where its result could change nothing.
@@ -173,7 +189,8 @@ impl Workspace<'_> {
         let (after, limit) = (chars(content.as_deref()), self.limits.of(kind).get());
         if after > limit.max(chars(self.tree.content(path))) {
             return Err(format!(
-                "{path} would have {after} characters, and its limit is {limit}. Move detail to a topic file."
+                "{path} would have {after} characters, and its limit is {limit}. Move detail to {}.",
+                self.place_for_detail()
             ));
         }
         Ok(())
@@ -214,7 +231,7 @@ impl Workspace<'_> {
             "Not saved yet: this change is waiting for an admin's review. Do not repeat it."
                 .to_owned()
         } else {
-            done
+            done + &self.sharing_hint(&changes)
         };
         Ok(Outcome { edit: Some(Edit { message, changes, needs_review }), ..Outcome::answer(text) })
     }

@@ -50,7 +50,9 @@ pub(super) fn discover(workspace: &Workspace<'_>, path: &MemoryPath, outcome: &m
         let (text, _) = readable(&found, bytes);
         let shown = match workspace.screening.clear(&text, true) {
             Clearance::Withheld(finding) => withheld_line(&found, &finding),
-            _ => instructions::cut(&found, &text, 0, workspace.instruction_cap).unwrap_or(text),
+            _ => {
+                instructions::cut(&found, &text, Some(0), workspace.instruction_cap).unwrap_or(text)
+            }
         };
         outcome.text += &format!(
             "\n\n{}\n{shown}",

@@ -221,17 +221,16 @@ impl Received<'_> {
         &self,
         mut tx: Tx,
         conversation: Conversation,
-        checked: CheckedTurn,
+        mut checked: CheckedTurn,
         merges: bool,
     ) -> Result<()> {
         let ChatReceiver { queue, turns, .. } = self.receiver;
-        let (prompt_tokens, mut turn) = (checked.prompt_tokens(), checked.turn);
-        if let Some(tokens) = prompt_tokens.filter(|_| merges) {
-            self.begin_burst(&mut tx, &mut turn, tokens).await?;
+        if let Some(tokens) = checked.prompt_tokens().filter(|_| merges) {
+            self.begin_burst(&mut tx, &mut checked.turn, tokens).await?;
             return queue.close_with(tx, self.job).await;
         }
         queue.finish(&mut tx, self.job).await?;
-        turns.enqueue(tx, conversation, turn).await.map(drop)
+        turns.enqueue(tx, conversation, checked).await.map(drop)
     }
 
     async fn say(&self, text: &str) -> Result<()> {

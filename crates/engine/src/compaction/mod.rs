@@ -1,6 +1,7 @@
 //! Opening a session's next epoch, which is the only thing that changes a snapshot.
 
 mod background;
+mod forgotten;
 mod piece;
 mod plan;
 mod stale;
@@ -109,21 +110,23 @@ impl Compaction {
     }
 
     /// By now the provider's cache has usually lapsed, so a fresh snapshot costs little. If the
-    /// compaction fails, the turn goes on with the old one.
+    /// compaction fails, the turn goes on with the old one. Says whether there is a new epoch.
     pub(crate) async fn compact_if_idle_and_stale(
         &self,
         job: &Job,
         conversation: &Conversation,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let attempt = async {
             if !has_idled(&conversation.bot, &conversation.session)
                 || self.sessions.view(conversation.clone()).await?.stale.is_empty()
             {
-                return Ok(());
+                return Ok(false);
             }
-            self.compact_within(job, conversation, Reason::Requested { summary: None }).await
+            self.compact_within(job, conversation, Reason::Requested { summary: None })
+                .await
+                .map(|()| true)
         };
-        attempt.await.or_else(|error| if error.interrupts() { Err(error) } else { Ok(()) })
+        attempt.await.or_else(|error| if error.interrupts() { Err(error) } else { Ok(false) })
     }
 
     async fn apply(&self, job: &Job, plan: Option<Plan>) -> Result<(Tx, Session)> {

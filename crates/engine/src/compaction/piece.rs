@@ -78,6 +78,7 @@ impl Summariser<'_> {
     pub(super) async fn explain(self, error: ModelError) -> Result<Declined> {
         match error {
             ModelError::Overflow(_) => Ok(Declined::Overflow),
+            ModelError::NoTools(_) => Ok(Declined::Rejected),
             ModelError::Filtered(_) => Ok(Declined::Filtered),
             ModelError::Rejected { .. } | ModelError::Crashed(_)
                 if error.blames_request(refusals::note_rejection(self.db, self.session).await?) =>

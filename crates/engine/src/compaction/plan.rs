@@ -1,6 +1,6 @@
 //! Deciding what the next epoch holds. Nothing changes until the plan is applied.
 
-use chrono::{TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::compaction::{self, boundary, tail_budget};
 use soulkeep_core::ids::TurnId;
@@ -14,7 +14,7 @@ use soulkeep_store::messages::{self, NewMessage, Placement};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::summaries::{self, Source};
 use soulkeep_store::turns::Turn;
-use soulkeep_store::{Tx, refusals};
+use soulkeep_store::{Tx, hidden, refusals};
 
 use super::{Compaction, Summariser};
 use crate::conversation::Conversation;
@@ -47,6 +47,8 @@ pub struct Plan {
     resumption: Option<(TurnId, Vec<NewMessage>)>,
     /// The seqs of the messages that no model gets from now on.
     refused: Vec<i64>,
+    /// The epoch holds nothing that was forgotten until then.
+    cleaned_at: Option<DateTime<Utc>>,
 }
 
 pub fn has_idled(bot: &Bot, session: &Session) -> bool {
@@ -83,11 +85,17 @@ impl Compaction {
         let Conversation { bot, session } = conversation;
         let context = self.contexts.get(session).await?;
         let (transcript, window) = (context.transcript(), self.models.window(bot));
+        let cleaned_at = match reason {
+            Reason::Requested { summary: Some(_) } => None,
+            _ => hidden::lingering(&self.db, session.id).await?,
+        };
         let mut resumption = None;
         let cut = match reason {
+            Reason::Requested { .. } if cleaned_at.is_some() => transcript.len(),
             Reason::Requested { .. } => boundary(transcript, tail_budget(window)),
             Reason::Full => match cut_when_full(bot, session, &context, window) {
                 0 => return Ok(None),
+                _ if cleaned_at.is_some() => transcript.len(),
                 cut => cut,
             },
             // Mid-round, a provider refuses tool calls without their reasoning, so none are kept.
@@ -98,7 +106,7 @@ impl Compaction {
             Reason::Overflow { again, .. } => {
                 let question = transcript.len().saturating_sub(1);
                 let cut = boundary(transcript, tail_budget(window)).min(question);
-                if cut == 0 || again { question } else { cut }
+                if cut == 0 || again || cleaned_at.is_some() { question } else { cut }
             }
         };
         // A group's talk that is not in the transcript is left for Dream to read.
@@ -106,6 +114,12 @@ impl Compaction {
         let seen = seen.min(session.said);
         let (summary, covered) = match reason {
             Reason::Requested { summary: Some(given) } => (Some(given.to_owned()), Some(seen)),
+            // Dream reads these messages for itself.
+            _ if cleaned_at.is_some() => {
+                let is_turns = matches!(reason, Reason::Overflow { .. });
+                let purpose = if is_turns { Purpose::Turn } else { Purpose::Compaction };
+                (self.summarise_anew(conversation, purpose).await?, None)
+            }
             _ if cut == 0 => (context.epoch.summary.clone(), None),
             Reason::Overflow { .. } => {
                 let model = &self.gateway.choose(bot, Purpose::Turn)?;
@@ -123,13 +137,17 @@ impl Compaction {
         let is_mixed = Rights::new(session.setup.audience(), Activity::Dream, &bot.settings)
             .shares_unasked()
             && bots::memory_scope_history(&self.db, bot.id).await?.was_personal(session.id.uuid());
+        // Something may have been forgotten while the summary was written.
+        let is_tainted =
+            covered.is_some() && hidden::lingering(&self.db, session.id).await?.is_some();
         Ok(Some(Plan {
             snapshot: self.snapshots.for_session(&bot, &session.setup, Some(session.id)).await?,
             summary,
-            covered: covered.map(|said| if is_mixed { 0 } else { said }),
+            covered: covered.filter(|_| !is_tainted).map(|said| if is_mixed { 0 } else { said }),
             first_seq: context.epoch.first_seq + cut as i64,
             resumption,
             refused: Vec::new(),
+            cleaned_at,
         }))
     }
 
@@ -154,6 +172,20 @@ impl Compaction {
         if refused_parts.snapshot && !prober.clean_snapshot(&mut snapshot).await? {
             return Ok(None);
         }
+        Ok(Some(Plan {
+            summary: refused_parts.summary.or_else(|| context.epoch.summary.clone()),
+            refused: refused_parts.messages,
+            ..self.plan_with(snapshot, context, resumed).await?
+        }))
+    }
+
+    /// An epoch with `snapshot` and all of `context` but its reasoning, in which `resumed` goes on.
+    pub(crate) async fn plan_with(
+        &self,
+        snapshot: Snapshot,
+        context: &Context,
+        resumed: Option<&Turn>,
+    ) -> Result<Plan> {
         let mut resumption = None;
         if let Some(turn) = resumed.filter(|_| is_mid_round(context)) {
             // It ends the round, whose calls have lost their reasoning.
@@ -161,14 +193,15 @@ impl Compaction {
             let pause = NewMessage { text: String::new(), ..pause };
             resumption = Some((turn.id, vec![pause, self.resumption(turn).await?]));
         }
-        Ok(Some(Plan {
+        Ok(Plan {
             snapshot,
-            summary: refused_parts.summary.or_else(|| context.epoch.summary.clone()),
+            summary: context.epoch.summary.clone(),
             covered: None,
             first_seq: context.epoch.first_seq,
             resumption,
-            refused: refused_parts.messages,
-        }))
+            refused: Vec::new(),
+            cleaned_at: None,
+        })
     }
 
     async fn resumption(&self, turn: &Turn) -> Result<NewMessage> {
@@ -185,16 +218,19 @@ impl Plan {
     /// `session` is locked by `tx`.
     pub(crate) async fn apply(self, tx: &mut Tx, session: &Session) -> Result<()> {
         if let (Some(summary), Some(said)) = (&self.summary, self.covered) {
+            let follows = summaries::cover(tx, session.id, said).await?;
             summaries::append(
                 tx,
                 session.bot_id,
                 &session.scope,
-                Some(Source { session: session.id, since: session.id.uuid() }),
+                Some(Source { session: session.id, since: session.id.uuid(), follows }),
                 session.active_at,
                 summary,
             )
             .await?;
-            summaries::cover(tx, session.id, said).await?;
+        }
+        if let Some(time) = self.cleaned_at {
+            hidden::note_cleaned(tx, session.id, time).await?;
         }
         let epoch = Epoch {
             number: session.epoch + 1,

@@ -57,7 +57,7 @@ impl Compaction {
             rounds: 0,
             summary: String::new(),
         };
-        branch.context.extend([compaction::request()]);
+        branch.context.extend([compaction::request(model.takes_tools())]);
         match agent::run(&mut branch, model).await {
             Ok(last) if last.completion.reply.calls.is_empty() && !branch.summary.is_empty() => {
                 Ok((branch.summary, true))
@@ -141,6 +141,7 @@ impl Branch<'_> {
             conversation,
             activity: Activity::Compaction,
             cause: conversation.bot_cause(),
+            speaker: None,
             reads: &self.reads,
         };
         let call = tools::Request::parse(&call.name, &call.arguments);
@@ -159,7 +160,10 @@ impl Summariser<'_> {
     /// Folds the first `cut` messages into the earlier summary, in requests that fit.
     pub(super) async fn in_pieces(self, context: &Context, cut: usize) -> Result<String> {
         let text = compaction::plain_text(&context.transcript()[..cut]);
-        let (mut summary, mut rest) = (context.epoch.summary.clone(), text.as_str());
+        self.fold(context.epoch.summary.clone(), &text).await
+    }
+
+    pub(super) async fn fold(self, mut summary: Option<String>, mut rest: &str) -> Result<String> {
         let most = self.model.window() * 2 / 5;
         let mut budget = most;
         while !rest.is_empty() {

@@ -13,6 +13,9 @@ const LONG_OVERDUE: TimeDelta = TimeDelta::hours(1);
 
 impl Doctor {
     pub(super) async fn examine_dreams(&self, bot: &Bot) -> Result<Vec<Warning>> {
+        if !self.models.dreams_with_tools(bot) {
+            return Ok(Vec::new());
+        }
         let (failing, overdue) = (self.failing_dreams(bot).await?, self.overdue_dreams(bot).await?);
         Ok(failing.into_iter().chain(overdue).collect())
     }

@@ -18,7 +18,7 @@ use soulkeep_core::scan::fingerprint;
 use soulkeep_core::tools::ProjectNeed;
 use soulkeep_core::transcript::{Message, ToolDefinition};
 use soulkeep_core::warning::Warning;
-use soulkeep_models::{Output, Request};
+use soulkeep_models::{ModelError, Output, Request};
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs;
@@ -34,6 +34,7 @@ use crate::memory::Files;
 use crate::memory::Memory;
 use crate::page::{Cursor, Page, Paging};
 use crate::projects::Projects;
+use crate::search::Search;
 use crate::sessions::Snapshots;
 use crate::{Code, Error, Result};
 
@@ -65,6 +66,7 @@ pub struct Doctor {
     pub(crate) models: Arc<Models>,
     pub(crate) gateway: Arc<Gateway>,
     pub(crate) dreams: Arc<Dreams>,
+    pub(crate) search: Arc<Search>,
 }
 
 impl Doctor {
@@ -146,7 +148,20 @@ impl Doctor {
             Ok(_) => {}
             Err(error) => warnings.push(Warning::new("no_model", error.detail)),
         }
+        warnings.extend(self.examine_tools(bot));
+        warnings.extend(self.search.examine_embeddings(bot).await?);
         Ok(warnings)
+    }
+
+    fn examine_tools(&self, bot: &Bot) -> Option<Warning> {
+        let talks = (!self.models.takes_tools(bot)).then_some(
+            "The bot's model takes no tools. The bot remembers through recall and recent history, but cannot save notes, search, read files or skills, forget messages or use MCP servers.",
+        );
+        let dreams = (!self.models.dreams_with_tools(bot)).then_some(
+            "No Dream runs, because its model takes no tools: name one that does in the setting dream_model.",
+        );
+        let detail = Vec::from_iter(talks.into_iter().chain(dreams)).join(" ");
+        (!detail.is_empty()).then(|| Warning::new("model_without_tools", detail))
     }
 
     /// Vouches for a file's present text, for this bot.
@@ -208,6 +223,9 @@ async fn probe(model: &ModelHandle<'_>) -> Result<Option<Warning>> {
         answer => answer?,
     };
     Ok(Some(match answer {
+        Ok(_) | Err(ModelError::NoTools(_)) if !model.takes_tools() => {
+            Warning::new("model_ok", format!("The model {name} answers, without tools."))
+        }
         Err(error) => Warning::new(
             "model_failed",
             format!(

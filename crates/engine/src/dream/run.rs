@@ -119,9 +119,20 @@ impl Run<'_> {
             if audience == Audience::Group { SessionKind::Group } else { SessionKind::Direct };
         let setup = Setup { kind, person: rights.person().cloned(), ..Setup::default() };
         let outside_tools = dreams.mcp_servers.tools(bot).await?;
+        if !model.takes_tools() {
+            let detail = "a Dream needs a model that takes tools; name one in the setting dream_model. The history is kept for it";
+            return Err(Error::new(Code::NoModel, detail));
+        }
         let mut view = dreams.memory.read(bot, rights.selection(), Look::Selected).await?;
-        let snapshot =
-            dreams.snapshots.assemble(&mut view, bot, &setup, Vec::new(), outside_tools).await?;
+        // The bot's own model may take no tools, and then has other guidance.
+        let mut dreamer = bot.clone();
+        if !dreams.models.takes_tools(bot) {
+            dreamer.model.clone_from(&bot.settings.dream_model);
+        }
+        let snapshot = dreams
+            .snapshots
+            .assemble(&mut view, &dreamer, &setup, Vec::new(), outside_tools)
+            .await?;
         let (base_seq, tree) = (view.resolve(&Revision::HEAD).await?.seq, view.tree);
         let mut tool_context =
             dreams.tools.context(bot, rights.clone(), snapshot.shown.clone(), view.screening, None);

@@ -108,7 +108,13 @@ impl Dreams {
         }
         for cursor in cursors {
             let due = when(cursor.bot_id, &|bot| {
-                dream::run_due(&bot.settings, &cursor.scope.audience(), cursor.waiting_since)
+                let due =
+                    dream::run_due(&bot.settings, &cursor.scope.audience(), cursor.waiting_since)?;
+                Some(if self.models.dreams_with_tools(bot) {
+                    due
+                } else {
+                    due.max(now + TimeDelta::days(1))
+                })
             });
             match due {
                 Some(due) if due <= now => ripe.push(cursor),

@@ -6,14 +6,15 @@ use soulkeep_core::text::estimate_tokens;
 use soulkeep_core::{dream, refusal};
 use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::dreams::{self, Dream, DreamStatus};
+use soulkeep_store::hidden;
 use soulkeep_store::jobs::Job;
-use soulkeep_store::messages::{self, Role, Said};
+use soulkeep_store::messages::{self, Said};
 use soulkeep_store::summaries::{self, Source, Uncovered};
 
 use super::Dreams;
 use super::run::{new_run, purpose};
 use crate::compaction::{Declined, NoSummary, Summariser};
-
+use crate::conversation::transcript_line;
 use crate::{Code, Error, Kind, Result};
 
 /// The rest of a longer backlog waits for the next job.
@@ -70,17 +71,7 @@ impl Dreams {
         let alike =
             said.chunk_by(|a, b| is_private(a) == is_private(b)).next().map_or(0, <[_]>::len);
         said.truncate(alike);
-        let mut text: String = said
-            .iter()
-            .map(|said| {
-                dream::transcript_line(
-                    said.name.as_deref(),
-                    said.role == Role::Assistant,
-                    &said.text,
-                    tokens,
-                )
-            })
-            .collect();
+        let mut text: String = said.iter().map(|said| transcript_line(bot, said, tokens)).collect();
         if estimate_tokens(&text) > dream::SHORT_TOKENS {
             let summariser = Summariser { db: &self.db, model, session: session.id };
             text = match summariser.piece(None, &text).await {
@@ -95,13 +86,18 @@ impl Dreams {
         }
         let covered = said.last().map_or(session.said, |last| last.ordinal + 1);
         let mut tx = self.queue.hold_alone(job).await?;
-        summaries::cover(&mut tx, session.id, covered).await?;
+        let follows = summaries::cover(&mut tx, session.id, covered).await?;
+        let ids = Vec::from_iter(said.iter().map(|said| said.id));
+        if follows != session.summarised || hidden::is_any(&mut *tx, &ids).await? {
+            // Something was forgotten meanwhile, so it is read again.
+            return Ok(follows);
+        }
         if let (Some(last), Some(since)) = (said.last(), said.iter().map(spoken).min()) {
             summaries::append(
                 &mut tx,
                 bot.id,
                 &session.scope,
-                Some(Source { session: session.id, since }),
+                Some(Source { session: session.id, since, follows }),
                 last.time,
                 text.trim(),
             )

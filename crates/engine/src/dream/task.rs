@@ -47,13 +47,13 @@ impl<'a, 'c> DreamTask<'a, 'c> {
     ) -> Self {
         Self {
             model,
+            tools: tools::definitions(&copy.rights),
             copy,
             cache_key: record.id.to_string(),
             record,
             failures: cursor.failures,
             system: snapshot.system,
             stable_bytes: snapshot.stable_bytes,
-            tools: tools::definitions(),
             messages: vec![Arc::new(first)],
             cleanings: 0,
             is_last_round: false,

@@ -6,7 +6,7 @@ use soulkeep_core::access::{Rights, Scope};
 use soulkeep_core::capacity::{Full, Holder};
 use soulkeep_core::history::{Cause, Change, FileEntry};
 use soulkeep_core::path::MemoryPath;
-use soulkeep_core::tools::{Call, Edit, Outcome, Request};
+use soulkeep_core::tools::{Call, Edit, Outcome, Request, forget};
 use soulkeep_core::tree::Tree;
 use soulkeep_memory::blob_id;
 use soulkeep_store::bots::Bot;
@@ -67,9 +67,11 @@ impl WorkingCopy<'_> {
         match Request::parse(name, arguments) {
             Ok(Request::Files(call)) => self.work_on_files(call).await,
             Ok(Request::Search(arguments)) => {
-                let searcher = Searcher { rights: &self.rights, scope: self.scope, turn: None };
+                let searcher =
+                    Searcher { rights: &self.rights, scope: self.scope, turn: None, project: None };
                 self.dreams.search.run_tool(self.bot, &searcher, &arguments).await
             }
+            Ok(Request::Forget(_)) => Ok(Outcome::refusal(forget::ONLY_WHEN_ASKED)),
             Err(bad) => Ok(Outcome::refusal(bad)),
         }
     }

@@ -9,7 +9,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use models::{Models, NO_MODEL_HELP};
 pub(crate) use permits::Permits;
-use soulkeep_models::{Completion, Model, ModelError, Output, Progress, Request};
+use soulkeep_core::search::meaning::Vector;
+use soulkeep_core::transcript::Usage;
+use soulkeep_models::{
+    Completion, Embedded, Embedder, Model, ModelError, Output, Progress, Request, TextKind,
+};
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use tokio::sync::SemaphorePermit;
@@ -70,6 +74,30 @@ impl Gateway {
         Ok(ModelHandle { gateway: self, model, purpose, budget, has_begun, may_use_spare: false })
     }
 
+    /// Counts towards the usage and the budget of `bot`, if the texts are a bot's.
+    pub(crate) async fn embed(
+        &self,
+        embedder: &Embedder,
+        bot: Option<&Bot>,
+        kind: TextKind,
+        texts: &[&str],
+    ) -> Called<Vec<Vector>> {
+        let budget = bot.map(Budget::of);
+        if let Some(budget) = budget {
+            budget.check(&self.db).await?;
+        }
+        let Embedded { vectors, tokens } = match embedder.embed(kind, texts).await {
+            Ok(embedded) => embedded,
+            Err(error) => return Ok(Err(error)),
+        };
+        let usage = Usage { input_tokens: tokens, ..Usage::default() };
+        self.metrics.spent(usage);
+        if let Some(budget) = budget {
+            budget.bill(&self.db, usage).pay().await?;
+        }
+        Ok(Ok(vectors))
+    }
+
     /// Held for the whole of a job that nobody waits for, and so also bounds the memory of those.
     pub(crate) async fn background_share(&self) -> Result<SemaphorePermit<'_>> {
         self.permits.for_background_job().await
@@ -83,6 +111,10 @@ impl ModelHandle<'_> {
 
     pub fn window(&self) -> usize {
         self.model.window()
+    }
+
+    pub fn takes_tools(&self) -> bool {
+        self.model.takes_tools()
     }
 
     /// Makes the next call count as a first one, in work that has no bound of its own.

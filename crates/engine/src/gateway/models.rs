@@ -48,6 +48,16 @@ impl Models {
         self.for_dreams(bot).map(drop)
     }
 
+    /// True without a model too, for clients that bring their own.
+    pub(crate) fn takes_tools(&self, bot: &Bot) -> bool {
+        self.of(bot).ok().is_none_or(Model::takes_tools)
+    }
+
+    /// Without tools a Dream could file nothing, so history waits and is shown as recent.
+    pub(crate) fn dreams_with_tools(&self, bot: &Bot) -> bool {
+        self.for_dreams(bot).ok().is_none_or(Model::takes_tools)
+    }
+
     pub(super) fn of(&self, bot: &Bot) -> Result<&Model> {
         self.pick(bot.model.as_deref())
     }

@@ -90,7 +90,7 @@ impl Memory {
     }
 
     /// The content of a blob or a commit.
-    pub(super) async fn object(&self, bot: BotId, id: ObjectId) -> Result<Arc<[u8]>> {
+    pub(crate) async fn object(&self, bot: BotId, id: ObjectId) -> Result<Arc<[u8]>> {
         if let Some(content) = self.blob_cache.get(&(bot, id)) {
             return Ok(content);
         }

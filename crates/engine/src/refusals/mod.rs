@@ -164,7 +164,9 @@ impl<'a> Prober<'a> {
     ) -> Result<bool> {
         self.was_filtered = match self.send(system, tools, text, Output::BriefProbe).await? {
             Ok(()) => return Ok(false),
-            Err(error @ ModelError::Failed(_)) => return Err(error.into()),
+            Err(error @ (ModelError::Failed(_) | ModelError::NoTools(_))) => {
+                return Err(error.into());
+            }
             Err(error) => matches!(error, ModelError::Filtered(_)),
         };
         if !self.was_filtered && !self.takes_greetings {

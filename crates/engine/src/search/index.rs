@@ -1,5 +1,4 @@
-//! Keeping the index current. A write only counts its messages; they are indexed in batches, and
-//! a search first indexes whatever is left.
+//! Keeping the index current. A write only counts its messages; they are indexed in batches.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,12 +6,12 @@ use std::time::Duration;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::search::postings::Batch;
-use soulkeep_core::search::{Corpus, Place};
+use soulkeep_core::search::{Corpus, Place, part_of};
 use soulkeep_core::selection::Selection;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::search::{Index, files, messages};
 use soulkeep_store::sessions::Session;
-use soulkeep_store::{self as store, Tx, origin};
+use soulkeep_store::{Tx, origin};
 
 use super::Search;
 use crate::Result;
@@ -43,7 +42,8 @@ impl Search {
             let (documents, full) = messages::unindexed(&mut tx, bot).await?;
             let places: Vec<Place> = documents.iter().map(|(place, _)| *place).collect();
             index.add(&mut tx, &with(Batch::default(), documents).await?).await?;
-            messages::mark_indexed(&mut tx, &places, index.block).await?;
+            let scopes = messages::mark_indexed(&mut tx, &places, index.block).await?;
+            index.refresh(&mut tx, &scopes).await?;
             tx.commit().await?;
             more = full;
         }
@@ -79,6 +79,9 @@ impl Search {
             index.remove(&mut tx, &old, &sources, &blocks).await?;
             index.add(&mut tx, &new).await?;
             files::mark_indexed(&mut tx, bot.id, &changed, &passages, index.block).await?;
+            index
+                .refresh(&mut tx, &Vec::from_iter(changed.iter().map(|it| part_of(&it.path))))
+                .await?;
             tx.commit().await?;
         }
         Ok(())
@@ -93,15 +96,16 @@ impl Search {
         };
         let (mut batch, mut next) = (Batch::default(), 0);
         loop {
-            let said =
-                store::messages::said(&mut *tx, session.id, next..indexed, BATCH_BYTES).await?;
-            let Some(last) = said.last() else { break };
-            next = last.ordinal + 1;
+            let said = messages::documents(&mut tx, session.id, next..indexed, BATCH_BYTES).await?;
+            let Some((last, _)) = said.last() else { break };
+            next = last + 1;
             let documents =
-                said.into_iter().map(|said| (Place { source, position: said.ordinal }, said.text));
+                said.into_iter().map(|(position, text)| (Place { source, position }, text));
             batch = with(batch, documents.collect()).await?;
         }
         index.remove(&mut tx, &batch, &[source], &blocks).await?;
+        messages::mark_unindexed(&mut tx, session.id).await?;
+        index.refresh(&mut tx, &[session.scope.to_string()]).await?;
         Ok(tx)
     }
 }

@@ -9,12 +9,13 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::messages::{self, Role, Said};
 use soulkeep_store::search;
 
-use super::{Hit, HitPlace, Search, Searcher};
+use super::{Hit, HitPlace, Results, Search, Searcher};
 use crate::Result;
 use crate::page::Paging;
 
 const HITS: u32 = 10;
 const MESSAGES_EACH_WAY: i32 = 4;
+const PROJECT_CUT: &str = "\n[The project is large, and its deepest folders were not searched.]";
 
 impl Search {
     pub(crate) async fn run_tool(
@@ -29,9 +30,11 @@ impl Search {
             (None, _) => return Ok(Outcome::refusal("give query, or around with a message's id.")),
         };
         let paging = Paging { limit: Some(HITS), cursor: None };
-        let hits = self.find(bot, Some(searcher), query, arguments.corpus, &paging).await?.items;
+        let Results { page, is_project_cut } =
+            self.find(bot, Some(searcher), query, arguments.corpus, &paging).await?;
+        let (hits, cut) = (page.items, if is_project_cut { PROJECT_CUT } else { "" });
         if hits.is_empty() {
-            return Ok(Outcome::answer("[Nothing found. Try other words.]"));
+            return Ok(Outcome::answer(format!("[Nothing found. Try other words.]{cut}")));
         }
         let line = |Hit { snippet, time, place }: Hit| match place {
             HitPlace::File { path, line } => {
@@ -47,7 +50,7 @@ impl Search {
             room = room.saturating_sub(line.chars().count());
             fits
         });
-        Ok(Outcome::answer(disarm(&lines.collect::<Vec<_>>().join("\n"))))
+        Ok(Outcome::answer(disarm(&lines.collect::<Vec<_>>().join("\n")) + cut))
     }
 
     async fn read_around(
@@ -88,9 +91,12 @@ fn heading(
     role: Role,
     name: Option<String>,
 ) -> String {
+    format!("message {id}, {}, {}", date(bot, time), speaker(role, name.as_deref()))
+}
+
+pub fn speaker(role: Role, name: Option<&str>) -> String {
     let unnamed = || if role == Role::Assistant { "you" } else { "the user" }.to_owned();
-    let speaker = name.map_or_else(unnamed, |name| serde_json::Value::from(name).to_string());
-    format!("message {id}, {}, {speaker}", date(bot, time))
+    name.map_or_else(unnamed, |name| serde_json::Value::from(name).to_string())
 }
 
 fn date(bot: &Bot, time: DateTime<Utc>) -> String {

@@ -11,6 +11,8 @@ use soulkeep_store::messages;
 use soulkeep_store::sessions::Session;
 
 use crate::cache::Cache;
+use crate::conversation::Conversation;
+use crate::search::{Asking, Own};
 use crate::{Result, lookup};
 
 const CACHE_BYTES: usize = 24 << 20;
@@ -109,6 +111,22 @@ impl Context {
             messages: &self.messages,
             cache_key: &self.cache_key,
         }
+    }
+
+    /// What recall needs to know of a message that is to follow.
+    pub(crate) fn asking<'a>(
+        &self,
+        Conversation { bot, session }: &'a Conversation,
+        text: &'a str,
+    ) -> Asking<'a> {
+        let own = Own {
+            session: Some(session.id),
+            epoch: Arc::clone(&self.epoch),
+            prompt_tokens: self.prompt_tokens,
+            messages: self.messages.clone(),
+        };
+        let Session { setup, scope, person_name, .. } = session;
+        Asking { bot, setup, scope, speaker_name: person_name.as_deref(), own, text }
     }
 
     /// The messages from the epoch's `first_seq` on.

@@ -100,6 +100,7 @@ impl Transcripts {
             turn_id: None,
             in_context: true,
             refused: false,
+            hidden: None,
             tool_use: ToolUse::default(),
         };
         Ok(new.into_iter().map(stored).collect())

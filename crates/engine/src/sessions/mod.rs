@@ -18,6 +18,7 @@ use soulkeep_core::names::{PersonId, Slug};
 use soulkeep_core::text::digest;
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
+pub use soulkeep_store::hidden::Hidden;
 pub use soulkeep_store::messages::Role;
 use soulkeep_store::sessions::{self, FoundSession, SessionLookup};
 pub use soulkeep_store::sessions::{Session, SessionKind};
@@ -30,7 +31,7 @@ use crate::batch::Batches;
 pub use crate::conversation::Conversation;
 use crate::error::despite_deadlocks;
 use crate::page::{Page, Paging};
-use crate::search::Search;
+use crate::search::{Recalled, Search};
 use crate::{Code, Error, Result};
 
 #[derive(Debug, Default, Deserialize, ToSchema, IntoParams)]
@@ -134,6 +135,12 @@ impl Sessions {
             None => sessions::list(&self.db, bot.id, key, before, rows).await?,
         };
         paging.page(self.snapshots.with_staleness(bot, sessions).await?, |view| view.session.id)
+    }
+
+    /// What a turn with this `text` would get, for a client that calls its own model.
+    pub async fn recall(&self, conversation: &Conversation, text: &str) -> Result<Recalled> {
+        let context = self.contexts.get(&conversation.session).await?;
+        self.search.try_recall(context.asking(conversation, text)).await
     }
 
     /// Erases the session with its messages and summaries, and stops its work. Its commits stay.

@@ -3,6 +3,7 @@
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use soulkeep_core::access::{Activity, Rights};
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::SessionId;
@@ -134,7 +135,7 @@ impl Snapshots {
             let scopes = bots::memory_scope_history(&self.db, bot.id).await?;
             recent.retain(|summary| !scopes.was_personal(summary.since));
         }
-        let recent = recent.into_iter().map(|summary| summary.text).collect();
+        let recent = recent.into_iter().map(|summary| (summary.time, summary.text)).collect();
         let outside_tools = self.mcp_servers.tools(bot).await?;
         let selection = Selection::of_people(&setup.person);
         let mut view = self.memory.read(bot, selection, Look::Selected).await?;
@@ -184,7 +185,7 @@ impl Snapshots {
         view: &mut MemoryView,
         bot: &Bot,
         setup: &Setup,
-        recent_history: Vec<String>,
+        recent_history: Vec<(DateTime<Utc>, String)>,
         outside_tools: Vec<ToolDefinition>,
     ) -> Result<Snapshot> {
         let rights = Rights::new(setup.audience(), Activity::Conversation, &bot.settings);
@@ -206,7 +207,7 @@ impl Snapshots {
             .and_then(|name| self.personalities(bot).text(name))
             .map(str::to_owned);
         let (commit, instruction_cap) = (view.head(), self.models.instruction_cap(bot));
-        let window = self.models.window(bot);
+        let (window, has_tools) = (self.models.window(bot), self.models.takes_tools(bot));
         let (bot, setup) = (bot.clone(), setup.clone());
         view.run_blocking(move |tree| {
             prompt::assemble(&PromptInput {
@@ -220,6 +221,7 @@ impl Snapshots {
                 screening: &screening,
                 instruction_cap,
                 window,
+                has_tools,
                 recent_history: &recent_history,
                 platform_hint: setup.platform_hint.as_deref(),
                 outside_tools: &outside_tools,

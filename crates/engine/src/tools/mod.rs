@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 pub(crate) use context::ToolContext;
 pub use mcp_clients::PinnedFile;
-use soulkeep_core::access::Activity;
+use soulkeep_core::access::{Activity, Scope};
 use soulkeep_core::history::{Cause, ObjectId};
-use soulkeep_core::tools::{BadCall, Outcome, Reads, Request};
+use soulkeep_core::ids::{BotId, MessageId, TurnId};
+use soulkeep_core::names::PersonId;
+use soulkeep_core::tools::{BadCall, ForgetArguments, Outcome, Reads, Request, forget};
 use soulkeep_store::Db;
 
 use soulkeep_store::proposals::{self, NewProposal};
-use soulkeep_store::{Tx, messages, screening, sessions};
+use soulkeep_store::{Tx, hidden, messages, screening, sessions};
 use uuid::Uuid;
 
 use crate::access::Caller;
@@ -48,6 +50,8 @@ pub(crate) struct ToolUser<'a> {
     pub conversation: &'a Conversation,
     pub activity: Activity,
     pub cause: Cause,
+    /// Whose message the turn answers.
+    pub speaker: Option<&'a PersonId>,
     /// What it has seen beyond what the session has.
     pub reads: &'a Reads,
 }
@@ -64,6 +68,7 @@ enum Effect {
     Commit(Box<(LockedMemory, Staged)>),
     Propose(Box<NewProposal>),
     AlreadyProposed(Uuid),
+    Forget { bot: BotId, scope: Scope, messages: Vec<MessageId>, asking: Option<TurnId> },
 }
 
 pub struct Tools {
@@ -111,6 +116,7 @@ impl Tools {
             conversation,
             activity: Activity::Conversation,
             cause,
+            speaker: None,
             reads: &Reads::default(),
         };
         retrying(|| async {
@@ -136,10 +142,11 @@ impl Tools {
         let call = match call {
             Ok(Request::Files(call)) => call,
             Ok(Request::Search(arguments)) => {
-                let searcher =
-                    Searcher { rights: &rights, scope: &session.scope, turn: user.cause.turn_id };
+                let (turn, project) = (user.cause.turn_id, session.setup.project.as_deref());
+                let searcher = Searcher { rights: &rights, scope: &session.scope, turn, project };
                 return self.search.run_tool(bot, &searcher, arguments).await.map(Decided::from);
             }
+            Ok(Request::Forget(arguments)) => return self.forget(user, arguments).await,
             Err(bad) => return Ok(Outcome::refusal(bad).into()),
         };
         let (needs, project) = (call.needs(&rights), &session.setup.project);
@@ -195,6 +202,21 @@ impl Tools {
         };
         Ok(Decided { outcome, effect })
     }
+
+    async fn forget(&self, user: &ToolUser<'_>, arguments: &ForgetArguments) -> Result<Decided> {
+        if user.activity != Activity::Conversation {
+            return Ok(Outcome::refusal(forget::ONLY_WHEN_ASKED).into());
+        }
+        let (session, messages) = (&user.conversation.session, arguments.message_ids.clone());
+        let (bot, scope) = (session.bot_id, session.scope.clone());
+        let found = hidden::said_in(&self.db, bot, &scope, &messages).await?;
+        let outcome = forget::decide(arguments, &found, &session.setup.audience(), user.speaker);
+        let effect = match outcome.ok {
+            true => Effect::Forget { bot, scope, messages, asking: user.cause.turn_id },
+            false => Effect::None,
+        };
+        Ok(Decided { outcome, effect })
+    }
 }
 
 impl From<Outcome> for Decided {
@@ -211,6 +233,9 @@ impl Decided {
             Effect::Propose(proposal) => {
                 Ok(proposals::insert(tx, proposal).await.map(|()| None)?)
             }
+            Effect::Forget { bot, scope, messages, asking } => {
+                Ok(hidden::forget(tx, *bot, scope, messages, *asking).await.map(|()| None)?)
+            }
             Effect::None | Effect::AlreadyProposed(_) => Ok(None),
         }
     }
@@ -226,7 +251,7 @@ impl Decided {
         match &self.effect {
             Effect::Propose(proposal) => Some(proposal.id),
             Effect::AlreadyProposed(id) => Some(*id),
-            Effect::None | Effect::Commit(_) => None,
+            Effect::None | Effect::Commit(_) | Effect::Forget { .. } => None,
         }
     }
 

@@ -58,8 +58,7 @@ impl Turns {
             return Ok(self.follow(watch, first));
         }
         // Only now: a repeat gets its first result even if the model has changed since.
-        let turn = checked?.turn;
-        let turn = self.enqueue(tx, Conversation { session, ..conversation }, turn).await?;
+        let turn = self.enqueue(tx, Conversation { session, ..conversation }, checked?).await?;
         Ok(self.follow(watch, turn))
     }
 

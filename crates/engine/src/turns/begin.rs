@@ -17,6 +17,7 @@ use super::{CheckedTurn, Turns};
 use crate::Result;
 use crate::compaction::has_idled;
 use crate::conversation::Conversation;
+use crate::search::Recalled;
 use crate::sessions::Context;
 
 /// Not yet claimed.
@@ -30,23 +31,21 @@ impl Turns {
     pub(crate) async fn begin(
         self: &Arc<Self>,
         conversation: &Conversation,
-        CheckedTurn { turn, context }: &mut CheckedTurn,
+        CheckedTurn { turn, context, recalled }: &mut CheckedTurn,
         message: Option<&Job>,
     ) -> Result<bool> {
         let Conversation { bot, session } = conversation;
         let job = Job { fence: 1, ..turn_job(bot.id, turn) };
         let slot = self.queue.slot_for(&job);
         // One that has idled may be compacted first, which is work for a job.
-        if context.is_none()
-            || has_idled(bot, session)
-            || slot.is_none()
-            || self.queue.holder().is_none()
-        {
-            return Ok(false);
-        }
-        let prepared = self.prepare(&self.db, conversation, turn).await?;
+        let may_begin = !has_idled(bot, session) && slot.is_some() && self.queue.holder().is_some();
+        let Some(before) = context.as_ref().filter(|_| may_begin) else { return Ok(false) };
+        let recalled =
+            recalled.insert(self.search.recall(before.asking(conversation, &turn.text)).await);
+        let prepared = self.prepare(&self.db, conversation, turn, recalled).await?;
         message.into_iter().for_each(|message| self.queue.let_finish(message));
         let Some(begun) = self.persist.begin(session, turn, &prepared, message).await? else {
+            turn.recalled.clear();
             return Ok(false);
         };
         let running = running(conversation.clone(), turn, context.take(), prepared, begun);
@@ -55,13 +54,13 @@ impl Turns {
         Ok(true)
     }
 
-    /// Stores the turn and commits. It begins at once if nothing is ahead of it. `conversation` is
-    /// as `tx` locked it.
+    /// Stores the turn and commits. It begins at once if nothing is ahead of it, and recall is at
+    /// hand. `conversation` is as `tx` locked it.
     pub(crate) async fn enqueue(
         self: &Arc<Self>,
         mut tx: Tx,
         conversation: Conversation,
-        mut turn: Turn,
+        CheckedTurn { mut turn, recalled, .. }: CheckedTurn,
     ) -> Result<Turn> {
         let Conversation { bot, session } = &conversation;
         let command = Command::parse(&turn.text);
@@ -80,8 +79,10 @@ impl Turns {
         let mut job = turn_job(bot.id, &turn);
         self.queue.enqueue(&mut tx, &mut job).await?;
         self.memory.touch(bot);
-        let running = if job.is_claimed() && command.is_none() && !has_idled(bot, session) {
-            Some(Box::new(self.begin_locked(tx, &job, conversation, &mut turn).await?))
+        let recalled = recalled.or_else(|| (!bot.settings.recall).then(Recalled::default));
+        let may_begin = job.is_claimed() && command.is_none() && !has_idled(bot, session);
+        let running = if let Some(recalled) = recalled.filter(|_| may_begin) {
+            Some(Box::new(self.begin_locked(tx, &job, conversation, &mut turn, &recalled).await?))
         } else {
             turns::insert(&mut tx, &turn).await?;
             tx.commit().await?;
@@ -96,19 +97,23 @@ impl Turns {
     pub(super) async fn begin_queued(
         &self,
         job: &Job,
-        conversation: Conversation,
+        mut conversation: Conversation,
         mut turn: Turn,
     ) -> Result<RunningTurn> {
         // The turns ahead of it may have spent what was left when it was accepted.
         self.gateway.check_budget(&conversation.bot).await?;
-        self.compaction.compact_if_idle_and_stale(job, &conversation).await?;
-        let prepared = self.prepare(&self.db, &conversation, &turn).await?;
+        if self.compaction.compact_if_idle_and_stale(job, &conversation).await? {
+            conversation = self.sessions.by_id(job.session()).await?;
+        }
+        let context = self.contexts.get(&conversation.session).await?;
+        let recalled = self.search.recall(context.asking(&conversation, &turn.text)).await;
+        let prepared = self.prepare(&self.db, &conversation, &mut turn, &recalled).await?;
         match self.persist.begin(&conversation.session, &turn, &prepared, Some(job)).await? {
-            Some(begun) => Ok(running(conversation, &mut turn, None, prepared, begun)),
+            Some(begun) => Ok(running(conversation, &mut turn, Some(context), prepared, begun)),
             None => {
                 let (tx, session) = self.queue.hold(job).await?;
                 let conversation = Conversation { session, ..conversation };
-                self.begin_locked(tx, job, conversation, &mut turn).await
+                self.begin_locked(tx, job, conversation, &mut turn, &recalled).await
             }
         }
     }
@@ -120,8 +125,9 @@ impl Turns {
         job: &Job,
         conversation: Conversation,
         turn: &mut Turn,
+        recalled: &Recalled,
     ) -> Result<RunningTurn> {
-        let prepared = self.prepare(&mut *tx, &conversation, turn).await?;
+        let prepared = self.prepare(&mut *tx, &conversation, turn, recalled).await?;
         let session = &conversation.session;
         let begun = self.persist.begin_locked(&mut tx, session, turn, &prepared, job).await?;
         tx.commit().await?;

@@ -13,6 +13,7 @@ use soulkeep_store::turns::{ReplyTo, Turn, TurnStatus};
 
 use super::Turns;
 use crate::conversation::{Conversation, check_size};
+use crate::search::Recalled;
 use crate::sessions::Context;
 use crate::{Code, Error, Result};
 
@@ -32,6 +33,8 @@ pub struct CheckedTurn {
     pub turn: Turn,
     /// `None` for a command, of which the model hears nothing.
     pub(super) context: Option<Context>,
+    /// Once that has been looked up. It never is while the session is locked.
+    pub(super) recalled: Option<Recalled>,
 }
 
 impl TurnInput {
@@ -56,6 +59,7 @@ impl TurnInput {
             partial_reply: None,
             tool_rounds: 0,
             commits: Vec::new(),
+            recalled: Vec::new(),
             error: None,
             usage: Usage::default(),
             created_at: Utc::now().trunc_subsecs(6),
@@ -82,7 +86,7 @@ impl Turns {
     ) -> Result<CheckedTurn> {
         let turn = input.into_turn(conversation.session.id);
         let context = match Command::parse(&turn.text) {
-            Some(Command::Stop) => return Ok(CheckedTurn { turn, context: None }),
+            Some(Command::Stop) => return Ok(CheckedTurn { turn, context: None, recalled: None }),
             Some(_) => None,
             None => {
                 let context = self.contexts.get(&conversation.session).await?;
@@ -95,7 +99,7 @@ impl Turns {
         if self.memory.pick_up(&conversation.bot, frozen).await? {
             conversation.session.caught_up_to = None;
         }
-        Ok(CheckedTurn { turn, context })
+        Ok(CheckedTurn { turn, context, recalled: None })
     }
 
     pub(super) async fn check_affordable(

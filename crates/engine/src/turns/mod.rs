@@ -6,6 +6,7 @@
 
 mod accept;
 mod begin;
+mod branch;
 mod commands;
 mod end;
 mod input;
@@ -43,6 +44,7 @@ use crate::metrics::Metrics;
 use crate::page::{Page, Paging};
 use crate::platforms::Platforms;
 use crate::queue::Queue;
+use crate::search::Search;
 use crate::sessions::Contexts;
 use crate::sessions::Sessions;
 use crate::sessions::Snapshots;
@@ -63,6 +65,7 @@ pub struct Turns {
     pub(crate) mcp_servers: Arc<McpServers>,
     pub(crate) compaction: Arc<Compaction>,
     pub(crate) platforms: Arc<Platforms>,
+    pub(crate) search: Arc<Search>,
     pub(crate) commands: Commands,
     pub(crate) persist: Persist,
     pub(crate) streams: Streams,

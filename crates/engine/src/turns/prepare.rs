@@ -1,4 +1,5 @@
-//! What the model is told with a turn's message: notices, and the talk since the last turn.
+//! What the model is told with a turn's message: notices, the talk since the last turn, and what
+//! is recalled.
 
 use soulkeep_channels::silence;
 use soulkeep_core::access::Activity;
@@ -15,6 +16,7 @@ use super::Turns;
 use crate::Result;
 use crate::conversation::{Conversation, user_message};
 use crate::platforms::hint;
+use crate::search::Recalled;
 
 /// All that a turn's beginning stores. It holds for as long as the session stays at its revision.
 pub struct PreparedTurn {
@@ -33,15 +35,18 @@ impl Turns {
         &self,
         db: impl Executor<'_>,
         conversation: &Conversation,
-        turn: &Turn,
+        turn: &mut Turn,
+        recalled: &Recalled,
     ) -> Result<PreparedTurn> {
         let Conversation { bot, session } = conversation;
         let backlog = match known_backlog(session) {
             Some(backlog) => backlog,
             None => backlog::read(db, turn, quota::CHATTER_MESSAGES).await?,
         };
-        let mut lines =
-            prompt::notices(&conversation.rights(Activity::Conversation), &backlog.news);
+        // Without tools it could not read what has changed, which recall brings instead.
+        let has_tools = self.models.takes_tools(bot);
+        let news = if has_tools { &backlog.news[..] } else { &[] };
+        let mut lines = prompt::notices(&conversation.rights(Activity::Conversation), news);
         if session.setup.personality != session.told_personality {
             let personalities = self.snapshots.personalities(bot);
             lines.push(personalities.switch_notice(session.setup.personality.as_deref()));
@@ -52,10 +57,13 @@ impl Turns {
         let room = quota::CHATTER_BYTES.min(self.models.window(bot) / 4);
         let carried = fitting(&backlog.chatter_bytes, room);
         if let left_out @ 1.. = backlog.chatter - carried {
+            let cure = if has_tools { " search finds them." } else { "" };
             lines.push(notice(&format!(
-                "{left_out} earlier messages in this chat are left out. search finds them."
+                "{left_out} earlier messages in this chat are left out.{cure}"
             )));
         }
+        lines.extend(Some(recalled.text.clone()).filter(|block| !block.is_empty()));
+        turn.recalled.clone_from(&recalled.items);
         let (name, person) = (backlog.speaker_name.as_deref(), turn.person.as_ref());
         let message = user_message(conversation, &turn.text, turn.created_at, name, person);
         lines.push(message.payload.text().to_owned());

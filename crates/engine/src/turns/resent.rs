@@ -5,16 +5,15 @@ use std::sync::Arc;
 use soulkeep_core::commands::Command;
 use soulkeep_core::ids::{SessionId, TurnId};
 use soulkeep_core::names::{PersonId, Prose};
-use soulkeep_core::text::digest;
+use soulkeep_core::text::{digest, estimate_tokens};
 use soulkeep_store::bots::Bot;
-use soulkeep_store::messages::{self, Placement};
-use soulkeep_store::turns::{self, Standing, Turn};
-use soulkeep_store::{Executor, Tx, sessions};
+use soulkeep_store::turns::{self, Sought, Standing, Turn};
+use soulkeep_store::{Tx, branches, sessions};
 
-use super::{NewTurn, TurnInput, TurnWatch, Turns};
+use super::{CheckedTurn, NewTurn, TurnInput, TurnWatch, Turns};
 use crate::access::{Caller, Need};
 use crate::conversation::Conversation;
-use crate::sessions::{AppendedMessage, AppendedRole, NewSession};
+use crate::sessions::{AppendedRole, NewSession};
 use crate::{Code, Error, Result, lookup};
 
 pub struct Resent {
@@ -28,22 +27,37 @@ pub struct Resent {
 }
 
 /// The end of a history.
-struct Exchange<'a> {
-    /// The digest of all that came before the reply.
-    asked: String,
-    reply: &'a str,
+pub(super) struct Exchange<'a> {
+    /// The digest of all that came before the reply, and the one that earlier releases stored.
+    pub asked: [String; 2],
+    pub reply: &'a str,
 }
 
 impl Resent {
-    fn last_exchange(&self, caller: &Caller, bot: &Bot) -> Option<Exchange<'_>> {
+    pub(super) fn last_exchange(&self, caller: &Caller, bot: &Bot) -> Option<Exchange<'_>> {
         let (AppendedRole::Assistant, reply) = self.history.last()? else { return None };
-        let asked = self.digest(caller, bot, self.history.len() - 1);
-        Some(Exchange { asked, reply: reply.as_str().trim() })
+        let count = self.history.len() - 1;
+        let digest_with = |instructions| self.digest(caller, bot, count, instructions);
+        let now = digest_with(None);
+        let earlier =
+            self.instructions.as_deref().map_or_else(|| now.clone(), |it| digest_with(Some(it)));
+        Some(Exchange { asked: [now, earlier], reply: reply.as_str().trim() })
+    }
+
+    /// The digest that the request's turn stores.
+    pub(super) fn asked(&self, caller: &Caller, bot: &Bot) -> String {
+        self.digest(caller, bot, self.history.len() + 1, None)
     }
 
     /// Equal for two requests only if the same caller had the same first `count` messages.
     /// Stored turns depend on this form.
-    fn digest(&self, caller: &Caller, bot: &Bot, count: usize) -> String {
+    fn digest(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        count: usize,
+        instructions: Option<&str>,
+    ) -> String {
         let history =
             self.history.iter().map(|(role, text)| (matches!(role, AppendedRole::User), text));
         let said: Vec<_> = history
@@ -52,9 +66,19 @@ impl Resent {
             .map(|(by_user, text)| (by_user, text.as_str().trim()))
             .collect();
         digest(
-            serde_json::json!([caller.key().id, bot.id, self.person, self.instructions, said])
+            serde_json::json!([caller.key().id, bot.id, self.person, instructions, said])
                 .to_string(),
         )
+    }
+}
+
+impl Exchange<'_> {
+    /// Where to look, in order. A session that has other `instructions` comes last.
+    fn searches<'a>(&'a self, instructions: Option<&'a str>) -> Vec<Sought<'a>> {
+        let ([now, earlier], said, before) = (&self.asked, self.reply, TurnId::MAX);
+        let same = Sought { history: now, said, instructions: Some(instructions), before };
+        let earlier = (earlier != now).then_some(Sought { history: earlier, ..same });
+        [same].into_iter().chain(earlier).chain([Sought { instructions: None, ..same }]).collect()
     }
 }
 
@@ -77,7 +101,7 @@ impl Turns {
         }
         caller.check_speaker(resent.person.as_ref())?;
         let input = TurnInput {
-            history: Some(resent.digest(caller, bot, resent.history.len() + 1)),
+            history: Some(resent.asked(caller, bot)),
             ..TurnInput::new(operation_id, resent.text.to_string(), resent.person.clone())?
         };
         if let Some(id) = operation_id
@@ -88,28 +112,36 @@ impl Turns {
         let slot = self.slot_for(caller, bot, &input.text)?;
         let watch =
             |session: SessionId| self.queue.watch(input.id.uuid(), session.uuid(), slot.clone());
-        let mut locked = self.session_to_stop(caller, bot, &resent).await?;
-        if let (None, Some(exchange)) = (&locked, resent.last_exchange(caller, bot)) {
-            for standing in self.standing(&self.db, &exchange, None).await? {
-                let mut conversation = self.sessions.by_id(standing.session).await?;
-                let mut checked = self.check(&mut conversation, input.clone()).await?;
-                // Another client with the same history may have taken this session meanwhile.
-                let watch = watch(standing.session);
-                if conversation.session.revision == standing.revision
-                    && self.begin(&conversation, &mut checked, None).await?
-                {
-                    return Ok(self.follow(watch, checked.turn));
+        let mut locked =
+            self.session_to_stop(caller, bot, &resent).await?.map(|(tx, it)| (tx, it, None));
+        let (exchange, instructions) =
+            (resent.last_exchange(caller, bot), resent.instructions.as_deref());
+        for mut sought in exchange.iter().flat_map(|exchange| exchange.searches(instructions)) {
+            while locked.is_none()
+                && let Some(standing) = turns::standing(&self.db, sought, None).await?
+            {
+                if standing.reply.trim() == sought.said {
+                    let mut conversation = self.sessions.by_id(standing.session).await?;
+                    let mut checked = self.check(&mut conversation, input.clone()).await?;
+                    // Another client with the same history may have taken this session meanwhile.
+                    let (watch, session) = (watch(standing.session), &conversation.session);
+                    if session.revision == standing.revision
+                        && session.setup.instructions.as_deref() == instructions
+                        && !standing.is_abandoned
+                        && self.begin(&conversation, &mut checked, None).await?
+                    {
+                        return Ok(self.follow(watch, checked.turn));
+                    }
+                    let taken =
+                        self.take(conversation, &checked, sought, &standing, instructions).await?;
+                    locked = taken.map(|(tx, conversation)| (tx, conversation, checked.recalled));
                 }
-                let (mut tx, session) = lookup::lock_session(&self.db, standing.session).await?;
-                if !self.standing(&mut *tx, &exchange, Some(session.id)).await?.is_empty() {
-                    locked = Some((tx, Conversation { session, ..conversation }));
-                    break;
-                }
+                sought.before = standing.turn;
             }
         }
-        let (mut tx, conversation) = match locked {
+        let (mut tx, conversation, recalled) = match locked {
             Some(locked) => locked,
-            None => self.seeded_session(caller, bot, &resent).await?,
+            None => Box::pin(self.seeded_session(caller, bot, &resent)).await?,
         };
         // Repeats that arrive together each have a session in hand, and only one may keep it.
         if let Some(id) = operation_id
@@ -119,7 +151,8 @@ impl Turns {
             return self.rejoin(first).await;
         }
         let watch = watch(conversation.session.id);
-        let turn = input.into_turn(conversation.session.id);
+        let turn =
+            CheckedTurn { turn: input.into_turn(conversation.session.id), context: None, recalled };
         Ok(self.follow(watch, self.enqueue(tx, conversation, turn).await?))
     }
 
@@ -143,11 +176,11 @@ impl Turns {
             return Ok(None);
         }
         let busy = match (resent.last_exchange(caller, bot), resent.history.len(), &resent.person) {
-            (Some(Exchange { asked, reply }), ..) => {
+            (Some(Exchange { asked: [asked, _], reply }), ..) => {
                 turns::busy_with(&self.db, &asked, Some(reply)).await?
             }
             (None, count @ 1.., _) => {
-                turns::busy_with(&self.db, &resent.digest(caller, bot, count), None).await?
+                turns::busy_with(&self.db, &resent.digest(caller, bot, count, None), None).await?
             }
             (None, 0, Some(person)) => {
                 turns::busy_for(&self.db, bot.id, caller.key().id, person).await?
@@ -159,48 +192,39 @@ impl Turns {
         Ok(Some((tx, Conversation { bot: bot.clone(), session })))
     }
 
-    /// The sessions that stand exactly after `exchange`; with `only`, that one alone.
-    async fn standing(
+    /// Locks the session and gives it the request's `instructions`, if it still stands where it did.
+    async fn take(
         &self,
-        db: impl Executor<'_>,
-        Exchange { asked, reply }: &Exchange<'_>,
-        only: Option<SessionId>,
-    ) -> Result<Vec<Standing>> {
-        let mut found = turns::standing(db, asked, reply, only).await?;
-        found.retain(|standing| standing.reply.trim() == *reply);
-        Ok(found)
-    }
-
-    /// Not yet committed, so a request that gets no turn leaves no session.
-    async fn seeded_session(
-        &self,
-        caller: &Caller,
-        bot: &Bot,
-        resent: &Resent,
-    ) -> Result<(Tx, Conversation)> {
-        let new = NewSession {
-            person: resent.person.clone(),
-            instructions: resent.instructions.clone(),
-            ..NewSession::default()
-        };
-        let setup = self.snapshots.checked_setup(bot, new).await?;
-        let snapshot = self.snapshots.fresh(bot, &setup).await?;
-        if Command::parse(resent.text.as_str()).is_none() {
-            self.check_affordable(bot, snapshot.estimate_tokens(), resent.text.as_str()).await?;
+        Conversation { bot, session }: Conversation,
+        checked: &CheckedTurn,
+        sought: Sought<'_>,
+        standing: &Standing,
+        instructions: Option<&str>,
+    ) -> Result<Option<(Tx, Conversation)>> {
+        let is_reworded = session.setup.instructions.as_deref() != instructions;
+        if is_reworded {
+            let new = NewSession {
+                instructions: instructions.map(str::to_owned),
+                ..NewSession::default()
+            };
+            self.snapshots.checked_setup(&bot, new).await?;
+            let [old, new] = [session.setup.instructions.as_deref(), instructions]
+                .map(|it| estimate_tokens(it.unwrap_or_default()));
+            if let Some(prompt) = checked.prompt_tokens() {
+                self.check_room(&bot, prompt.saturating_sub(old) + new, &checked.turn.text)?;
+            }
         }
-        let mut tx = self.db.begin().await?;
-        let session =
-            sessions::open(&mut *tx, bot.id, Some(caller.key().id), &setup, &snapshot).await?;
-        let conversation = Conversation { bot: bot.clone(), session };
-        let seed = |(role, text): &(AppendedRole, Prose)| {
-            AppendedMessage { role: *role, text: text.clone(), name: None, time: None }
-                .checked(&conversation)
-        };
-        let seeds = resent.history.iter().map(seed).collect::<Result<Vec<_>>>()?;
-        if !seeds.is_empty() {
-            messages::append(&mut tx, conversation.session.id, None, Placement::Transcript, &seeds)
-                .await?;
+        let (mut tx, mut session) = lookup::lock_session(&self.db, session.id).await?;
+        if turns::standing(&mut *tx, sought, Some(session.id)).await?.is_none() {
+            return Ok(None);
         }
-        Ok((tx, conversation))
+        if is_reworded {
+            sessions::set_instructions(&mut tx, session.id, instructions).await?;
+            session.setup.instructions = instructions.map(str::to_owned);
+        }
+        if standing.is_abandoned {
+            branches::resume(&mut tx, session.id).await?;
+        }
+        Ok(Some((tx, Conversation { bot, session })))
     }
 }

@@ -19,6 +19,14 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
+    pub fn for_embeddings(base: &str, key: Option<&str>) -> Result<Self, SettingError> {
+        let mut endpoint = Self::new(base, Api::OpenAi, key)?;
+        let base = endpoint.url.path().trim_end_matches("/chat/completions");
+        let path = format!("{}/embeddings", base.trim_end_matches("/embeddings"));
+        endpoint.url.set_path(&path);
+        Ok(endpoint)
+    }
+
     pub fn new(base: &str, api: Api, key: Option<&str>) -> Result<Self, SettingError> {
         let mut url = Url::parse(base)
             .ok()

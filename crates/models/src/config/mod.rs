@@ -19,6 +19,7 @@ pub(crate) struct Config {
     pub target: Target,
     pub endpoint: Endpoint,
     pub window: u32,
+    pub tools: bool,
     pub retries: u32,
     pub retry_delay: Duration,
     pub idle_timeout: Duration,
@@ -67,6 +68,7 @@ impl Config {
             target: Target { api, dialect, name: name.to_owned(), origin, max_output },
             endpoint,
             window,
+            tools: settings.tools.unwrap_or(true),
             retries: within("retries", settings.retries, 3, 0..=100)?,
             retry_delay: Duration::from_millis(delay),
             idle_timeout: Duration::from_secs(idle),
@@ -76,7 +78,7 @@ impl Config {
 }
 
 /// Compose files pass unset variables as empty ones, and a pasted key often ends in a newline.
-fn given(value: &Option<String>) -> Option<&str> {
+pub(crate) fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
 

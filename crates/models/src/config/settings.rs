@@ -17,6 +17,7 @@ pub struct ModelSettings {
     pub api: Option<String>,
     pub context: Option<u32>,
     pub max_output: Option<u32>,
+    pub tools: Option<bool>,
     pub retries: Option<u32>,
     pub retry_delay_ms: Option<u64>,
     pub idle_timeout_secs: Option<u64>,
@@ -34,6 +35,7 @@ impl fmt::Debug for ModelSettings {
             .field("api", &self.api)
             .field("context", &self.context)
             .field("max_output", &self.max_output)
+            .field("tools", &self.tools)
             .field("retries", &self.retries)
             .field("retry_delay_ms", &self.retry_delay_ms)
             .field("idle_timeout_secs", &self.idle_timeout_secs)

@@ -51,7 +51,10 @@ fn classify(status: u16, what: String, words: &str) -> Failure {
         // Firewalls and filters answer so too.
         403 => return Failure::new(Verdict::Rejected, what, CHECK_KEY),
         _ if status == 413 || mentions(signs::OVERFLOW) => return Failure::overflow(),
-        _ if mentions(signs::NO_TOOLS) => "Use a model and a server that support tool calls.",
+        _ if mentions(signs::NO_TOOLS) => {
+            let cure = "Use a model and a server that support tool calls, or set the model's `tools` to false.";
+            return Failure::new(Verdict::NoTools, what, cure);
+        }
         300..=399 => "Redirects are not followed: set the model's `url` to the final address.",
         404 | 405 => CHECK_URL,
         _ if mentions(signs::UNKNOWN_MODEL) => {

@@ -12,6 +12,7 @@ pub(crate) enum Verdict {
     Overflow,
     Filtered,
     Rejected,
+    NoTools,
     /// Retried, though it may be the request that does it.
     Crashed,
 }

@@ -83,8 +83,14 @@ pub const UNKNOWN_MODEL: &[&str] =
 
 pub const REGION: &[&str] = &["location is not supported", "unsupported_country_region_territory"];
 
-pub const NO_TOOLS: &[&str] =
-    &["does not support tools", "that support tool use", "--enable-auto-tool-choice"];
+pub const NO_TOOLS: &[&str] = &[
+    "does not support tools",
+    "that support tool use",
+    "--enable-auto-tool-choice",
+    "tools param requires --jinja",
+    "does not support function calling",
+    "function calling is not enabled",
+];
 
 /// llama.cpp answers these with 500, though they never pass.
 pub const TEMPLATE: &[&str] =

@@ -42,11 +42,7 @@ impl Transport {
     }
 
     pub async fn post(&self, body: Bytes, mut decoder: Decoder<'_>) -> Result<Completion, Failure> {
-        let request = self.client.post(self.url.clone()).headers(self.headers.clone()).body(body);
-        let mut response = self.unless_idle(request.send()).await?;
-        if !response.status().is_success() {
-            return Err(self.refusal(response).await);
-        }
+        let mut response = self.send(body).await?;
         while !decoder.is_closed() {
             match self.unless_idle(response.chunk()).await {
                 Ok(Some(bytes)) => decoder.feed(&bytes)?,
@@ -61,6 +57,28 @@ impl Transport {
             while let Ok(Some(_)) = response.chunk().await {}
         }));
         decoder.finish()
+    }
+
+    /// For an answer that is not streamed.
+    pub async fn post_for_body(&self, body: Bytes, most_bytes: usize) -> Result<Vec<u8>, Failure> {
+        let (mut response, mut answer) = (self.send(body).await?, Vec::new());
+        while let Some(bytes) = self.unless_idle(response.chunk()).await? {
+            if answer.len() + bytes.len() > most_bytes {
+                return Err(Failure::too_large());
+            }
+            answer.extend_from_slice(&bytes);
+        }
+        Ok(answer)
+    }
+
+    async fn send(&self, body: Bytes) -> Result<Response, Failure> {
+        let request = self.client.post(self.url.clone()).headers(self.headers.clone()).body(body);
+        let response = self.unless_idle(request.send()).await?;
+        if response.status().is_success() {
+            Ok(response)
+        } else {
+            Err(self.refusal(response).await)
+        }
     }
 
     async fn refusal(&self, mut response: Response) -> Failure {

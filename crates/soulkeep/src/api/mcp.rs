@@ -17,6 +17,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::Deserialize;
 use serde_json::Value;
+use soulkeep_core::access::Activity;
 use soulkeep_core::names::PersonId;
 use soulkeep_core::transcript::ToolDefinition;
 use soulkeep_core::{quota, tools};
@@ -94,7 +95,10 @@ impl ServerHandler for Memory {
             Tool::new(name, description, parameters.as_object().cloned().unwrap_or_default())
                 .with_annotations(ToolAnnotations::new().read_only(reads).open_world(false))
         };
-        Ok(ListToolsResult::with_all_items(tools::definitions().into_iter().map(tool).collect()))
+        let rights = self.conversation.rights(Activity::Conversation);
+        Ok(ListToolsResult::with_all_items(
+            tools::definitions(&rights).into_iter().map(tool).collect(),
+        ))
     }
 
     async fn call_tool(

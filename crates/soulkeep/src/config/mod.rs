@@ -11,7 +11,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
-use soulkeep_engine::{Model, ModelSettings};
+use soulkeep_engine::{Embedder, Model, ModelSettings};
 
 pub use self::settings::Settings;
 pub use self::sources::{BOT_VARIABLE, KEY_VARIABLE, URL_VARIABLE};
@@ -43,6 +43,7 @@ pub struct Config {
 pub struct Models {
     pub default: Option<Model>,
     pub named: BTreeMap<String, Model>,
+    pub embedder: Option<Embedder>,
 }
 
 impl Config {
@@ -116,6 +117,9 @@ impl Config {
         for (name, model) in &self.settings.models {
             named.insert(name.clone(), build(&format!("models.{name}"), model)?);
         }
-        Ok(Models { default, named })
+        let embedder = self.settings.embeddings.as_ref().map(Embedder::new).transpose();
+        let embedder = embedder
+            .map_err(|error| self.blame(&format!("embeddings.{}", error.setting), error.detail))?;
+        Ok(Models { default, named, embedder })
     }
 }

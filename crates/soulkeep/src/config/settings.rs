@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use soulkeep_core::quota;
-use soulkeep_engine::ModelSettings;
 use soulkeep_engine::memory::WatchMode;
+use soulkeep_engine::{EmbeddingSettings, ModelSettings};
 
 use super::values::{
     Address, AdminToken, DatabaseUrl, Directories, LogFilter, LogFormat, Personalities, PublicUrl,
@@ -46,6 +46,7 @@ pub struct Settings {
     pub personalities: Personalities,
     pub model: Option<ModelSettings>,
     pub models: BTreeMap<String, ModelSettings>,
+    pub embeddings: Option<EmbeddingSettings>,
 }
 
 impl Default for Settings {
@@ -78,6 +79,7 @@ impl Default for Settings {
             personalities: Personalities::default(),
             model: None,
             models: BTreeMap::new(),
+            embeddings: None,
         }
     }
 }

@@ -101,8 +101,10 @@ impl Sources {
     }
 
     fn set(&mut self, spelling: &str, words: &str, value: &str) {
-        let key = match words.strip_prefix("model_") {
-            Some(field) if !field.is_empty() => format!("model.{field}"),
+        let key = match words.split_once('_') {
+            Some((table @ ("model" | "embeddings"), field)) if !field.is_empty() => {
+                format!("{table}.{field}")
+            }
             _ if words == "model" => "model.name".to_owned(),
             _ => words.to_owned(),
         };

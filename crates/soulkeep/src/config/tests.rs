@@ -2,6 +2,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
+use soulkeep_engine::EmbeddingSettings;
 
 use super::*;
 
@@ -142,12 +143,18 @@ fn the_example_has_every_setting_and_loads() {
     for field in fields_of::<ModelSettings>() {
         assert!(table["model"].get(field).is_some(), "the example lacks model.{field}");
     }
+    for field in fields_of::<EmbeddingSettings>() {
+        assert!(table["embeddings"].get(field).is_some(), "the example lacks embeddings.{field}");
+    }
 }
 
 #[test]
 fn the_docs_have_every_setting() {
     let docs = project_file("docs/reference/configuration.md");
-    for field in [fields_of::<Settings>(), fields_of::<ModelSettings>()].concat() {
+    for field in
+        [fields_of::<Settings>(), fields_of::<ModelSettings>(), fields_of::<EmbeddingSettings>()]
+            .concat()
+    {
         assert!(docs.contains(&format!("| `{field}` |")), "the docs lack {field}");
     }
 }

@@ -123,6 +123,7 @@ impl Prepared {
             delivery_retry: Duration::from_millis(settings.delivery_retry_ms.0),
             default_model: self.models.default.clone(),
             models: self.models.named.clone(),
+            embedder: self.models.embedder.clone(),
             lease: Duration::from_secs(settings.lease_secs.0),
             root_limits: RootLimits {
                 shared: Size { files: settings.max_root_files.0, bytes: settings.max_root_bytes.0 },

@@ -1,5 +1,6 @@
 //! The prompt's layers: their text, order and sizes; long instruction files; skills.
 
+use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
 use crate::workshop::{Workshop, assert_holds, assert_lacks, skill, warning_codes};
@@ -35,12 +36,15 @@ async fn a_bot_with_every_layer() {
     bot.write("skills/greet/SKILL.md", skill("greet", "How to greet.", "always: true\n")).await;
     bot.write("MEMORY.md", "- 茶单在 menu.md\n").await;
     bot.write("private/ann/USER.md", "- Ann likes oolong.\n").await;
+    bot.write("private/ann/teas.md", "- 龙井\n").await;
     let earlier = bot.session_with("ann").await;
     earlier.post("/compact", json!({"summary": "Ann asked about 龙井."})).await.expect(200);
     let setup = json!({"person": "ann", "project": "shop", "personality": "concise", "instructions": "Answer in English."});
     let session = bot.session(setup).await;
     let snapshot = session.get("/snapshot").await;
-    insta::assert_snapshot!(by_layer(&snapshot));
+    let active: DateTime<Utc> = text(&earlier.get("").await["active_at"]).parse().unwrap();
+    let date = active.format("%a %Y-%m-%d").to_string();
+    insta::assert_snapshot!(by_layer(&snapshot).replace(&date, "DATE"));
     session.say("hello").await;
     assert_eq!(snapshot["system"], model.last_request().system());
 }

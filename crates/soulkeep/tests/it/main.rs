@@ -41,6 +41,7 @@ mod private_cluster;
 mod projects;
 mod providers;
 mod real_model;
+mod recall;
 mod recovery;
 mod replicas;
 mod review;

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::path::MemoryPath;
+use soulkeep_core::search::part_of;
 use soulkeep_core::selection::Selection;
 
 use crate::columns::{checked, checked_nullable, each};
@@ -90,7 +91,7 @@ pub async fn mark_indexed(
 ) -> Result<()> {
     sqlx::query!(
         // A file that is being written again stays on the list. Waiting for it could deadlock.
-        "WITH changed AS (SELECT * FROM unnest($3::text[], $4::bigint[], $5::text[], $6::int[]) AS c(path, number, blob, passages)),
+        "WITH changed AS (SELECT * FROM unnest($3::text[], $4::bigint[], $5::text[], $6::int[], $9::text[]) AS c(path, number, blob, passages, part)),
          gone AS (DELETE FROM indexed_files WHERE bot_id = $1 AND path = ANY(ARRAY(SELECT path FROM changed WHERE blob IS NULL))),
          done AS (DELETE FROM unindexed_files WHERE ctid = ANY(ARRAY(
              SELECT u.ctid FROM unnest($7::text[], $3::text[], $8::bigint[]) AS d(person, path, version), LATERAL (
@@ -98,8 +99,8 @@ pub async fn mark_indexed(
                  FOR UPDATE SKIP LOCKED
              ) u
          )))
-         INSERT INTO indexed_files (bot_id, block, path, number, blob, passages) SELECT $1, $2, * FROM changed WHERE blob IS NOT NULL
-         ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, passages = excluded.passages, block = excluded.block",
+         INSERT INTO indexed_files (bot_id, block, path, number, blob, passages, part) SELECT $1, $2, * FROM changed WHERE blob IS NOT NULL
+         ON CONFLICT (bot_id, path) DO UPDATE SET blob = excluded.blob, passages = excluded.passages, block = excluded.block, embedded = 0",
         bot.uuid(),
         block,
         each(files, |file| file.path.as_str()) as _,
@@ -108,46 +109,22 @@ pub async fn mark_indexed(
         passages,
         &each(files, |file| person_of(&file.path)),
         &each(files, |file| file.version),
+        &each(files, |file| part_of(&file.path)),
     )
     .execute(&mut **tx)
     .await
     .map(drop)
 }
 
-#[derive(Debug, Clone)]
-pub struct Indexed {
-    pub path: MemoryPath,
-    pub number: i64,
-    pub blob: ObjectId,
-    pub passages: i32,
-    pub block: i32,
-}
-
-pub async fn indexed(
+/// The files that the index knows by these `numbers`, as it last saw them.
+pub async fn with_numbers(
     db: impl Executor<'_>,
-    bot: BotId,
-    selection: &Selection,
-) -> Result<Vec<Indexed>> {
-    let (firsts, lasts) = ranges(selection);
-    sqlx::query!(
-        "SELECT i.* FROM unnest($2::text[], $3::text[]) AS r(first, last),
-         LATERAL (SELECT path FROM files WHERE bot_id = $1 AND person BETWEEN first AND last OFFSET 0) f,
-         LATERAL (SELECT path, number, blob, passages, block FROM indexed_files WHERE bot_id = $1 AND path = f.path LIMIT 1) i",
-        bot.uuid(),
-        firsts as _,
-        lasts as _,
-    )
-    .try_map(|row| {
-        Ok(Indexed {
-            path: checked(row.path)?,
-            number: row.number,
-            blob: checked(row.blob)?,
-            passages: row.passages,
-            block: row.block,
-        })
-    })
-    .fetch_all(db)
-    .await
+    numbers: &[i64],
+) -> Result<Vec<(i64, (MemoryPath, ObjectId))>> {
+    sqlx::query!("SELECT number, path, blob FROM indexed_files WHERE number = ANY($1)", numbers)
+        .try_map(|row| Ok((row.number, (checked(row.path)?, checked(row.blob)?))))
+        .fetch_all(db)
+        .await
 }
 
 /// When each of `paths` last changed.

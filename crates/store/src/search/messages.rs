@@ -5,7 +5,6 @@ use soulkeep_core::access::Scope;
 use soulkeep_core::ids::{BotId, MessageId, SessionId, TurnId};
 use soulkeep_core::search::Place;
 
-use super::Source;
 use crate::columns::{typed, uuids};
 use crate::messages::Role;
 use crate::{Executor, Result, Tx};
@@ -60,20 +59,20 @@ pub async fn unindexed(tx: &mut Tx, bot: BotId) -> Result<(Vec<(Place, String)>,
     ))
 }
 
-pub async fn mark_indexed(tx: &mut Tx, places: &[Place], block: i32) -> Result<()> {
+/// Returns their sessions' scopes.
+pub async fn mark_indexed(tx: &mut Tx, places: &[Place], block: i32) -> Result<Vec<String>> {
     let (sources, positions) = columns(places);
-    sqlx::query!(
+    sqlx::query_scalar!(
         "WITH done AS (SELECT number, max(ordinal) + 1 AS upto FROM unnest($1::bigint[], $2::int[]) AS p(number, ordinal) GROUP BY number),
          locked AS (SELECT id, number FROM sessions WHERE number = ANY(ARRAY(SELECT number FROM done)) ORDER BY id FOR NO KEY UPDATE)
          UPDATE sessions s SET indexed = upto, blocks = array_remove(blocks, $3) || $3
-         FROM locked JOIN done USING (number) WHERE s.id = locked.id",
+         FROM locked JOIN done USING (number) WHERE s.id = locked.id RETURNING circle",
         &sources,
         &positions,
         block,
     )
-    .execute(&mut **tx)
+    .fetch_all(&mut **tx)
     .await
-    .map(drop)
 }
 
 /// A session's number, how many of its messages are in the index, and their blocks.
@@ -84,15 +83,33 @@ pub async fn indexed(tx: &mut Tx, session: SessionId) -> Result<Option<(i64, i32
         .await
 }
 
-pub async fn sources(db: impl Executor<'_>, bot: BotId, scope: &Scope) -> Result<Vec<Source>> {
-    sqlx::query_as!(
-        Source,
-        "SELECT number, said AS documents, blocks FROM sessions WHERE bot_id = $1 AND circle = $2",
-        bot.uuid(),
-        scope.to_string()
+/// The first of a session's messages in `ordinals`, up to the one that passes `bytes`.
+pub async fn documents(
+    tx: &mut Tx,
+    session: SessionId,
+    ordinals: std::ops::Range<i32>,
+    bytes: i64,
+) -> Result<Vec<(i32, String)>> {
+    sqlx::query!(
+        r#"SELECT ordinal AS "ordinal!", text FROM (
+             SELECT ordinal, text, sum(octet_length(text)) OVER (ORDER BY ordinal) - octet_length(text) AS earlier
+             FROM messages WHERE session_id = $1 AND ordinal >= $2 AND ordinal < $3 ORDER BY ordinal LIMIT 2000
+         ) page WHERE earlier < $4 ORDER BY ordinal"#,
+        session.uuid(),
+        ordinals.start,
+        ordinals.end,
+        bytes,
     )
-    .fetch_all(db)
+    .map(|row| (row.ordinal, row.text))
+    .fetch_all(&mut **tx)
     .await
+}
+
+pub async fn mark_unindexed(tx: &mut Tx, session: SessionId) -> Result<()> {
+    sqlx::query!("UPDATE sessions SET indexed = 0, blocks = '{}' WHERE id = $1", session.uuid())
+        .execute(&mut **tx)
+        .await
+        .map(drop)
 }
 
 #[derive(Debug, Clone)]
@@ -106,16 +123,20 @@ pub struct Found {
     pub name: Option<String>,
     pub time: DateTime<Utc>,
     pub refused: bool,
+    /// `None` if it is long.
+    pub text: Option<String>,
 }
 
+/// Without any that is hidden.
 pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
     let (sources, positions) = columns(places);
     sqlx::query!(
-        r#"SELECT n - 1 AS "rank!", m.id, session_id, turn_id, role AS "role: Role", name, time, refused
+        r#"SELECT n - 1 AS "rank!", m.id, session_id, turn_id, role AS "role: Role", name, time, refused,
+             CASE WHEN octet_length(text) <= 2000 THEN text END AS text
          FROM unnest($1::bigint[], $2::int[]) WITH ORDINALITY AS p(number, ordinal, n),
          LATERAL (SELECT id FROM sessions WHERE number = p.number LIMIT 1) s,
-         LATERAL (SELECT id, session_id, turn_id, role, name, time, refused FROM messages WHERE session_id = s.id AND ordinal = p.ordinal LIMIT 1) m
-         ORDER BY n"#,
+         LATERAL (SELECT id, session_id, turn_id, role, name, time, refused, text FROM messages
+             WHERE session_id = s.id AND ordinal = p.ordinal AND hidden IS NULL LIMIT 1) m"#,
         &sources,
         &positions,
     )
@@ -128,6 +149,7 @@ pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
         name: row.name,
         time: row.time,
         refused: row.refused,
+        text: row.text,
     })
     .fetch_all(db)
     .await
@@ -153,7 +175,7 @@ pub async fn locate(
 ) -> Result<Option<(SessionId, i32)>> {
     sqlx::query!(
         r#"SELECT s.id, ordinal AS "ordinal!" FROM messages m JOIN sessions s ON s.id = m.session_id
-         WHERE m.id = $3 AND bot_id = $1 AND circle = $2 AND ordinal IS NOT NULL"#,
+         WHERE m.id = $3 AND bot_id = $1 AND circle = $2 AND ordinal IS NOT NULL AND hidden IS NULL"#,
         bot.uuid(),
         scope.to_string(),
         id.uuid(),

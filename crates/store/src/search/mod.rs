@@ -3,16 +3,19 @@
 //! A row holds one block of documents, so that adding some rewrites only the last, and a common
 //! term is read in a few rows however many documents hold it.
 
+pub mod embeddings;
 pub mod files;
 pub mod messages;
+pub mod parts;
 
-use std::collections::BTreeSet;
-
-use soulkeep_core::ids::BotId;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use soulkeep_core::ids::{BotId, MessageId, SessionId};
+use soulkeep_core::path::MemoryPath;
 use soulkeep_core::search::Corpus;
-use soulkeep_core::search::postings::{self, Batch, Size};
+use soulkeep_core::search::postings::{self, Batch, List, Size};
 
-use crate::columns::each;
+use crate::messages::Role;
 use crate::{Executor, Result, Tx};
 
 /// A person's search reads only the blocks that hold something of theirs. Their files are few,
@@ -20,6 +23,23 @@ use crate::{Executor, Result, Tx};
 const BLOCK_PASSAGES: i64 = 256;
 const BLOCK_MESSAGES: i64 = 4_096;
 const TERMS_AT_A_TIME: usize = 2_000;
+
+/// A turn stores what it recalled as serialised here.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Hit {
+    pub snippet: String,
+    /// When the message was said, or the file last changed.
+    pub time: DateTime<Utc>,
+    #[serde(flatten)]
+    pub place: HitPlace,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum HitPlace {
+    File { path: MemoryPath, line: usize },
+    Message { session_id: SessionId, message_id: MessageId, role: Role, name: Option<String> },
+}
 
 /// One bot's index of one corpus, locked until the transaction ends. Lock it before any session.
 pub struct Index {
@@ -97,6 +117,7 @@ impl Index {
             .execute(&mut **tx)
             .await?;
         }
+        self.remove_embeddings(tx, sources).await?;
         self.grow(tx, batch.size, -1).await
     }
 
@@ -125,41 +146,23 @@ pub async fn size(db: impl Executor<'_>, bot: BotId, corpus: Corpus) -> Result<S
     Ok(size.fetch_optional(db).await?.unwrap_or_default())
 }
 
-/// From `blocks`, or else from all.
+/// From all of the index.
 pub async fn postings(
     db: impl Executor<'_>,
     bot: BotId,
     corpus: Corpus,
     terms: Vec<&str>,
-    blocks: Option<BTreeSet<i32>>,
-) -> Result<Vec<(String, Vec<u8>)>> {
-    let mut runs: Vec<(i32, i32)> = Vec::from_iter(blocks.is_none().then_some((0, i32::MAX)));
-    for block in blocks.into_iter().flatten() {
-        match runs.last_mut().filter(|(_, last)| *last + 1 == block) {
-            Some((_, last)) => *last = block,
-            None => runs.push((block, block)),
-        }
-    }
+) -> Result<Vec<List>> {
     // One lookup for each term, whatever the planner believes of a table that has just been filled.
     sqlx::query!(
-        r#"SELECT t.term AS "term!", p.packed FROM unnest($3::text[]) AS t(term), unnest($4::int[], $5::int[]) AS r(first, last), LATERAL (
-             SELECT packed FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term AND block BETWEEN first AND last ORDER BY block
+        r#"SELECT t.term AS "term!", p.packed FROM unnest($3::text[]) AS t(term), LATERAL (
+             SELECT packed FROM postings WHERE bot_id = $1 AND corpus = $2 AND term = t.term ORDER BY block
          ) p"#,
         bot.uuid(),
         corpus as i16,
         terms as _,
-        &each(&runs, |run| run.0),
-        &each(&runs, |run| run.1),
     )
     .map(|row| (row.term, row.packed))
     .fetch_all(db)
     .await
-}
-
-/// A session or a file that a search may see.
-#[derive(Debug, Clone)]
-pub struct Source {
-    pub number: i64,
-    pub documents: i32,
-    pub blocks: Vec<i32>,
 }

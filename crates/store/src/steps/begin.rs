@@ -67,10 +67,10 @@ pub async fn begin(
                  INSERT INTO jobs (id, bot_id, lane, work, server_id, lease_until, fence)
                  SELECT turn, bot_id, lane, $17, $18, now() + $19 * interval '1 second', 1 FROM session WHERE held IS DISTINCT FROM turn
              ), started AS (
-                 INSERT INTO turns (id, session_id, status, message_id, text, created_at, person, reply_to, history)
+                 INSERT INTO turns (id, session_id, status, message_id, text, created_at, person, reply_to, history, recalled)
                  SELECT turn, lane, 'running', ($9::uuid[])[n], ($10::text[])[n], ($11::timestamptz[])[n],
-                     ($14::text[])[n], ($15::jsonb[])[n], ($16::text[])[n]
-                 FROM session ON CONFLICT (id) DO UPDATE SET status = 'running'
+                     ($14::text[])[n], ($15::jsonb[])[n], ($16::text[])[n], ($21::jsonb[])[n]
+                 FROM session ON CONFLICT (id) DO UPDATE SET status = 'running', recalled = excluded.recalled
              ), message AS (
                  INSERT INTO messages (session_id, turn_id, seq, ordinal, epoch, role, id, text, time, name, payload)
                  SELECT lane, turn, length - 1, said - 1, epoch, 'user', $9[n], $10[n], $11[n], ($12::text[])[n], ($13::text[])[n]
@@ -99,6 +99,7 @@ pub async fn begin(
         holder.server_id,
         holder.lease.as_secs_f64(),
         CHANNEL,
+        each(all, |one| Some(Json(&one.turn.recalled)).filter(|hits| !hits.is_empty())) as _,
     )
     .fetch_all(db)
     .await?;

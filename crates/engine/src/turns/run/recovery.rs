@@ -3,12 +3,14 @@
 
 use std::sync::Arc;
 
+use soulkeep_core::recall;
 use soulkeep_core::transcript::{Message, Reply};
 use soulkeep_models::ModelError;
 use soulkeep_store::{messages, refusals};
 
 use super::Runner;
 use crate::compaction::Reason;
+use crate::conversation::Conversation;
 use crate::mcp::is_outside;
 use crate::refusals::{Prober, RefusedParts};
 use crate::{Error, Result};
@@ -30,6 +32,10 @@ impl Runner<'_> {
     /// Before a new request. Some servers cut a long one silently, so do not wait to be told.
     pub(super) async fn make_room(&mut self) -> Result<()> {
         self.tried = Tried::default();
+        let (snapshot, setup) = (&self.context.epoch.snapshot, &self.conversation.session.setup);
+        if !snapshot.has_instructions(setup.instructions.as_deref()) || self.has_unusable_tools() {
+            Box::pin(self.refresh_snapshot()).await?;
+        }
         if self.context.estimated_tokens() > self.model.window() && self.may_compact() {
             Box::pin(self.compact()).await?;
         }
@@ -40,6 +46,7 @@ impl Runner<'_> {
     pub(super) async fn change_request(&mut self, error: ModelError) -> Result<()> {
         match error {
             ModelError::Overflow(_) if self.may_compact() => self.compact().await,
+            ModelError::NoTools(_) if self.has_unusable_tools() => self.refresh_snapshot().await,
             // Finding the cause takes many calls, so first see that the request is the cause.
             ModelError::Rejected { .. } | ModelError::Crashed(_) if !self.tried.repeating => {
                 self.tried.repeating = true;
@@ -53,10 +60,46 @@ impl Runner<'_> {
                 if self.repairs < MAX_REPAIRS =>
             {
                 self.repairs += 1;
+                if self.drop_recall().await? {
+                    return Ok(());
+                }
                 self.repair(error).await
             }
             _ => Err(error.into()),
         }
+    }
+
+    fn has_unusable_tools(&self) -> bool {
+        !self.model.takes_tools() && !self.context.epoch.snapshot.tools.is_empty()
+    }
+
+    async fn refresh_snapshot(&mut self) -> Result<()> {
+        let (turns, Conversation { bot, session }) = (self.turns, &self.conversation);
+        let snapshot = turns.snapshots.for_session(bot, &session.setup, Some(session.id)).await?;
+        let plan = turns.compaction.plan_with(snapshot, &self.context, Some(&self.turn)).await?;
+        let (mut tx, session) = turns.queue.hold(self.job).await?;
+        plan.apply(&mut tx, &session).await?;
+        tx.commit().await?;
+        self.enter_epoch().await
+    }
+
+    /// What was recalled is the first suspect, and the one that the turn can best do without.
+    async fn drop_recall(&mut self) -> Result<bool> {
+        let last = self.context.transcript().last().filter(|_| self.turn.tool_rounds == 0);
+        let bare = last.and_then(|message| recall::without_block(message.text()));
+        let Some(bare) = bare.filter(|_| !self.turn.recalled.is_empty()) else { return Ok(false) };
+        if self.own_message().await?.is_none_or(|(seq, _)| seq + 1 != self.context.next_seq()) {
+            return Ok(false);
+        }
+        let snapshot = self.context.epoch.snapshot.clone();
+        let plan = self.turns.compaction.plan_with(snapshot, &self.context, None).await?;
+        let (mut tx, session) = self.turns.queue.hold(self.job).await?;
+        plan.apply(&mut tx, &session).await?;
+        messages::drop_recall(&mut tx, self.turn.id, self.turn.message_id, &Message::user(bare))
+            .await?;
+        tx.commit().await?;
+        self.turn.recalled.clear();
+        self.enter_epoch().await.map(|()| true)
     }
 
     async fn repair(&mut self, error: ModelError) -> Result<()> {

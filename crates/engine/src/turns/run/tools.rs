@@ -38,6 +38,7 @@ impl Runner<'_> {
             conversation: &self.conversation,
             activity: Activity::Conversation,
             cause,
+            speaker: self.turn.person.as_ref(),
             reads: &Reads::default(),
         };
         let mut first = Some(if is_outside(&self.context.epoch.snapshot, &call.name) {

@@ -12,10 +12,13 @@ use utoipa_axum::routes;
 use super::Routes;
 use crate::api::extract::{FollowedSession, InspectedBot, Query};
 use crate::api::problem::Answer;
-use crate::api::types::{Hit, Page};
+use crate::api::types::{Hit, Page, Recalled};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(search_bot)).routes(routes!(search_as_session))
+    Routes::new()
+        .routes(routes!(search_bot))
+        .routes(routes!(search_as_session))
+        .routes(routes!(recall))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -51,4 +54,21 @@ async fn search_as_session(
     Ok(Json(
         engine.search.as_session(&conversation, &search.q, search.corpus, &paging).await?.into(),
     ))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Message {
+    /// The message, as typed.
+    q: String,
+}
+
+/// What a turn with this message would recall, for clients that call their own model. Nothing is stored.
+#[utoipa::path(get, path = "/v1/sessions/{session}/recall", tag = "search", params(Message), responses((status = 200, body = Recalled)))]
+async fn recall(
+    State(engine): State<Arc<Engine>>,
+    FollowedSession(conversation): FollowedSession,
+    Query(message): Query<Message>,
+) -> Answer<Json<Recalled>> {
+    Ok(Json(engine.sessions.recall(&conversation, &message.q).await?.into()))
 }

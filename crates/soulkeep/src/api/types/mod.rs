@@ -44,7 +44,7 @@ pub use page::Page;
 pub use people::PersonView;
 pub use problem::{Conflict, Failure, Problem};
 pub use projects::Project;
-pub use search::{Hit, HitPlace};
+pub use search::{Hit, HitPlace, Recalled};
 pub use sessions::{QueuedCompaction, QueuedCompactions, SessionView, StoredMessage, ToolAnswer};
 pub use snapshots::SnapshotView;
 pub use transfer::{Imported, ImportedBot};

@@ -49,3 +49,17 @@ impl From<search::Hit> for Hit {
         Self { snippet: hit.snippet, time: hit.time, place: place.into() }
     }
 }
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Recalled {
+    /// The block that goes before the message. Empty if there are no items.
+    pub text: String,
+    /// Oldest first.
+    pub items: Vec<Hit>,
+}
+
+impl From<search::Recalled> for Recalled {
+    fn from(search::Recalled { text, items }: search::Recalled) -> Self {
+        Self { text, items: items.into_iter().map(Into::into).collect() }
+    }
+}

@@ -119,6 +119,10 @@ pub struct StoredMessage {
     #[serde(default)]
     #[schema(required = true)]
     pub refused: bool,
+    /// Why it is left out of search, recall, summaries and Dream, if it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<sessions::Hidden>)]
+    pub hidden: Option<Extensible<sessions::Hidden>>,
     #[serde(flatten)]
     pub tool_use: ToolUse,
 }
@@ -135,6 +139,7 @@ impl From<sessions::StoredMessage> for StoredMessage {
             turn_id: row.turn_id,
             in_context: row.in_context,
             refused: row.refused,
+            hidden: row.hidden.map(Into::into),
             tool_use: ToolUse {
                 tool_calls: row.tool_use.tool_calls,
                 tool_call_id: row.tool_use.tool_call_id,

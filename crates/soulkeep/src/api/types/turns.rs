@@ -8,7 +8,7 @@ use soulkeep_core::transcript::Usage;
 use soulkeep_engine::turns::{self, TurnStatus};
 use utoipa::ToSchema;
 
-use super::{Extensible, Failure};
+use super::{Extensible, Failure, Hit};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Turn {
@@ -35,6 +35,10 @@ pub struct Turn {
     pub tool_rounds: i32,
     /// The ids of the memory commits that the turn made.
     pub commits: Vec<String>,
+    /// What memory and past messages gave the model with this message, oldest first.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub recalled: Vec<Hit>,
     pub error: Option<Failure>,
     pub usage: Usage,
     pub created_at: DateTime<Utc>,
@@ -55,6 +59,7 @@ impl From<turns::Turn> for Turn {
             partial_reply: row.partial_reply,
             tool_rounds: row.tool_rounds,
             commits: row.commits,
+            recalled: row.recalled.into_iter().map(Into::into).collect(),
             error: row.error.map(Into::into),
             usage: row.usage,
             created_at: row.created_at,

@@ -10,14 +10,16 @@ use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 use serde_json::json;
 use soulkeep_core::ids::SessionId;
+use soulkeep_core::text::excerpt;
 use soulkeep_engine::turns::TurnStatus;
 
 use super::choice::BotArgument;
 use super::client::{Client, Route};
 use super::failure::{self, Outcome, Stop};
 use super::input::{self, given};
-use super::output::{Output, Tone};
-use crate::api::types::SessionView;
+use super::memory::place_of;
+use super::output::{Output, Tone, time};
+use crate::api::types::{SessionView, Turn};
 
 /// How far back `--continue` looks.
 const RECENT_SESSIONS: usize = 1000;
@@ -45,6 +47,9 @@ pub struct Args {
     /// A personality for the new session
     #[arg(long)]
     personality: Option<String>,
+    /// After each reply, list what was recalled for it
+    #[arg(long)]
+    recalled: bool,
 }
 
 pub fn run(mut args: Args, client: &Client, out: Output) -> Outcome {
@@ -55,9 +60,11 @@ pub fn run(mut args: Args, client: &Client, out: Output) -> Outcome {
     if message.as_ref().is_some_and(|message| message.trim().is_empty()) {
         return Err(failure::usage("the message is empty; give one with -m or on standard input"));
     }
+    let shows_recall = args.recalled;
     let session = open(args, client)?;
-    let Some(message) = message else { return converse(session, client, out) };
+    let Some(message) = message else { return converse(session, shows_recall, client, out) };
     let ended = reply::ask(client, out, session, message.trim_end())?;
+    list_recalled(shows_recall, &ended.turn, out);
     match (ended.turn.status == TurnStatus::Cancelled, ended.was_interrupted) {
         (true, true) => Err(Stop::Interrupted.into()),
         (true, false) => Err("the turn was cancelled".into()),
@@ -85,7 +92,14 @@ fn open(args: Args, client: &Client) -> Outcome<SessionId> {
     Ok(client.post::<SessionView>(&sessions, &given(new))?.session.id)
 }
 
-fn converse(mut session: SessionId, client: &Client, out: Output) -> Outcome {
+fn list_recalled(is_wanted: bool, turn: &Turn, out: Output) {
+    for hit in turn.recalled.iter().filter(|_| is_wanted) {
+        let (when, text) = (time(hit.time), excerpt(&hit.snippet, 200));
+        out.note(Tone::Faint, &format!("[recalled] {when}, {}: {text}", place_of(hit)));
+    }
+}
+
+fn converse(mut session: SessionId, shows_recall: bool, client: &Client, out: Output) -> Outcome {
     // The prompt goes to the terminal even when replies go to a pipe.
     let config = Config::builder().auto_add_history(true).behavior(Behavior::PreferTerm).build();
     let mut editor = DefaultEditor::with_config(config)?;
@@ -104,6 +118,7 @@ fn converse(mut session: SessionId, client: &Client, out: Output) -> Outcome {
         }
         match reply::ask(client, out, session, &line) {
             Ok(ended) => {
+                list_recalled(shows_recall, &ended.turn, out);
                 // `/new` goes on in another session.
                 session = ended.turn.session_id;
                 if ended.turn.status == TurnStatus::Cancelled {

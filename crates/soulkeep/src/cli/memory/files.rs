@@ -63,14 +63,7 @@ impl Memory<'_> {
         let route = self.bot.at("search").with("q", Some(words)).with("in", corpus);
         let page = self.client.first::<Hit>(&route, limit)?;
         self.out.list(&page, ["WHERE", "TIME", "TEXT"], "Nothing found.", |hit| {
-            let place = match &hit.place {
-                Extensible::Known(HitPlace::File { path, line }) => format!("{path}:{line}"),
-                Extensible::Known(HitPlace::Message { role, session_id, .. }) => {
-                    format!("{} in {session_id}", spelt(role))
-                }
-                Extensible::Unknown(_) => String::new(),
-            };
-            (Tone::Plain, [place, time(hit.time), hit.snippet.clone()])
+            (Tone::Plain, [place_of(hit), time(hit.time), hit.snippet.clone()])
         })
     }
 
@@ -116,4 +109,14 @@ fn file_row(file: &FileInfo) -> (Tone, [String; 3]) {
     let usage = file.limit.map(|limit| format!("{chars}/{limit}")).unwrap_or_default();
     let tone = if file.over_limit == Some(true) { Tone::Warning } else { Tone::Plain };
     (tone, [file.path.to_string(), file.bytes.to_string(), usage])
+}
+
+pub fn place_of(hit: &Hit) -> String {
+    match &hit.place {
+        Extensible::Known(HitPlace::File { path, line }) => format!("{path}:{line}"),
+        Extensible::Known(HitPlace::Message { role, session_id, .. }) => {
+            format!("{} in {session_id}", spelt(role))
+        }
+        Extensible::Unknown(_) => String::new(),
+    }
 }

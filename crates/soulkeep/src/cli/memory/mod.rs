@@ -7,6 +7,7 @@ mod history;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+pub use self::files::place_of;
 use super::choice::BotFlag;
 use super::client::{Client, Route};
 use super::failure::Outcome;

@@ -5,13 +5,12 @@ use maud::html;
 use serde::Deserialize;
 use soulkeep_core::search::Corpus;
 use soulkeep_engine::page::Page;
-use soulkeep_engine::search::HitPlace;
 
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
 use crate::console::parts::icon::Icon;
-use crate::console::parts::{empty, more, tabs, time, tree};
+use crate::console::parts::{empty, hits, more, tabs, tree};
 use crate::console::ui::{BotUi, escaped, paging};
 
 #[derive(Default, Deserialize)]
@@ -37,40 +36,29 @@ pub async fn page(
     let tab = |name, query: &str, of| {
         (name, ui.url(format!("/search?q={}{query}", escaped(&q))), corpus == of)
     };
-    Ok(ui.page(Section::Files, || tree::beside(&ui, &files, None, &q, html! {
-        h1 { (tr!(ui, "Results for “{q}”", "“{q}”的搜索结果")) }
-        (tabs([
-            tab(ui.t("Everything", "全部"), "", None),
-            tab(ui.t("Files", "文件"), "&in=files", Some(Corpus::Files)),
-            tab(ui.t("Messages", "消息"), "&in=messages", Some(Corpus::Messages)),
-        ]))
-        @if hits.items.is_empty() {
-            (empty(Icon::SEARCH, ui.t("Nothing found", "没有找到"), ui.t(
-                "Search matches words, not meanings. Try the words that were written.",
-                "搜索按字词匹配，不理解语义。请试试当时用过的词。",
-            )))
-        } @else {
-            ul.list {
-                @for hit in &hits.items {
-                    li { div.grow {
-                        div.row.spread {
-                            @match &hit.place {
-                                HitPlace::File { path, line } => {
-                                    a.title href={ (ui.file_url(path)) "?view=source#L" (line) } { (Icon::FILE) (path) ":" (line) }
-                                }
-                                HitPlace::Message { session_id, message_id, name, .. } => {
-                                    a.title href=(ui.message_url(*session_id, *message_id)) {
-                                        (Icon::CHAT) (name.as_deref().unwrap_or(ui.t("Message", "消息")))
-                                    }
-                                }
-                            }
-                            span.meta { (time(hit.time)) }
-                        }
-                        p { (hit.snippet) }
-                    } }
+    Ok(ui.page(Section::Files, || {
+        tree::beside(
+            &ui,
+            &files,
+            None,
+            &q,
+            html! {
+                h1 { (tr!(ui, "Results for “{q}”", "“{q}”的搜索结果")) }
+                (tabs([
+                    tab(ui.t("Everything", "全部"), "", None),
+                    tab(ui.t("Files", "文件"), "&in=files", Some(Corpus::Files)),
+                    tab(ui.t("Messages", "消息"), "&in=messages", Some(Corpus::Messages)),
+                ]))
+                @if hits.items.is_empty() {
+                    (empty(Icon::SEARCH, ui.t("Nothing found", "没有找到"), ui.t(
+                        "Try the words that were written.",
+                        "请试试当时用过的词。",
+                    )))
+                } @else {
+                    (hits::list(&ui, &hits.items))
                 }
-            }
-        }
-        (more(&ui, "cursor", hits.next_cursor.as_ref()))
-    })))
+                (more(&ui, "cursor", hits.next_cursor.as_ref()))
+            },
+        )
+    }))
 }

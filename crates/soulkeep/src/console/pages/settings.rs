@@ -108,6 +108,9 @@ fn memory(ui: &Ui, settings: &Settings) -> Markup {
         (ui.field("settings.instruction_cap", ui.t("Characters of an instruction file", "指令文件的字数上限"))
             .number(500..=1_000_000).value(or_blank(settings.instruction_cap))
             .placeholder(ui.t("By the model's window", "随模型窗口而定")))
+        (ui.field("settings.recall_chars", ui.t("Characters recalled for a message", "每条消息最多想起的字数"))
+            .number(0..=100_000).value(settings.recall_chars))
+        (ui.field("settings.recall", ui.t("Recall notes and past messages on every turn", "每轮对话都回想笔记和过往消息")).switch(settings.recall))
         (ui.field("settings.core_memory", ui.t("Put MEMORY.md into the prompt", "把 MEMORY.md 放入提示词")).switch(settings.core_memory))
     }
 }

@@ -49,6 +49,11 @@ pub fn title(lang: Lang, code: &str) -> &'static str {
         "model_calls_no_tools" => {
             ("The model calls no tools", "模型不调用工具，机器人可能记不下任何事")
         }
+        "model_without_tools" => {
+            ("The model takes no tools", "模型不支持工具：机器人靠回想和近期对话来记忆")
+        }
+        "embeddings_indexing" => ("Embeddings are being made", "正在建立语义索引"),
+        "embeddings_failing" => ("The embeddings server fails", "向量服务出错：目前只按字词搜索"),
         "model_failed" => ("The model does not answer", "模型没有响应"),
         "legacy_encoding" => ("Not UTF-8", "文件不是 UTF-8，编码是推测的"),
         "damaged_text" => ("Damaged text", "文件中有无法解码的字节"),

@@ -6,6 +6,7 @@ pub mod controls;
 pub mod diff;
 pub mod editor;
 pub mod findings;
+pub mod hits;
 pub mod icon;
 pub mod markdown;
 pub mod pinned;

@@ -3,11 +3,11 @@
 use maud::{Markup, html};
 use serde_json::Value;
 use soulkeep_core::text::excerpt;
-use soulkeep_engine::sessions::{Excerpt, Role, Session, StoredMessage};
+use soulkeep_engine::sessions::{Excerpt, Hidden, Role, Session, StoredMessage};
 use soulkeep_engine::turns::{Turn, TurnStatus};
 
 use super::icon::Icon;
-use super::{Tone, avatar, badge, charts, commits, markdown, notice, time};
+use super::{Tone, avatar, badge, charts, commits, hits, markdown, notice, time};
 use crate::console::ui::BotUi;
 
 pub fn render(ui: &BotUi, session: &Session, excerpt: &Excerpt) -> Markup {
@@ -105,6 +105,11 @@ fn to_bot(ui: &BotUi, message: &StoredMessage) -> Markup {
                 p.meta {
                     @if let Some(name) = &message.name { span { (name) } }
                     span { (time(message.time)) }
+                    @match message.hidden {
+                        Some(Hidden::Forgotten) => span { (ui.t("forgotten: not searched or recalled", "已遗忘：不再被搜索或想起")) },
+                        Some(Hidden::Abandoned) => span { (ui.t("replaced by an edit or a retry", "已被修改或重试取代")) },
+                        None => {}
+                    }
                     @if message.refused { (refused(ui)) }
                     @else if !message.in_context { span { (ui.t("now summarised", "已被摘要取代")) } }
                 }
@@ -161,6 +166,12 @@ fn outcome(ui: &BotUi, turn: &Turn, excerpt: &Excerpt) -> Markup {
         }
         @if let Some(error) = &turn.error {
             (notice(Tone::Bad, html! { p { (ui.t("No answer: ", "未能回答：")) (error.detail) } }))
+        }
+        @if let count @ 1.. = turn.recalled.len() {
+            details.tool.recalled {
+                summary { (tr!(ui, "Recalled: {count}", "想起了 {count} 条")) }
+                (hits::list(ui, &turn.recalled))
+            }
         }
         @for commit in made {
             a.commit-link href=(ui.commit_url(commit.id)) {

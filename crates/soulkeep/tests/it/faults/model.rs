@@ -36,7 +36,7 @@ pub fn reply_to(mark: &str) -> String {
 }
 
 pub fn asks_for_summary(request: &Recorded) -> bool {
-    request.last_user_text().ends_with(compaction::request().text())
+    request.last_user_text().ends_with(compaction::request(true).text())
 }
 
 /// A summary made piece by piece has a prompt of its own, and is no part of an epoch.

@@ -2,6 +2,7 @@
 
 use chrono::{NaiveDate, NaiveTime};
 use serde_json::json;
+use soulkeep_core::metadata::typed_text;
 use soulkeep_testkit::eventually;
 use soulkeep_testkit::model::{FakeModel, Flavour, Recorded, Step};
 
@@ -29,7 +30,8 @@ fn examples() -> Vec<Example> {
 
 /// Knows a fact only if its system prompt holds it, so the page's replies depend on memory.
 fn mei(request: &Recorded) -> Step {
-    let said = request.last_user_text();
+    let message = request.last_user_text();
+    let said = typed_text(&message).unwrap_or_default();
     let save = |fact: &str, reply: &str| match request.ends_with_tool_result() {
         true => Step::text(reply),
         false => Step::call("memory", json!({"action": "add", "content": fact})),

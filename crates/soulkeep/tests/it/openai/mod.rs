@@ -1,5 +1,6 @@
 //! The OpenAI-compatible API.
 
+mod branches;
 mod errors;
 mod sessions;
 mod streams;

@@ -90,7 +90,6 @@ async fn any_other_history_seeds_a_new_session() {
     for (api, other) in [
         (api, with(next(), "user", json!("ann"))),
         (api, with(next(), "model", json!("starter"))),
-        (api, instructed(next(), "Be brief.")),
         (&world.key(json!({"role": "admin"})).await, next()),
         (api, request(&["edited", "OK", "two", "OK", "three"])),
         (api, request(&["one", "OK", "two", "O", "three"])),

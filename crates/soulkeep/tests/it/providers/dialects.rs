@@ -118,12 +118,6 @@ async fn an_error_gives_its_real_cause_and_its_cure() {
         (400, no_credit.clone(), "credit balance is too low", "Add credit"),
         (400, behind(no_credit), "(Anthropic): Your credit balance", "Add credit"),
         (400, json!([{"error": {"message": "API key not valid."}}]), "not valid", "`key`"),
-        (
-            400,
-            json!({"error": {"message": "x does not support tools"}}),
-            "support tools",
-            "support tool calls",
-        ),
         (400, json!({"error": {"message": "Model Not Exist"}}), "Not Exist", "`name`"),
         (
             429,

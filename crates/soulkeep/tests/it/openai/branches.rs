@@ -1,0 +1,66 @@
+//! A history that is resent is searched and dreamed once, and one that was left behind not at all.
+
+use serde_json::{Value, json};
+
+use super::{ask, instructed, request, with};
+use crate::world::{Bot, World, column};
+
+fn anns(said: &[&str]) -> Value {
+    with(request(said), "user", json!("ann"))
+}
+
+async fn found(bot: &Bot, word: &str) -> Vec<String> {
+    let mut found = column(&bot.get(&format!("/search?in=messages&q={word}")).await, "snippet");
+    found.sort();
+    found
+}
+
+#[tokio::test]
+async fn a_system_message_that_holds_the_time_stays_in_one_session() {
+    let World { api, bot, model, .. } = &World::start().await;
+    model.set_default("Fine.");
+    let facts = Vec::from_iter((0..10).map(|n| format!("kiln {n}")));
+    let mut said = Vec::new();
+    for (minute, fact) in facts.iter().enumerate() {
+        said.push(fact.as_str());
+        let system = format!("It is 09:0{minute}.");
+        ask(api, instructed(anns(&said), &system)).await;
+        assert!(model.last_request().system().ends_with(&system));
+        said.push("Fine.");
+    }
+    assert_eq!(column(&bot.get("/sessions").await, "id").len(), 1);
+    assert_eq!(found(bot, "kiln").await, facts);
+    bot.dream().await;
+    assert_eq!(model.last_request().last_user_text().matches("kiln 0").count(), 1);
+}
+
+#[tokio::test]
+async fn an_edit_or_a_regenerate_abandons_what_it_replaces() {
+    let World { api, bot, model, .. } = &World::start().await;
+    model.script(["kiln A0", "kiln A1", "kiln B1", "kiln C1", "kiln B2", "kiln B3"]);
+    ask(api, anns(&["kiln a"])).await;
+    ask(api, anns(&["kiln a"])).await;
+    assert!(!model.last_request().mentions("A0"));
+    ask(api, anns(&["kiln a", "kiln A1", "kiln b"])).await;
+    ask(api, anns(&["kiln a", "kiln A1", "kiln b", "kiln B1", "kiln c"])).await;
+    ask(api, anns(&["kiln a", "kiln A1", "kiln b"])).await;
+    assert!(!model.last_request().mentions("B1"));
+    ask(api, anns(&["kiln a", "kiln A1", "kiln edited"])).await;
+    assert_eq!(found(bot, "kiln").await, ["kiln A1", "kiln B3", "kiln a", "kiln edited"]);
+    bot.dream().await;
+    assert_eq!(model.last_request().last_user_text().matches("kiln").count(), 4);
+
+    // The client goes back to the first branch.
+    ask(api, anns(&["kiln a", "kiln A1", "kiln b", "kiln B1", "kiln c", "kiln C1", "more"])).await;
+    assert!(found(bot, "kiln").await.contains(&"kiln c".into()));
+}
+
+#[tokio::test]
+async fn a_trimmed_or_made_up_history_is_stored_for_search_once_and_abandons_nothing() {
+    let World { api, bot, model, .. } = &World::start().await;
+    model.set_default("Fine.");
+    ask(api, anns(&["kiln example", "Made up.", "kiln a"])).await;
+    ask(api, anns(&["kiln example", "Made up.", "kiln b"])).await;
+    ask(api, anns(&["kiln b", "Fine.", "kiln c"])).await;
+    assert_eq!(found(bot, "kiln").await, ["kiln a", "kiln b", "kiln c", "kiln example"]);
+}
