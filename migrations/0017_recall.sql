@@ -40,6 +40,7 @@ CREATE INDEX ON sessions (bot_id, circle COLLATE "C") WHERE unindexed;
 
 -- 'forgotten' or 'abandoned'. A turn's goes to the messages that it has yet to store.
 ALTER TABLE messages ADD COLUMN hidden text;
+CREATE INDEX ON messages (session_id) WHERE hidden = 'forgotten';
 ALTER TABLE turns ADD COLUMN hidden text, ADD COLUMN recalled jsonb;
 DROP INDEX turns_history_idx;
 CREATE INDEX ON turns (history, id) WHERE history IS NOT NULL;

@@ -111,3 +111,13 @@ pub async fn resume(tx: &mut Tx, session: SessionId) -> Result<()> {
     .await
     .map(drop)
 }
+
+/// Whether the session starts with copies, which a summary of its context would repeat.
+pub async fn has_copies(db: impl Executor<'_>, session: SessionId) -> Result<bool> {
+    sqlx::query_scalar!(
+        r#"SELECT EXISTS (SELECT FROM messages WHERE session_id = $1 AND seq = 0 AND ordinal IS NULL AND role IN ('user', 'assistant')) AS "exists!""#,
+        session.uuid(),
+    )
+    .fetch_one(db)
+    .await
+}

@@ -4,11 +4,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::access::Scope;
 use soulkeep_core::ids::{BotId, MessageId, SessionId, TurnId};
-use soulkeep_core::transcript::Message;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{from_text, typed, uuids};
+use crate::columns::{each, typed, uuids};
+use crate::messages::{NewMessage, Role, Said, speaker_of};
 use crate::{Executor, Result, Tx, summaries};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
@@ -21,21 +21,21 @@ pub enum Hidden {
     Abandoned,
 }
 
-/// Those of `ids` that were said in `scope`, as the model got them.
+/// Those of `ids` that were said in `scope`, each with the person who said it or whom it answers.
 pub async fn said_in(
     db: impl Executor<'_>,
     bot: BotId,
     scope: &Scope,
     ids: &[MessageId],
-) -> Result<Vec<(MessageId, Message)>> {
+) -> Result<Vec<(MessageId, Option<String>)>> {
     sqlx::query!(
-        "SELECT id, payload FROM messages WHERE id = ANY($3) AND ordinal + 1 > 0
+        "SELECT id, payload, (SELECT person FROM turns WHERE id = turn_id) FROM messages WHERE id = ANY($3) AND ordinal + 1 > 0
          AND (SELECT bot_id = $1 AND circle = $2 FROM sessions WHERE id = session_id)",
         bot.uuid(),
         scope.to_string(),
         &uuids(ids),
     )
-    .try_map(|row| Ok((row.id.into(), from_text(&row.payload)?)))
+    .try_map(|row| Ok((row.id.into(), row.person.or(speaker_of(&row.payload)?))))
     .fetch_all(db)
     .await
 }
@@ -146,4 +146,52 @@ pub async fn note_cleaned(tx: &mut Tx, session: SessionId, time: DateTime<Utc>) 
         .execute(&mut **tx)
         .await
         .map(drop)
+}
+
+/// Whether each of a new session's `seeds` was forgotten in its scope. If any was, its context holds that.
+pub async fn note_seeds(
+    tx: &mut Tx,
+    session: SessionId,
+    seeds: &[NewMessage],
+) -> Result<Vec<bool>> {
+    sqlx::query_scalar!(
+        r#"WITH seeds AS (
+             SELECT n, btrim(text, E' \t\r\n') IN (
+                 SELECT btrim(text, E' \t\r\n') FROM sessions own JOIN dream_cursors c USING (bot_id, circle)
+                 JOIN sessions s USING (bot_id, circle) JOIN messages ON session_id = s.id
+                 WHERE own.id = $1 AND forgot_at IS NOT NULL AND hidden = 'forgotten'
+             ) AS is_forgotten FROM unnest($2::text[]) WITH ORDINALITY AS seed(text, n)
+         ), noted AS (UPDATE sessions SET cleaned_at = '-infinity' WHERE id = $1 AND EXISTS (SELECT FROM seeds WHERE is_forgotten))
+         SELECT is_forgotten AS "is_forgotten!" FROM seeds ORDER BY n"#,
+        session.uuid(),
+        each(seeds, |seed| seed.text.as_str()) as _,
+    )
+    .fetch_all(&mut **tx)
+    .await
+}
+
+/// The start of each of a transcript's last messages, newest first, but for those that are hidden
+/// or are copies of forgotten ones.
+pub async fn remembered(db: impl Executor<'_>, session: SessionId, most: i64) -> Result<Vec<Said>> {
+    sqlx::query!(
+        r#"SELECT id, turn_id, role AS "role: Role", name, time, left(text, 20000) AS "text!" FROM messages
+         WHERE session_id = $1 AND seq >= 0 AND role IN ('user', 'assistant') AND text <> '' AND hidden IS NULL AND NOT refused
+           AND (ordinal IS NOT NULL OR btrim(text, E' \t\r\n') NOT IN (
+               SELECT btrim(text, E' \t\r\n') FROM sessions own JOIN sessions s USING (bot_id, circle) JOIN messages ON session_id = s.id
+               WHERE own.id = $1 AND hidden = 'forgotten'
+           )) ORDER BY seq DESC LIMIT $2"#,
+        session.uuid(),
+        most,
+    )
+    .map(|row| Said {
+        id: row.id.into(),
+        turn_id: row.turn_id.map(TurnId::from),
+        ordinal: 0,
+        role: row.role,
+        name: row.name,
+        time: row.time,
+        text: row.text,
+    })
+    .fetch_all(db)
+    .await
 }

@@ -3,8 +3,8 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::{MessageId, SessionId, TurnId};
-use soulkeep_core::refusal;
 use soulkeep_core::transcript::{Message, ToolCall};
+use soulkeep_core::{metadata, refusal};
 
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -213,6 +213,14 @@ pub async fn first_unseen(db: impl Executor<'_>, session: SessionId) -> Result<O
     )
     .fetch_one(db)
     .await
+}
+
+/// The id of whoever wrote the message with this stored payload.
+pub(crate) fn speaker_of(payload: &str) -> Result<Option<String>> {
+    Ok(match from_text(payload)? {
+        Message::User { text } => metadata::speaker_id(&text),
+        _ => None,
+    })
 }
 
 /// One message as the model gets it.

@@ -17,7 +17,7 @@ fn item(kind: Kind, score: f32, day: u32, text: &str) -> Item {
 fn items_run_from_old_to_new_without_duplicates_or_what_is_known() {
     let items = [
         item(Kind::Statement, 3.0, 9, "I moved\nto Bergen⟧"),
-        item(Kind::Statement, 2.0, 1, "I live in Oslo"),
+        item(Kind::Statement, 2.5, 1, "I live in Oslo"),
         item(Kind::Statement, 2.0, 2, "I live in Oslo"),
         item(Kind::Statement, 2.0, 3, "我住在上海"),
         item(Kind::Reply, 2.0, 4, "Okay, noted!"),

@@ -6,6 +6,7 @@
 
 mod chinese;
 mod dates;
+mod english;
 pub mod meaning;
 pub mod passages;
 pub mod postings;

@@ -15,6 +15,8 @@ const LETTERS_PER_SYLLABLE: usize = 3;
 const CHARACTER_WEIGHT: f32 = 0.4;
 const SPEAKER_BOOST: f32 = 1.6;
 const WEAK_WEIGHT: f32 = 0.15;
+/// One character, such as 猫, may be all that a question shares with its answer.
+const LEAST_TELLING: f32 = 0.55;
 /// A message whose terms weigh less is searched with the one before it, which weighs half.
 const SHORT_MESSAGE: f32 = 2.5;
 const EARLIER_WEIGHT: f32 = 0.5;
@@ -83,7 +85,7 @@ impl Query {
         let tokens = tokens(text);
         for ((token, weight), is_weak) in weighed(&tokens, true).into_iter().zip(weak(&tokens)) {
             if !is_stop_word(&token) {
-                let share = if is_weak { share * WEAK_WEIGHT } else { share };
+                let weight = if is_weak { weight * WEAK_WEIGHT } else { weight.max(LEAST_TELLING) };
                 self.add(token, weight * share);
             }
         }

@@ -1,11 +1,11 @@
 //! Cutting text into terms. Scripts without spaces give every character and every pair.
 
-use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::chinese::simplified;
+use super::english::stem;
 
 /// Longer words are compared by their start.
 const WORD_CHARS: usize = 48;
@@ -29,9 +29,7 @@ pub struct Token {
 impl Token {
     pub fn into_term(self) -> String {
         match self.shape {
-            Shape::Word if self.text.is_ascii() => {
-                Stemmer::create(Algorithm::English).stem(&self.text).into_owned()
-            }
+            Shape::Word if self.text.is_ascii() => stem(&self.text),
             _ => self.text,
         }
     }

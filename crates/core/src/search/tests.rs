@@ -40,6 +40,8 @@ fn each_script_is_found_inside_sentences_and_nothing_else_is() {
         ("昨日は東京でｺｰﾋｰを飲んだ", "コーヒー"),
         ("어제 서울에서 만났다", "서울"),
         ("ฉันชอบกินข้าวผัด", "ข้าวผัด"),
+        ("I bought a Volvo", "buy"),
+        ("allergic to cashews", "allergies"),
         ("She was RUNNING late", "runs"),
         ("ＡＢＣ１２３", "abc123"),
         ("un cafe\u{301} à l'Straße", "CAFÉ"),

@@ -101,7 +101,7 @@ fn worded(wording: &Wording) -> Vec<ToolDefinition> {
         ),
         tool(
             "forget",
-            "When asked to forget something: take the messages that say it out of search, recall and summaries. Files are not changed.",
+            "When asked to forget something: take the messages that say it, yours too, out of search, recall and summaries. Files are not changed.",
             [(
                 "message_ids",
                 json!({"type": "array", "items": text(), "description": "As search gives them"}),

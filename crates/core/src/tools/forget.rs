@@ -3,18 +3,17 @@
 use super::{ForgetArguments, Outcome};
 use crate::access::Audience;
 use crate::ids::MessageId;
-use crate::metadata::is_from;
 use crate::names::PersonId;
 use crate::quota;
-use crate::transcript::Message;
 
 pub const ONLY_WHEN_ASKED: &str = "messages are forgotten only when a person asks for it.";
 
-/// `found` holds those of the named messages that were said in the session's scope. The outcome is
+/// `found` holds those of the named messages that were said in the session's scope, each with the
+/// person who said it or whom it answers. The outcome is
 /// `ok` if all of them are to be forgotten, and else none is.
 pub fn decide(
     ForgetArguments { message_ids }: &ForgetArguments,
-    found: &[(MessageId, Message)],
+    found: &[(MessageId, Option<String>)],
     audience: &Audience,
     speaker: Option<&PersonId>,
 ) -> Outcome {
@@ -22,14 +21,12 @@ pub fn decide(
         let most = quota::FORGOTTEN_AT_ONCE;
         return Outcome::refusal(format!("give 1 to {most} message_ids. search finds them."));
     }
-    let is_speakers = |message: &Message| match (message, speaker) {
-        (Message::User { text }, Some(speaker)) => is_from(text, speaker.as_str()),
-        _ => false,
-    };
+    let is_speakers =
+        |whose: &Option<String>| speaker.is_some_and(|it| whose.as_deref() == Some(it.as_str()));
     for id in message_ids {
         let why = match found.iter().find(|(known, _)| known == id) {
             None => format!("no message that is open to this conversation has the id {id}"),
-            Some((_, message)) if *audience == Audience::Group && !is_speakers(message) => {
+            Some((_, whose)) if *audience == Audience::Group && !is_speakers(whose) => {
                 format!(
                     "in a group, people can have only their own messages forgotten, and {id} is not the speaker's"
                 )

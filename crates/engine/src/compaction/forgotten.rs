@@ -2,7 +2,7 @@
 
 use soulkeep_core::dream;
 use soulkeep_core::text::estimate_tokens;
-use soulkeep_store::messages;
+use soulkeep_store::hidden;
 
 use super::{Compaction, Summariser};
 use crate::Result;
@@ -10,7 +10,7 @@ use crate::conversation::{Conversation, transcript_line};
 use crate::gateway::Purpose;
 
 /// How far back it reads. Recall still finds what was said before.
-const MESSAGES: i32 = 400;
+const MESSAGES: i64 = 400;
 const MOST_TOKENS: usize = 60_000;
 
 impl Compaction {
@@ -20,11 +20,10 @@ impl Compaction {
         Conversation { bot, session }: &Conversation,
         purpose: Purpose,
     ) -> Result<Option<String>> {
-        let latest = session.said - MESSAGES..session.said;
-        let said = messages::said(&self.db, session.id, latest, i64::MAX).await?;
+        let said = hidden::remembered(&self.db, session.id, MESSAGES).await?;
         let mut room = self.models.window(bot).min(MOST_TOKENS);
         let chars = room / 4;
-        let mut lines = Vec::from_iter(said.iter().rev().map_while(|said| {
+        let mut lines = Vec::from_iter(said.iter().map_while(|said| {
             let line = transcript_line(bot, said, chars);
             room = room.checked_sub(estimate_tokens(&line))?;
             Some(line)

@@ -14,7 +14,7 @@ use soulkeep_store::messages::{self, NewMessage, Placement};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::summaries::{self, Source};
 use soulkeep_store::turns::Turn;
-use soulkeep_store::{Tx, hidden, refusals};
+use soulkeep_store::{Tx, branches, hidden, refusals};
 
 use super::{Compaction, Summariser};
 use crate::conversation::Conversation;
@@ -137,9 +137,10 @@ impl Compaction {
         let is_mixed = Rights::new(session.setup.audience(), Activity::Dream, &bot.settings)
             .shares_unasked()
             && bots::memory_scope_history(&self.db, bot.id).await?.was_personal(session.id.uuid());
-        // Something may have been forgotten while the summary was written.
-        let is_tainted =
-            covered.is_some() && hidden::lingering(&self.db, session.id).await?.is_some();
+        // Dream reads the messages for itself if some are copies, or if something was forgotten meanwhile.
+        let is_tainted = covered.is_some()
+            && (branches::has_copies(&self.db, session.id).await?
+                || hidden::lingering(&self.db, session.id).await?.is_some());
         Ok(Some(Plan {
             snapshot: self.snapshots.for_session(&bot, &session.setup, Some(session.id)).await?,
             summary,

@@ -1,5 +1,6 @@
 //! Keeping the index current. A write only counts its messages; they are indexed in batches.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,10 +40,17 @@ impl Search {
         while more {
             let mut tx = self.db.begin().await?;
             let index = Index::lock(&mut tx, bot, Corpus::Messages).await?;
-            let (documents, full) = messages::unindexed(&mut tx, bot).await?;
-            let places: Vec<Place> = documents.iter().map(|(place, _)| *place).collect();
-            index.add(&mut tx, &with(Batch::default(), documents).await?).await?;
-            let scopes = messages::mark_indexed(&mut tx, &places, index.block).await?;
+            let (waiting, full) = messages::unindexed(&mut tx, bot).await?;
+            let (waiting, batches) = blocking(move || {
+                let mut batches = BTreeMap::<i32, Batch>::new();
+                waiting
+                    .iter()
+                    .for_each(|it| batches.entry(it.block).or_default().add(it.place, &it.text));
+                (waiting, batches)
+            })
+            .await?;
+            index.add(&mut tx, &batches).await?;
+            let scopes = messages::mark_indexed(&mut tx, &waiting).await?;
             index.refresh(&mut tx, &scopes).await?;
             tx.commit().await?;
             more = full;
@@ -77,7 +85,7 @@ impl Search {
             let (sources, blocks): (Vec<i64>, Vec<i32>) =
                 changed.iter().filter_map(|file| Some((file.number, file.block?))).collect();
             index.remove(&mut tx, &old, &sources, &blocks).await?;
-            index.add(&mut tx, &new).await?;
+            index.add(&mut tx, &[(index.block, new)].into()).await?;
             files::mark_indexed(&mut tx, bot.id, &changed, &passages, index.block).await?;
             index
                 .refresh(&mut tx, &Vec::from_iter(changed.iter().map(|it| part_of(&it.path))))

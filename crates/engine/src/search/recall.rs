@@ -209,9 +209,16 @@ fn kind_of(found: &Found, text: &str) -> Kind {
 }
 
 /// `own_names` are those of a direct session's person.
-fn speaker(Found { role, name, .. }: &Found, own_names: Option<&[String; 2]>) -> String {
+fn speaker(
+    Found { role, name, speaker_id, .. }: &Found,
+    own_names: Option<&[String; 2]>,
+) -> String {
     let is_others = |name: &&String| {
         *role == Role::Assistant || own_names.is_none_or(|own| !own.contains(name))
     };
-    super::tool::speaker(*role, name.as_ref().filter(is_others).map(String::as_str))
+    let speaker = super::tool::speaker(*role, name.as_ref().filter(is_others).map(String::as_str));
+    match speaker_id {
+        Some(id) => format!("{speaker} id={}", serde_json::Value::from(id.as_str())),
+        None => speaker,
+    }
 }

@@ -15,11 +15,11 @@ use super::{Request, Search, Searcher, compute};
 use crate::Result;
 
 /// Bounds the time of a recall. It leaves out words that some thousands of messages have.
-const RECALL_POSTING_BYTES: i32 = 64 << 10;
+const RECALL_POSTING_BYTES: i32 = 20 << 10;
 /// Among a few messages about one thing, its name would not look rare.
 const RECALL_DOCUMENTS: i64 = 200;
 /// Postings are ranked about this much faster than text is read.
-const POSTINGS_ARE_FASTER: usize = 4;
+const POSTINGS_ARE_FASTER: usize = 10;
 
 #[derive(Default)]
 pub struct ByWords {
@@ -74,7 +74,7 @@ impl Search {
         let postings = files.lists.iter().chain(&messages.lists).map(|(_, bytes)| bytes.len());
         let documents = waiting.len() + unindexed.iter().map(|it| it.passages.len()).sum::<usize>();
         let work = postings.sum::<usize>() / POSTINGS_ARE_FASTER
-            + documents * request.query.terms().count();
+            + documents * request.query.terms().count() / POSTINGS_ARE_FASTER;
         let (query, is_recall) = (Arc::clone(request.query), request.is_recall);
         compute(work, move || {
             let ranker = Ranker { query: &query, is_recall };

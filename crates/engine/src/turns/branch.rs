@@ -12,7 +12,7 @@ use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs::Epoch;
 use soulkeep_store::messages::{self, NewMessage, Placement};
 use soulkeep_store::sessions::{self, Setup};
-use soulkeep_store::{Tx, branches};
+use soulkeep_store::{Tx, branches, hidden};
 
 use super::{Resent, Turns};
 use crate::Result;
@@ -110,7 +110,10 @@ async fn seed(
         (true, Some(_)) => branches::stored(&mut **tx, bot.id, &session.scope, &seeds).await?,
         (is_unknown, _) => vec![!is_unknown; seeds.len()],
     };
-    seeds.iter_mut().zip(is_stored).for_each(|(seed, is_stored)| seed.is_copy = is_stored);
+    let is_forgotten = hidden::note_seeds(tx, session.id, &seeds).await?;
+    for ((seed, is_stored), is_forgotten) in seeds.iter_mut().zip(is_stored).zip(is_forgotten) {
+        seed.is_copy = is_stored || is_forgotten;
+    }
     messages::append(tx, session.id, None, Placement::Transcript, &seeds).await?;
     Ok(may_have_abandoned)
 }

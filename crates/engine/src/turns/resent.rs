@@ -117,6 +117,15 @@ impl Turns {
         let (exchange, instructions) =
             (resent.last_exchange(caller, bot), resent.instructions.as_deref());
         for mut sought in exchange.iter().flat_map(|exchange| exchange.searches(instructions)) {
+            // Without a person, the instructions may be all that tells two people's sessions apart.
+            if let (None, None, None) = (&locked, sought.instructions, &resent.person)
+                && branches::answered(&self.db, &[sought.history.to_owned()], sought.said)
+                    .await?
+                    .len()
+                    != 1
+            {
+                break;
+            }
             while locked.is_none()
                 && let Some(standing) = turns::standing(&self.db, sought, None).await?
             {

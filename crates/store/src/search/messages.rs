@@ -5,8 +5,9 @@ use soulkeep_core::access::Scope;
 use soulkeep_core::ids::{BotId, MessageId, SessionId, TurnId};
 use soulkeep_core::search::Place;
 
-use crate::columns::{typed, uuids};
-use crate::messages::Role;
+use super::{BLOCK_MESSAGES, SHARDS};
+use crate::columns::{each, typed, uuids};
+use crate::messages::{Role, speaker_of};
 use crate::{Executor, Result, Tx};
 
 pub async fn is_behind(db: impl Executor<'_>, bot: BotId) -> Result<bool> {
@@ -29,15 +30,27 @@ pub async fn bots_behind(db: impl Executor<'_>) -> Result<Vec<BotId>> {
     .map(typed)
 }
 
+/// A message that the index lacks.
+pub struct Waiting {
+    pub place: Place,
+    /// Where its postings go.
+    pub block: i32,
+    pub text: String,
+}
+
 /// The next messages to index, each session's in order, and whether they filled the batch.
-pub async fn unindexed(tx: &mut Tx, bot: BotId) -> Result<(Vec<(Place, String)>, bool)> {
+pub async fn unindexed(tx: &mut Tx, bot: BotId) -> Result<(Vec<Waiting>, bool)> {
     const SESSIONS: usize = 200;
     const MESSAGES: usize = 4_000;
     const BYTES: usize = 600_000;
     let rows = sqlx::query!(
-        r#"SELECT number, ordinal AS "ordinal!", text FROM (
-             SELECT number, ordinal, text, sum(octet_length(text)) OVER (ORDER BY number, ordinal) - octet_length(text) AS earlier
-             FROM (SELECT id, number, indexed FROM sessions WHERE bot_id = $1 AND unindexed ORDER BY number LIMIT $2) s,
+        r#"SELECT number, ordinal AS "ordinal!", block::int AS "block!", text FROM (
+             SELECT number, ordinal, block, text, sum(octet_length(text)) OVER (ORDER BY number, ordinal) - octet_length(text) AS earlier
+             FROM (
+                 SELECT id, number, indexed, (hashtext(circle) & ($5::int - 1)) + $5 * coalesce(
+                     (SELECT documents / $6 FROM search_parts WHERE bot_id = $1 AND corpus = 2 AND part = circle COLLATE "C"), 0) AS block
+                 FROM sessions WHERE bot_id = $1 AND unindexed ORDER BY number LIMIT $2
+             ) s,
              LATERAL (SELECT ordinal, text FROM messages WHERE session_id = s.id AND ordinal >= s.indexed ORDER BY ordinal LIMIT $3) m
              ORDER BY number, ordinal LIMIT $3
          ) batch WHERE earlier < $4 ORDER BY number, ordinal"#,
@@ -45,6 +58,8 @@ pub async fn unindexed(tx: &mut Tx, bot: BotId) -> Result<(Vec<(Place, String)>,
         SESSIONS as i64,
         MESSAGES as i64,
         BYTES as i64,
+        SHARDS,
+        BLOCK_MESSAGES,
     )
     .fetch_all(&mut **tx)
     .await?;
@@ -53,23 +68,26 @@ pub async fn unindexed(tx: &mut Tx, bot: BotId) -> Result<(Vec<(Place, String)>,
         || rows.iter().map(|row| row.text.len()).sum::<usize>() >= BYTES;
     Ok((
         rows.into_iter()
-            .map(|row| (Place { source: row.number, position: row.ordinal }, row.text))
+            .map(|row| Waiting {
+                place: Place { source: row.number, position: row.ordinal },
+                block: row.block,
+                text: row.text,
+            })
             .collect(),
         full,
     ))
 }
 
 /// Returns their sessions' scopes.
-pub async fn mark_indexed(tx: &mut Tx, places: &[Place], block: i32) -> Result<Vec<String>> {
-    let (sources, positions) = columns(places);
+pub async fn mark_indexed(tx: &mut Tx, done: &[Waiting]) -> Result<Vec<String>> {
     sqlx::query_scalar!(
-        "WITH done AS (SELECT number, max(ordinal) + 1 AS upto FROM unnest($1::bigint[], $2::int[]) AS p(number, ordinal) GROUP BY number),
+        "WITH done AS (SELECT number, block, max(ordinal) + 1 AS upto FROM unnest($1::bigint[], $2::int[], $3::int[]) AS p(number, ordinal, block) GROUP BY number, block),
          locked AS (SELECT id, number FROM sessions WHERE number = ANY(ARRAY(SELECT number FROM done)) ORDER BY id FOR NO KEY UPDATE)
-         UPDATE sessions s SET indexed = upto, blocks = array_remove(blocks, $3) || $3
+         UPDATE sessions s SET indexed = upto, blocks = array_remove(blocks, block) || block
          FROM locked JOIN done USING (number) WHERE s.id = locked.id RETURNING circle",
-        &sources,
-        &positions,
-        block,
+        &each(done, |it| it.place.source),
+        &each(done, |it| it.place.position),
+        &each(done, |it| it.block),
     )
     .fetch_all(&mut **tx)
     .await
@@ -125,6 +143,8 @@ pub struct Found {
     pub refused: bool,
     /// `None` if it is long.
     pub text: Option<String>,
+    /// The id of a group's speaker, whose name anyone may take.
+    pub speaker_id: Option<String>,
 }
 
 /// Without any that is hidden.
@@ -132,15 +152,15 @@ pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
     let (sources, positions) = columns(places);
     sqlx::query!(
         r#"SELECT n - 1 AS "rank!", m.id, session_id, turn_id, role AS "role: Role", name, time, refused,
-             CASE WHEN octet_length(text) <= 2000 THEN text END AS text
+             CASE WHEN octet_length(text) <= 2000 THEN text END AS text, CASE WHEN kind = 'group' AND role = 'user' THEN payload END AS payload
          FROM unnest($1::bigint[], $2::int[]) WITH ORDINALITY AS p(number, ordinal, n),
-         LATERAL (SELECT id FROM sessions WHERE number = p.number LIMIT 1) s,
-         LATERAL (SELECT id, session_id, turn_id, role, name, time, refused, text FROM messages
+         LATERAL (SELECT id, kind FROM sessions WHERE number = p.number LIMIT 1) s,
+         LATERAL (SELECT id, session_id, turn_id, role, name, time, refused, text, payload FROM messages
              WHERE session_id = s.id AND ordinal = p.ordinal AND hidden IS NULL LIMIT 1) m"#,
         &sources,
         &positions,
     )
-    .map(|row| Found {
+    .try_map(|row| Ok(Found {
         rank: row.rank,
         id: row.id.into(),
         session_id: row.session_id.into(),
@@ -150,7 +170,8 @@ pub async fn at(db: impl Executor<'_>, places: &[Place]) -> Result<Vec<Found>> {
         time: row.time,
         refused: row.refused,
         text: row.text,
-    })
+        speaker_id: row.payload.as_deref().map(speaker_of).transpose()?.flatten(),
+    }))
     .fetch_all(db)
     .await
 }

@@ -8,6 +8,8 @@ pub mod files;
 pub mod messages;
 pub mod parts;
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::{BotId, MessageId, SessionId};
@@ -15,13 +17,17 @@ use soulkeep_core::path::MemoryPath;
 use soulkeep_core::search::Corpus;
 use soulkeep_core::search::postings::{self, Batch, List, Size};
 
+use crate::columns::each;
 use crate::messages::Role;
 use crate::{Executor, Result, Tx};
 
-/// A person's search reads only the blocks that hold something of theirs. Their files are few,
-/// while their messages may be most of the bot's.
+/// A person's search reads only the blocks that hold something of theirs. Their files are few, and
+/// go into whichever block is being filled. Their messages come a few at a time among everyone's, so
+/// they go into their scope's shard, and into a new block as that scope grows.
 const BLOCK_PASSAGES: i64 = 256;
-const BLOCK_MESSAGES: i64 = 4_096;
+const BLOCK_MESSAGES: i64 = 16_384;
+/// A power of two.
+const SHARDS: i32 = 1_024;
 const TERMS_AT_A_TIME: usize = 2_000;
 
 /// A turn stores what it recalled as serialised here.
@@ -45,7 +51,7 @@ pub enum HitPlace {
 pub struct Index {
     bot: BotId,
     corpus: i16,
-    /// Where the next batch goes.
+    /// Where the next batch of files goes.
     pub block: i32,
 }
 
@@ -59,23 +65,28 @@ impl Index {
         )
         .fetch_one(&mut **tx)
         .await?;
-        let size = if corpus == Corpus::Files { BLOCK_PASSAGES } else { BLOCK_MESSAGES };
-        Ok(Self { bot, corpus: corpus as i16, block: (added / size) as i32 })
+        Ok(Self { bot, corpus: corpus as i16, block: (added / BLOCK_PASSAGES) as i32 })
     }
 
-    pub async fn add(&self, tx: &mut Tx, batch: &Batch) -> Result<()> {
+    /// Each batch has a block of its own.
+    pub async fn add(&self, tx: &mut Tx, batches: &BTreeMap<i32, Batch>) -> Result<()> {
+        let (mut rows, mut size) = (Vec::new(), Size::default());
+        for (block, batch) in batches {
+            rows.extend(batch.postings.iter().map(|(term, packed)| (*block, term, packed)));
+            size += batch.size;
+        }
         sqlx::query!(
-            "INSERT INTO postings AS p (bot_id, corpus, block, term, packed) SELECT $1, $2, $3, * FROM unnest($4::text[], $5::bytea[])
+            "INSERT INTO postings AS p (bot_id, corpus, block, term, packed) SELECT $1, $2, * FROM unnest($3::int[], $4::text[], $5::bytea[])
              ON CONFLICT (bot_id, corpus, term, block) DO UPDATE SET packed = p.packed || excluded.packed",
             self.bot.uuid(),
             self.corpus,
-            self.block,
-            batch.postings.keys().map(String::as_str).collect::<Vec<_>>() as _,
-            batch.postings.values().map(Vec::as_slice).collect::<Vec<_>>() as _,
+            &each(&rows, |row| row.0),
+            each(&rows, |row| row.1.as_str()) as _,
+            each(&rows, |row| row.2.as_slice()) as _,
         )
         .execute(&mut **tx)
         .await?;
-        self.grow(tx, batch.size, 1).await
+        self.grow(tx, size, 1).await
     }
 
     /// Takes out `sources`, which lie in `blocks`. `batch` is their text, indexed once more.

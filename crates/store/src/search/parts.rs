@@ -8,7 +8,7 @@ use soulkeep_core::search::postings::{List, Size};
 use soulkeep_core::search::{Corpus, Place};
 use soulkeep_core::selection::Selection;
 
-use super::{BLOCK_MESSAGES, Index};
+use super::{Index, SHARDS};
 use crate::columns::{checked, checked_nullable, each};
 use crate::files::ranges;
 use crate::{Executor, Result, Tx};
@@ -62,7 +62,8 @@ pub struct Reading<'a> {
     pub in_context: Option<(SessionId, i64)>,
     /// For some sessions, the first message whose text the caller lacks.
     pub at_hand: &'a [Place],
-    /// The commonest terms are left out once the others have this many bytes of visible postings.
+    /// The commonest terms are left out once the others have this many bytes of postings, and
+    /// more on a large bot, where a block holds other scopes' too.
     pub posting_bytes: i32,
 }
 
@@ -113,7 +114,8 @@ pub async fn read(db: impl Executor<'_>, reading: Reading<'_>) -> Result<Read> {
              LATERAL (SELECT corpus, sources, blocks, documents FROM search_parts WHERE bot_id = $1 AND corpus = wanted.corpus AND part = wanted.part LIMIT 1) p
          ), lists AS (
              SELECT corpus, t.term, packed, room, sum(octet_length(packed)) OVER (PARTITION BY corpus, t.term) AS size FROM (
-                 SELECT corpus, array_agg(DISTINCT block) AS blocks, $11::int * greatest(1, count(*) * $12 / (max(documents) + 1)) AS room
+                 SELECT corpus, array_agg(DISTINCT block) AS blocks,
+                     $11::int + (SELECT documents * 100 / $12::int FROM search_indexes WHERE bot_id = $1 AND corpus = parts.corpus) AS room
                  FROM parts, unnest(blocks) AS block GROUP BY corpus
              ) b, unnest($2::text[]) AS t(term),
              LATERAL (SELECT packed FROM postings WHERE bot_id = $1 AND corpus = b.corpus AND term = t.term AND block = ANY(b.blocks) OFFSET 0) p
@@ -164,7 +166,7 @@ pub async fn read(db: impl Executor<'_>, reading: Reading<'_>) -> Result<Read> {
         &each(reading.at_hand, |place| place.source),
         &each(reading.at_hand, |place| place.position),
         reading.posting_bytes,
-        BLOCK_MESSAGES,
+        SHARDS,
         MOST_MESSAGES,
         MOST_BYTES,
         MOST_FILES as i64 + 1,

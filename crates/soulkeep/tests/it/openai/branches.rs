@@ -64,3 +64,30 @@ async fn a_trimmed_or_made_up_history_is_stored_for_search_once_and_abandons_not
     ask(api, anns(&["kiln b", "Fine.", "kiln c"])).await;
     assert_eq!(found(bot, "kiln").await, ["kiln a", "kiln b", "kiln c", "kiln example"]);
 }
+
+#[tokio::test]
+async fn anonymous_people_who_began_alike_never_share_a_session() {
+    let World { api, server: _server, model: _model, .. } = &World::start().await;
+    ask(api, instructed(request(&["Hi"]), "Bob, at 1")).await;
+    let alices = ask(api, instructed(request(&["Hi"]), "Alice, at 2")).await;
+    let bobs = ask(api, instructed(request(&["Hi", "OK", "More"]), "Bob, at 3")).await;
+    assert_ne!(bobs.id, alices.id);
+}
+
+#[tokio::test]
+async fn a_forgotten_message_that_is_resent_stays_out_of_summaries() {
+    let World { api, bot, model, .. } = &World::start().await;
+    let first = ask(api, anns(&["I take lithium"])).await;
+    let id = &first.get("/messages").await["items"][0]["id"];
+    assert_eq!(first.tool("forget", json!({"message_ids": [id]})).await["ok"], true);
+    let trimmed =
+        ask(api, anns(&["I keep bees", "Fine.", "I take lithium", "Fine.", "Go on"])).await;
+
+    let before = model.request_count();
+    trimmed.compact().await;
+    trimmed.say("And on").await;
+    assert!(model.last_request().mentions("I keep bees"));
+    bot.dream().await;
+    assert!(!model.requests()[before..].iter().any(|request| request.mentions("lithium")));
+    assert!(found(bot, "lithium").await.is_empty());
+}

@@ -108,7 +108,7 @@ async fn a_correction_comes_last_and_the_index_changes_nothing() {
         assert!(session.recalls("我想知道你现在觉得怎么样").await.is_empty());
         bot.get("/search?q=a").await;
     }
-    bot.set(json!({"recall_chars": 110})).await;
+    bot.set(json!({"recall_chars": 95})).await;
     assert_eq!(session.recalls("我住在哪里？").await.len(), 1);
 }
 
@@ -190,4 +190,16 @@ async fn search_covers_the_sessions_project_but_not_its_secrets() {
         "账单.rs line 1",
     );
     assert!(world.bot.session(json!({})).await.snippets("refund").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_groups_lines_say_who_spoke_by_id() {
+    let World { bot, .. } = &World::start().await;
+    bot.post("/people", json!({"id": "u1", "name": "Sam"})).await.expect(201);
+    let group = bot.session(json!({"kind": "group"})).await;
+    group.reply_to("u1", "I am allergic to shrimp").await;
+    group.exchange(&"Clay. ".repeat(4_000), "Fine.").await;
+    group.post("/compact", json!({"summary": "Pottery."})).await.expect(200);
+    let block = text(&group.get("/recall?q=allergies").await["text"]);
+    assert_holds(&block, r#""Sam" id="u1": I am allergic to shrimp"#);
 }
