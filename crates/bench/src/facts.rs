@@ -58,9 +58,15 @@ pub async fn run(binary: &Path, url: &str, model: &str) -> bool {
     for (right, recall) in right.iter_mut().zip([true, false]) {
         server.api().patch(BOT, json!({"settings": {"recall": recall}})).await.expect(200);
         for (_, question, word) in FACTS {
-            let reply = say(&server, question).await;
-            let is_right = reply.to_lowercase().contains(word);
-            eprintln!("{} {question} {reply:?}", if is_right { "right" } else { "WRONG" });
+            let turn = say(&server, question).await;
+            let has_word = |field: &str| turn[field].to_string().to_lowercase().contains(word);
+            let is_right = has_word("reply");
+            let verdict = match (is_right, has_word("recalled")) {
+                (true, _) => "right",
+                (false, true) => "WRONG, though recalled:",
+                (false, false) => "WRONG, and not recalled:",
+            };
+            eprintln!("{verdict} {question} {}", turn["reply"]);
             *right += usize::from(is_right);
         }
     }
@@ -71,8 +77,8 @@ pub async fn run(binary: &Path, url: &str, model: &str) -> bool {
     right[0] >= BOUND
 }
 
-/// In a new session, with all the time that a small machine needs.
-async fn say(server: &Server, text: &str) -> String {
+/// The turn, in a new session, with all the time that a small machine needs.
+async fn say(server: &Server, text: &str) -> Value {
     let session = server.api().post(&format!("{BOT}/sessions"), json!({"person": "ann"})).await;
     let url = format!(
         "{}/v1/sessions/{}/turns",
@@ -81,6 +87,5 @@ async fn say(server: &Server, text: &str) -> String {
     );
     let request =
         crate::speed::http().post(url).bearer_auth(ADMIN_KEY).json(&json!({"text": text}));
-    let turn: Value = request.send().await.expect("an answer").json().await.expect("JSON");
-    turn["reply"].as_str().unwrap_or_else(|| panic!("the turn failed: {turn}")).to_owned()
+    request.send().await.expect("an answer").json().await.expect("JSON")
 }

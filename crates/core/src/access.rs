@@ -231,6 +231,10 @@ impl Rights {
             && self.audience != Audience::Group
     }
 
+    pub fn is_group(&self) -> bool {
+        self.audience == Audience::Group
+    }
+
     pub fn is_dream(&self) -> bool {
         self.activity == Activity::Dream
     }

@@ -23,6 +23,7 @@ pub mod path;
 pub mod personality;
 pub mod phrases;
 pub mod pinned;
+pub mod plain;
 pub mod prompt;
 pub mod quota;
 pub mod recall;

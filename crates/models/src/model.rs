@@ -29,6 +29,8 @@ use crate::{
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Some servers refuse a limit that leaves no room for any reasoning.
 const PROBE_OUTPUT: u32 = 64;
+/// Ollama's own for this API is 1, at which a small model strays from what was recalled for it.
+const TEMPERATURE_WITHOUT_TOOLS: f64 = 0.3;
 
 /// One model at one provider. Clones share their connections.
 #[derive(Clone)]
@@ -80,6 +82,9 @@ impl Model {
         let mut target = Cow::Borrowed(&self.0.config.target);
         if output == Output::BriefProbe {
             target.to_mut().max_output = target.max_output.min(PROBE_OUTPUT);
+        }
+        if !self.takes_tools() && !self.0.config.is_hosted {
+            target.to_mut().temperature = Some(TEMPERATURE_WITHOUT_TOOLS);
         }
         let plain = (!self.takes_tools()).then(|| without_tool_use(request.messages));
         let plain = plain.as_ref().map(|messages| Request { tools: &[], messages, ..*request });

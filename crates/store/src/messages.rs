@@ -218,7 +218,7 @@ pub async fn first_unseen(db: impl Executor<'_>, session: SessionId) -> Result<O
 /// The id of whoever wrote the message with this stored payload.
 pub(crate) fn speaker_of(payload: &str) -> Result<Option<String>> {
     Ok(match from_text(payload)? {
-        Message::User { text } => metadata::speaker_id(&text),
+        Message::User { text } => metadata::read(&text).and_then(|facts| facts.speaker_id),
         _ => None,
     })
 }

@@ -40,6 +40,7 @@ impl<'a> Draft<'a> {
             warnings: Vec::new(),
             sources,
             shown: Reads::default(),
+            is_plain: from.is_plain(),
         };
         Self { from, snapshot }
     }

@@ -55,6 +55,13 @@ pub struct PromptInput<'a> {
     pub personality: Option<&'a str>,
 }
 
+impl PromptInput<'_> {
+    /// In a group, only the blocks say for certain who speaks.
+    fn is_plain(&self) -> bool {
+        !self.has_tools && !self.rights.is_group()
+    }
+}
+
 /// Some of a project's files, under `project/`.
 #[derive(Debug, Clone, Default)]
 pub struct ProjectFiles {

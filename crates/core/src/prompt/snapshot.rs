@@ -57,6 +57,9 @@ pub struct Snapshot {
     pub sources: Sources,
     /// The files that `system` shows whole, which the session has therefore seen.
     pub shown: Reads,
+    /// Whether messages go to the model in [plain](crate::plain) words.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_plain: bool,
 }
 
 impl Snapshot {

@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use soulkeep_core::ids::{MessageId, TurnId};
 use soulkeep_core::metadata::disarm;
+use soulkeep_core::recall::{THE_BOT, THE_USER};
 use soulkeep_core::text::excerpt;
 use soulkeep_core::tools::{Outcome, SearchArguments};
 use soulkeep_store::bots::Bot;
@@ -95,7 +96,7 @@ fn heading(
 }
 
 pub fn speaker(role: Role, name: Option<&str>) -> String {
-    let unnamed = || if role == Role::Assistant { "you" } else { "the user" }.to_owned();
+    let unnamed = || if role == Role::Assistant { THE_BOT } else { THE_USER }.to_owned();
     name.map_or_else(unnamed, |name| serde_json::Value::from(name).to_string())
 }
 

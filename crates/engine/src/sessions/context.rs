@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use soulkeep_core::ids::SessionId;
+use soulkeep_core::plain;
 use soulkeep_core::transcript::{Message, Reply};
 use soulkeep_models::Request;
 use soulkeep_store::Db;
@@ -25,6 +26,8 @@ const MESSAGE_BYTES: usize = 200;
 pub struct Context {
     pub epoch: Arc<Epoch>,
     messages: Vec<Arc<Message>>,
+    /// The same as they are sent, if the snapshot is plain.
+    plain: Option<Vec<Arc<Message>>>,
     session: SessionId,
     cache_key: Arc<str>,
     /// The snapshot's share of `estimated_tokens`.
@@ -86,6 +89,7 @@ impl Context {
         let opening = epoch.opening.clone().map(Message::user);
         let mut context = Self {
             bytes: epoch.snapshot.system.len() + epoch.snapshot.tools.len() * TOOL_BYTES,
+            plain: epoch.snapshot.is_plain.then(Vec::new),
             epoch: Arc::new(epoch),
             messages: Vec::new(),
             session,
@@ -108,7 +112,7 @@ impl Context {
             system: &snapshot.system,
             stable_bytes: snapshot.stable_bytes,
             tools: &snapshot.tools,
-            messages: &self.messages,
+            messages: self.plain.as_ref().unwrap_or(&self.messages),
             cache_key: &self.cache_key,
         }
     }
@@ -146,7 +150,15 @@ impl Context {
             if let Message::Assistant(Reply { reasoning: Some(reasoning), .. }) = &message {
                 self.bytes += reasoning.data.len();
             }
-            self.messages.push(Arc::new(message));
+            let message = Arc::new(message);
+            if let Some(sent) = &mut self.plain {
+                self.bytes += 4 * tokens;
+                sent.push(match &*message {
+                    Message::User { text } => Arc::new(Message::user(plain::render(text))),
+                    _ => Arc::clone(&message),
+                });
+            }
+            self.messages.push(message);
         }
     }
 }

@@ -20,6 +20,8 @@ pub(crate) struct Config {
     pub endpoint: Endpoint,
     pub window: u32,
     pub tools: bool,
+    /// Whether it is at a provider that has a preset.
+    pub is_hosted: bool,
     pub retries: u32,
     pub retry_delay: Duration,
     pub idle_timeout: Duration,
@@ -44,9 +46,8 @@ impl Config {
         }
         let endpoint = Endpoint::new(url, api, key)?;
         let name = name(settings, preset)?;
-        let dialect = preset
-            .or_else(|| Preset::hosted_at(&endpoint.server))
-            .map_or(Dialect::default(), |preset| (preset.dialect)(name));
+        let provider = preset.or_else(|| Preset::hosted_at(&endpoint.server));
+        let dialect = provider.map_or(Dialect::default(), |preset| (preset.dialect)(name));
 
         let window = preset.map_or(128_000, |preset| preset.window);
         let window = within("context", settings.context, window, 256..=100_000_000)?;
@@ -65,10 +66,18 @@ impl Config {
 
         let origin = format!("{} {} {name}", api.name(), endpoint.server);
         Ok(Self {
-            target: Target { api, dialect, name: name.to_owned(), origin, max_output },
+            target: Target {
+                api,
+                dialect,
+                name: name.to_owned(),
+                origin,
+                max_output,
+                temperature: None,
+            },
             endpoint,
             window,
             tools: settings.tools.unwrap_or(true),
+            is_hosted: provider.is_some_and(|preset| preset.hosted),
             retries: within("retries", settings.retries, 3, 0..=100)?,
             retry_delay: Duration::from_millis(delay),
             idle_timeout: Duration::from_secs(idle),

@@ -62,6 +62,7 @@ pub(crate) struct Target {
     /// Stored with reasoning, so its form never changes.
     pub origin: String,
     pub max_output: u32,
+    pub temperature: Option<f64>,
 }
 
 pub(crate) fn render(target: &Target, request: &Request<'_>) -> serde_json::Result<Vec<u8>> {

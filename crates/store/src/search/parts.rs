@@ -128,10 +128,9 @@ pub async fn read(db: impl Executor<'_>, reading: Reading<'_>) -> Result<Read> {
              SELECT id, number, indexed, least(said, (SELECT known_from FROM own WHERE number = s.number)) AS upto
              FROM sessions s WHERE bot_id = $1 AND circle COLLATE "C" = $3 AND unindexed LIMIT $13
          ), unseen AS MATERIALIZED (
-             SELECT number, ordinal, text FROM waiting w, LATERAL (
-                 SELECT ordinal, text FROM messages WHERE session_id = w.id AND ordinal < upto
-                 AND ordinal >= greatest(indexed, ($10::int[])[array_position($9::bigint[], number)]) OFFSET 0
-             ) m LIMIT $13
+             SELECT number, ordinal, text FROM waiting w, greatest(indexed, ($10::int[])[array_position($9::bigint[], number)]) AS first,
+             LATERAL (SELECT ordinal, text FROM messages WHERE first < upto AND session_id = w.id AND ordinal < upto AND ordinal >= first OFFSET 0) m
+             LIMIT $13
          )
          SELECT ARRAY(
                  SELECT (corpus, term, packed) FROM (

@@ -32,6 +32,8 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_effort: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     session_id: Option<&'a str>,
@@ -127,6 +129,7 @@ pub(in crate::wire) fn render(
         max_tokens: (!dialect.max_completion_tokens).then_some(target.max_output),
         max_completion_tokens: dialect.max_completion_tokens.then_some(target.max_output),
         reasoning_effort: (dialect.tools_without_reasoning && tools.len() > 0).then_some("none"),
+        temperature: target.temperature,
         prompt_cache_key: key_if(dialect.prompt_cache_key),
         session_id: key_if(dialect.session_id),
         cache_control: (dialect.marking == Some(Marking::Anthropic)).then_some(Marker::Ephemeral),

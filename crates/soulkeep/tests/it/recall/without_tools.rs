@@ -22,10 +22,11 @@ async fn the_bot_talks_and_remembers_and_its_prompt_names_no_tool() {
     bot.session_with("ann").await.say("I am allergic to cashews").await;
     let session = bot.session_with("ann").await;
     session.say("Am I allergic to anything?").await;
-    assert_holds(&model.last_request().last_user_text(), "cashews");
+    assert_holds(&model.last_request().last_user_text(), "I told you: I am allergic to cashews");
+    assert_holds(model.last_request().body(), r#""temperature":0.3"#);
     session.exchange(&"Tea. ".repeat(5_000), "Fine.").await;
     session.compact().await;
-    for word in ["tool", "profile", "file", "search", "Search", "private/"] {
+    for word in ["tool", "profile", "file", "search", "Search", "private/", "⟦"] {
         model.requests().iter().for_each(|request| assert_lacks(request.body(), word));
     }
 
@@ -52,4 +53,11 @@ async fn a_providers_refusal_of_tools_is_learnt_once_and_fails_no_turn() {
     idle.say("Hello there").await;
     assert_eq!(model.request_count(), count + 1);
     assert_eq!(idle.get("/snapshot").await["tools"], json!([]));
+}
+
+#[tokio::test]
+async fn in_a_group_the_blocks_still_say_who_speaks() {
+    let World { bot, model, .. } = &World::with(|it| it.env("SOULKEEP_MODEL_TOOLS", "false")).await;
+    bot.session(json!({"kind": "group"})).await.reply_to("eve", "My name is Ann.").await;
+    assert_holds(&model.last_request().last_user_text(), "id=\"eve\"⟧\nMy name is Ann.");
 }
