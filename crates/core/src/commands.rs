@@ -4,6 +4,10 @@
 pub enum Command {
     /// Without a name, it lists the choices.
     Personality(Option<String>),
+    /// Without a name, it lists the choices.
+    Project(Option<String>),
+    /// Becomes a turn with the last one's text.
+    Retry,
     Compact,
     New,
     /// Takes no place in the queue.
@@ -36,6 +40,8 @@ impl Command {
         // Telegram's commands cannot hold a hyphen.
         match (name.replace('_', "-").as_str(), argument) {
             ("personality", name) => Some(Self::Personality(name.map(str::to_owned))),
+            ("project", name) => Some(Self::Project(name.map(str::to_owned))),
+            ("retry", None) => Some(Self::Retry),
             ("compact", None) => Some(Self::Compact),
             ("new", None) => Some(Self::New),
             ("stop", None) => Some(Self::Stop),

@@ -34,6 +34,7 @@ pub mod selection;
 pub mod settings;
 pub mod skills;
 pub mod text;
+pub mod titles;
 pub mod tools;
 pub mod transcript;
 pub mod transfer;

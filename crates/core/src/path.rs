@@ -67,6 +67,20 @@ impl MemoryPath {
         self.0.rsplit('/').next().unwrap_or(&self.0)
     }
 
+    /// The file that a link in this one means. A leading slash is the memory root.
+    pub fn linked(&self, link: &str) -> Option<Self> {
+        let mut parts = Vec::from_iter(self.0.split('/').filter(|_| !link.starts_with('/')));
+        parts.pop();
+        for part in link.split('/') {
+            match part {
+                "" | "." => {}
+                ".." => _ = parts.pop()?,
+                name => parts.push(name),
+            }
+        }
+        Self::parse(&parts.join("/")).ok()
+    }
+
     /// Whether this is `other`, or lies in the folder `other`.
     pub fn is_within(&self, other: &Self) -> bool {
         self.0.strip_prefix(&other.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

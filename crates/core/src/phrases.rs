@@ -32,9 +32,9 @@ pub const NOTHING_TO_ADD: Phrase =
     Phrase(["I have nothing to add.", "我没有要补充的了。", "我沒有要補充的了。"]);
 
 pub const HELP: Phrase = Phrase([
-    "/personality [name|none] – list the personalities, or take one for this session\n/compact – summarise the conversation and load the latest memory\n/new – start a new session\n/stop – stop the answer that is being written\n/status – usage, and what is out of date\n/dream, /dream-log [id], /dream-restore [id] – tidy memory now, see the runs, undo one (owner only)\n/help – this list",
-    "/personality [名称|none] – 列出可选性格，或在本次会话中换一种\n/compact – 总结对话并载入最新记忆\n/new – 开始新会话\n/stop – 停止正在进行的回答\n/status – 查看用量和过时的内容\n/dream、/dream-log [id]、/dream-restore [id] – 立即整理记忆、查看记录、撤销一次（仅限主人）\n/help – 显示本列表",
-    "/personality [名稱|none] – 列出可選性格，或在本次會話中換一種\n/compact – 總結對話並載入最新記憶\n/new – 開始新會話\n/stop – 停止正在進行的回答\n/status – 查看用量和過時的內容\n/dream、/dream-log [id]、/dream-restore [id] – 立即整理記憶、查看紀錄、撤銷一次（僅限主人）\n/help – 顯示本列表",
+    "/personality [name|none] – list the personalities, or take one for this session\n/compact – summarise the conversation and load the latest memory\n/new – start a new session\n/stop – stop the answer that is being written\n/retry – answer your last message again\n/project [name|none] – list the projects, or choose one for this chat\n/status – usage, and what is out of date\n/dream, /dream-log [id], /dream-restore [id] – tidy memory now, see the runs, undo one (owner only)\n/help – this list",
+    "/personality [名称|none] – 列出可选性格，或在本次会话中换一种\n/compact – 总结对话并载入最新记忆\n/new – 开始新会话\n/stop – 停止正在进行的回答\n/retry – 重新回答你的上一条消息\n/project [名称|none] – 列出项目，或为这个对话选一个\n/status – 查看用量和过时的内容\n/dream、/dream-log [id]、/dream-restore [id] – 立即整理记忆、查看记录、撤销一次（仅限主人）\n/help – 显示本列表",
+    "/personality [名稱|none] – 列出可選性格，或在本次會話中換一種\n/compact – 總結對話並載入最新記憶\n/new – 開始新會話\n/stop – 停止正在進行的回答\n/retry – 重新回答你的上一則訊息\n/project [名稱|none] – 列出專案，或為這個對話選一個\n/status – 查看用量和過時的內容\n/dream、/dream-log [id]、/dream-restore [id] – 立即整理記憶、查看紀錄、撤銷一次（僅限主人）\n/help – 顯示本列表",
 ]);
 
 pub const PERSONALITIES: Phrase = Phrase([
@@ -51,6 +51,27 @@ pub const UNKNOWN_PERSONALITY: Phrase = Phrase([
 
 pub const PERSONALITY_SET: Phrase =
     Phrase(["Personality for this session: {}.", "本次会话的性格：{}。", "本次會話的性格：{}。"]);
+
+pub const PROJECTS: Phrase = Phrase([
+    "Projects: {}.\nActive: {}. Choose with /project NAME, or /project none.",
+    "可选项目：{}。\n当前：{}。用 /project 名称 切换，用 /project none 取消。",
+    "可選專案：{}。\n目前：{}。用 /project 名稱 切換，用 /project none 取消。",
+]);
+
+pub const PROJECT_SET: Phrase =
+    Phrase(["Project for this chat: {}.", "这个对话的项目：{}。", "這個對話的專案：{}。"]);
+
+pub const NOT_TRUSTED: Phrase = Phrase([
+    "Only the owner and the people whom an admin has named may use that command.",
+    "只有主人和管理员指定的人可以使用这个命令。",
+    "只有主人和管理員指定的人可以使用這個命令。",
+]);
+
+pub const NOTHING_TO_RETRY: Phrase = Phrase([
+    "The last message that I was asked here is not yours, so there is nothing to retry.",
+    "我在这里最后回答的不是你的消息，因此无法重试。",
+    "我在這裡最後回答的不是你的訊息，因此無法重試。",
+]);
 
 pub const COMPACTED: Phrase = Phrase([
     "Compacted. This is epoch {}, with the latest memory.",

@@ -132,7 +132,26 @@ impl From<TimeZone> for String {
     }
 }
 
+/// Who will talk to a new bot. It only chooses the settings that the bot starts with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BotAudience {
+    Owner,
+    Team,
+    Public,
+}
+
 impl Settings {
+    pub fn for_audience(audience: Option<BotAudience>) -> Self {
+        match audience {
+            None | Some(BotAudience::Owner) => Self::default(),
+            Some(BotAudience::Team) => Self { memory_scope: MemoryScope::Team, ..Self::default() },
+            Some(BotAudience::Public) => {
+                Self { shared_edits: EditPolicy::Propose, ..Self::default() }
+            }
+        }
+    }
+
     /// These settings with the named ones replaced. `null` restores a setting's default.
     pub fn patched(&self, patch: &Map<String, Value>) -> Result<Self, Invalid> {
         let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else {

@@ -11,8 +11,7 @@ use soulkeep_core::history::{Cause, Origin};
 use soulkeep_core::ids::BotId;
 use soulkeep_core::limits::{Limits, LimitsPatch};
 use soulkeep_core::names::{Label, Slug};
-use soulkeep_core::settings::MemoryScope;
-use soulkeep_core::settings::Settings;
+use soulkeep_core::settings::{BotAudience, MemoryScope, Settings};
 use soulkeep_core::tree::Tree;
 use soulkeep_store::Db;
 pub use soulkeep_store::bots::{Bot, LimitChange};
@@ -39,6 +38,8 @@ pub struct NewBot {
     pub soul: Option<String>,
     /// The name of a configured model. Without it, the default one.
     pub model: Option<String>,
+    /// Who will talk to it. `team` starts with `memory_scope` team, and `public` with `shared_edits` propose.
+    pub audience: Option<BotAudience>,
     pub limits: Option<LimitsPatch>,
     #[schema(value_type = Option<Settings>)]
     pub settings: Option<Map<String, Value>>,
@@ -61,7 +62,15 @@ pub struct BotPatch {
 
 impl NewBot {
     pub fn named(slug: Slug) -> Self {
-        Self { slug, name: None, soul: None, model: None, limits: None, settings: None }
+        Self {
+            slug,
+            name: None,
+            soul: None,
+            model: None,
+            audience: None,
+            limits: None,
+            settings: None,
+        }
     }
 }
 
@@ -140,7 +149,8 @@ impl Bots {
         let bot = Bot {
             model: new.model,
             limits: Limits::default().patched(new.limits.unwrap_or_default()),
-            settings: Settings::default().patched(&new.settings.unwrap_or_default())?,
+            settings: Settings::for_audience(new.audience)
+                .patched(&new.settings.unwrap_or_default())?,
             ..blank_bot(new.slug, new.name)
         };
         self.models.check_name(bot.settings.dream_model.as_deref())?;

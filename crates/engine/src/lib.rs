@@ -81,6 +81,7 @@ pub struct Options {
 
 /// The parts that the doors call. No part holds the engine.
 pub struct Engine {
+    pub blocks: channels::Blocks,
     pub bots: bots::Bots,
     pub channels: channels::Channels,
     pub compaction: Arc<compaction::Compaction>,

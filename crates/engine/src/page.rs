@@ -4,8 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use utoipa::IntoParams;
+use uuid::Uuid;
 
 use crate::{Error, Result};
 
@@ -43,6 +45,25 @@ impl FromStr for Cursor {
     fn from_str(raw: &str) -> Result<Self, ()> {
         let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(raw).map_err(drop)?);
         text.ok().filter(|text| !text.contains('\0')).map(Self).ok_or(())
+    }
+}
+
+/// A place in a list that is ordered by a time, then by id.
+pub(crate) struct TimeCursor(pub DateTime<Utc>, pub Uuid);
+
+impl fmt::Display for TimeCursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}_{}", self.0.timestamp_micros(), self.1)
+    }
+}
+
+impl FromStr for TimeCursor {
+    type Err = ();
+
+    fn from_str(raw: &str) -> Result<Self, ()> {
+        let (micros, id) = raw.split_once('_').ok_or(())?;
+        let micros = micros.parse().ok().filter(|micros| *micros >= 0).ok_or(())?;
+        Ok(Self(DateTime::from_timestamp_micros(micros).ok_or(())?, id.parse().map_err(drop)?))
     }
 }
 

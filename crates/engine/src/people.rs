@@ -105,13 +105,23 @@ impl People {
             .ok_or_else(|| Error::not_found(Code::PersonNotFound))
     }
 
+    /// Takes it from whoever has it, unless `only_if_free`.
     pub async fn link_account(
         &self,
         bot: &Bot,
         id: &PersonId,
         account: &Account,
+        only_if_free: bool,
     ) -> Result<PersonView> {
         let mut tx = self.db.begin().await?;
+        let (platform, name) = (account.platform.as_str(), account.account.as_str());
+        let holder = people::linked(&mut *tx, bot.id, platform, name).await?;
+        if let Some(holder) = holder.filter(|holder| only_if_free && holder != id) {
+            return Err(Error::new(
+                Code::AccountTaken,
+                format!("this account belongs to {holder}"),
+            ));
+        }
         people::meet(&mut tx, bot.id, id).await?;
         people::link(&mut tx, bot.id, id, account).await?;
         tx.commit().await?;

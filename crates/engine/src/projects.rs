@@ -6,6 +6,7 @@ use std::sync::Arc;
 use chrono::{DateTime, SubsecRound, Utc};
 use serde::Deserialize;
 use soulkeep_core::history::{FileEntry, ObjectId};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::layout::{self, Override, PROJECT};
 use soulkeep_core::names::{Prose, Slug};
 use soulkeep_core::path::MemoryPath;
@@ -127,6 +128,19 @@ impl Projects {
         caller.require_unlimited_admin()?;
         let deleted = Slug::parse(name).is_ok() && projects::delete(&self.db, name).await?;
         deleted.then_some(()).ok_or_else(|| Error::not_found(Code::ProjectNotFound))
+    }
+
+    pub fn allowed_roots(&self) -> &[PathBuf] {
+        &self.roots.allowed
+    }
+
+    pub(crate) async fn require(&self, bot: BotId, name: &Slug) -> Result<()> {
+        let missing = || {
+            Error::invalid(format!(
+                "there is no project {name} for this bot; an admin registers one first"
+            ))
+        };
+        projects::get(&self.db, Some(&[bot]), name.as_str()).await?.map(drop).ok_or_else(missing)
     }
 
     pub(crate) async fn get(&self, bot: &Bot, name: &str) -> Result<Option<Project>> {

@@ -9,8 +9,8 @@ use tokio::sync::Semaphore;
 
 use crate::access::{Idempotency, Keys, SignIns};
 use crate::bots::Bots;
-use crate::channels::{Channels, ChatReceiver, Connections, Pairings};
-use crate::compaction::{AwaitedLanes, Compaction};
+use crate::channels::{Blocks, Channels, ChatReceiver, Connections, Pairings};
+use crate::compaction::{AwaitedLanes, Compaction, UnderWay};
 use crate::deliveries::Deliveries;
 use crate::doctor::Doctor;
 use crate::dream::Dreams;
@@ -77,7 +77,7 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
         Arc::new(part!(Tools { db, memory, models, search, projects, snapshots, mcp_servers }));
     let compaction = Arc::new(part!(Compaction {
         db, queue, gateway, models, metrics, sessions, snapshots, contexts, tools;
-        awaited: AwaitedLanes::default()
+        awaited: AwaitedLanes::default(), under_way: UnderWay::default()
     }));
     let dreams = Arc::new(part!(Dreams {
         db, queue, gateway, models, metrics, memory, history, snapshots, mcp_servers, tools, search;
@@ -113,8 +113,9 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
     }));
 
     Ok(Engine {
+        blocks: part!(Blocks { db }),
         bots: part!(Bots { db, models, memory, platforms }),
-        channels: part!(Channels { db, vault, platforms }),
+        channels: part!(Channels { db, vault, platforms, projects }),
         connections: Arc::new(part!(Connections { db, queue, platforms, receiver })),
         deliveries: Arc::new(part!(Deliveries { db, queue, vault, platforms, metrics })),
         doctor: part!(Doctor {

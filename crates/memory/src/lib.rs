@@ -22,7 +22,7 @@ pub use git::build::{BuiltCommit, CommitBuilder, FolderAt};
 pub use git::folder::Folder;
 pub use git::history::{History, HistoryError, head_of};
 pub use git::text::merge_bytes;
-pub use lines::{Blame, FileDiff, TooManyLines, merge_lines, unified_diff};
+pub use lines::{Blame, FileDiff, TooManyLines, merge_lines, merge_reversal, unified_diff};
 pub use project::{ProjectDir, ProjectFile};
 pub use root::{Capture, Root};
 pub use status::{FEW_PEOPLE, Status, check_disk, people};

@@ -31,6 +31,10 @@ pub enum Output {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress<'a> {
+    /// The first request is going out.
+    Asking,
+    /// A request failed, and another follows after a wait.
+    Retrying,
     /// More of the answer's text.
     Delta(&'a str),
     /// The deltas so far are void, and the call is about to be retried.

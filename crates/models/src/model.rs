@@ -121,6 +121,7 @@ impl Model {
             .with_jitter()
             .build();
         let mut attempts = 0;
+        progress(Progress::Asking);
         loop {
             attempts += 1;
             let mut spoke = false;
@@ -143,6 +144,7 @@ impl Model {
             if spoke {
                 progress(Progress::Reset);
             }
+            progress(Progress::Retrying);
             sleep(wait).await;
         }
     }

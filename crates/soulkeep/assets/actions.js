@@ -1,35 +1,111 @@
-// Sends the requests that buttons and forms describe in `data-api`, `data-body`, `data-confirm`,
-// `data-done` and `data-go`.
+// Sends the requests that buttons and forms describe in `data-api`, `data-body` and `data-options`.
 
 import { call, refresh } from "./api.js";
-import { all, attempt, go, one, toast, words } from "./dom.js";
+import { Refusal, attempt, go } from "./attempts.js";
+import { agreed, one, toast, words } from "./dom.js";
+import { dropDraft } from "./drafts.js";
+import { check, requestOf } from "./forms.js";
+
+const PRECONDITION_FAILED = 412;
+
+/**
+ * What `parts/controls.rs` says of an action.
+ * @typedef {object} Options
+ * @property {string} [confirm]
+ * @property {{headers: Record<string, string>, question: string}} [guard]
+ * @property {{fields: Record<string, unknown>, text: string, failed: boolean}[]} [outcomes]
+ * @property {string} [done]
+ * @property {string} [go]
+ * @property {string} [shownBy]
+ * @property {string} [download]
+ */
 
 export function startActions() {
   document.addEventListener("click", ({ target }) => {
     const button = target instanceof Element ? target.closest("button") : null;
-    if (button?.dataset.api) attempt(button, () => send(button, button.dataset.body));
+    if (button?.dataset.api) attempt(button, () => send(button));
     else if (button?.hasAttribute("data-copy")) copy(button);
   });
   document.addEventListener("submit", (event) => {
     const form = event.target;
-    if (!(form instanceof HTMLFormElement) || !form.dataset.api) return;
+    if (!(form instanceof HTMLFormElement) || !form.matches("[data-api], [data-checked]")) return;
     event.preventDefault();
-    attempt(form, () => send(form, bodyOf(form)));
+    attempt(form, () => (form.dataset.api ? send(form) : visit(form)));
+  });
+}
+
+/** @param {HTMLElement} origin A button or a form. */
+async function send(origin) {
+  const [method, route] = (origin.dataset.api ?? "").split(" ");
+  /** @type {Options} */
+  const options = JSON.parse(origin.dataset.options ?? "{}");
+  const isForm = origin instanceof HTMLFormElement;
+  const request = isForm ? await requestOf(origin, method, route) : { url: route, body: origin.dataset.body };
+  if (!request) return toast(words("unchanged"));
+
+  const button = isForm ? one("[type=submit]", HTMLElement, origin) : origin;
+  if (options.confirm && !(await agreed(options.confirm, button))) return;
+  const response = await call(method, request.url, request.body, options.guard?.headers).catch(async (error) => {
+    if (!options.guard || !(error instanceof Refusal) || error.status !== PRECONDITION_FAILED) throw error;
+    const goesOn = await agreed(`${error.message} ${options.guard.question}`, button);
+    return goesOn ? call(method, request.url, request.body) : null;
+  });
+  if (!response) return;
+  if (isForm) dropDraft(origin);
+  if (options.download) return save(await response.blob(), options.download);
+
+  const answer = response.status === 204 ? {} : await response.json();
+  if (origin.dataset.api === "POST /v1/keys") return showKey(answer.key);
+  if (options.shownBy) {
+    one("[data-result]", HTMLElement, origin).innerHTML = await (await call("POST", options.shownBy, answer)).text();
+    return;
+  }
+  const { text, failed } = outcomeOf(answer, options);
+  go(options.go && filled(options.go, answer), text, failed);
+}
+
+/**
+ * @param {Record<string, unknown>} answer
+ * @param {Options} options
+ */
+function outcomeOf(answer, { outcomes = [], done }) {
+  const all = [...outcomes, { fields: { changed: false }, text: words("unchanged"), failed: false }];
+  /** @type {(field: [string, unknown]) => boolean} */
+  const holds = ([name, value]) => JSON.stringify(answer[name]) === JSON.stringify(value);
+  return all.find(({ fields }) => Object.entries(fields).every(holds)) ?? { text: done, failed: false };
+}
+
+/**
+ * `address` with each `{a.b}` replaced by that field of `answer`.
+ * @param {string} address
+ * @param {any} answer
+ */
+function filled(address, answer) {
+  return address.replace(/\{([\w.]+)\}/g, (_, /** @type {string} */ path) => {
+    const value = path.split(".").reduce((outer, name) => outer[name], answer);
+    return String(value).split("/").map(encodeURIComponent).join("/");
   });
 }
 
 /**
- * @param {HTMLElement} origin
- * @param {object | string | undefined} body
+ * Follows a form that only leads to a page, unless that page would be a refusal.
+ * @param {HTMLFormElement} form
  */
-async function send(origin, body) {
-  const { api = "", confirm, done, go: next } = origin.dataset;
-  if (confirm && !(await agreed(confirm, origin))) return;
-  const [method, url] = api.split(" ");
-  const response = await call(method, url, body);
-  const answer = response.status === 204 ? {} : await response.json();
-  if (api === "POST /v1/keys") return showKey(answer.key);
-  go(next?.replace(/\{(\w+)\}/g, (_, field) => encodeURIComponent(answer[field])), done);
+async function visit(form) {
+  check(form);
+  const fields = [...new FormData(form)].map(([name, value]) => [name, String(value)]);
+  const url = `${form.getAttribute("action")}?${new URLSearchParams(fields)}`;
+  await call("GET", url);
+  dropDraft(form);
+  go(url);
+}
+
+/**
+ * @param {Blob} content
+ * @param {string} name
+ */
+function save(content, name) {
+  Object.assign(document.createElement("a"), { href: URL.createObjectURL(content), download: name }).click();
 }
 
 /**
@@ -42,60 +118,6 @@ async function showKey(key) {
   box.hidden = false;
   await refresh();
   one("button", HTMLElement, box).focus();
-}
-
-/**
- * @param {string} question
- * @param {HTMLElement} button
- * @returns {Promise<boolean>}
- */
-function agreed(question, button) {
-  const dialog = one("#confirm", HTMLDialogElement);
-  const yes = one("[value=yes]", HTMLElement, dialog);
-  one("#question", HTMLElement).textContent = question;
-  yes.textContent = button.textContent;
-  yes.classList.toggle("danger", button.classList.contains("danger"));
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue === "yes");
-  });
-}
-
-/**
- * The form's fields as JSON. A name such as `settings.language` nests, and an empty field is null.
- * @param {HTMLFormElement} form
- */
-function bodyOf(form) {
-  /** @type {Record<string, any>} */
-  const body = {};
-  /** @type {(name: string, value: unknown) => void} */
-  const set = (name, value) => {
-    const [outer, inner] = name.split(".");
-    body[outer] = inner ? { ...body[outer], [inner]: value } : value;
-  };
-  for (const input of all("input[name]:not([type=radio])", HTMLInputElement, form)) {
-    if (input.hasAttribute("data-list")) {
-      if (input.checked) set(input.name, [...(body[input.name] ?? []), input.value]);
-    } else if (input.type === "checkbox") {
-      set(input.name, input.checked);
-    } else if (input.type === "number" && input.value) {
-      set(input.name, input.valueAsNumber);
-    } else {
-      set(input.name, input.value.trim() || null);
-    }
-  }
-  for (const field of [...all("select[name]", HTMLSelectElement, form), ...all("textarea[name]", HTMLTextAreaElement, form)]) {
-    set(field.name, field.value || null);
-  }
-  for (const map of all("[data-map]", HTMLElement, form)) {
-    const entries = all("[data-entry]", HTMLElement, map).map((entry) => [
-      one("input", HTMLInputElement, entry).value.trim(),
-      one("textarea", HTMLTextAreaElement, entry).value,
-    ]);
-    set(map.dataset.map ?? "", Object.fromEntries(entries.filter(([name, text]) => name || text.trim())));
-  }
-  return body;
 }
 
 /** @param {HTMLElement} button */

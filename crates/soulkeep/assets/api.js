@@ -1,36 +1,26 @@
 // Requests to the server, made with the sign-in's cookie and its CSRF token.
 
-import { all, localiseTimes, words } from "./dom.js";
-
-export class Refusal extends Error {
-  /**
-   * @param {number} status
-   * @param {string} detail
-   */
-  constructor(status, detail) {
-    super(status === 401 ? words("signedOut") : detail);
-    this.status = status;
-  }
-}
+import { Refusal } from "./attempts.js";
+import { all, localiseTimes } from "./dom.js";
 
 /**
  * @param {string} method
  * @param {string} url
- * @param {object | string} [body] An object is sent as JSON.
+ * @param {object | string} [body] An object is sent as JSON, unless it is a file.
  * @param {Record<string, string>} [headers]
  */
 export async function call(method, url, body, headers = {}) {
   const response = await fetch(url, {
     method,
     headers: { ...headers, "x-csrf-token": document.body.dataset.csrfToken ?? "" },
-    body: typeof body === "object" ? JSON.stringify(body) : body,
+    body: typeof body === "object" && !(body instanceof Blob) ? JSON.stringify(body) : body,
   }).catch(() => {
-    throw new Error(words("offline"));
+    throw new Refusal(0);
   });
   if (response.ok) return response;
   // A proxy's own error page is not a problem document.
   const problem = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, problem.detail ?? `HTTP ${response.status}`);
+  throw new Refusal(response.status, problem);
 }
 
 /**
@@ -45,16 +35,18 @@ export async function render(what, texts) {
 /** This page as the server would send it now. */
 export async function currentPage() {
   const response = await call("GET", location.pathname + location.search);
-  if (response.redirected) throw new Refusal(401, "");
+  if (new URL(response.url).pathname === "/sign-in") throw new Refusal(401);
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
 /**
  * Brings the page's regions up to date, and leaves the rest, such as a half-written message.
  * @param {string} [selector]
+ * @param {() => boolean} [isStillWanted]
  */
-export async function refresh(selector = "[data-region]") {
+export async function refresh(selector = "[data-region]", isStillWanted = () => true) {
   const page = await currentPage();
+  if (!isStillWanted()) return;
   for (const region of all(selector, HTMLElement)) {
     const fresh = page.getElementById(region.id);
     if (!fresh) continue;

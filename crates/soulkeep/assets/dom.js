@@ -1,7 +1,8 @@
 // Small helpers over the page. Every word that they show comes from the server's HTML.
 
 const TOAST_MS = 4000;
-const NEXT_TOAST = "soulkeep-toast";
+
+/** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
 
 /**
  * The element that the page is known to have.
@@ -28,7 +29,32 @@ export function all(selector, type, root = document) {
   return [...root.querySelectorAll(selector)].flatMap((found) => (found instanceof type ? [found] : []));
 }
 
-/** @param {"failed" | "offline" | "signedOut" | "copied"} name */
+/**
+ * @param {ParentNode} root
+ * @returns {Control[]}
+ */
+export function controlsOf(root) {
+  return [...root.querySelectorAll("input"), ...root.querySelectorAll("select"), ...root.querySelectorAll("textarea")];
+}
+
+/**
+ * Whether it differs from what the server sent.
+ * @param {Control} control
+ */
+export function isChanged(control) {
+  if (control instanceof HTMLSelectElement) {
+    return control.selectedIndex !== Math.max([...control.options].findIndex((option) => option.defaultSelected), 0);
+  }
+  if (control instanceof HTMLInputElement && control.checked !== control.defaultChecked) return true;
+  return !control.matches("[type=checkbox], [type=radio]") && control.value !== control.defaultValue;
+}
+
+/** @param {number} ms */
+export function pause(ms) {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+/** @param {"failed" | "offline" | "signedOut" | "required" | "range" | "taken" | "unchanged" | "restored" | "copied"} name */
 export function words(name) {
   return one("#texts", HTMLElement).dataset[name] ?? "";
 }
@@ -56,46 +82,21 @@ export function toast(text, failed = false) {
 }
 
 /**
- * Loads a page, or this one again, and says `done` there.
- * @param {string | undefined} url
- * @param {string | undefined} done
+ * @param {string} question
+ * @param {HTMLElement} [button] The one whose words and colour the yes takes.
+ * @returns {Promise<boolean>}
  */
-export function go(url, done) {
-  if (done) sessionStorage.setItem(NEXT_TOAST, done);
-  if (url) location.assign(url);
-  else location.reload();
-}
-
-export function showCarriedToast() {
-  const text = sessionStorage.getItem(NEXT_TOAST);
-  sessionStorage.removeItem(NEXT_TOAST);
-  if (text) toast(text);
-}
-
-/**
- * Runs `work` once at a time, and shows its failure in the form's alert or else as a toast.
- * @param {HTMLElement} origin A button or a form.
- * @param {() => Promise<void>} work
- */
-export async function attempt(origin, work) {
-  if (origin.ariaBusy === "true") return;
-  const alert = origin.querySelector("[role=alert]");
-  alert?.setAttribute("hidden", "");
-  origin.ariaBusy = "true";
-  try {
-    await work();
-  } catch (error) {
-    const text = words("failed") + (error instanceof Error ? error.message : String(error));
-    if (alert) {
-      alert.textContent = text;
-      alert.removeAttribute("hidden");
-      alert.scrollIntoView({ block: "nearest" });
-    } else {
-      toast(text, true);
-    }
-  } finally {
-    origin.ariaBusy = null;
-  }
+export function agreed(question, button) {
+  const dialog = one("#confirm", HTMLDialogElement);
+  const yes = one("[value=yes]", HTMLElement, dialog);
+  one("#question", HTMLElement).textContent = question;
+  yes.textContent = button?.textContent ?? yes.textContent;
+  yes.classList.toggle("danger", button?.classList.contains("danger") === true);
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => resolve(dialog.returnValue === "yes");
+  });
 }
 
 /** @param {ParentNode} root */

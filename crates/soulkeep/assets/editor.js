@@ -1,7 +1,8 @@
-// Counts and cuts as the server does, and saves without overwriting what it has not seen.
+// Counts and cuts as the server does, and saves without overwriting what was changed meanwhile.
 
-import { Refusal, call, currentPage, render } from "./api.js";
-import { attempt, go, grouped, one } from "./dom.js";
+import { call, currentPage, render } from "./api.js";
+import { Refusal, attempt, go } from "./attempts.js";
+import { grouped, one, words } from "./dom.js";
 
 const BOM = "\ufeff";
 const CHANGED_MEANWHILE = 412;
@@ -22,15 +23,23 @@ export function startEditor(form) {
     event.preventDefault();
     form.requestSubmit();
   });
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
+  /** @param {string | undefined} blob The version that the text takes the place of. */
+  const saveOver = (blob) => {
     attempt(form, async () => {
       const text = input.value;
-      if (!(await save(form, text))) return showConflict(form, text);
+      const written = await save(form, text, blob);
+      if (!written) return showConflict(text);
       saved = text;
-      go(form.dataset.go, form.dataset.done);
+      const { done, merged } = form.dataset;
+      go(form.dataset.go, written.changed ? (written.merged ? merged : done) : words("unchanged"));
     });
+  };
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    saveOver(form.dataset.blob);
   });
+  const overwrite = one("#overwrite", HTMLElement);
+  overwrite.addEventListener("click", () => saveOver(overwrite.dataset.blob));
 }
 
 /**
@@ -65,30 +74,28 @@ function measure(text, limit) {
 }
 
 /**
- * False if the file is no longer the version that was opened.
+ * Null if the same lines have been changed since `blob`.
  * @param {HTMLFormElement} form
  * @param {string} text
+ * @param {string | undefined} blob
+ * @returns {Promise<{changed: boolean, merged: boolean} | null>}
  */
-async function save(form, text) {
-  const { file, blob, bom, newline = '"\\n"' } = form.dataset;
+async function save(form, text, blob) {
+  const { file, bom, newline = '"\\n"' } = form.dataset;
   const message = one("#commit-message", HTMLInputElement).value.trim();
-  const url = file + (message && `?${new URLSearchParams({ message })}`);
+  const url = `${file}?${new URLSearchParams({ merge: "true", ...(message && { message }) })}`;
   const content = (bom === undefined ? "" : BOM) + text.replaceAll("\n", JSON.parse(newline));
   try {
     const response = await call("PUT", url, content, blob ? { "if-match": `"${blob}"` } : { "if-none-match": "*" });
-    form.dataset.blob = (await response.json()).file.blob;
-    return true;
+    return await response.json();
   } catch (error) {
-    if (error instanceof Refusal && error.status === CHANGED_MEANWHILE) return false;
+    if (error instanceof Refusal && error.status === CHANGED_MEANWHILE) return null;
     throw error;
   }
 }
 
-/**
- * @param {HTMLFormElement} form
- * @param {string} mine
- */
-async function showConflict(form, mine) {
+/** @param {string} mine */
+async function showConflict(mine) {
   const page = await currentPage();
   const theirs = one("#text", HTMLTextAreaElement, page).value;
   one("#theirs", HTMLTextAreaElement).value = theirs;
@@ -96,6 +103,8 @@ async function showConflict(form, mine) {
   const conflict = one("#conflict", HTMLElement);
   conflict.hidden = false;
   conflict.focus();
-  // Only now that it has been shown may the next save replace it.
-  form.dataset.blob = one("#editor", HTMLElement, page).dataset.blob ?? "";
+  // Only the version that has been shown may be replaced.
+  const overwrite = one("#overwrite", HTMLElement);
+  overwrite.hidden = false;
+  overwrite.dataset.blob = one("#editor", HTMLElement, page).dataset.blob ?? "";
 }

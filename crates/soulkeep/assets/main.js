@@ -2,10 +2,14 @@
 
 import { startActions } from "./actions.js";
 import { call } from "./api.js";
-import { startChat } from "./chat.js";
-import { all, attempt, grouped, localiseTimes, one, showCarriedToast } from "./dom.js";
+import { linkLastChat, startChat } from "./chat.js";
+import { attempt, showCarriedToast } from "./attempts.js";
+import { agreed, all, grouped, localiseTimes, one } from "./dom.js";
+import { keepDrafts } from "./drafts.js";
 import { startEditor } from "./editor.js";
+import { ignoreRepeats } from "./repeats.js";
 
+ignoreRepeats();
 if (document.body.dataset.csrfToken) {
   startActions();
   localiseTimes(document);
@@ -16,6 +20,22 @@ if (document.body.dataset.csrfToken) {
   all("#new-bot", HTMLElement).forEach(startNewBot);
   all("[data-estimates]", HTMLElement).forEach(startEstimates);
   all("#try-model", HTMLElement).forEach(startModelCheck);
+  all("#upload", HTMLElement).forEach(startUpload);
+  linkLastChat();
+  keepDrafts();
+  returnHereAfterLanguage();
+}
+
+/** The address may have changed since the page was rendered. */
+function returnHereAfterLanguage() {
+  const next = one("[action='/language'] [name=next]", HTMLInputElement);
+  next.form?.addEventListener("submit", () => (next.value = location.pathname + location.search));
+}
+
+/** @param {HTMLElement} form */
+function startUpload(form) {
+  const [file, path] = [one("[name=file]", HTMLInputElement, form), one("[name=path]", HTMLInputElement, form)];
+  file.addEventListener("change", () => (path.value ||= file.files?.[0]?.name ?? ""));
 }
 
 /** On a phone, the navigation is one row that scrolls. */
@@ -36,12 +56,18 @@ function startNewBot(form) {
     const parts = name.value.normalize("NFKC").toLowerCase().match(/[\p{Alphabetic}\p{N}]+/gu) ?? [];
     slug.value = suggested = [...parts.join("-")].slice(0, 64).join("");
   });
-  for (const preset of all("[data-soul]", HTMLInputElement, form)) {
-    preset.addEventListener("change", () => {
-      one("#soul", HTMLTextAreaElement).value = preset.dataset.soul ?? "";
+  const [soul, presets] = [one("#soul", HTMLTextAreaElement), all("[data-soul]", HTMLInputElement, form)];
+  for (const preset of presets) {
+    preset.addEventListener("click", async (event) => {
+      if (soul.value.trim() && !presets.some(({ dataset }) => dataset.soul === soul.value)) {
+        event.preventDefault();
+        if (!(await agreed(one(".presets", HTMLElement, form).dataset.replace ?? ""))) return;
+        preset.checked = true;
+      }
+      soul.value = preset.dataset.soul ?? "";
     });
   }
-  one("[name='settings.time_zone']", HTMLInputElement).value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
+  one("[name='settings.time_zone']", HTMLInputElement).defaultValue = Intl.DateTimeFormat().resolvedOptions().timeZone;
 }
 
 /** @param {HTMLElement} card */

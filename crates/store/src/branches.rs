@@ -1,5 +1,5 @@
-//! Sessions that are seeded with a history that a client has resent: what of it is stored already,
-//! and what the client has left behind.
+//! Going back in a conversation: what of a resent history is stored already, and what a client has
+//! left behind by an edit or a retry.
 
 use soulkeep_core::access::Scope;
 use soulkeep_core::ids::{BotId, SessionId, TurnId};
@@ -100,11 +100,24 @@ pub async fn repeat_opening(
     summaries::withdraw(tx, &summarised).await.map(|()| true)
 }
 
+/// Abandons the turn, and keeps its messages out of later epochs. Says whether it had any.
+pub async fn replace(tx: &mut Tx, session: SessionId, turn: TurnId) -> Result<bool> {
+    let messages = sqlx::query_scalar!(
+        "UPDATE messages SET replaced = true WHERE session_id = $1 AND turn_id = $2 RETURNING id",
+        session.uuid(),
+        turn.uuid(),
+    )
+    .fetch_all(&mut **tx)
+    .await?;
+    let summarised = hide(tx, &messages, &[turn.uuid()], Hidden::Abandoned).await?;
+    summaries::withdraw(tx, &summarised).await.map(|()| !messages.is_empty())
+}
+
 /// For a session that its client goes on in after all. The caller has locked it.
 pub async fn resume(tx: &mut Tx, session: SessionId) -> Result<()> {
     sqlx::query!(
         "WITH of_turns AS (UPDATE turns SET hidden = NULL WHERE session_id = $1 AND hidden = 'abandoned')
-         UPDATE messages SET hidden = NULL WHERE session_id = $1 AND hidden = 'abandoned'",
+         UPDATE messages SET hidden = NULL WHERE session_id = $1 AND hidden = 'abandoned' AND NOT replaced",
         session.uuid(),
     )
     .execute(&mut **tx)

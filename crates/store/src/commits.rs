@@ -110,6 +110,21 @@ pub async fn with_ids(db: impl Executor<'_>, bot: BotId, ids: &[String]) -> Resu
     select!("AND id = ANY($2) ORDER BY seq", bot.uuid(), ids).fetch_all(db).await
 }
 
+/// The seq of the first commit that was made after `time`.
+pub async fn first_after(
+    db: impl Executor<'_>,
+    bot: BotId,
+    time: DateTime<Utc>,
+) -> Result<Option<i64>> {
+    sqlx::query_scalar!(
+        "SELECT min(seq) FROM commits WHERE bot_id = $1 AND time > $2",
+        bot.uuid(),
+        time
+    )
+    .fetch_one(db)
+    .await
+}
+
 /// Up to two commits whose id starts with the hexadecimal digits `prefix`.
 pub async fn starting_with(db: impl Executor<'_>, bot: BotId, prefix: &str) -> Result<Vec<Commit>> {
     select!("AND id >= $2 AND id < $2 || 'g' LIMIT 2", bot.uuid(), prefix).fetch_all(db).await

@@ -53,6 +53,24 @@ pub async fn page(
     .await
 }
 
+/// The files that may be profiles and have over `bytes`, the largest first.
+pub async fn large_profiles(
+    db: impl Executor<'_>,
+    bot: BotId,
+    bytes: i64,
+    limit: i64,
+) -> Result<Vec<MemoryPath>> {
+    sqlx::query!(
+        "SELECT path FROM files WHERE bot_id = $1 AND bytes > $2::bigint AND lower(right(path, 7)) = 'user.md' ORDER BY bytes DESC LIMIT $3",
+        bot.uuid(),
+        bytes,
+        limit,
+    )
+    .try_map(|row| checked(row.path))
+    .fetch_all(db)
+    .await
+}
+
 /// The folded names in `private/` that follow `after`.
 pub async fn people(
     db: impl Executor<'_>,

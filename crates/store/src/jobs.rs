@@ -282,6 +282,16 @@ pub async fn postpone(db: impl Executor<'_>, job: &Job, wait: Duration) -> Resul
         .map(drop)
 }
 
+pub async fn at_front(db: impl Executor<'_>, lane: Uuid) -> Result<Option<Job>> {
+    sqlx::query_as!(
+        Job,
+        r#"SELECT id, bot_id, lane, work AS "work: Json<Work>", fence FROM jobs WHERE lane = $1 ORDER BY position LIMIT 1"#,
+        lane,
+    )
+    .fetch_optional(db)
+    .await
+}
+
 /// The first of the jobs that wait behind `job`.
 pub async fn behind(db: impl Executor<'_>, job: &Job, limit: i64) -> Result<Vec<Job>> {
     sqlx::query_as!(

@@ -101,3 +101,13 @@ pub async fn revoke(db: impl Executor<'_>, id: Uuid, within: Option<&[BotId]>) -
     );
     Ok(update.execute(db).await?.rows_affected() == 1)
 }
+
+/// Up to two admin keys that work and reach every bot. `configured` is the digest of this server's own.
+pub async fn unlimited_admins(db: impl Executor<'_>, configured: &str) -> Result<Vec<Uuid>> {
+    sqlx::query_scalar!(
+        "SELECT id FROM api_keys WHERE role = 'admin' AND bots IS NULL AND revoked_at IS NULL AND (NOT configured OR digest = $1) LIMIT 2",
+        configured,
+    )
+    .fetch_all(db)
+    .await
+}

@@ -12,6 +12,7 @@ mod compose;
 mod db;
 pub mod dreams;
 pub mod epochs;
+pub mod failed_turns;
 pub mod files;
 pub mod hidden;
 pub mod idempotency;
@@ -31,6 +32,7 @@ pub mod sign_ins;
 mod snapshots;
 pub mod steps;
 pub mod summaries;
+pub mod titles;
 pub mod turns;
 pub mod usage;
 

@@ -256,11 +256,15 @@ pub async fn payloads(
     first_seq: i64,
 ) -> Result<Vec<Message>> {
     sqlx::query!(
-        "SELECT payload, refused FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq",
+        "SELECT payload, refused, replaced FROM messages WHERE session_id = $1 AND seq >= $2 ORDER BY seq",
         session.uuid(),
         first_seq,
     )
     .try_map(|row| {
+        // A blank one holds its place, and adds nothing to a request.
+        if row.replaced {
+            return Ok(Message::user(""));
+        }
         let message = from_text(&row.payload)?;
         Ok(if row.refused { refusal::stand_in(message) } else { message })
     })
@@ -290,10 +294,12 @@ pub struct StoredMessage {
     pub name: Option<String>,
     pub time: DateTime<Utc>,
     pub turn_id: Option<TurnId>,
-    /// False once a compaction has replaced it with a summary, or once it is `refused`.
+    /// False once a compaction has replaced it with a summary, or once it is `refused` or `replaced`.
     pub in_context: bool,
     /// The model's provider refused it, so no model gets it again.
     pub refused: bool,
+    /// Its turn was done again.
+    pub replaced: bool,
     pub hidden: Option<Hidden>,
     pub tool_use: ToolUse,
 }
@@ -324,7 +330,7 @@ macro_rules! stored {
         sqlx::query!(
             r#"SELECT m.id AS "id!", role AS "role!: Role", text AS "text!", m.epoch AS "epoch!", name,
                 time AS "time!", turn_id, payload AS "payload!", refused AS "refused!", hidden AS "hidden: Hidden",
-                coalesce(seq >= e.first_seq, true) AND NOT refused AS "in_context!" FROM "#
+                coalesce(seq >= e.first_seq, true) AND NOT refused AND NOT replaced AS "in_context!", replaced AS "replaced!" FROM "#
                 + $source
                 + " m, sessions s JOIN epochs e ON (e.session_id, e.number) = (s.id, s.epoch) WHERE s.id = $1 "
                 + $rest,
@@ -341,6 +347,7 @@ macro_rules! stored {
                 turn_id: row.turn_id.map(TurnId::from),
                 in_context: row.in_context,
                 refused: row.refused,
+                replaced: row.replaced,
                 hidden: row.hidden,
                 tool_use: row.payload.try_into().map_err(StoreError::decode)?,
             })
@@ -405,6 +412,17 @@ pub async fn list(
         limit,
     )
     .fetch_all(db)
+    .await
+}
+
+/// How many [`list`] has.
+pub async fn count(db: impl Executor<'_>, session: SessionId) -> Result<i64> {
+    sqlx::query_scalar!(
+        r#"SELECT coalesce((SELECT length FROM sessions WHERE id = $1), 0) + count(*) AS "count!"
+         FROM messages WHERE session_id = $1 AND seq IS NULL"#,
+        session.uuid(),
+    )
+    .fetch_one(db)
     .await
 }
 

@@ -30,7 +30,7 @@ pub enum SessionKind {
     Group,
 }
 
-/// What a session's snapshots are made for. Only the personality and the instructions ever change.
+/// What a session's snapshots are made for. Only the personality, the project and the instructions ever change.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Setup {
     pub kind: SessionKind,
@@ -315,6 +315,42 @@ pub async fn list_with(
     ).fetch_all(db).await
 }
 
+/// Which sessions [`list_by_activity`] gives.
+pub struct ActiveFilter<'a> {
+    pub key: Option<Uuid>,
+    pub person: Option<&'a PersonId>,
+    /// Only direct ones that are on no platform.
+    pub only_chats: bool,
+    pub before: Option<(DateTime<Utc>, SessionId)>,
+}
+
+/// The last active first. It sorts all the bot's, because an index would slow every turn.
+pub async fn list_by_activity(
+    db: impl Executor<'_>,
+    bot: BotId,
+    filter: ActiveFilter<'_>,
+    limit: i64,
+) -> Result<Vec<Session>> {
+    let (time, id) = filter.before.unzip();
+    sessions!(
+        "SELECT",
+        "FROM sessions WHERE id = ANY(ARRAY(
+             SELECT id FROM sessions WHERE bot_id = $1 AND ($2::uuid IS NULL OR key_id = $2) AND ($3::text IS NULL OR person = $3)
+               AND (NOT $4 OR kind = 'direct' AND platform IS NULL) AND ($5::timestamptz IS NULL OR (active_at, id) < ($5, $6))
+             ORDER BY active_at DESC, id DESC LIMIT $7
+         )) ORDER BY active_at DESC, id DESC",
+        bot.uuid(),
+        filter.key,
+        filter.person.map(PersonId::as_str),
+        filter.only_chats,
+        time,
+        id.map(SessionId::uuid),
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
 pub async fn delete(tx: &mut Tx, id: SessionId) -> Result<()> {
     let digests = sqlx::query_scalar!(
         r#"WITH gone AS (DELETE FROM sessions WHERE id = $1)
@@ -353,6 +389,24 @@ pub async fn note_compaction_error(tx: &mut Tx, id: SessionId, error: &Failure) 
 
 pub async fn set_personality(tx: &mut Tx, id: SessionId, name: Option<&str>) -> Result<()> {
     sqlx::query!("UPDATE sessions SET personality = $2 WHERE id = $1", id.uuid(), name,)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+/// For an epoch that keeps its snapshot, and may have lost the message that told of a switch.
+pub async fn retell_personality(tx: &mut Tx, id: SessionId) -> Result<()> {
+    sqlx::query!(
+        "UPDATE sessions SET told_personality = '' WHERE id = $1 AND personality IS NOT NULL",
+        id.uuid(),
+    )
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+pub async fn set_project(tx: &mut Tx, id: SessionId, name: Option<&str>) -> Result<()> {
+    sqlx::query!("UPDATE sessions SET project = $2 WHERE id = $1", id.uuid(), name)
         .execute(&mut **tx)
         .await
         .map(drop)

@@ -17,6 +17,7 @@ pub struct Summary {
     pub text: String,
     /// As in [`Source`].
     pub since: Uuid,
+    pub session_id: Option<Uuid>,
 }
 
 /// What a summary tells of, unless it was imported.
@@ -82,7 +83,7 @@ macro_rules! undreamed {
     ($rest:literal, $($args:tt)*) => {
         sqlx::query_as!(
             Summary,
-            "SELECT position, time, text, since FROM summaries WHERE bot_id = $1 AND circle = $2
+            "SELECT position, time, text, since, session_id FROM summaries WHERE bot_id = $1 AND circle = $2
              AND position > (SELECT dreamed FROM dream_cursors WHERE bot_id = $1 AND circle = $2) " + $rest,
             $($args)*
         )

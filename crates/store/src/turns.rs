@@ -192,6 +192,14 @@ pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
     .map(drop)
 }
 
+/// For one that is still queued.
+pub async fn set_text(tx: &mut Tx, turn: &Turn) -> Result<()> {
+    sqlx::query!("UPDATE turns SET text = $2 WHERE id = $1", turn.id.uuid(), turn.text)
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
 pub async fn get(db: impl Executor<'_>, id: TurnId) -> Result<Option<Turn>> {
     select!("WHERE id = $1", id.uuid(),).fetch_optional(db).await
 }

@@ -75,6 +75,22 @@ impl Browser {
         self.act(selector, "click", json!({})).await;
     }
 
+    /// Presses the mouse `times` at the middle of an element, whatever comes to lie there meanwhile.
+    pub async fn click_at(&self, selector: &str, times: u8, between: impl AsyncFn()) {
+        let middle = "const found = document.querySelector(arguments[0]);
+            found?.scrollIntoView({block: 'nearest'});
+            const box = found?.getBoundingClientRect();
+            return box && [box.x + box.width / 2, box.y + box.height / 2]";
+        let at = self.until(middle, json!([selector])).await;
+        for count in 1..=times {
+            for kind in ["mousePressed", "mouseReleased"] {
+                let event = json!({"type": kind, "x": at[0], "y": at[1], "button": "left", "clickCount": count});
+                self.devtools("Input.dispatchMouseEvent", event).await;
+            }
+            between().await;
+        }
+    }
+
     /// Clicks, and waits for the page that this loads.
     pub async fn follow(&self, selector: &str) {
         self.run("window.isEarlierPage = true", json!([])).await;
@@ -117,9 +133,10 @@ impl Browser {
     pub async fn complaints(&self) -> Vec<String> {
         let log = self.command("/se/log", json!({"type": "browser"})).await;
         let messages = log.as_array().expect("a log").iter().map(|entry| string(&entry["message"]));
-        // The API's refusals are the page's to handle.
+        // Refusals are the page's to handle.
         let is_refusal = |message: &String| {
-            message.contains("/v1/") && message.contains("responded with a status of")
+            message.contains("responded with a status of")
+                && (message.contains("/v1/") || message.contains("status of 422"))
         };
         messages.filter(|message| !is_refusal(message)).collect()
     }

@@ -205,15 +205,11 @@ impl Clearance {
             Self::Clear => return None,
             Self::Flagged(finding) => (
                 "flagged",
-                format!(
-                    "{path} is loaded, but holds {finding}. If that is meant, trust it with POST /v1/bots/{{bot}}/trust."
-                ),
+                format!("{path} is loaded, but holds {finding}. If that is meant, trust it."),
             ),
             Self::Withheld(finding) => (
                 "withheld",
-                format!(
-                    "{path} is withheld, because it holds {finding}. Correct it, or trust it with POST /v1/bots/{{bot}}/trust."
-                ),
+                format!("{path} is withheld, because it holds {finding}. Correct it, or trust it."),
             ),
         };
         Some(Warning::about(code, path, detail))

@@ -1,5 +1,7 @@
 //! What was asked for. No text is a syntax error, because there is no syntax.
 
+use std::ops::Range;
+
 use chrono::NaiveDate;
 
 use super::dates::Period;
@@ -108,6 +110,25 @@ impl Query {
         let found = tokens(text).into_iter().filter_map(|token| self.find(&token.into_term()));
         found.for_each(|(at, weight)| weights[at] = weight);
         weights.iter().sum()
+    }
+
+    /// The stretches of `text` that match, in order and apart. Single characters count only where
+    /// no pair matches.
+    pub fn matches_in(&self, text: &str) -> Vec<Range<usize>> {
+        let mut found = tokens(text);
+        found.retain(|token| self.find(&token.clone().into_term()).is_some());
+        if found.iter().any(|token| token.shape == Shape::Pair) {
+            found.retain(|token| token.shape != Shape::Character);
+        }
+        found.sort_by_key(|token| token.at);
+        let mut ranges = Vec::<Range<usize>>::new();
+        for range in found.iter().map(|token| token.range_in(text)) {
+            match ranges.last_mut().filter(|last| range.start <= last.end) {
+                Some(last) => last.end = last.end.max(range.end),
+                None => ranges.push(range),
+            }
+        }
+        ranges
     }
 
     pub fn terms(&self) -> impl Iterator<Item = &str> {

@@ -27,6 +27,18 @@ pub struct Token {
 }
 
 impl Token {
+    /// Where it lies in `text`, which it was cut from.
+    pub fn range_in(&self, text: &str) -> std::ops::Range<usize> {
+        let graphemes = text[self.at..].graphemes(true);
+        let is_letter = |c: char| c.is_alphanumeric() && !is_unspaced(c);
+        let bytes: usize = match self.shape {
+            Shape::Word => graphemes.take_while(|it| it.starts_with(is_letter)).map(str::len).sum(),
+            Shape::Character => graphemes.take(1).map(str::len).sum(),
+            Shape::Pair => graphemes.take(2).map(str::len).sum(),
+        };
+        self.at..self.at + bytes
+    }
+
     pub fn into_term(self) -> String {
         match self.shape {
             Shape::Word if self.text.is_ascii() => stem(&self.text),

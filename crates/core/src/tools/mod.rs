@@ -28,6 +28,7 @@ use crate::pinned::readable;
 use crate::scan::{self, Clearance, Screening, withheld_line};
 use crate::skills::{Skill, is_skill};
 use crate::text::Document;
+use crate::titles;
 use crate::tree::{Tree, TreeError};
 
 /// Everything that a tool may consult.
@@ -248,7 +249,8 @@ impl Workspace<'_> {
         if before == Some(&after) {
             return Ok(Outcome::answer(format!("{path} already reads so; nothing changed.")));
         }
-        let mut reads = Reads::default();
+        let (message, mut reads) =
+            (titles::of_edit(message, path, before, &after), Reads::default());
         if before.is_none_or(|before| self.reads.knows_whole(path, before)) {
             reads.saw_whole(path, &after);
         }

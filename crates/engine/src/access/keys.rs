@@ -95,6 +95,12 @@ impl Keys {
         )
     }
 
+    /// The one key that can still make others for every bot, if only one can.
+    pub async fn last_admin(&self) -> Result<Option<Uuid>> {
+        let admins = keys::unlimited_admins(&self.db, &self.admin_digest).await?;
+        Ok(admins.first().copied().filter(|_| admins.len() == 1))
+    }
+
     pub async fn revoke(&self, caller: &Caller, id: Uuid) -> Result<()> {
         caller.require(Need::Administer)?;
         keys::revoke(&self.db, id, caller.bots())

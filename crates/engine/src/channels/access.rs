@@ -27,7 +27,8 @@ pub(super) async fn check_sender(
     Incoming { chat, sender, addressed, .. }: &Incoming,
     state: &ChatState,
 ) -> Result<Decision> {
-    if [state.group_pairing, state.sender_pairing].contains(&Some(PairingStatus::Blocked)) {
+    let pairings = [state.group_pairing, state.sender_pairing];
+    if state.is_blocked || pairings.contains(&Some(PairingStatus::Blocked)) {
         return Ok(Decision::Ignore);
     }
     let (is_approved, kind) = match chat.is_group {
@@ -57,6 +58,14 @@ pub(super) async fn check_rate(
         1 => Decision::TooFast,
         _ => Decision::Ignore,
     })
+}
+
+/// For a message that calls for no answer. One too many is dropped without a word.
+pub(super) async fn admits_chatter(db: &Db, channel: &Channel, sender: &str) -> Result<bool> {
+    // Counted apart, so that talking to others costs nobody their answers.
+    let counter = format!("chatter\n{sender}");
+    Ok(channel.chatter_per_minute == 0
+        || chats::count(db, channel.id, &counter).await? <= channel.chatter_per_minute)
 }
 
 /// A name that someone chose on a platform, as one short line.

@@ -6,9 +6,11 @@ use chrono::{SubsecRound, Utc};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use soulkeep_channels::CallError;
+use soulkeep_core::names::Slug;
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
-use soulkeep_store::channels::{self, Access, Channel};
+use soulkeep_store::channels::health::{self, Health};
+use soulkeep_store::channels::{self, Access, Channel, chats};
 use soulkeep_store::jobs;
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -17,11 +19,14 @@ use super::connection::restart_connection;
 use crate::access::random_token;
 use crate::error::despite_deadlocks;
 use crate::page::{Page, Paging};
+use crate::patch::present;
 use crate::platforms::Platforms;
+use crate::projects::Projects;
 use crate::secrets::Vault;
 use crate::{Code, Error, Result};
 
 const DEFAULT_RATE: i32 = 10;
+const DEFAULT_CHATTER_RATE: i32 = 60;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,6 +41,11 @@ pub struct NewChannel {
     pub allow_silence: Option<bool>,
     #[schema(minimum = 1)]
     pub rate_per_minute: Option<i32>,
+    /// 60 unless given. 0 is no limit.
+    #[schema(minimum = 0)]
+    pub chatter_per_minute: Option<i32>,
+    /// The name of a registered project, for the sessions of its chats.
+    pub project: Option<Slug>,
     /// The platform's credentials and options.
     #[schema(value_type = Object)]
     pub config: Map<String, Value>,
@@ -50,6 +60,12 @@ pub struct ChannelPatch {
     pub allow_silence: Option<bool>,
     #[schema(minimum = 1)]
     pub rate_per_minute: Option<i32>,
+    #[schema(minimum = 0)]
+    pub chatter_per_minute: Option<i32>,
+    /// Null is none. Chats follow, unless `/project` has given them another.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Slug>)]
+    pub project: Option<Option<Slug>>,
     /// Only the named fields change; null removes one. Even `{}` connects again.
     #[schema(value_type = Option<Object>)]
     pub config: Option<Map<String, Value>>,
@@ -59,6 +75,7 @@ pub struct ChannelPatch {
 pub struct ChannelView {
     pub channel: Channel,
     pub connected: bool,
+    pub health: Health,
     pub webhook_path: String,
     /// Null unless the server has a `public_url`.
     pub webhook_url: Option<String>,
@@ -68,6 +85,7 @@ pub struct Channels {
     pub(crate) db: Db,
     pub(crate) vault: Arc<Vault>,
     pub(crate) platforms: Arc<Platforms>,
+    pub(crate) projects: Arc<Projects>,
 }
 
 impl Channels {
@@ -79,6 +97,8 @@ impl Channels {
             merge_bursts,
             allow_silence,
             rate_per_minute,
+            chatter_per_minute,
+            project,
             config,
         } = new;
         self.vault.check_key().await?;
@@ -92,6 +112,8 @@ impl Channels {
             merge_bursts: false,
             allow_silence: false,
             rate_per_minute: DEFAULT_RATE,
+            chatter_per_minute: DEFAULT_CHATTER_RATE,
+            project: None,
             sealed: self.vault.seal(id, &Map::new())?,
             config: Value::Null,
             identity: None,
@@ -106,6 +128,8 @@ impl Channels {
             merge_bursts,
             allow_silence,
             rate_per_minute,
+            chatter_per_minute,
+            project: Some(project),
             config: Some(config),
         };
         self.change(channel, patch, true).await
@@ -117,13 +141,14 @@ impl Channels {
 
     pub async fn get(&self, bot: &Bot, id: Uuid) -> Result<ChannelView> {
         let channel = channels::get(&self.db, id).await?.filter(|channel| channel.bot_id == bot.id);
-        Ok(self.view(channel.ok_or_else(|| Error::not_found(Code::ChannelNotFound))?))
+        self.view(channel.ok_or_else(|| Error::not_found(Code::ChannelNotFound))?).await
     }
 
     pub async fn list(&self, bot: &Bot, paging: &Paging) -> Result<Page<ChannelView>> {
         let channels =
             channels::list(&self.db, Some(bot.id), paging.position()?, paging.rows()?).await?;
-        Ok(paging.page(channels, |channel| channel.id)?.map(|channel| self.view(channel)))
+        let Page { items, next_cursor } = paging.page(channels, |channel| channel.id)?;
+        Ok(Page { items: self.views(items).await?, next_cursor })
     }
 
     /// Erases its secrets, pairings and deliveries. Its sessions stay.
@@ -150,6 +175,12 @@ impl Channels {
         if patch.rate_per_minute.is_some_and(|rate| rate < 1) {
             return Err(Error::invalid("rate_per_minute must be at least 1"));
         }
+        if patch.chatter_per_minute.is_some_and(|rate| rate < 0) {
+            return Err(Error::invalid("chatter_per_minute must be at least 0"));
+        }
+        if let Some(Some(name)) = &patch.project {
+            self.projects.require(channel.bot_id, name).await?;
+        }
         let reconnects = patch.config.is_some();
         if let Some(changes) = patch.config {
             self.configure(&mut channel, changes)?;
@@ -175,7 +206,11 @@ impl Channels {
             None if is_new => channel.clone(),
             None => return Err(Error::not_found(Code::ChannelNotFound)),
         };
+        let earlier_project = now.project.clone();
+        let project = patch.project.map(|name| name.map(|name| name.to_string()));
         let channel = Channel {
+            chatter_per_minute: patch.chatter_per_minute.unwrap_or(now.chatter_per_minute),
+            project: project.unwrap_or_else(|| earlier_project.clone()),
             access: patch.access.unwrap_or(now.access),
             answer_all: patch.answer_all.unwrap_or(now.answer_all),
             merge_bursts: patch.merge_bursts.unwrap_or(now.merge_bursts),
@@ -184,8 +219,11 @@ impl Channels {
             ..if reconnects { channel } else { now }
         };
         channels::save(&mut tx, &channel).await?;
+        if channel.project != earlier_project {
+            chats::follow_project(&mut tx, &channel, earlier_project.as_deref()).await?;
+        }
         tx.commit().await?;
-        Ok(self.view(channel))
+        self.view(channel).await
     }
 
     fn configure(&self, channel: &mut Channel, changes: Map<String, Value>) -> Result<()> {
@@ -208,12 +246,22 @@ impl Channels {
         Ok(())
     }
 
-    fn view(&self, channel: Channel) -> ChannelView {
-        ChannelView {
+    async fn view(&self, channel: Channel) -> Result<ChannelView> {
+        self.views(vec![channel])
+            .await?
+            .pop()
+            .ok_or_else(|| Error::not_found(Code::ChannelNotFound))
+    }
+
+    async fn views(&self, channels: Vec<Channel>) -> Result<Vec<ChannelView>> {
+        let ids = Vec::from_iter(channels.iter().map(|channel| channel.id));
+        let view = |(channel, health): (Channel, Health)| ChannelView {
             connected: channel.identity.is_some() && channel.error.is_none(),
+            health,
             webhook_path: format!("/hooks/{}", channel.id),
             webhook_url: self.platforms.webhook_url(channel.id),
             channel,
-        }
+        };
+        Ok(channels.into_iter().zip(health::of(&self.db, &ids).await?).map(view).collect())
     }
 }

@@ -48,6 +48,7 @@ impl Received<'_> {
             kind: if chat.is_group { SessionKind::Group } else { SessionKind::Direct },
             person: (!chat.is_group).then(|| person.clone()),
             chat: chat.is_group.then(|| chat_id("group", channel.id, &chat.id)),
+            project: channel.project.clone(),
             platform: Some(channel.platform.clone()),
             platform_hint: Some(hint(platform.hint(), channel.allow_silence)),
             ..Setup::default()

@@ -5,6 +5,7 @@
 
 mod access;
 mod admin;
+mod blocks;
 mod burst;
 mod chat_session;
 mod connection;
@@ -13,16 +14,19 @@ mod process;
 mod receive;
 
 pub use admin::{ChannelPatch, ChannelView, Channels, NewChannel};
+pub use blocks::{Blocks, NewBlock};
 pub(crate) use connection::Connections;
 pub use pairings::{Approval, Pairings};
 pub use receive::ChatReceiver;
 use soulkeep_channels::Identity;
 pub use soulkeep_channels::{MarkdownSource, PLATFORMS, Webhook};
+pub use soulkeep_store::channels::blocks::Block;
 pub use soulkeep_store::channels::deliveries::{Delivery, DeliveryStatus};
+pub use soulkeep_store::channels::health::Health as ChannelHealth;
 pub use soulkeep_store::channels::pairings::{Pairing, PairingKind, PairingStatus};
 pub use soulkeep_store::channels::{Access, Channel};
 
-fn identity(channel: &Channel) -> Identity {
+pub fn identity(channel: &Channel) -> Identity {
     let stored = channel.identity.clone();
     stored.and_then(|stored| serde_json::from_value(stored).ok()).unwrap_or_default()
 }

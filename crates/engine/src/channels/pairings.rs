@@ -64,16 +64,29 @@ impl Pairings {
                 let known = people::linked(&mut *tx, bot.id, &platform, &pairing.subject).await?;
                 let person =
                     person.or(known).map_or_else(|| stranger(&platform, &pairing.subject), Ok)?;
-                let account = Account {
-                    platform: Slug::parse(&platform)?,
-                    account: Label::parse(&pairing.subject)?,
-                };
                 people::meet_as(&mut tx, bot.id, &person, pairing.name.as_deref()).await?;
-                people::link(&mut tx, bot.id, &person, &account).await?;
+                people::link(&mut tx, bot.id, &person, &account(&platform, &pairing)?).await?;
             }
         }
         tx.commit().await?;
         Ok(pairing)
+    }
+
+    /// Makes its holder a stranger again, whether they were waiting, approved or blocked.
+    pub async fn withdraw(&self, bot: &Bot, code: &str) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let pairing =
+            pairings::delete(&mut tx, bot.id, &typed(code)).await?.ok_or_else(no_pairing)?;
+        let channel = channels::get(&mut *tx, pairing.channel_id).await?.ok_or_else(no_pairing)?;
+        // A person's approval is the link of their account.
+        if (pairing.kind, pairing.status) == (PairingKind::Person, PairingStatus::Approved)
+            && let Some(person) =
+                people::linked(&mut *tx, bot.id, &channel.platform, &pairing.subject).await?
+        {
+            people::unlink(&mut *tx, bot.id, &person, &account(&channel.platform, &pairing)?)
+                .await?;
+        }
+        Ok(tx.commit().await?)
     }
 
     /// The bot stops hearing that account or group on this channel, until it is approved again.
@@ -91,6 +104,10 @@ pub(super) fn new_code() -> Result<String> {
     let mut bytes = [0; 8];
     getrandom::fill(&mut bytes).map_err(Error::internal)?;
     Ok(bytes.iter().map(|byte| char::from(CODE_ALPHABET[usize::from(byte % 32)])).collect())
+}
+
+fn account(platform: &str, pairing: &Pairing) -> Result<Account> {
+    Ok(Account { platform: Slug::parse(platform)?, account: Label::parse(&pairing.subject)? })
 }
 
 fn typed(code: &str) -> String {

@@ -18,7 +18,7 @@ use soulkeep_store::messages::{self, NewMessage, Placement};
 use soulkeep_store::turns::{self, ReplyTo};
 use soulkeep_store::{Tx, people, sessions};
 
-use super::access::{Decision, check_rate, check_sender, display_name};
+use super::access::{Decision, admits_chatter, check_rate, check_sender, display_name};
 use super::pairings::new_code;
 use super::{ChatReceiver, identity};
 use crate::conversation::{Conversation, user_message};
@@ -110,6 +110,12 @@ impl Received<'_> {
             Decision::Ignore => self.receiver.queue.close(self.job).await,
             Decision::TooFast => self.say(phrases::TOO_FAST.say(self.bot.settings.language)).await,
             Decision::Pair(kind) => self.pair(kind).await,
+            Decision::Talk(_)
+                if !self.message.addressed
+                    && !admits_chatter(db, &self.channel, &self.message.sender.id).await? =>
+            {
+                self.receiver.queue.close(self.job).await
+            }
             Decision::Talk(person) => self.hear(person, state).await,
         }
     }

@@ -6,6 +6,7 @@ mod piece;
 mod plan;
 mod stale;
 mod summary;
+mod under_way;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,12 +14,14 @@ use std::time::Duration;
 pub(crate) use background::AwaitedLanes;
 pub(crate) use piece::{Declined, NoSummary, Summariser};
 pub(crate) use plan::{Plan, Reason, has_idled, is_full};
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::Prose;
 use soulkeep_core::text::{estimate_tokens, grouped};
 use soulkeep_store::Db;
 use soulkeep_store::Tx;
 use soulkeep_store::jobs::{self, Job, Work};
 use soulkeep_store::sessions::{self, Session};
+pub(crate) use under_way::UnderWay;
 
 use self::background::Waited;
 use crate::conversation::{Conversation, check_size};
@@ -44,6 +47,7 @@ pub struct Compaction {
     pub(crate) contexts: Arc<Contexts>,
     pub(crate) tools: Arc<Tools>,
     pub(crate) awaited: AwaitedLanes,
+    pub(crate) under_way: UnderWay,
 }
 
 impl Compaction {
@@ -72,6 +76,17 @@ impl Compaction {
             Some(failure) => Err(Error::recorded(failure)),
             None => self.sessions.view(after).await,
         }
+    }
+
+    /// Stops the compaction that the session is busy with, if it is. `tx` has locked the session.
+    pub(crate) async fn cancel(&self, tx: &mut Tx, session: SessionId) -> Result<bool> {
+        let front = jobs::at_front(&mut **tx, session.uuid()).await?;
+        let Some(job) = front.filter(|job| job.work != Work::Turn) else { return Ok(false) };
+        let stopped =
+            Error::new(Code::Cancelled, "the compaction was stopped, and the session is as it was");
+        sessions::note_compaction_error(tx, session, &stopped.to_failure()).await?;
+        jobs::finish(tx, job.id, true).await?;
+        Ok(true)
     }
 
     async fn queue_compaction(self: &Arc<Self>, mut job: Job) -> Result<()> {

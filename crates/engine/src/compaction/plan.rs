@@ -83,6 +83,7 @@ impl Compaction {
         reason: Reason<'_>,
     ) -> Result<Option<Plan>> {
         let Conversation { bot, session } = conversation;
+        let _under_way = self.under_way.enter(session.id);
         let context = self.contexts.get(session).await?;
         let (transcript, window) = (context.transcript(), self.models.window(bot));
         let cleaned_at = match reason {

@@ -58,7 +58,7 @@ impl Compaction {
         let oldest = sessions.last().map(|session| session.id).filter(|_| has_older);
         let mut stale = Vec::new();
         for some in sessions.chunks(AT_A_STEP as usize) {
-            let views = self.snapshots.with_staleness(bot, some.to_vec()).await?;
+            let views = self.snapshots.views(bot, some.to_vec()).await?;
             stale.extend(views.iter().filter(|it| !it.stale.is_empty()).map(|it| it.session.id));
         }
         Ok(Examined { stale, oldest })

@@ -100,9 +100,6 @@ impl Deliveries {
     pub async fn retry(&self, bot: &Bot, id: Uuid) -> Result<Delivery> {
         self.get(bot.id, id).await?;
         let mut tx = self.db.begin().await?;
-        let not_failed = || {
-            Error::new(Code::DeliveryNotFailed, "only a delivery that has failed can be retried")
-        };
         let delivery = deliveries::revive(&mut tx, id).await?.ok_or_else(not_failed)?;
         queue_job(
             &mut tx,
@@ -116,9 +113,22 @@ impl Deliveries {
         Ok(delivery)
     }
 
+    /// Gives up a delivery that has failed. Its turn keeps the reply.
+    pub async fn delete(&self, bot: &Bot, id: Uuid) -> Result<()> {
+        self.get(bot.id, id).await?;
+        deliveries::delete_failed(&self.db, id).await?.then_some(()).ok_or_else(not_failed)
+    }
+
     async fn get(&self, bot: BotId, id: Uuid) -> Result<Delivery> {
         deliveries::get(&self.db, bot, id)
             .await?
             .ok_or_else(|| Error::not_found(Code::DeliveryNotFound))
     }
+}
+
+fn not_failed() -> Error {
+    Error::new(
+        Code::DeliveryNotFailed,
+        "only a delivery that has failed can be retried or dismissed",
+    )
 }

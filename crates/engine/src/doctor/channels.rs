@@ -5,7 +5,7 @@ use soulkeep_core::warning::Warning;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::channels::deliveries::{self, DeliveryStatus};
 use soulkeep_store::channels::pairings::{self, PairingStatus};
-use soulkeep_store::channels::{self, Access};
+use soulkeep_store::channels::{self, Access, health};
 
 use super::Doctor;
 use crate::{Code, Result};
@@ -16,13 +16,29 @@ impl Doctor {
     pub(super) async fn examine_channels(&self, bot: &Bot) -> Result<Vec<Warning>> {
         let mut warnings = Vec::new();
         let settings = &bot.settings;
-        for channel in channels::list(&self.db, Some(bot.id), None, EXAMINED).await? {
+        let channels = channels::list(&self.db, Some(bot.id), None, EXAMINED).await?;
+        let ids = Vec::from_iter(channels.iter().map(|channel| channel.id));
+        for (channel, health) in channels.iter().zip(health::of(&self.db, &ids).await?) {
             let name = format!("The {} channel {}", channel.platform, channel.id);
             if let Some(error) = &channel.error {
                 warnings.push(Warning::new(
                     "channel_down",
                     format!("{name} cannot reach its platform: {error}. Check its config."),
                 ));
+            }
+            if let (waiting @ 1.., Some(error)) =
+                (health.waiting_deliveries, &health.delivery_error)
+            {
+                let detail = format!(
+                    "{name} has replies that did not go through and are being tried again: {waiting}. The latest failure: {error}"
+                );
+                warnings.push(Warning::new("deliveries_waiting", detail));
+            }
+            if health.shares_account {
+                let detail = format!(
+                    "{name} is the same account as another channel, so each may get only some of its messages. Give one of them another token."
+                );
+                warnings.push(Warning::new("channel_shared", detail));
             }
             for (policy, setting, what) in [
                 (settings.soul_edits, "soul_edits", "its Soul and skills"),
@@ -40,10 +56,7 @@ impl Doctor {
             .await?
             .is_empty()
         {
-            let detail = format!(
-                "Some replies were not delivered. GET /v1/bots/{}/deliveries?status=failed says why; retry them there.",
-                bot.slug
-            );
+            let detail = "Some replies were not delivered. The list of deliveries says why; retry or dismiss each.";
             warnings.push(Warning::new("deliveries_failed", detail));
         }
         if !pairings::list(&self.db, bot.id, Some(PairingStatus::Pending), None, 1)

@@ -25,10 +25,9 @@ impl Doctor {
         let wait = backlog.oldest.map(|due| Utc::now() - due).filter(|wait| *wait > LONG_OVERDUE);
         Ok(wait.map(|wait| {
             let detail = format!(
-                "People or groups whose Dream is due: {}. One has waited for {} minutes. Raise max_dreams, or POST /v1/bots/{}/dreams.",
+                "People or groups whose Dream is due: {}. One has waited for {} minutes. Raise max_dreams, or run a Dream now.",
                 backlog.scopes,
-                wait.num_minutes(),
-                bot.slug
+                wait.num_minutes()
             );
             Warning::new("dream_backlog", detail)
         }))
@@ -45,9 +44,8 @@ impl Doctor {
         let failures = summaries::failing(&self.db, bot.id).await?;
         Ok(failures.first().map(|last| {
             let detail = format!(
-                "People or groups whose last Dream failed: {}. Remove the cause, then POST /v1/bots/{}/dreams. The latest gave: {}",
+                "People or groups whose last Dream failed: {}. Remove the cause, then run a Dream. The latest gave: {}",
                 failures.len(),
-                bot.slug,
                 last.detail
             );
             Warning::new("dreams_failing", detail)

@@ -22,16 +22,16 @@ use soulkeep_models::{ModelError, Output, Request};
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs;
+pub use soulkeep_store::failed_turns::FailedTurns;
 use soulkeep_store::sessions::Setup;
-use soulkeep_store::{projects, proposals, screening, sessions};
+use soulkeep_store::{failed_turns, projects, proposals, screening, sessions};
 use utoipa::ToSchema;
 
 use crate::access::Caller;
 use crate::dream::Dreams;
 use crate::gateway::Models;
 use crate::gateway::{Gateway, ModelHandle, Purpose};
-use crate::memory::Files;
-use crate::memory::Memory;
+use crate::memory::{Files, Memory, Precondition};
 use crate::page::{Cursor, Page, Paging};
 use crate::projects::Projects;
 use crate::search::Search;
@@ -123,16 +123,14 @@ impl Doctor {
         }
         if let stale @ 1.. = self
             .snapshots
-            .with_staleness(bot, recent)
+            .views(bot, recent)
             .await?
             .iter()
             .filter(|view| !view.stale.is_empty())
             .count()
         {
-            let detail = format!(
-                "Sessions with a stale snapshot: {stale}. POST /v1/bots/{}/compact refreshes them.",
-                bot.slug
-            );
+            let detail =
+                format!("Sessions with a stale snapshot: {stale}. Compacting refreshes them.");
             warnings.push(Warning::new("stale_sessions", detail));
         }
         if let (waiting @ 1.., _) = proposals::waiting(&self.db, bot.id, "").await? {
@@ -141,6 +139,16 @@ impl Doctor {
                 format!("Changes that wait for review: {waiting}. Accept or reject them."),
             ));
         }
+        warnings.extend(self.failed_turns(bot).await?.map(
+            |FailedTurns { count, time, failure, .. }| {
+                let detail = format!(
+                    "Turns that failed in the last 24 hours: {count}. The latest, at {}, gave: {}",
+                    time.format("%F %R UTC"),
+                    failure.detail
+                );
+                Warning::new("turns_failing", detail)
+            },
+        ));
         warnings.extend(self.examine_dreams(bot).await?);
         warnings.extend(self.examine_channels(bot).await?);
         match self.gateway.choose(bot, Purpose::Check) {
@@ -151,6 +159,10 @@ impl Doctor {
         warnings.extend(self.examine_tools(bot));
         warnings.extend(self.search.examine_embeddings(bot).await?);
         Ok(warnings)
+    }
+
+    pub async fn failed_turns(&self, bot: &Bot) -> Result<Option<FailedTurns>> {
+        Ok(failed_turns::recent(&self.db, bot.id).await?)
     }
 
     fn examine_tools(&self, bot: &Bot) -> Option<Warning> {
@@ -170,6 +182,7 @@ impl Doctor {
         caller: &Caller,
         bot: &Bot,
         Trust { path, project }: Trust,
+        precondition: &Precondition,
     ) -> Result<Trusted> {
         let bytes = match project {
             Some(project) => {
@@ -195,6 +208,7 @@ impl Doctor {
             }
             None => self.files.read(bot, &path, None).await?.bytes,
         };
+        precondition.check(&path, Some(soulkeep_memory::blob_id(&bytes)))?;
         let digest = fingerprint(&readable(&path, &bytes).0);
         screening::record(&self.db, bot.id, &digest, Some(&caller.key().name)).await?;
         Ok(Trusted { path, digest })

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use schedule::dream_alike;
 use soulkeep_core::history::{Cause, ObjectId};
+use soulkeep_core::ids::BotId;
 use soulkeep_core::selection::Selection;
 use soulkeep_store::Db;
 use soulkeep_store::Tx;
@@ -55,12 +56,15 @@ pub struct DreamUndone {
     pub run: Dream,
     /// The commit that took its changes back, if any were left to take back.
     pub commit: Option<ObjectId>,
+    /// How many of its proposals were still waiting. Those that were accepted stay.
+    pub rejected_proposals: i64,
 }
 
 /// The undoing of a run, with the bot locked. It is stored in its caller's transaction.
 pub(crate) struct Undo {
     locked: LockedMemory,
     staged: Staged,
+    bot: BotId,
     run: Dream,
     by: String,
 }
@@ -149,7 +153,7 @@ impl Dreams {
         };
         let by = cause.actor.name.clone();
         let staged = locked.stage(changes, cause, message, None).await?;
-        Ok(Undo { locked, staged, run: run.clone(), by })
+        Ok(Undo { locked, staged, bot: bot.id, run: run.clone(), by })
     }
 
     async fn get(&self, bot: &Bot, id: Uuid) -> Result<Dream> {
@@ -161,7 +165,9 @@ impl Dreams {
 
 impl Undo {
     pub async fn store(&self, tx: &mut Tx) -> Result<()> {
-        self.staged.store(tx).await?;
+        if let Some((by, own)) = self.staged.store(tx).await?.zip(self.run.commit) {
+            dreams::note_revert(tx, self.bot, own, by).await?;
+        }
         if !dreams::mark_undone(tx, self.run.id).await? {
             return Err(not_done());
         }
@@ -174,7 +180,11 @@ impl Undo {
     pub async fn publish(self) -> DreamUndone {
         let commit = self.staged.commit();
         self.locked.publish(self.staged).await;
-        DreamUndone { run: Dream { status: DreamStatus::Undone, ..self.run }, commit }
+        let (rejected_proposals, reverted_by) =
+            (self.run.waiting_proposals, commit.or(self.run.reverted_by));
+        let run =
+            Dream { status: DreamStatus::Undone, waiting_proposals: 0, reverted_by, ..self.run };
+        DreamUndone { run, commit, rejected_proposals }
     }
 }
 

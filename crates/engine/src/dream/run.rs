@@ -1,9 +1,12 @@
 //! One run: a scope's new history goes in, and one commit comes out with the cursor's move.
 
+use std::collections::BTreeSet;
+
 use chrono::Utc;
 use soulkeep_core::access::{Activity, Audience, Rights, Scope};
 use soulkeep_core::history::{ActorKind, Cause, Revision};
 use soulkeep_core::text::{estimate_tokens, excerpt};
+use soulkeep_core::titles;
 use soulkeep_core::transcript::Usage;
 use soulkeep_core::{compaction, dream, tools};
 use soulkeep_store::bots::{self, Bot};
@@ -33,6 +36,10 @@ pub fn new_run(scope: &Scope) -> Dream {
         usage: Usage::default(),
         commit: None,
         proposals: Vec::new(),
+        waiting_proposals: 0,
+        accepted_proposals: 0,
+        reverted_by: None,
+        sessions: Vec::new(),
         note: None,
         error: None,
         started_at: Utc::now(),
@@ -106,6 +113,8 @@ impl Run<'_> {
         });
         let read = &waiting[..fitting.count().max(1)];
         self.record.summaries = read.len() as i32;
+        let sessions = BTreeSet::from_iter(read.iter().filter_map(|summary| summary.session_id));
+        self.record.sessions = sessions.into_iter().map(Into::into).collect();
 
         let audience = cursor.scope.audience();
         let rights = Rights::new(audience.clone(), Activity::Dream, &bot.settings);
@@ -182,7 +191,7 @@ impl Run<'_> {
         let rights = Rights::new(self.cursor.scope.audience(), Activity::Dream, &settings);
         let log: Vec<String> =
             log.iter().take(LOGGED_STEPS).map(|line| format!("- {}", excerpt(line, 120))).collect();
-        let message = format!("Dream: tidy the memory\n\n{}", log.join("\n"));
+        let message = format!("{}\n\n{}", titles::of_dream(&changes), log.join("\n"));
         let staged = locked.stage(changes, copy.cause.clone(), message, Some(&rights)).await?;
 
         let mut tx = self.dreams.queue.hold_alone(self.job).await?;

@@ -60,6 +60,7 @@ codes! {
     NotFound {
         AccountNotFound = "account_not_found",
         AssetNotFound = "asset_not_found",
+        BlockNotFound = "block_not_found",
         BotNotFound = "bot_not_found",
         ChannelNotFound = "channel_not_found",
         CommitNotFound = "commit_not_found",
@@ -91,14 +92,17 @@ codes! {
         MergeConflict = "merge_conflict",
         NameTaken = "name_taken",
         NoRunningTurn = "no_running_turn",
+        NotLastTurn = "not_last_turn",
         PathConflict = "path_conflict",
         PersonExists = "person_exists",
         ProjectExists = "project_exists",
         ProposalDecided = "proposal_decided",
         RightsChanged = "rights_changed",
+        SessionBusy = "session_busy",
         SlugTaken = "slug_taken",
     }
     PreconditionFailed {
+        AccountTaken = "account_taken",
         FileChanged = "file_changed",
     }
     TooLarge {
@@ -149,7 +153,7 @@ codes! {
 
 impl Code {
     /// The code of a stored failure. Only a newer server can have stored one that is not known.
-    pub(crate) fn stored(name: &str) -> Self {
+    pub fn stored(name: &str) -> Self {
         Self::ALL.iter().copied().find(|code| code.as_str() == name).unwrap_or(Self::Internal)
     }
 }

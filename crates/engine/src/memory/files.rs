@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use soulkeep_core::findings;
 use soulkeep_core::history::{Change, FileEntry, ObjectId, Revision};
+use soulkeep_core::layout::Pinned;
 use soulkeep_core::limits::Limits;
 use soulkeep_core::names::CommitMessage;
 use soulkeep_core::path::MemoryPath;
@@ -12,12 +13,13 @@ use soulkeep_core::selection::Selection;
 use soulkeep_core::text::Document;
 use soulkeep_core::tree::Tree;
 use soulkeep_core::warning::Warning;
-use soulkeep_store::Db;
+use soulkeep_memory::merge_lines;
 use soulkeep_store::bots::Bot;
+use soulkeep_store::{Db, files};
 
-use super::{Look, Memory, retrying};
+use super::{FilePatch, Look, Memory, blocking, retrying};
 use crate::access::Caller;
-use crate::{Code, Error, Result};
+use crate::{Code, Conflict, Error, Result};
 
 #[derive(Debug, Clone)]
 pub struct FileInfo {
@@ -56,6 +58,8 @@ pub struct FileWrite {
     pub content: Option<Vec<u8>>,
     pub message: Option<CommitMessage>,
     pub precondition: Precondition,
+    /// If the file has changed since the version in `precondition`, keep both changes.
+    pub merge: bool,
 }
 
 #[derive(Debug)]
@@ -64,6 +68,8 @@ pub struct Written {
     pub commit: ObjectId,
     pub changed: bool,
     pub created: bool,
+    /// The file also has changes that were made meanwhile.
+    pub merged: bool,
     /// Null after a deletion.
     pub file: Option<FileInfo>,
 }
@@ -110,14 +116,18 @@ impl Files {
                 self.memory.lock(bot, Selection::of_paths([&write.path]), Look::Whole).await?;
             let path = locked.view.tree.addressed(&write.path);
             let current = locked.view.tree.exact(&path).map(|entry| entry.blob);
-            write.precondition.check(&path, current)?;
+            let content = match write.precondition.check(&path, current) {
+                Ok(()) => write.content.clone(),
+                Err(changed) => Some(self.merged(bot, &path, write, current, changed).await?),
+            };
+            let merged = content != write.content;
             let verb = match (&write.content, current) {
                 (None, None) => return Err(no_file(&path)),
                 (None, Some(_)) => "Delete",
                 (Some(_), None) => "Create",
                 (Some(_), Some(_)) => "Update",
             };
-            let changes = vec![Change { path: path.clone(), content: write.content.clone() }];
+            let changes = vec![Change { path: path.clone(), content: content.clone() }];
 
             let message = write
                 .message
@@ -133,15 +143,63 @@ impl Files {
             {
                 view = kept_up;
             }
-            let file = entry.zip(write.content.clone()).map(|(entry, content)| {
+            let file = entry.zip(content).map(|(entry, content)| {
                 view.tree.supply(entry.blob, content);
                 let findings = findings::of_names(&view.tree).into_iter();
                 let own = findings.filter(|(about, _)| **about == path).map(|(_, warning)| warning);
                 describe(&view.tree, &entry, &bot.limits, &own.collect::<Vec<_>>())
             });
-            Ok(Written { commit, changed, created, file })
+            Ok(Written { commit, changed, created, merged, file })
         })
         .await
+    }
+
+    /// Fails with `changed`, and the clash if there is one, unless `write` may be merged.
+    async fn merged(
+        &self,
+        bot: &Bot,
+        path: &MemoryPath,
+        write: &FileWrite,
+        current: Option<ObjectId>,
+        changed: Error,
+    ) -> Result<Vec<u8>> {
+        let (true, Some(Versions::OneOf(read)), Some(wanted), Some(current)) =
+            (write.merge, &write.precondition.is, write.content.clone(), current)
+        else {
+            return Err(changed);
+        };
+        let &[base] = &read[..] else { return Err(changed) };
+        let mut blobs = self.memory.blobs(bot.id, vec![base, current]).await?;
+        let Some((base, now)) = blobs.remove(&base).zip(blobs.remove(&current)) else {
+            return Err(changed);
+        };
+        let path = path.clone();
+        blocking(move || {
+            merge_lines(Some(&base), &now, &wanted).ok_or_else(|| {
+                let from = Some((path.clone(), base));
+                let diff =
+                    |to| FilePatch { from: from.clone(), to: Some((path.clone(), to)) }.diff();
+                let (wanted, since) = (diff(wanted), diff(now));
+                Error { conflicts: vec![Conflict { path, wanted, since }], ..changed }
+            })
+        })
+        .await?
+    }
+
+    /// The first `most` profiles that are over their limit, among the largest.
+    pub async fn profiles_over_limit(&self, bot: &Bot, most: usize) -> Result<Vec<FileInfo>> {
+        let limit = bot.limits.of(Pinned::Profile).get() as i64;
+        let mut over = Vec::new();
+        // A character has at least one byte.
+        for paths in files::large_profiles(&self.db, bot.id, limit, 5_000).await?.chunks(250) {
+            let described = self.describe_pinned(bot, paths).await?.into_iter();
+            over.extend(described.filter(|file| file.over_limit == Some(true)));
+            if over.len() >= most {
+                break;
+            }
+        }
+        over.truncate(most);
+        Ok(over)
     }
 }
 
@@ -155,7 +213,7 @@ impl Versions {
 }
 
 impl Precondition {
-    fn check(&self, path: &MemoryPath, current: Option<ObjectId>) -> Result<()> {
+    pub(crate) fn check(&self, path: &MemoryPath, current: Option<ObjectId>) -> Result<()> {
         let detail = match (&self.is, &self.is_not, current) {
             (Some(_), _, None) => {
                 format!("{path} does not exist; send the write without If-Match to create it")
@@ -206,7 +264,7 @@ pub(super) fn describe(
     }
 }
 
-fn no_file(path: &MemoryPath) -> Error {
+pub(super) fn no_file(path: &MemoryPath) -> Error {
     Error::new(
         Code::FileNotFound,
         format!("there is no file {path}; list the bot's files to see what exists"),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use soulkeep_core::history::{ActorKind, Difference, ObjectId, Revision, pair_renames};
 use soulkeep_core::ids::SessionId;
@@ -18,7 +19,9 @@ use soulkeep_store::bots::Bot;
 pub use soulkeep_store::commits::Commit;
 use soulkeep_store::commits::{self, CommitFilter, Lineage};
 
+use soulkeep_store::dreams;
 use utoipa::IntoParams;
+use uuid::Uuid;
 
 use super::Files;
 use super::Memory;
@@ -41,6 +44,16 @@ pub struct CommitQuery {
     #[serde(alias = "session")]
     #[param(value_type = Option<Uuid>)]
     pub session_id: Option<SessionId>,
+    /// Only those after this commit, or after this RFC 3339 time.
+    #[param(value_type = Option<String>)]
+    pub since: Option<Since>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "must be a commit, or a time such as 2026-03-01T09:30:00Z")]
+pub enum Since {
+    Time(DateTime<Utc>),
+    Commit(Revision),
 }
 
 #[derive(Debug, Default)]
@@ -56,6 +69,8 @@ pub struct CommitDetail {
     pub commit: Commit,
     /// Against its first parent.
     pub diff: Diff,
+    /// The Dream run that made or proposed it.
+    pub dream: Option<Uuid>,
 }
 
 #[derive(Debug)]
@@ -90,10 +105,17 @@ impl History {
             actor_name: actor.filter(|_| actor_kind.is_none()),
             session: query.session_id,
         };
-        paging.page(
-            commits::list(&self.db, bot.id, &filter, paging.position()?, paging.rows()?).await?,
-            |commit| commit.seq,
-        )
+        let first = match query.since {
+            Some(Since::Commit(revision)) => view.resolve(&revision).await?.seq + 1,
+            Some(Since::Time(time)) => {
+                commits::first_after(&self.db, bot.id, time).await?.unwrap_or(i64::MAX)
+            }
+            None => 0,
+        };
+        let mut listed =
+            commits::list(&self.db, bot.id, &filter, paging.position()?, paging.rows()?).await?;
+        listed.retain(|commit| commit.seq >= first);
+        paging.page(listed, |commit| commit.seq)
     }
 
     pub async fn commit(&self, bot: &Bot, revision: &Revision) -> Result<CommitDetail> {
@@ -104,7 +126,11 @@ impl History {
             Ok((commit, differences))
         })
         .await?;
-        Ok(CommitDetail { diff: self.render(bot, differences).await?, commit })
+        let dream = match commit.cause.actor.kind {
+            ActorKind::Dream => dreams::behind(&self.db, bot.id, commit.id).await?,
+            _ => None,
+        };
+        Ok(CommitDetail { diff: self.render(bot, differences).await?, commit, dream })
     }
 
     /// `path` is a file or a folder.

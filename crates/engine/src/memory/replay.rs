@@ -8,7 +8,7 @@ use soulkeep_core::layout::Area;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::selection::Selection;
 use soulkeep_core::text::Document;
-use soulkeep_memory::{FileDiff, blob_id, merge_lines, unified_diff};
+use soulkeep_memory::{FileDiff, blob_id, merge_lines, merge_reversal, unified_diff};
 use soulkeep_store::commits;
 
 use super::{LockedMemory, blocking};
@@ -110,7 +110,9 @@ impl FilePatch {
         &self,
         now: Option<(MemoryPath, Vec<u8>)>,
         taken: Option<ObjectId>,
+        follow: Follow,
     ) -> Option<Vec<Change>> {
+        let merge = if follow == Follow::Anywhere { merge_reversal } else { merge_lines };
         let delete = |path: MemoryPath| Change { path, content: None };
         let write = |path: &MemoryPath, content: Vec<u8>| Change {
             path: path.clone(),
@@ -129,7 +131,7 @@ impl FilePatch {
             (Some(_), None, Some(_)) => None,
             // Of a file that should go, what was added since stays.
             (Some((_, base)), Some((path, current)), None) => {
-                match merge_lines(Some(base), &current, b"")? {
+                match merge(Some(base), &current, b"")? {
                     rest if Document::decode(&rest).is_some_and(|rest| rest.raw().is_empty()) => {
                         Some(vec![delete(path)])
                     }
@@ -137,7 +139,7 @@ impl FilePatch {
                 }
             }
             (from, Some((path, current)), Some((to, wanted))) => {
-                let merged = merge_lines(bytes(from), &current, wanted)?;
+                let merged = merge(bytes(from), &current, wanted)?;
                 match from {
                     Some((from, _)) if from != to && path != *to => {
                         taken.is_none().then(|| vec![delete(path), write(to, merged)])
@@ -181,7 +183,7 @@ impl LockedMemory {
         let (changes, conflicts) = blocking(move || {
             let (mut changes, mut conflicts) = (Vec::new(), Vec::new());
             for (step, now, taken) in situations {
-                match (step.onto(now.clone(), taken), step.path().cloned()) {
+                match (step.onto(now.clone(), taken, follow), step.path().cloned()) {
                     (Some(merged), _) => changes.extend(merged),
                     (None, Some(path)) => conflicts.push(Conflict {
                         path,

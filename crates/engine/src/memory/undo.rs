@@ -1,11 +1,12 @@
 //! Going back by going forward: a restore or a revert is a new commit.
 
 use serde::Deserialize;
-use soulkeep_core::history::{Cause, Change, Difference, FileEntry, Revision};
+use soulkeep_core::history::{Change, Difference, FileEntry, Revision};
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::selection::Selection;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::commits::Commit;
+use soulkeep_store::dreams;
 use utoipa::ToSchema;
 
 use super::replay::{FilePatch, Follow};
@@ -75,7 +76,8 @@ impl History {
                 path.as_ref().map_or("all files", MemoryPath::as_str),
                 target.short()
             );
-            locked.undo(changes, caller.cause(), message).await
+            let (changed, view) = locked.commit(changes, caller.cause(), message).await?;
+            Ok(Undone { commit: view.resolve(&Revision::HEAD).await?, changed })
         })
         .await
     }
@@ -84,8 +86,17 @@ impl History {
     pub async fn revert(&self, caller: &Caller, bot: &Bot, revision: &Revision) -> Result<Undone> {
         retrying(|| async {
             let mut locked = self.memory.lock(bot, Selection::NOBODY, Look::Whole).await?;
-            let (changes, message) = locked.reversal(revision).await?;
-            locked.undo(changes, caller.cause(), message).await
+            let reverted = locked.view.resolve(revision).await?.id;
+            let (changes, message) = locked.reversal(&reverted.into()).await?;
+            let staged = locked.stage(changes, caller.cause(), message, None).await?;
+            let mut tx = self.db.begin().await?;
+            let commit = staged.store(&mut tx).await?;
+            if let Some(commit) = commit {
+                dreams::note_revert(&mut tx, bot.id, reverted, commit).await?;
+            }
+            tx.commit().await?;
+            let head = locked.publish(staged).await.resolve(&Revision::HEAD).await?;
+            Ok(Undone { commit: head, changed: commit.is_some() })
         })
         .await
     }
@@ -113,10 +124,5 @@ impl LockedMemory {
             self.replay_following(steps, commit.seq, Follow::Anywhere).await?,
             format!("Revert \"{subject}\"\n\nThis reverts commit {}.", commit.id),
         ))
-    }
-
-    async fn undo(self, changes: Vec<Change>, cause: Cause, message: String) -> Result<Undone> {
-        let (changed, view) = self.commit(changes, cause, message).await?;
-        Ok(Undone { commit: view.resolve(&Revision::HEAD).await?, changed })
     }
 }

@@ -43,13 +43,36 @@ pub enum AppendedRole {
     Assistant,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageOrder {
+    Oldest,
+    Newest,
+}
+
 pub struct Transcripts {
     pub(crate) db: Db,
 }
 
 impl Transcripts {
-    pub async fn list(&self, session: &Session, paging: &Paging) -> Result<Page<StoredMessage>> {
-        let skip = i64::from(paging.position::<u32>()?.unwrap_or(0));
+    pub async fn list(
+        &self,
+        session: &Session,
+        order: Option<MessageOrder>,
+        paging: &Paging,
+    ) -> Result<Page<StoredMessage>> {
+        let position = paging.position::<u32>()?.map(i64::from);
+        if order == Some(MessageOrder::Newest) {
+            let end = match position {
+                Some(end) => end,
+                None => messages::count(&self.db, session.id).await?,
+            };
+            let start = (end - paging.size()? as i64).max(0);
+            let mut items = messages::list(&self.db, session.id, start, end - start).await?;
+            items.reverse();
+            return Ok(Page { items, next_cursor: (start > 0).then(|| start.to_string()) });
+        }
+        let skip = position.unwrap_or(0);
         let next = skip + paging.size()? as i64;
         paging.page(messages::list(&self.db, session.id, skip, paging.rows()?).await?, |_| next)
     }
@@ -100,6 +123,7 @@ impl Transcripts {
             turn_id: None,
             in_context: true,
             refused: false,
+            replaced: false,
             hidden: None,
             tool_use: ToolUse::default(),
         };

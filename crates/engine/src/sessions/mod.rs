@@ -5,23 +5,28 @@ mod excerpt;
 mod messages;
 mod snapshots;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 pub(crate) use context::{Context, Contexts};
 pub use excerpt::{Excerpt, Stretch};
-pub use messages::{Appended, AppendedMessage, AppendedRole, StoredMessage, Transcripts};
+pub use messages::{
+    Appended, AppendedMessage, AppendedRole, MessageOrder, StoredMessage, Transcripts,
+};
 
 use serde::Deserialize;
 pub use snapshots::{SnapshotView, Snapshots};
+use soulkeep_core::access::Scope;
 use soulkeep_core::ids::SessionId;
-use soulkeep_core::names::{PersonId, Slug};
-use soulkeep_core::text::digest;
+use soulkeep_core::names::{Label, PersonId, Slug};
+use soulkeep_core::text::{digest, excerpt};
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 pub use soulkeep_store::hidden::Hidden;
 pub use soulkeep_store::messages::Role;
-use soulkeep_store::sessions::{self, FoundSession, SessionLookup};
+use soulkeep_store::sessions::{self, ActiveFilter, FoundSession, SessionLookup};
 pub use soulkeep_store::sessions::{Session, SessionKind};
+use soulkeep_store::titles::{self, Heading};
 use soulkeep_store::{StoreError, jobs};
 use utoipa::{IntoParams, ToSchema};
 
@@ -30,9 +35,12 @@ use crate::access::{Caller, Need};
 use crate::batch::Batches;
 pub use crate::conversation::Conversation;
 use crate::error::despite_deadlocks;
-use crate::page::{Page, Paging};
+use crate::page::{Page, Paging, TimeCursor};
+use crate::patch::present;
 use crate::search::{Recalled, Search};
 use crate::{Code, Error, Result};
+
+const TITLE_CHARS: usize = 60;
 
 #[derive(Debug, Default, Deserialize, ToSchema, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -57,14 +65,38 @@ pub struct SessionFilter {
     /// Only this person's direct sessions.
     #[param(value_type = Option<String>)]
     pub person: Option<PersonId>,
+    #[param(inline)]
+    pub order: Option<SessionOrder>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SessionOrder {
+    Newest,
+    /// The last used first.
+    Active,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SessionPatch {
+    /// Null returns to the start of its first message.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Label>)]
+    pub title: Option<Option<Label>>,
 }
 
 #[derive(Debug)]
 pub struct SessionView {
     pub session: Session,
+    /// `None` until it has a message or is given one.
+    pub title: Option<String>,
     /// What a compaction would refresh: paths, `limits`, `personality`, `tools`, or `guidance` for the bot's name and settings.
     pub stale: Vec<String>,
 }
+
+/// Each session's scope and title.
+pub type Headings = HashMap<SessionId, (Scope, Option<String>)>;
 
 pub struct Sessions {
     pub(crate) db: Db,
@@ -109,12 +141,12 @@ impl Sessions {
         let snapshot = self.snapshots.fresh(bot, &setup).await?;
         let session =
             sessions::open(&self.db, bot.id, Some(caller.key().id), &setup, &snapshot).await?;
-        Ok(SessionView { session, stale: Vec::new() })
+        Ok(SessionView { session, title: None, stale: Vec::new() })
     }
 
     pub async fn view(&self, conversation: Conversation) -> Result<SessionView> {
         self.snapshots
-            .with_staleness(&conversation.bot, vec![conversation.session])
+            .views(&conversation.bot, vec![conversation.session])
             .await?
             .pop()
             .ok_or_else(no_session)
@@ -127,6 +159,9 @@ impl Sessions {
         filter: &SessionFilter,
         paging: &Paging,
     ) -> Result<Page<SessionView>> {
+        if filter.order == Some(SessionOrder::Active) {
+            return self.last_active(caller, bot, filter.person.as_ref(), false, paging).await;
+        }
         let (key, before, rows) = (caller.confined_to(), paging.position()?, paging.rows()?);
         let sessions = match &filter.person {
             Some(person) => {
@@ -134,7 +169,52 @@ impl Sessions {
             }
             None => sessions::list(&self.db, bot.id, key, before, rows).await?,
         };
-        paging.page(self.snapshots.with_staleness(bot, sessions).await?, |view| view.session.id)
+        paging.page(self.snapshots.views(bot, sessions).await?, |view| view.session.id)
+    }
+
+    /// The direct sessions that are on no platform, the last used first.
+    pub async fn chats(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        paging: &Paging,
+    ) -> Result<Page<SessionView>> {
+        self.last_active(caller, bot, None, true, paging).await
+    }
+
+    async fn last_active(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        person: Option<&PersonId>,
+        only_chats: bool,
+        paging: &Paging,
+    ) -> Result<Page<SessionView>> {
+        let before = paging.position()?.map(|TimeCursor(time, id)| (time, id.into()));
+        let filter = ActiveFilter { key: caller.confined_to(), person, only_chats, before };
+        let sessions = sessions::list_by_activity(&self.db, bot.id, filter, paging.rows()?).await?;
+        paging
+            .page(self.snapshots.views(bot, sessions).await?, |SessionView { session, .. }| {
+                TimeCursor(session.active_at, session.id.uuid())
+            })
+    }
+
+    pub async fn patch(
+        &self,
+        conversation: Conversation,
+        patch: SessionPatch,
+    ) -> Result<SessionView> {
+        if let Some(title) = patch.title {
+            titles::set(&self.db, conversation.session.id, title.as_ref().map(Label::as_str))
+                .await?;
+        }
+        self.view(conversation).await
+    }
+
+    /// Of those `sessions` that still exist.
+    pub async fn headings(&self, sessions: &[SessionId]) -> Result<Headings> {
+        let found = titles::of(&self.db, sessions).await?.into_iter();
+        Ok(found.map(|(id, heading)| (id, (heading.scope.clone(), title_of(heading)))).collect())
     }
 
     /// What a turn with this `text` would get, for a client that calls its own model.
@@ -162,6 +242,10 @@ type Lookups = Batches<SessionLookup, Result<Option<FoundSession>, StoreError>>;
 /// Requests that come together share the statement that reads their sessions.
 pub(crate) fn lookups(db: Db) -> Lookups {
     Batches::new(db, |db, all| async move { Ok(sessions::look_up(&db, &all).await?) })
+}
+
+fn title_of(Heading { given, opening, .. }: Heading) -> Option<String> {
+    given.or(opening.map(|text| excerpt(&text, TITLE_CHARS)))
 }
 
 fn no_session() -> Error {

@@ -18,9 +18,10 @@ use soulkeep_store::bots::{self, Bot};
 use soulkeep_store::epochs;
 use soulkeep_store::sessions::{Session, SessionKind, Setup};
 use soulkeep_store::summaries;
+use soulkeep_store::titles;
 use uuid::Uuid;
 
-use super::{NewSession, SessionView};
+use super::{NewSession, SessionView, title_of};
 use crate::conversation::{Conversation, check_size};
 use crate::gateway::Models;
 use crate::mcp::McpServers;
@@ -90,12 +91,8 @@ impl Snapshots {
                 return Err(Error::invalid("instructions must not hold a NUL character"));
             }
         }
-        if let Some(name) = &new.project
-            && self.projects.get(bot, name.as_str()).await?.is_none()
-        {
-            return Err(Error::invalid(format!(
-                "there is no project {name} for this bot; an admin registers one with POST /v1/projects"
-            )));
+        if let Some(name) = &new.project {
+            self.projects.require(bot.id, name).await?;
         }
         let personality = new
             .personality
@@ -142,13 +139,14 @@ impl Snapshots {
         self.assemble(&mut view, bot, setup, recent, outside_tools).await
     }
 
-    pub(crate) async fn with_staleness(
+    pub(crate) async fn views(
         &self,
         bot: &Bot,
         sessions: Vec<Session>,
     ) -> Result<Vec<SessionView>> {
         let ids: Vec<_> = sessions.iter().map(|session| session.id).collect();
         let frozen = epochs::current(&self.db, &ids).await?;
+        let mut headings = titles::of(&self.db, &ids).await?;
         let outside_tools = self.mcp_servers.tools(bot).await?;
         let people = sessions.iter().filter_map(|session| session.setup.person.as_ref());
         let mut memory =
@@ -171,7 +169,8 @@ impl Snapshots {
                     .sources,
                 ),
             };
-            views.push(SessionView { stale: frozen.sources.changed_in(current), session });
+            let title = headings.remove(&session.id).and_then(title_of);
+            views.push(SessionView { stale: frozen.sources.changed_in(current), title, session });
         }
         Ok(views)
     }

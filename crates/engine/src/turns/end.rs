@@ -6,11 +6,11 @@ use std::time::Duration;
 use chrono::{SubsecRound, Utc};
 use soulkeep_core::ids::TurnId;
 use soulkeep_core::transcript::{Message, closing, open_calls};
-use soulkeep_store::Tx;
 use soulkeep_store::jobs::{self, Job};
 use soulkeep_store::messages::{self, NewMessage, Placement};
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns::{self, Turn, TurnStatus};
+use soulkeep_store::{Tx, failed_turns};
 
 use super::{Turns, no_turn};
 use crate::{Code, Error, Result, deliveries, lookup};
@@ -21,8 +21,9 @@ const CANCELLED_STUB: &str = "[No reply: this turn was cancelled.]";
 const LOOKS: (usize, Duration) = (10, Duration::from_millis(50));
 
 impl Turns {
-    /// Cancels the turn `id`, or else the running one. A turn that is over stays as it is.
-    pub async fn cancel(&self, session: &Session, id: Option<TurnId>) -> Result<Turn> {
+    /// Cancels the turn `id`. Without one, it stops a compaction and the first turn, and gives `None`
+    /// if there was only the compaction. A turn that is over stays as it is.
+    pub async fn cancel(&self, session: &Session, id: Option<TurnId>) -> Result<Option<Turn>> {
         let (mut tx, session) = lookup::lock_session(&self.db, session.id).await?;
         let idle = || Error::new(Code::NoRunningTurn, "no turn is running in this session");
         let mut turn = match id {
@@ -30,10 +31,17 @@ impl Turns {
                 .await?
                 .filter(|turn| turn.belongs_to(session.id))
                 .ok_or_else(no_turn)?,
-            None => turns::at_front(&mut *tx, session.id).await?.ok_or_else(idle)?,
+            None => {
+                let was_compacting = self.compaction.cancel(&mut tx, session.id).await?;
+                match turns::at_front(&mut *tx, session.id).await? {
+                    Some(turn) => turn,
+                    None if was_compacting => return Ok(tx.commit().await.map(|()| None)?),
+                    None => return Err(idle()),
+                }
+            }
         };
         if turn.status.is_over() {
-            return Ok(turn);
+            return Ok(Some(turn));
         }
         let runs_elsewhere =
             turn.status == TurnStatus::Running && self.streams.of(turn.id).is_none();
@@ -46,10 +54,10 @@ impl Turns {
             if let Ok(Some(stored)) = turns::get(&self.db, turn.id).await
                 && stored.partial_reply != turn.partial_reply
             {
-                return Ok(stored);
+                return Ok(Some(stored));
             }
         }
-        Ok(turn)
+        Ok(Some(turn))
     }
 
     /// `tx` has locked the session of `turn`, which is not over.
@@ -62,6 +70,7 @@ impl Turns {
         tracing::warn!(code = error.code.as_str(), "the turn failed: {error}");
         let mut turn = lookup::turn(&mut *tx, job.turn()).await?;
         turn.error = Some(error.to_failure());
+        failed_turns::note(&mut tx, job.bot_id, turn.id).await?;
         self.queue.let_finish(job);
         self.cut_off(&mut tx, &mut turn, TurnStatus::Failed, FAILED_STUB).await?;
         tx.commit().await?;
@@ -91,6 +100,11 @@ impl Turns {
         record(tx, turn, last).await?;
         Ok(jobs::finish(tx, turn.id.uuid(), true).await?)
     }
+}
+
+/// Whether `text` only stands in for a reply, so that the model's transcript stays valid.
+pub fn is_stub(text: &str) -> bool {
+    [FAILED_STUB, CANCELLED_STUB].contains(&text)
 }
 
 /// Stores the turn's end. `last` is empty only for a turn that never reached the transcript.

@@ -5,6 +5,7 @@
 //! `persist` stores that.
 
 mod accept;
+mod activity;
 mod begin;
 mod branch;
 mod commands;
@@ -13,6 +14,7 @@ mod input;
 mod persist;
 mod prepare;
 mod resent;
+mod retry;
 mod run;
 mod stop;
 mod streams;
@@ -21,11 +23,14 @@ mod watch;
 use std::sync::Arc;
 
 pub use accept::NewTurn;
+pub use activity::{SessionActivity, SessionState};
 pub(crate) use begin::turn_job;
 pub(crate) use commands::Commands;
+pub use end::is_stub;
 pub(crate) use input::{CheckedTurn, TurnInput};
 pub(crate) use persist::Persist;
 pub use resent::Resent;
+pub use retry::Retry;
 use soulkeep_core::ids::TurnId;
 use soulkeep_store::Db;
 use soulkeep_store::sessions::Session;

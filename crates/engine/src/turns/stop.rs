@@ -22,6 +22,8 @@ impl Turns {
         let unfinished = turns::unfinished(&mut **tx, conversation.session.id).await?;
         let is_idle = unfinished.is_empty();
         let may_stop_any = may_command(&mut **tx, conversation, stop).await?;
+        let was_compacting =
+            may_stop_any && self.compaction.cancel(tx, conversation.session.id).await?;
         let reply =
             match unfinished.into_iter().find(|turn| may_stop_any || turn.person == stop.person) {
                 Some(mut turn) => {
@@ -34,6 +36,7 @@ impl Turns {
                     self.metrics.turn_ended(&turn);
                     phrases::STOPPED
                 }
+                None if was_compacting => phrases::STOPPED,
                 None if is_idle => phrases::NOTHING_TO_STOP,
                 None => phrases::NOT_YOURS_TO_STOP,
             };

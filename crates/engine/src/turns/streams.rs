@@ -7,7 +7,7 @@ use soulkeep_core::ids::TurnId;
 use soulkeep_store::steps;
 use soulkeep_store::turns::Turn;
 
-use super::{TurnEvent, Turns};
+use super::{SessionState, TurnEvent, Turns};
 
 /// By turn, for those that run on this server.
 #[derive(Default)]
@@ -18,6 +18,7 @@ struct Text {
     latest: String,
     /// How many of its bytes are not void.
     standing: usize,
+    state: SessionState,
 }
 
 /// One run's entry in [`Streams`].
@@ -34,31 +35,46 @@ impl Streams {
     pub fn of(&self, turn: TurnId) -> Option<String> {
         locked(&self.0).get(&turn).map(|text| locked(text).latest.clone())
     }
+
+    /// What the turn is doing, and the text that is not void. `None` unless it runs here.
+    pub fn standing(&self, turn: TurnId) -> Option<(SessionState, String)> {
+        let text = locked(&self.0).get(&turn).cloned()?;
+        let Text { latest, standing, state } = &*locked(&text);
+        Some((*state, latest[..latest.floor_char_boundary(*standing)].to_owned()))
+    }
 }
 
 impl<'a> Streamed<'a> {
     pub fn begin(turns: &'a Turns, turn: &Turn) -> Self {
         let latest = turn.reply.clone().unwrap_or_default();
-        let text = Arc::new(Mutex::new(Text { standing: latest.len(), latest }));
+        let text = Arc::new(Mutex::new(Text {
+            standing: latest.len(),
+            latest,
+            state: SessionState::Answering,
+        }));
         locked(&turns.streams.0).insert(turn.id, text.clone());
         Self { turns, turn: turn.id, text, is_settled: false }
     }
 
     pub fn follow(&self, event: &TurnEvent) {
-        let Text { latest, standing } = &mut *locked(&self.text);
+        let Text { latest, standing, state } = &mut *locked(&self.text);
         match event {
             TurnEvent::Delta { text } => {
                 latest.truncate(latest.floor_char_boundary(*standing));
                 latest.push_str(text);
-                *standing = latest.len();
+                (*standing, *state) = (latest.len(), SessionState::Answering);
             }
             TurnEvent::Reset { text } => *standing = text.len(),
-            TurnEvent::Tool(_) => {}
+            TurnEvent::Tool(_) => *state = SessionState::Answering,
         }
     }
 
+    pub fn enter(&self, state: SessionState) {
+        locked(&self.text).state = state;
+    }
+
     pub fn drop_voided(&self) {
-        let Text { latest, standing } = &mut *locked(&self.text);
+        let Text { latest, standing, .. } = &mut *locked(&self.text);
         latest.truncate(latest.floor_char_boundary(*standing));
     }
 

@@ -57,6 +57,21 @@ pub fn merge_lines(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Ve
     Some(document.with_raw(merged).encode())
 }
 
+/// As [`merge_lines`], for taking back the change from `theirs` to `base`. A line that the change
+/// added goes even if it has been moved since.
+pub fn merge_reversal(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    let merged = merge_lines(base, ours, theirs)?;
+    let documents = [base.unwrap_or_default(), &merged, theirs].map(Document::decode);
+    let [Some(base), Some(document), Some(theirs)] = documents else { return Some(merged) };
+    let [base, now, theirs] = [&base, &document, &theirs].map(|it| counts(it.raw()));
+    let was_added = |line: &str| {
+        base.contains_key(line) && !theirs.contains_key(line) && now.get(line) == Some(&1)
+    };
+    let lines = document.raw().split_inclusive('\n');
+    let kept: String = lines.filter(|line| !line.lines().any(was_added)).collect();
+    Some(if kept == document.raw() { merged } else { document.clone().with_raw(kept).encode() })
+}
+
 /// For a file on disk that has only gained lines. `ours` may have some of them already, as when
 /// they were stored just before a crash. `None` where a line would then come twice.
 pub fn merge_addition(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {

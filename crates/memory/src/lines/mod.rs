@@ -10,7 +10,7 @@ use std::ops::Range;
 pub use blame::{Blame, TooManyLines};
 use git2::{DiffOptions, Patch};
 pub(crate) use merge::merge_addition;
-pub use merge::merge_lines;
+pub use merge::{merge_lines, merge_reversal};
 use soulkeep_core::quota;
 use soulkeep_core::text::{Document, unix_lines};
 pub use unified::{FileDiff, unified_diff};

@@ -86,6 +86,7 @@ impl Rig {
         let mut show = |event: Progress<'_>| match event {
             Progress::Delta(text) => self.shown.push_str(text),
             Progress::Reset | Progress::Retract => self.shown.push('|'),
+            Progress::Asking | Progress::Retrying => {}
         };
         self.model.complete(&request, soulkeep_models::Output::Answer, &mut show).await
     }

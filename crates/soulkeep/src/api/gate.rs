@@ -103,7 +103,7 @@ async fn once(
     let session = session_in(route);
     // A turn is its own record: a repeat follows it, whole or streamed, even after a crash.
     let joins = parts.extensions.get::<MatchedPath>().is_some_and(|path| {
-        ["/turns", "/completions"].iter().any(|end| path.as_str().ends_with(end))
+        ["/turns", "/{turn}/retry", "/completions"].iter().any(|end| path.as_str().ends_with(end))
     });
     let attempt =
         Attempt { route, token, body: &mark, named_session: named.as_deref(), session, joins };

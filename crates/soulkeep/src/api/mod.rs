@@ -1,6 +1,7 @@
 //! The REST API. A handler parses, calls the engine and renders.
 
 pub mod body;
+mod conditions;
 pub mod extract;
 mod front;
 mod gate;
@@ -61,7 +62,7 @@ pub fn router(engine: Arc<Engine>) -> Router {
         .layer(CatchPanicLayer::custom(|_| {
             Problem::from(Error::internal("a handler panicked")).into_response()
         }))
-        .layer(middleware::from_fn(crate::console::errors_as_pages))
+        .layer(middleware::from_fn(crate::console::errors_for_people))
         .layer(SetResponseHeaderLayer::overriding(
             header::X_CONTENT_TYPE_OPTIONS,
             HeaderValue::from_static("nosniff"),

@@ -12,7 +12,7 @@ use super::failure::{Outcome, usage};
 use super::input::{self, assignment, given};
 use super::output::{Output, Tone, text, time};
 use super::received::Received;
-use crate::api::types::BotView;
+use crate::api::types::{BotView, QueuedCompactions};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -33,6 +33,9 @@ pub enum Command {
         /// The same from a file, or from standard input for `-`
         #[arg(long, value_name = "FILE", conflicts_with = "soul")]
         soul_file: Option<PathBuf>,
+        /// Who will talk to it. A team shares all memory; for the public, shared edits need review
+        #[arg(long, value_parser = ["owner", "team", "public"])]
+        audience: Option<String>,
         #[command(flatten)]
         fields: Fields,
     },
@@ -51,6 +54,8 @@ pub enum Command {
         #[command(flatten)]
         fields: Fields,
     },
+    /// Compact its stale sessions, so that they get the latest memory and limits
+    Compact(BotArgument),
     /// Hide a bot until it is undeleted
     Delete {
         bot: String,
@@ -94,10 +99,10 @@ pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
                 (Tone::Plain, [bot.slug.to_string(), bot.name.to_string(), model(bot), created])
             })
         }
-        Command::Create { slug, soul, soul_file, fields } => {
+        Command::Create { slug, soul, soul_file, audience, fields } => {
             let mut body = fields.body();
             let soul = soul_file.as_deref().map(input::utf8).transpose()?.or(soul);
-            body.extend(given(json!({"slug": slug, "soul": soul})));
+            body.extend(given(json!({"slug": slug, "soul": soul, "audience": audience})));
             let bot = client.post::<BotView>(&Route::new("bots"), &body)?;
             let (slug, root) = (&bot.slug, &bot.memory_path);
             out.done(&bot, &format!("Created {slug}, with its memory in {root}"))
@@ -115,6 +120,13 @@ pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
                 return Err(usage("say what to change: --name, --slug, --model or --set"));
             }
             describe(&client.patch(&bot.route(client)?, &body)?, out)
+        }
+        Command::Compact(bot) => {
+            let queued =
+                client.post::<QueuedCompactions>(&bot.route(client)?.at("compact"), &json!({}))?;
+            let older =
+                if queued.continues { " Older sessions follow in the background." } else { "" };
+            out.done(&queued, &format!("Compactions queued: {}.{older}", queued.items.len()))
         }
         Command::Delete { bot, purge } => {
             client.delete::<IgnoredAny>(&Route::bot(&bot).with("purge", Some(purge)))?;

@@ -10,13 +10,13 @@ use soulkeep_engine::channels::DeliveryStatus;
 use super::choice::BotFlag;
 use super::client::Client;
 use super::failure::Outcome;
-use super::input::{self, assignment, given};
+use super::input::{self, assignment, confirm, given};
 use super::output::{Output, Tone, spelt, text, time};
 use super::progress::Progress;
 use super::received::Received;
-use crate::api::types::{ChannelView, Delivery, Pairing};
+use crate::api::types::{Block, ChannelView, Delivery, Pairing};
 
-const CHANNEL: [&str; 5] = ["ID", "PLATFORM", "ACCESS", "WEBHOOK", "STATE"];
+const CHANNEL: [&str; 6] = ["ID", "PLATFORM", "ACCOUNT", "ACCESS", "WEBHOOK", "STATE"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,9 +46,14 @@ enum Command {
         #[command(flatten)]
         fields: Fields,
     },
-    /// Delete a channel with its secrets
+    /// Delete a channel with its secrets, pairings and unsent replies
     #[command(visible_alias = "rm")]
-    Remove { id: String },
+    Remove {
+        id: String,
+        /// Do not ask
+        #[arg(short, long)]
+        yes: bool,
+    },
     /// List the people and groups that ask to talk
     Pairings {
         #[arg(long, default_value = "pending", value_parser = ["pending", "approved", "blocked", "all"])]
@@ -61,8 +66,27 @@ enum Command {
         #[arg(long)]
         person: Option<String>,
     },
-    /// Ignore the holder of a pairing code from now on
-    Block { code: String },
+    /// Take back an approval, or the block of a pairing code
+    Withdraw { code: String },
+    /// Ignore the holder of a pairing code, or any account or chat, from now on
+    #[command(group = clap::ArgGroup::new("who").required(true))]
+    Block {
+        #[arg(group = "who")]
+        code: Option<String>,
+        /// The platform of --account or --chat
+        #[arg(long, conflicts_with = "code")]
+        platform: Option<String>,
+        /// The platform's id of a sender
+        #[arg(long, group = "who", requires = "platform", allow_hyphen_values = true)]
+        account: Option<String>,
+        /// The platform's id of a group
+        #[arg(long, group = "who", requires = "platform", allow_hyphen_values = true)]
+        chat: Option<String>,
+    },
+    /// List the blocked accounts and chats
+    Blocks,
+    /// Lift one of those blocks
+    Unblock { id: String },
     /// List replies to platforms, newest first
     Deliveries {
         #[arg(long, default_value = "failed", value_parser = ["failed", "pending", "sent", "all"])]
@@ -73,6 +97,8 @@ enum Command {
     },
     /// Queue a failed delivery again
     Retry { id: String },
+    /// Give up a failed delivery
+    Dismiss { id: String },
 }
 
 #[derive(clap::Args)]
@@ -98,15 +124,18 @@ struct Fields {
     /// How many messages a minute an open channel takes from one stranger
     #[arg(long, value_name = "N")]
     rate_per_minute: Option<u32>,
+    /// How many unaddressed messages a minute are kept of one sender in groups; 0 is all
+    #[arg(long, value_name = "N")]
+    chatter_per_minute: Option<u32>,
+    /// A registered project for its chats; an empty value is none
+    #[arg(long)]
+    project: Option<String>,
 }
 
 impl Fields {
     fn body(self) -> Outcome<Map<String, Value>> {
         let mut config = match &self.from {
-            // The parser's own message could quote a secret.
-            Some(file) => serde_json::from_slice(&input::bytes(file)?).map_err(|error| {
-                format!("--from needs a JSON object; see line {}", error.line())
-            })?,
+            Some(file) => input::object("--from", file)?,
             None => Map::new(),
         };
         for (name, value) in self.pairs {
@@ -118,7 +147,11 @@ impl Fields {
             "merge_bursts": self.merge_bursts,
             "allow_silence": self.allow_silence,
             "rate_per_minute": self.rate_per_minute,
+            "chatter_per_minute": self.chatter_per_minute,
         }));
+        if let Some(project) = self.project {
+            body.insert("project".into(), Some(project).filter(|name| !name.is_empty()).into());
+        }
         if !config.is_empty() || body.is_empty() {
             body.insert("config".into(), config.into());
         }
@@ -138,17 +171,17 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
             body.entry("config").or_insert(json!({}));
             saved(&Progress::during(out, "Connecting", || client.post(&channels, &body))?, out)
         }
-        Command::Show { id } => {
-            let channel = client.get::<ChannelView>(&channels.at(&id))?;
-            let fields = channel.json.as_object().into_iter().flatten();
-            let rows = fields.map(|(name, value)| (Tone::Plain, [name.clone(), text(value)]));
-            out.show(&channel, || out.columns(rows))
-        }
+        Command::Show { id } => out.fields(&client.get::<ChannelView>(&channels.at(&id))?),
         Command::Set { id, fields } => {
             let (route, body) = (channels.at(&id), fields.body()?);
             saved(&Progress::during(out, "Connecting", || client.patch(&route, &body))?, out)
         }
-        Command::Remove { id } => {
+        Command::Remove { id, yes } => {
+            if !yes {
+                confirm(
+                    "Its pairings and unsent replies go too, and on a new channel every chat starts afresh. Remove it?",
+                )?;
+            }
             client.delete::<IgnoredAny>(&channels.at(&id))?;
             out.done(&json!({"deleted": id}), &format!("Removed {id}. Its sessions stay."))
         }
@@ -165,7 +198,39 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
             let body = given(json!({"person": person}));
             decided("Approved", &client.post(&pairings.at(&code).at("approve"), &body)?, out)
         }
-        Command::Block { code } => {
+        Command::Withdraw { code } => {
+            client.delete::<IgnoredAny>(&pairings.at(&code))?;
+            out.done(
+                &json!({"deleted": code}),
+                &format!("The holder of {code} is a stranger again."),
+            )
+        }
+        Command::Block { code: None, platform, account, chat } => {
+            let body = given(json!({"platform": platform, "account": account, "chat": chat}));
+            let block = client.post::<Block>(&bot.at("blocks"), &body)?;
+            out.done(
+                &block,
+                &format!("Blocked {}. The block's id is {}.", blocked(&block), block.id),
+            )
+        }
+        Command::Blocks => {
+            let header = ["ID", "PLATFORM", "SINCE", "BLOCKED"];
+            out.list(&client.all::<Block>(&bot.at("blocks"))?, header, "No blocks.", |it| {
+                (
+                    Tone::Plain,
+                    [it.id.to_string(), it.platform.clone(), time(it.created_at), blocked(it)],
+                )
+            })
+        }
+        Command::Unblock { id } => {
+            client.delete::<IgnoredAny>(&bot.at("blocks").at(&id))?;
+            out.done(&json!({"deleted": id}), &format!("Lifted the block {id}."))
+        }
+        Command::Dismiss { id } => {
+            client.delete::<IgnoredAny>(&bot.at("deliveries").at(&id))?;
+            out.done(&json!({"deleted": id}), &format!("Dismissed {id}."))
+        }
+        Command::Block { code: Some(code), .. } => {
             decided("Blocked", &client.post(&pairings.at(&code).at("block"), &json!({}))?, out)
         }
         Command::Deliveries { status, limit } => {
@@ -189,16 +254,29 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
     }
 }
 
-fn channel_row(view: &ChannelView) -> (Tone, [String; 5]) {
+fn channel_row(view: &ChannelView) -> (Tone, [String; 6]) {
     let channel = &view.channel;
-    let (tone, state) = match (channel.error.as_deref(), view.connected) {
-        (Some(error), _) => (Tone::Bad, error),
-        (None, true) => (Tone::Plain, "connected"),
-        (None, false) => (Tone::Warning, "not connected"),
+    let unsent = view.waiting_deliveries + view.failed_deliveries;
+    let (tone, state) = match (&channel.error, &view.delivery_error) {
+        (Some(error), _) => (Tone::Bad, error.clone()),
+        _ if !view.connected => (Tone::Warning, "not connected".to_owned()),
+        (_, Some(error)) => (Tone::Warning, format!("connected, with {unsent} unsent: {error}")),
+        _ if view.shares_account => {
+            (Tone::Warning, "connected, as is another channel with this token".to_owned())
+        }
+        _ => (Tone::Plain, "connected".to_owned()),
     };
     let webhook = view.webhook_url.as_ref().unwrap_or(&view.webhook_path);
+    let account = channel.identity.as_ref().map(|it| text(&it["name"])).unwrap_or_default();
     let (id, access) = (channel.id.to_string(), spelt(&channel.access));
-    (tone, [id, channel.platform.clone(), access, webhook.clone(), state.to_owned()])
+    (tone, [id, channel.platform.clone(), account, access, webhook.clone(), state])
+}
+
+fn blocked(block: &Block) -> String {
+    match (&block.account, &block.chat) {
+        (Some(account), _) => format!("the account {account}"),
+        (_, chat) => format!("the chat {}", chat.as_deref().unwrap_or_default()),
+    }
 }
 
 /// The server keeps a channel that it could not connect, which is not yet what was asked for.

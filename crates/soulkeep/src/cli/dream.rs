@@ -70,10 +70,17 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
         Command::Undo { run } => {
             let undone = client.post::<DreamUndone>(&dreams.at(&run).at("undo"), &json!({}))?;
             let sentence = match undone.commit {
-                None => "Undone. None of its changes were left to take back.".to_owned(),
+                None => "No file changed: none of its changes were left to take back.".to_owned(),
                 Some(commit) => format!("Undone in {}.", short(commit)),
             };
-            out.done(&undone, &sentence)
+            let (rejected, kept) = (undone.rejected_proposals, undone.run.accepted_proposals);
+            let proposals = match undone.run.proposals.is_empty() {
+                true => String::new(),
+                false => {
+                    format!(" Proposals rejected: {rejected}. Accepted earlier, and kept: {kept}.")
+                }
+            };
+            out.done(&undone, &(sentence + &proposals))
         }
     }
 }
@@ -84,5 +91,7 @@ fn row(run: &Dream) -> (Tone, [String; 6]) {
         Some(error) => (Tone::Bad, error.detail.clone()),
     };
     let (id, commit) = (run.id.to_string(), run.commit.map(short).unwrap_or_default());
-    (tone, [id, time(run.started_at), run.scope.clone(), spelt(&run.status), commit, note])
+    let is_reverted = run.status == DreamStatus::Done && run.reverted_by.is_some();
+    let status = if is_reverted { "reverted".to_owned() } else { spelt(&run.status) };
+    (tone, [id, time(run.started_at), run.scope.clone(), status, commit, note])
 }

@@ -1,12 +1,13 @@
 //! What commands read besides their flags.
 
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
 use serde_json::{Map, Value};
 use soulkeep_core::quota;
 
 use super::failure::Outcome;
+use super::output::harmless;
 
 /// A file, or standard input for `-`. Nothing that a command sends may be larger than a memory
 /// file, so an endless input is refused and not hoarded.
@@ -27,8 +28,30 @@ pub fn utf8(path: &Path) -> Outcome<String> {
     Ok(String::from_utf8(bytes(path)?).map_err(|_| format!("{} is not UTF-8", name(path)))?)
 }
 
+/// The JSON object in the file that `flag` names.
+pub fn object(flag: &str, path: &Path) -> Outcome<Map<String, Value>> {
+    // The parser's own message could quote a secret.
+    let unreadable =
+        |error: serde_json::Error| format!("{flag} needs a JSON object; see line {}", error.line());
+    Ok(serde_json::from_str(utf8(path)?.trim_start_matches('\u{feff}')).map_err(unreadable)?)
+}
+
 fn name(path: &Path) -> String {
     if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
+}
+
+/// Fails unless the person at the terminal agrees. A script is not asked.
+pub fn confirm(question: &str) -> Outcome {
+    if !io::stdin().is_terminal() {
+        return Ok(());
+    }
+    eprint!("{} [y/N] ", harmless(question));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err("nothing was done".into()),
+    }
 }
 
 /// For clap: `NAME=VALUE`.

@@ -6,7 +6,7 @@ use soulkeep_core::ids::BotId;
 
 use super::client::{Client, Route};
 use super::failure::Outcome;
-use super::input::given;
+use super::input::{confirm, given};
 use super::output::{Output, Tone, spelt, time};
 use crate::api::types::{BotView, IssuedKey, Key};
 
@@ -27,7 +27,12 @@ pub enum Command {
         bots: Vec<String>,
     },
     /// Revoke a key at once
-    Revoke { id: String },
+    Revoke {
+        id: String,
+        /// Do not ask, even about the last admin key
+        #[arg(short, long)]
+        yes: bool,
+    },
 }
 
 pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
@@ -48,7 +53,12 @@ pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
             out.note(Tone::Faint, &format!("Made the {role} key {id}. Its secret is shown once:"));
             out.done(&key, key.key.as_deref().unwrap_or_default())
         }
-        Command::Revoke { id } => {
+        Command::Revoke { id, yes } => {
+            let is_last = |key: &Key| key.is_last_admin && id.parse() == Ok(key.id);
+            if !yes && client.all::<Key>(&keys)?.items.iter().any(is_last) {
+                out.warn("this is the last admin key. Without it, nobody can administer this server until it restarts with a new SOULKEEP_ADMIN_TOKEN");
+                confirm("Revoke it?")?;
+            }
             client.delete::<IgnoredAny>(&keys.at(&id))?;
             out.done(&json!({"revoked": id}), &format!("Revoked {id}."))
         }

@@ -16,13 +16,19 @@ mod import;
 mod input;
 mod key;
 mod limits;
+mod mcp;
 mod memory;
 mod output;
+mod person;
 mod progress;
+mod project;
 mod prompt_size;
+mod proposal;
 mod received;
 mod serve;
+mod session;
 mod target;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -66,6 +72,19 @@ enum Command {
     Doctor(doctor::Args),
     /// File recent conversations into memory; list and undo such runs
     Dream(dream::Args),
+    /// Review the changes that a bot may not make alone
+    Proposal(proposal::Args),
+    /// List, read, compact and erase conversations
+    Session(session::Args),
+    /// List and change the people whom a bot knows, and link their accounts
+    Person(person::Args),
+    /// Register directories that sessions may read
+    #[command(subcommand)]
+    Project(project::Command),
+    /// Attach MCP servers, whose tools a bot may then use
+    Mcp(mcp::Args),
+    /// Show a bot's tokens by day
+    Usage(usage::Args),
     /// List, make and revoke API keys
     #[command(subcommand)]
     Key(key::Command),
@@ -107,6 +126,12 @@ impl Command {
             Self::PromptSize(args) => prompt_size::run(args, &client()?, out),
             Self::Doctor(args) => doctor::run(args, &client()?, out),
             Self::Dream(args) => dream::run(args, &client()?, out),
+            Self::Proposal(args) => proposal::run(args, &client()?, out),
+            Self::Session(args) => session::run(args, &client()?, out),
+            Self::Person(args) => person::run(args, &client()?, out),
+            Self::Project(command) => project::run(command, &client()?, out),
+            Self::Mcp(args) => mcp::run(args, &client()?, out),
+            Self::Usage(args) => usage::run(args, &client()?, out),
             Self::Key(command) => key::run(command, &client()?, out),
             Self::Channel(args) => channel::run(args, &client()?, out),
             Self::Backup(args) => backup::save::run(args, target, out),

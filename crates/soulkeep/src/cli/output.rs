@@ -60,6 +60,13 @@ impl Output {
         self.show(value, || self.line(Tone::Plain, sentence))
     }
 
+    /// Every field of an object, a line each.
+    pub fn fields<T>(self, object: &Received<T>) -> Outcome {
+        let fields = object.json.as_object().into_iter().flatten();
+        let rows = fields.map(|(name, value)| (Tone::Plain, [name.clone(), text(value)]));
+        self.show(object, || self.columns(rows))
+    }
+
     /// The items of a list as a table, or a remark if there are none.
     pub fn list<T, const N: usize>(
         self,

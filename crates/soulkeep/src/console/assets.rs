@@ -27,9 +27,15 @@ const ASSETS: &[(&str, &str, &str)] = &[
     asset!("main.js", SCRIPT),
     asset!("actions.js", SCRIPT),
     asset!("api.js", SCRIPT),
+    asset!("attempts.js", SCRIPT),
     asset!("chat.js", SCRIPT),
     asset!("dom.js", SCRIPT),
+    asset!("drafts.js", SCRIPT),
     asset!("editor.js", SCRIPT),
+    asset!("forms.js", SCRIPT),
+    asset!("outbox.js", SCRIPT),
+    asset!("repeats.js", SCRIPT),
+    asset!("reply.js", SCRIPT),
     asset!("icon.svg", "image/svg+xml"),
 ];
 

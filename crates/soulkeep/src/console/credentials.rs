@@ -8,7 +8,7 @@ use soulkeep_core::text::digest;
 use soulkeep_engine::{Code, Engine, Error};
 
 pub const COOKIE: &str = "soulkeep_sign_in";
-const CSRF_HEADER: &str = "x-csrf-token";
+pub const CSRF_HEADER: &str = "x-csrf-token";
 
 pub fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     // As bytes, because another program on this host may have set a cookie that is not ASCII.

@@ -26,6 +26,7 @@ pub enum Section {
     Proposals,
     Channels,
     People,
+    Mcp,
     Doctor,
     Settings,
 }
@@ -43,6 +44,7 @@ impl Section {
             Self::Proposals => ("/proposals", Icon::REVIEW, lang.t("Proposals", "待审提案")),
             Self::Channels => ("/channels", Icon::SIGNAL, lang.t("Channels", "渠道")),
             Self::People => ("/people", Icon::PERSON, lang.t("People", "联系人")),
+            Self::Mcp => ("/mcp", Icon::PLUG, lang.t("MCP servers", "MCP 服务器")),
             Self::Doctor => ("/doctor", Icon::PULSE, lang.t("Doctor", "诊断")),
             Self::Settings => ("/settings", Icon::SLIDERS, lang.t("Settings", "设置")),
         }
@@ -55,14 +57,15 @@ impl BotUi {
         let groups: [(&str, &[Section]); 3] = [
             (self.t("Talk", "交流"), &[Chat, Sessions]),
             (self.t("Memory", "记忆"), &[Files, Limits, History, Dreams, Proposals]),
-            (self.t("Operations", "运维"), &[Channels, People, Doctor, Settings]),
+            (self.t("Operations", "运维"), &[Channels, People, Mcp, Doctor, Settings]),
         ];
         let navigation = html! {
             @for (title, sections) in groups {
                 span.nav-title { (title) }
                 @for &entry in sections.iter().filter(|&&entry| entry != Chat || self.may_change()) {
                     @let (route, icon, name) = entry.entry(self.lang);
-                    a href=(self.url(route)) aria-current=[(entry == section).then_some("page")] {
+                    a href=(self.url(route)) aria-current=[(entry == section).then_some("page")]
+                        data-last-chat=[(entry == Chat).then_some(self.bot.id)] {
                         (icon) (name)
                         @if entry == Proposals && self.waiting_proposals > 0 {
                             (badge(Tone::Accent, self.waiting_proposals))
@@ -86,15 +89,17 @@ impl BotUi {
 impl Ui {
     /// A page that belongs to no one bot.
     pub fn top_page(&self, title: &str, content: impl FnOnce() -> Markup) -> Response {
-        let on_keys = self.here.path() == "/keys";
+        let entries = [
+            ("/", Icon::BOT, self.t("Bots", "机器人"), true),
+            ("/import", Icon::UPLOAD, self.t("Import", "导入"), self.may_create_bots()),
+            ("/projects", Icon::FOLDER, self.t("Projects", "项目"), true),
+            ("/keys", Icon::KEY, self.t("Keys", "密钥"), self.may_change()),
+        ];
+        let here = self.here.path();
+        let current = entries.iter().map(|(route, ..)| *route).find(|route| *route == here);
         let navigation = html! {
-            a href="/" aria-current=[(!on_keys).then_some("page")] {
-                (Icon::BOT) (self.t("Bots", "机器人"))
-            }
-            @if self.may_change() {
-                a href="/keys" aria-current=[on_keys.then_some("page")] {
-                    (Icon::KEY) (self.t("Keys", "密钥"))
-                }
+            @for (route, icon, name, _) in entries.iter().filter(|(.., is_shown)| *is_shown) {
+                a href=(route) aria-current=[(*route == current.unwrap_or("/")).then_some("page")] { (icon) (name) }
             }
         };
         self.shell(title, html! {}, navigation, content)
@@ -116,14 +121,17 @@ impl Ui {
                 header.sidebar {
                     (brand())
                     (switcher)
-                    nav #sections aria-label=(self.t("Sections", "栏目")) data-region { (navigation) }
+                    nav #sections aria-label=(self.t("Sections", "栏目")) data-region {
+                        (navigation)
+                        a href="/docs" { (Icon::BOOK) (self.t("API reference", "API 参考")) }
+                    }
                     div.account {
                         span.who.clip {
                             (self.caller.key().name)
                             @if !self.may_change() { " · " (self.t("read only", "只读")) }
                         }
                         (language_switch(self.lang, &self.here.to_string()))
-                        button.quiet #sign-out type="button" data-api="POST /sign-out" data-go="/sign-in"
+                        button.quiet #sign-out type="button" data-api="POST /sign-out" data-options=r#"{"go":"/sign-in"}"#
                             title=(sign_out) aria-label=(sign_out) { (Icon::LEAVE) }
                     }
                 }
@@ -162,7 +170,8 @@ fn document(lang: Lang, title: &str, body: Markup) -> Response {
                 @for sheet in ["base.css", "parts.css", "pages.css"] {
                     link rel="stylesheet" href=(assets::url(sheet));
                 }
-                script type="module" src=(assets::url("main.js")) {}
+                // Nothing can be clicked before the script guards it.
+                script type="module" blocking="render" src=(assets::url("main.js")) {}
             }
             (body)
         }
@@ -214,13 +223,25 @@ fn script_texts(lang: Lang) -> Markup {
                 }
             }
         }
+        dialog.wide #clashes aria-labelledby="clash" {
+            form.stack method="dialog" {
+                p.notice.bad #clash {}
+                div.stack.tight #clashing {}
+                div.row.end { button { (lang.t("Close", "关闭")) } }
+            }
+        }
         template #texts
-            data-failed=(lang.t("That did not work: ", "操作未成功："))
-            data-offline=(lang.t("the server cannot be reached. Try again.", "无法连接服务器，请重试。"))
+            data-failed=(lang.t("Something went wrong. Reload the page, and try again.", "出错了。请刷新页面后重试。"))
+            data-offline=(lang.t("The server cannot be reached. Try again.", "无法连接服务器，请重试。"))
             data-signed-out=(lang.t(
-                "you are signed out. Copy any unsaved text, then reload the page.",
-                "登录已失效。请先复制未保存的文字，再刷新页面。",
+                "You are signed out. Sign in again in another tab, then reload this page.",
+                "登录已失效。请在另一个标签页重新登录，再刷新本页。",
             ))
+            data-required=(lang.t("Fill this in.", "请填写此项。"))
+            data-range=(lang.t("Give a whole number from {min} to {max}.", "请填写 {min} 至 {max} 之间的整数。"))
+            data-taken=(lang.t("This name is taken. Choose another.", "这个名称已被占用，请换一个。"))
+            data-unchanged=(lang.t("Nothing changed.", "没有任何改动。"))
+            data-restored=(lang.t("What you had entered is back. It is not saved yet.", "已找回你填写的内容，但尚未保存。"))
             data-copied=(lang.t("Copied", "已复制")) {}
         noscript { p.notice.warn { (lang.t("Chat and changes need JavaScript.", "对话和修改需要启用 JavaScript。")) } }
     }

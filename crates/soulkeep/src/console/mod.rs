@@ -9,13 +9,14 @@ mod errors;
 mod frame;
 mod pages;
 mod parts;
+mod refusals;
 mod ui;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::{get, post};
-pub use errors::errors_as_pages;
+pub use errors::errors_for_people;
 use pages::*;
 use soulkeep_engine::Engine;
 
@@ -27,8 +28,11 @@ pub fn routes() -> Router<Arc<Engine>> {
         .route("/language", post(sign_in::choose_language))
         .route("/render/markdown", post(fragments::markdown))
         .route("/render/diff", post(fragments::diff))
+        .route("/render/import", post(import::report))
         .route("/", get(bots::page))
         .route("/new", get(new_bot::page))
+        .route("/import", get(import::page))
+        .route("/projects", get(projects::page))
         .route("/keys", get(keys::page))
         .route("/bots/{bot}", get(bots::enter))
         .route("/bots/{bot}/chat", get(chat::page))
@@ -38,6 +42,7 @@ pub fn routes() -> Router<Arc<Engine>> {
         .route("/bots/{bot}/limits", get(limits::page))
         .route("/bots/{bot}/history", get(history::page))
         .route("/bots/{bot}/commits/{rev}", get(commit::page))
+        .route("/bots/{bot}/commits/{rev}/cause", get(commit::cause))
         .route("/bots/{bot}/dreams", get(dreams::list))
         .route("/bots/{bot}/dreams/{dream}", get(dreams::one))
         .route("/bots/{bot}/proposals", get(proposals::page))
@@ -45,6 +50,7 @@ pub fn routes() -> Router<Arc<Engine>> {
         .route("/bots/{bot}/sessions/{session}", get(session::page))
         .route("/bots/{bot}/channels", get(channels::page))
         .route("/bots/{bot}/people", get(people::page))
+        .route("/bots/{bot}/mcp", get(mcp::page))
         .route("/bots/{bot}/doctor", get(doctor::page))
         .route("/bots/{bot}/settings", get(settings::page))
 }

@@ -14,6 +14,7 @@ use soulkeep_core::ids::{MessageId, SessionId};
 use soulkeep_engine::access::{Caller, Need};
 use soulkeep_engine::bots::Bot;
 use soulkeep_engine::page::Paging;
+use soulkeep_engine::projects::Project;
 use soulkeep_engine::sessions::Conversation;
 use soulkeep_engine::{Code, Engine, Error, Kind};
 
@@ -138,6 +139,13 @@ impl BotUi {
 
     pub fn message_url(&self, session: SessionId, message: MessageId) -> String {
         format!("{}?message={message}#m-{message}", self.session_url(session))
+    }
+
+    /// Those that the bot may use.
+    pub async fn projects(&self) -> Result<Vec<Project>, Error> {
+        let mut all = self.engine.projects.list(&self.caller, &paging(1000, None)).await?.items;
+        all.retain(|project| project.bots.as_ref().is_none_or(|bots| bots.contains(&self.bot.id)));
+        Ok(all)
     }
 
     pub async fn conversation(&self, id: SessionId) -> Result<Conversation, Error> {

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod activity;
 mod bad_input;
 mod binary;
 mod bots;
@@ -30,6 +31,7 @@ mod layers;
 mod limits;
 mod manual;
 mod mcp;
+mod moving;
 mod notices;
 mod openai;
 mod openapi;
@@ -44,6 +46,7 @@ mod real_model;
 mod recall;
 mod recovery;
 mod replicas;
+mod retry;
 mod review;
 mod saved_files;
 mod scale;

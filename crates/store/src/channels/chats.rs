@@ -45,6 +45,8 @@ pub async fn count(db: impl Executor<'_>, channel: Uuid, sender: &str) -> Result
 /// All that is stored about where a message comes from.
 #[derive(Debug, Clone)]
 pub struct ChatState {
+    /// The sender, or the chat.
+    pub is_blocked: bool,
     pub group_pairing: Option<PairingStatus>,
     pub sender_pairing: Option<PairingStatus>,
     /// The person to whom an admin has linked the sender's account.
@@ -69,6 +71,7 @@ pub async fn state(
         r#"SELECT person AS "person?", session_id AS "session_id?", coalesce(introduced_to = session_id, false) AS "is_introduced!",
              (SELECT status FROM pairings WHERE $2 AND (channel_id, kind, subject) = ($1, 'group', $3)) AS "group_pairing: PairingStatus",
              (SELECT status FROM pairings WHERE (channel_id, kind, subject) = ($1, 'person', $5)) AS "sender_pairing: PairingStatus",
+             EXISTS (SELECT FROM blocks WHERE (bot_id, platform) = ($6, $7) AND (is_chat, subject) IN ((false, $5), (true, $3))) AS "is_blocked!",
              EXISTS (SELECT FROM people WHERE bot_id = $6 AND id = coalesce(person, $8) AND name IS NOT NULL OFFSET 0) AS "is_sender_named!",
              ARRAY(SELECT text FROM turns WHERE id = ANY(ARRAY(SELECT id FROM jobs WHERE lane = chats.session_id))
                    AND octet_length(text) < 200) AS "unfinished!"
@@ -87,6 +90,7 @@ pub async fn state(
     .fetch_one(db)
     .await?;
     Ok(ChatState {
+        is_blocked: row.is_blocked,
         group_pairing: row.group_pairing,
         sender_pairing: row.sender_pairing,
         linked: checked_nullable(row.person)?,
@@ -124,4 +128,26 @@ pub async fn move_on(tx: &mut Tx, from: SessionId, to: SessionId) -> Result<()> 
         .execute(&mut **tx)
         .await
         .map(drop)
+}
+
+pub async fn in_session(db: impl Executor<'_>, session: SessionId) -> Result<Option<String>> {
+    sqlx::query_scalar!("SELECT chat FROM chats WHERE session_id = $1 LIMIT 1", session.uuid())
+        .fetch_optional(db)
+        .await
+}
+
+/// Gives the channel's project to those of its chats that have its `earlier` one.
+pub async fn follow_project(tx: &mut Tx, channel: &Channel, earlier: Option<&str>) -> Result<()> {
+    sqlx::query!(
+        "UPDATE sessions SET project = $2, revision = revision + 1 WHERE id = ANY(ARRAY(
+             SELECT id FROM sessions WHERE id IN (SELECT session_id FROM chats WHERE channel_id = $1)
+             AND project IS NOT DISTINCT FROM $3 ORDER BY id FOR NO KEY UPDATE
+         ))",
+        channel.id,
+        channel.project,
+        earlier,
+    )
+    .execute(&mut **tx)
+    .await
+    .map(drop)
 }

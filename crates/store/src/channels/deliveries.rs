@@ -121,6 +121,12 @@ pub async fn revive(tx: &mut Tx, id: Uuid) -> Result<Option<Delivery>> {
     .await
 }
 
+/// False unless it had failed.
+pub async fn delete_failed(db: impl Executor<'_>, id: Uuid) -> Result<bool> {
+    let delete = sqlx::query!("DELETE FROM deliveries WHERE id = $1 AND status = 'failed'", id);
+    Ok(delete.execute(db).await?.rows_affected() == 1)
+}
+
 /// Newest first.
 pub async fn list(
     db: impl Executor<'_>,

@@ -1,8 +1,10 @@
 //! Channels: a bot's connections to chat platforms.
 
+pub mod blocks;
 pub mod bursts;
 pub mod chats;
 pub mod deliveries;
+pub mod health;
 pub mod pairings;
 
 use chrono::{DateTime, Utc};
@@ -40,6 +42,10 @@ pub struct Channel {
     pub allow_silence: bool,
     /// How many messages a minute an open channel takes from one stranger.
     pub rate_per_minute: i32,
+    /// How many unaddressed messages a minute are kept of one sender in groups. 0 is all.
+    pub chatter_per_minute: i32,
+    /// For the sessions of its chats.
+    pub project: Option<String>,
     pub sealed: String,
     /// Without its secrets.
     pub config: Value,
@@ -57,7 +63,7 @@ macro_rules! select {
         sqlx::query_as!(
             Channel,
             r#"SELECT id, bot_id, platform, access AS "access: Access", answer_all, merge_bursts, allow_silence,
-                rate_per_minute, sealed, config, identity, connected_url, error, poll_cursor, created_at
+                rate_per_minute, chatter_per_minute, project, sealed, config, identity, connected_url, error, poll_cursor, created_at
             FROM channels "# + $rest,
             $($args)*
         )
@@ -68,10 +74,10 @@ macro_rules! select {
 pub async fn save(tx: &mut Tx, channel: &Channel) -> Result<()> {
     sqlx::query!(
         "INSERT INTO channels AS c (id, bot_id, platform, access, answer_all, rate_per_minute, sealed, config, identity, connected_url, error, created_at,
-             merge_bursts, allow_silence)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+             merge_bursts, allow_silence, chatter_per_minute, project)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
          ON CONFLICT (id) DO UPDATE SET access = $4, answer_all = $5, rate_per_minute = $6, sealed = $7, config = $8, identity = $9,
-             connected_url = $10, error = $11, merge_bursts = $13, allow_silence = $14,
+             connected_url = $10, error = $11, merge_bursts = $13, allow_silence = $14, chatter_per_minute = $15, project = $16,
              poll_cursor = CASE WHEN c.identity->'id' = $9->'id' THEN c.poll_cursor END",
         channel.id,
         channel.bot_id.uuid(),
@@ -87,6 +93,8 @@ pub async fn save(tx: &mut Tx, channel: &Channel) -> Result<()> {
         channel.created_at,
         channel.merge_bursts,
         channel.allow_silence,
+        channel.chatter_per_minute,
+        channel.project,
     )
     .execute(&mut **tx)
     .await

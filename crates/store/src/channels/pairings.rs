@@ -103,6 +103,17 @@ pub async fn decide(
     .await
 }
 
+pub async fn delete(tx: &mut Tx, bot: BotId, code: &str) -> Result<Option<Pairing>> {
+    pairings!(
+        "DELETE FROM pairings WHERE bot_id = $1 AND code = $2 RETURNING",
+        "",
+        bot.uuid(),
+        code
+    )
+    .fetch_optional(&mut **tx)
+    .await
+}
+
 /// Newest first.
 pub async fn list(
     db: impl Executor<'_>,

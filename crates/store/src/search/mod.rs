@@ -40,6 +40,15 @@ pub struct Hit {
     pub place: HitPlace,
 }
 
+impl Hit {
+    pub fn session(&self) -> Option<SessionId> {
+        match self.place {
+            HitPlace::Message { session_id, .. } => Some(session_id),
+            HitPlace::File { .. } => None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum HitPlace {

@@ -1,6 +1,7 @@
 //! Slash commands. Each is a turn with a built-in reply, of which the model hears nothing.
 
 mod dream;
+mod project;
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use soulkeep_core::phrases;
 use soulkeep_core::pinned::PinnedText;
 use soulkeep_core::text::grouped;
 use soulkeep_store::Db;
+use soulkeep_store::bots::Bot;
 use soulkeep_store::channels::chats;
 use soulkeep_store::jobs::{self, Job};
 use soulkeep_store::sessions::{self, SessionKind, Setup};
@@ -18,7 +20,6 @@ use soulkeep_store::turns::{Turn, TurnStatus};
 use soulkeep_store::{Executor, Tx, people};
 
 use super::end;
-use crate::Result;
 use crate::compaction::Compaction;
 use crate::compaction::Reason;
 use crate::conversation::Conversation;
@@ -33,6 +34,7 @@ use crate::queue::Signal;
 use crate::sessions::Contexts;
 use crate::sessions::Sessions;
 use crate::sessions::Snapshots;
+use crate::{Error, Result};
 
 pub struct Commands {
     pub(crate) db: Db,
@@ -70,6 +72,8 @@ impl Commands {
             Command::Stop => {
                 self.answer(job, turn, phrases::NOTHING_TO_STOP.say(language).to_owned()).await
             }
+            Command::Retry => Err(Error::internal("/retry was run as a command")),
+            Command::Project(name) => self.project(job, conversation, turn, name).await,
             Command::Dream(command) => self.dream(job, conversation, turn, command).await,
             Command::Status => self.answer(job, turn, self.status(conversation).await?).await,
             Command::Personality(None) => {
@@ -173,7 +177,13 @@ impl Commands {
         self.conclude(self.queue.hold(job).await?.0, job, turn, reply).await
     }
 
-    async fn conclude(&self, tx: Tx, job: &Job, turn: Turn, reply: String) -> Result<()> {
+    pub(super) async fn conclude(
+        &self,
+        tx: Tx,
+        job: &Job,
+        turn: Turn,
+        reply: String,
+    ) -> Result<()> {
         self.conclude_then(tx, job, turn, reply, async {}).await
     }
 
@@ -205,8 +215,12 @@ pub(super) async fn may_command(
     Conversation { bot, session }: &Conversation,
     turn: &Turn,
 ) -> Result<bool> {
+    Ok(session.setup.kind == SessionKind::Direct || is_trusted(db, bot, turn).await?)
+}
+
+/// Whether the speaker of `turn` is `owner`, or someone whom an admin has named.
+async fn is_trusted(db: impl Executor<'_>, bot: &Bot, turn: &Turn) -> Result<bool> {
     match &turn.person {
-        _ if session.setup.kind == SessionKind::Direct => Ok(true),
         Some(person) if person.is_owner() => Ok(true),
         Some(person) => {
             Ok(people::get(db, bot.id, person).await?.is_some_and(|person| person.may_command))

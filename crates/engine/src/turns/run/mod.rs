@@ -103,6 +103,11 @@ impl Turns {
     async fn take_up(&self, job: &Job, turn: Turn) -> Result<Option<Box<RunningTurn>>> {
         let conversation = self.sessions.by_id(job.session()).await?;
         let running = match (turn.status, Command::parse(&turn.text)) {
+            (TurnStatus::Queued, Some(Command::Retry)) => {
+                let retried = self.retry_by_command(job, conversation, turn).await?;
+                let Some((conversation, turn)) = retried else { return Ok(None) };
+                self.begin_queued(job, conversation, turn).await?
+            }
             (TurnStatus::Queued, Some(command)) => {
                 return self.commands.run(job, &conversation, turn, command).await.map(|()| None);
             }

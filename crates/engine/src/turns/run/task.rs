@@ -9,7 +9,7 @@ use super::tools::Calling;
 use super::{BREAK, Runner};
 use crate::agent::{OpenCall, Task};
 use crate::gateway::BilledAnswer;
-use crate::turns::TurnEvent;
+use crate::turns::{SessionState, TurnEvent};
 use crate::{Error, Result};
 
 impl Task for Runner<'_> {
@@ -47,7 +47,10 @@ impl Task for Runner<'_> {
         // Held back until there is more than white space, as a blank answer is no part of the reply.
         let gap = || Some(if said.is_empty() { "" } else { BREAK }.to_owned());
         let mut held = gap();
+        self.streamed.enter(SessionState::Waiting);
         move |progress: Progress<'_>| match progress {
+            Progress::Asking => self.streamed.enter(SessionState::Answering),
+            Progress::Retrying => self.streamed.enter(SessionState::Retrying),
             Progress::Delta(text) => match &mut held {
                 Some(held) if text.trim().is_empty() => held.push_str(text),
                 _ => self.emit(TurnEvent::Delta { text: held.take().unwrap_or_default() + text }),

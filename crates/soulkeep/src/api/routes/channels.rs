@@ -24,7 +24,9 @@ pub fn routes() -> Routes {
         .routes(routes!(list_pairings))
         .routes(routes!(approve_pairing))
         .routes(routes!(block_pairing))
+        .routes(routes!(delete_pairing))
         .routes(routes!(list_deliveries))
+        .routes(routes!(delete_delivery))
         .routes(routes!(retry_delivery))
 }
 
@@ -127,6 +129,17 @@ async fn block_pairing(
     Ok(Json(engine.pairings.block(&bot, segments.text("code")).await?.into()))
 }
 
+/// Withdraw an approval, or lift a pairing's block. An approved account is unlinked from its person.
+#[utoipa::path(delete, path = "/v1/bots/{bot}/pairings/{code}", tag = "channels", responses((status = 204)))]
+async fn delete_pairing(
+    State(engine): State<Arc<Engine>>,
+    AdministeredBot(bot): AdministeredBot,
+    segments: Segments,
+) -> Answer<StatusCode> {
+    engine.pairings.withdraw(&bot, segments.text("code")).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct DeliveryFilter {
@@ -159,4 +172,15 @@ async fn retry_delivery(
             .await?
             .into(),
     ))
+}
+
+/// Dismiss a delivery that failed. Its turn keeps the reply.
+#[utoipa::path(delete, path = "/v1/bots/{bot}/deliveries/{delivery}", tag = "channels", responses((status = 204)))]
+async fn delete_delivery(
+    State(engine): State<Arc<Engine>>,
+    AdministeredBot(bot): AdministeredBot,
+    segments: Segments,
+) -> Answer<StatusCode> {
+    engine.deliveries.delete(&bot, segments.id("delivery", Code::DeliveryNotFound)?).await?;
+    Ok(StatusCode::NO_CONTENT)
 }

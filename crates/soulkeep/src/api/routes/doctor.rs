@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::HeaderMap;
 use serde::Deserialize;
 use soulkeep_engine::Engine;
 use soulkeep_engine::access::Need;
@@ -11,6 +12,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
+use crate::api::conditions::precondition;
 use crate::api::extract::{AdministeredBot, Authenticated, Input, InspectedBot, Query};
 use crate::api::problem::Answer;
 use crate::api::types::{Diagnosis, Page, Trusted};
@@ -45,12 +47,15 @@ async fn doctor(
 }
 
 /// Trust a flagged file's present text, so that it is no longer withheld or warned of.
-#[utoipa::path(post, path = "/v1/bots/{bot}/trust", tag = "doctor", request_body = Trust, responses((status = 200, body = Trusted)))]
+#[utoipa::path(post, path = "/v1/bots/{bot}/trust", tag = "doctor", request_body = Trust,
+    params(("If-Match" = Option<String>, Header, nullable = false, description = "The ETag of the text that was read")),
+    responses((status = 200, body = Trusted)))]
 async fn trust_file(
     State(engine): State<Arc<Engine>>,
     Authenticated(caller): Authenticated,
     AdministeredBot(bot): AdministeredBot,
+    headers: HeaderMap,
     Input(trust): Input<Trust>,
 ) -> Answer<Json<Trusted>> {
-    Ok(Json(engine.doctor.trust(&caller, &bot, trust).await?.into()))
+    Ok(Json(engine.doctor.trust(&caller, &bot, trust, &precondition(&headers)).await?.into()))
 }

@@ -3,27 +3,31 @@ use std::sync::Arc;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use soulkeep_core::history::{ObjectId, Revision};
+use soulkeep_core::history::Revision;
 use soulkeep_core::names::CommitMessage;
 use soulkeep_core::quota;
 use soulkeep_engine::Engine;
-use soulkeep_engine::memory::{FileContent, FileWrite, Precondition, Versions};
+use soulkeep_engine::memory::{FileContent, FileWrite, Move};
 use soulkeep_engine::page::Paging;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::api::body::read_body;
-use crate::api::extract::{AdministeredBot, Authenticated, InspectedBot, Query, Segments};
+use crate::api::conditions::{etag, precondition, tags};
+use crate::api::extract::{AdministeredBot, Authenticated, Input, InspectedBot, Query, Segments};
 use crate::api::problem::Answer;
-use crate::api::types::{FileList, Written};
+use crate::api::types::{FileList, FilesMoved, Written};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_files)).routes(routes!(get_file, put_file, delete_file))
+    Routes::new()
+        .routes(routes!(list_files))
+        .routes(routes!(get_file, put_file, delete_file))
+        .routes(routes!(move_files))
 }
 
 /// Any bytes, for the OpenAPI document.
@@ -37,6 +41,14 @@ struct WriteOptions {
     /// The commit's message.
     #[param(value_type = Option<String>)]
     message: Option<CommitMessage>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Merging {
+    /// If the file has changed since the version in `If-Match`, keep both changes. The 412 then
+    /// comes only for the same lines, and has `conflicts`.
+    merge: Option<bool>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -96,7 +108,7 @@ async fn get_file(
 
 /// Write a file as one commit.
 #[utoipa::path(put, path = "/v1/bots/{bot}/files/{*path}", tag = "files",
-    params(WriteOptions, ("If-Match" = Option<String>, Header, nullable = false), ("If-None-Match" = Option<String>, Header, nullable = false)),
+    params(WriteOptions, Merging, ("If-Match" = Option<String>, Header, nullable = false), ("If-None-Match" = Option<String>, Header, nullable = false)),
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 200, body = Written), (status = 201, body = Written)),
 )]
@@ -105,7 +117,10 @@ async fn put_file(
     Authenticated(caller): Authenticated,
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
-    Query(WriteOptions { message }): Query<WriteOptions>,
+    (Query(WriteOptions { message }), Query(Merging { merge })): (
+        Query<WriteOptions>,
+        Query<Merging>,
+    ),
     headers: HeaderMap,
     body: Body,
 ) -> Answer<Response> {
@@ -116,7 +131,13 @@ async fn put_file(
         .write(
             &caller,
             &bot,
-            &FileWrite { path, content, message, precondition: precondition(&headers) },
+            &FileWrite {
+                path,
+                content,
+                message,
+                precondition: precondition(&headers),
+                merge: merge == Some(true),
+            },
         )
         .await?;
     let status = if written.created { StatusCode::CREATED } else { StatusCode::OK };
@@ -142,35 +163,18 @@ async fn delete_file(
         content: None,
         message,
         precondition: precondition(&headers),
+        merge: false,
     };
     Ok(Json(engine.files.write(&caller, &bot, &write).await?.into()))
 }
 
-fn etag(blob: ObjectId) -> String {
-    format!("\"{blob}\"")
-}
-
-fn precondition(headers: &HeaderMap) -> Precondition {
-    Precondition {
-        is: tags(headers, header::IF_MATCH),
-        is_not: tags(headers, header::IF_NONE_MATCH),
-    }
-}
-
-/// A proxy that compresses may have weakened a tag, which still names the same bytes.
-fn tags(headers: &HeaderMap, name: HeaderName) -> Option<Versions> {
-    let bare = |tag: &[u8]| {
-        String::from_utf8_lossy(tag).trim().trim_start_matches("W/").trim_matches('"').to_owned()
-    };
-    let tags: Vec<_> = headers
-        .get_all(name)
-        .iter()
-        .flat_map(|value| value.as_bytes().split(|byte| *byte == b','))
-        .map(bare)
-        .collect();
-    if tags.iter().any(|tag| tag == "*") {
-        return Some(Versions::Any);
-    }
-    let blobs = tags.iter().filter_map(|tag| ObjectId::parse(tag).ok());
-    (!tags.is_empty()).then(|| Versions::OneOf(blobs.collect()))
+/// Move or rename a file or a folder, as one commit. History and blame follow, and no file is replaced.
+#[utoipa::path(post, path = "/v1/bots/{bot}/move", tag = "files", request_body = Move, responses((status = 200, body = FilesMoved)))]
+async fn move_files(
+    State(engine): State<Arc<Engine>>,
+    Authenticated(caller): Authenticated,
+    AdministeredBot(bot): AdministeredBot,
+    Input(asked): Input<Move>,
+) -> Answer<Json<FilesMoved>> {
+    Ok(Json(engine.files.move_path(&caller, &bot, &asked).await?.into()))
 }

@@ -37,7 +37,8 @@ async fn list_keys(
     Authenticated(caller): Authenticated,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Key>>> {
-    Ok(Json(engine.keys.list(&caller, &paging).await?.into()))
+    let (keys, last) = (engine.keys.list(&caller, &paging).await?, engine.keys.last_admin().await?);
+    Ok(Json(keys.map(|key| Key { is_last_admin: Some(key.id) == last, ..key.into() }).into()))
 }
 
 /// Revoke a key, at once and on every server.

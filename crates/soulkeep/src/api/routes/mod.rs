@@ -1,5 +1,6 @@
 //! The routes, one file for each kind of resource.
 
+mod blocks;
 mod bots;
 mod channels;
 mod doctor;
@@ -45,6 +46,7 @@ pub fn guarded() -> Routes {
         search::routes,
         dreams::routes,
         channels::routes,
+        blocks::routes,
         mcp_servers::routes,
         usage::routes,
         doctor::routes,

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode, header};
 use soulkeep_core::names::{Label, PersonId, Slug};
 use soulkeep_engine::page::Paging;
 use soulkeep_engine::people::{Account, NewPerson, PersonPatch};
@@ -75,16 +75,26 @@ async fn delete_person(
 }
 
 /// Link a platform account to a person, taking it from whoever had it.
-#[utoipa::path(post, path = "/v1/bots/{bot}/people/{person}/accounts", tag = "people", request_body = Account, responses((status = 201, body = PersonView)))]
+#[utoipa::path(post, path = "/v1/bots/{bot}/people/{person}/accounts", tag = "people", request_body = Account,
+    params(("If-None-Match" = Option<String>, Header, nullable = false, description = "`*` refuses an account that is someone else's")),
+    responses((status = 201, body = PersonView)))]
 async fn link_account(
     State(engine): State<Arc<Engine>>,
     AdministeredBot(bot): AdministeredBot,
     segments: Segments,
+    headers: HeaderMap,
     Input(account): Input<Account>,
 ) -> Answer<(StatusCode, Json<PersonView>)> {
+    let only_if_free = headers.contains_key(header::IF_NONE_MATCH);
     Ok((
         StatusCode::CREATED,
-        Json(engine.people.link_account(&bot, &person(&segments)?, &account).await?.into()),
+        Json(
+            engine
+                .people
+                .link_account(&bot, &person(&segments)?, &account, only_if_free)
+                .await?
+                .into(),
+        ),
     ))
 }
 

@@ -40,7 +40,11 @@ async fn search_bot(
     Query(search): Query<Search>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Hit>>> {
-    Ok(Json(engine.search.everything(&bot, &search.q, search.corpus, &paging).await?.into()))
+    let hits = engine.search.everything(&bot, &search.q, search.corpus, &paging).await?;
+    let sessions = Vec::from_iter(hits.items.iter().filter_map(|hit| hit.session()));
+    let headings = engine.sessions.headings(&sessions).await?;
+    let scope = |session| Some(headings.get(&session)?.0.to_string());
+    Ok(Json(hits.map(|hit| Hit { scope: hit.session().and_then(scope), ..hit.into() }).into()))
 }
 
 /// Search with a session's rights.

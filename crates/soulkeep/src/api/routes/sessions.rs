@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use soulkeep_core::names::Prose;
 use soulkeep_engine::page::Paging;
-use soulkeep_engine::sessions::{Appended, NewSession, SessionFilter};
+use soulkeep_engine::sessions::{Appended, MessageOrder, NewSession, SessionFilter, SessionPatch};
 use soulkeep_engine::{Code, Engine};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -25,7 +25,7 @@ use crate::api::types::{
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(create_session, list_sessions))
-        .routes(routes!(get_session, delete_session))
+        .routes(routes!(get_session, patch_session, delete_session))
         .routes(routes!(preview_prompt))
         .routes(routes!(get_snapshot))
         .routes(routes!(list_messages, append_messages))
@@ -40,6 +40,13 @@ pub fn routes() -> Routes {
 struct WhichEpoch {
     /// The current one unless given.
     epoch: Option<i32>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Ordering {
+    #[param(inline)]
+    order: Option<MessageOrder>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -60,7 +67,7 @@ async fn create_session(
     Ok((StatusCode::CREATED, Json(engine.sessions.open(&caller, &bot, new).await?.into())))
 }
 
-/// List a bot's sessions, newest first. A chat key sees only its own.
+/// List a bot's sessions, newest first unless `order` is given. A chat key sees only its own.
 #[utoipa::path(get, path = "/v1/bots/{bot}/sessions", tag = "sessions", params(SessionFilter, Paging), responses((status = 200, body = Page<SessionView>)))]
 async fn list_sessions(
     State(engine): State<Arc<Engine>>,
@@ -79,6 +86,16 @@ async fn get_session(
     FollowedSession(conversation): FollowedSession,
 ) -> Answer<Json<SessionView>> {
     Ok(Json(engine.sessions.view(conversation).await?.into()))
+}
+
+/// Give a session a title.
+#[utoipa::path(patch, path = "/v1/sessions/{session}", tag = "sessions", request_body = SessionPatch, responses((status = 200, body = SessionView)))]
+async fn patch_session(
+    State(engine): State<Arc<Engine>>,
+    JoinedSession(conversation): JoinedSession,
+    Input(patch): Input<SessionPatch>,
+) -> Answer<Json<SessionView>> {
+    Ok(Json(engine.sessions.patch(conversation, patch).await?.into()))
 }
 
 /// Erase a session and its messages. Its memory commits stay.
@@ -111,14 +128,15 @@ async fn get_snapshot(
     Ok(Json(engine.snapshots.get(&conversation.session, which.epoch).await?.into()))
 }
 
-/// List the messages of every epoch, oldest first.
-#[utoipa::path(get, path = "/v1/sessions/{session}/messages", tag = "sessions", params(Paging), responses((status = 200, body = Page<StoredMessage>)))]
+/// List the messages of every epoch, oldest first unless `order` is given.
+#[utoipa::path(get, path = "/v1/sessions/{session}/messages", tag = "sessions", params(Ordering, Paging), responses((status = 200, body = Page<StoredMessage>)))]
 async fn list_messages(
     State(engine): State<Arc<Engine>>,
     FollowedSession(conversation): FollowedSession,
+    Query(Ordering { order }): Query<Ordering>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<StoredMessage>>> {
-    Ok(Json(engine.transcripts.list(&conversation.session, &paging).await?.into()))
+    Ok(Json(engine.transcripts.list(&conversation.session, order, &paging).await?.into()))
 }
 
 /// Get one message, such as the one that a commit names as its cause.

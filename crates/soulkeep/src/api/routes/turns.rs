@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::{StreamExt, stream};
 use soulkeep_engine::page::Paging;
-use soulkeep_engine::turns::{NewTurn, TurnWatch};
+use soulkeep_engine::turns::{NewTurn, Retry, TurnWatch};
 use soulkeep_engine::{Code, Engine};
 use utoipa_axum::routes;
 
@@ -14,12 +15,14 @@ use super::Routes;
 use crate::api::extract::{Authenticated, FollowedSession, Input, JoinedSession, Query, Segments};
 use crate::api::gate::OperationId;
 use crate::api::problem::Answer;
-use crate::api::types::{Page, StreamEvent, Turn};
+use crate::api::types::{Page, SessionActivity, StreamEvent, Turn};
 
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(create_turn, list_turns))
         .routes(routes!(get_turn))
+        .routes(routes!(retry_turn))
+        .routes(routes!(get_activity))
         .routes(routes!(cancel_turn))
         .routes(routes!(cancel_running_turn))
 }
@@ -42,6 +45,30 @@ async fn create_turn(
         .turns
         .accept(&caller, conversation, new, operation.map(|Extension(OperationId(id))| id.into()))
         .await?;
+    answer(watch, stream).await
+}
+
+/// Do the session's last turn again, with new text if it is given.
+///
+/// The answer is a new turn, as for a message. The old one's memory commits stay.
+#[utoipa::path(post, path = "/v1/sessions/{session}/turns/{turn}/retry", tag = "turns", request_body = Retry,
+    responses((status = 200, content((Turn = "application/json"), (String = "text/event-stream")))),
+)]
+async fn retry_turn(
+    State(engine): State<Arc<Engine>>,
+    Authenticated(caller): Authenticated,
+    JoinedSession(conversation): JoinedSession,
+    operation: Option<Extension<OperationId>>,
+    segments: Segments,
+    Input(Retry { text, stream }): Input<Retry>,
+) -> Answer<Response> {
+    let turn = segments.id("turn", Code::TurnNotFound)?;
+    let operation = operation.map(|Extension(OperationId(id))| id.into());
+    let watch = engine.turns.retry(&caller, conversation, turn, text, operation).await?;
+    answer(watch, stream == Some(true)).await
+}
+
+async fn answer(watch: TurnWatch, stream: bool) -> Answer<Response> {
     Ok(if stream {
         events(watch)
     } else {
@@ -92,27 +119,37 @@ async fn get_turn(
     ))
 }
 
+/// Get what a session is busy with, and the reply so far.
+#[utoipa::path(get, path = "/v1/sessions/{session}/activity", tag = "turns", responses((status = 200, body = SessionActivity)))]
+async fn get_activity(
+    State(engine): State<Arc<Engine>>,
+    FollowedSession(conversation): FollowedSession,
+) -> Answer<Json<SessionActivity>> {
+    Ok(Json(engine.turns.activity(&conversation.session).await?.into()))
+}
+
 /// Cancel a queued or running turn. One that is over stays as it is.
 #[utoipa::path(post, path = "/v1/sessions/{session}/turns/{turn}/cancel", tag = "turns", responses((status = 200, body = Turn)))]
 async fn cancel_turn(
     State(engine): State<Arc<Engine>>,
     JoinedSession(conversation): JoinedSession,
     segments: Segments,
-) -> Answer<Json<Turn>> {
-    Ok(Json(
-        engine
-            .turns
-            .cancel(&conversation.session, Some(segments.id("turn", Code::TurnNotFound)?))
-            .await?
-            .into(),
-    ))
+) -> Answer<Response> {
+    let turn = segments.id("turn", Code::TurnNotFound)?;
+    Ok(cancelled(engine.turns.cancel(&conversation.session, Some(turn)).await?.map(Into::into)))
 }
 
-/// Cancel whichever turn is running in a session.
-#[utoipa::path(post, path = "/v1/sessions/{session}/cancel", tag = "turns", responses((status = 200, body = Turn)))]
+/// Cancel whichever turn or compaction is running in a session.
+#[utoipa::path(post, path = "/v1/sessions/{session}/cancel", tag = "turns",
+    responses((status = 200, body = Turn), (status = 204, description = "There was only a compaction")),
+)]
 async fn cancel_running_turn(
     State(engine): State<Arc<Engine>>,
     JoinedSession(conversation): JoinedSession,
-) -> Answer<Json<Turn>> {
-    Ok(Json(engine.turns.cancel(&conversation.session, None).await?.into()))
+) -> Answer<Response> {
+    Ok(cancelled(engine.turns.cancel(&conversation.session, None).await?.map(Into::into)))
+}
+
+fn cancelled(turn: Option<Turn>) -> Response {
+    turn.map_or_else(|| StatusCode::NO_CONTENT.into_response(), |turn| Json(turn).into_response())
 }

@@ -30,6 +30,12 @@ pub struct Channel {
     pub allow_silence: bool,
     /// How many messages a minute an open channel takes from one stranger.
     pub rate_per_minute: i32,
+    /// How many unaddressed messages a minute are kept of one sender in groups. 0 is all.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub chatter_per_minute: i32,
+    /// For the sessions of its chats.
+    pub project: Option<String>,
     /// Without its secrets.
     #[schema(value_type = Object)]
     pub config: Value,
@@ -52,6 +58,8 @@ impl From<channels::Channel> for Channel {
             merge_bursts: row.merge_bursts,
             allow_silence: row.allow_silence,
             rate_per_minute: row.rate_per_minute,
+            chatter_per_minute: row.chatter_per_minute,
+            project: row.project,
             config: row.config,
             identity: row.identity,
             error: row.error,
@@ -65,6 +73,19 @@ pub struct ChannelView {
     #[serde(flatten)]
     pub channel: Channel,
     pub connected: bool,
+    /// Replies that did not go through, and are being tried again.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub waiting_deliveries: i64,
+    #[serde(default)]
+    #[schema(required = true)]
+    pub failed_deliveries: i64,
+    /// Of the newest of all those.
+    pub delivery_error: Option<String>,
+    /// Another channel, of any bot, is the same account on the platform.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub shares_account: bool,
     pub webhook_path: String,
     /// Null unless the server has a `public_url`.
     pub webhook_url: Option<String>,
@@ -75,6 +96,10 @@ impl From<channels::ChannelView> for ChannelView {
         Self {
             channel: view.channel.into(),
             connected: view.connected,
+            waiting_deliveries: view.health.waiting_deliveries,
+            failed_deliveries: view.health.failed_deliveries,
+            delivery_error: view.health.delivery_error,
+            shares_account: view.health.shares_account,
             webhook_path: view.webhook_path,
             webhook_url: view.webhook_url,
         }
@@ -155,5 +180,24 @@ impl From<channels::Delivery> for Delivery {
             error: row.error,
             created_at: row.created_at,
         }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Block {
+    pub id: Uuid,
+    pub platform: String,
+    /// One of these two is set.
+    pub account: Option<String>,
+    pub chat: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+impl From<channels::Block> for Block {
+    fn from(
+        channels::Block { id, platform, is_chat, subject, created_at }: channels::Block,
+    ) -> Self {
+        let (account, chat) = if is_chat { (None, Some(subject)) } else { (Some(subject), None) };
+        Self { id, platform, account, chat, created_at }
     }
 }

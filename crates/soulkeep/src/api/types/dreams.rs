@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::history::ObjectId;
+use soulkeep_core::ids::SessionId;
 use soulkeep_core::transcript::Usage;
 use soulkeep_engine::dream::{self, DreamStatus};
 use utoipa::ToSchema;
@@ -26,6 +27,20 @@ pub struct Dream {
     pub commit: Option<ObjectId>,
     /// Its changes that need an admin's review.
     pub proposals: Vec<Uuid>,
+    /// How many of them still wait.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub waiting_proposals: i64,
+    /// How many were accepted. Undoing the run keeps those.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub accepted_proposals: i64,
+    /// The commit that took `commit` back, by an undo or a revert.
+    pub reverted_by: Option<ObjectId>,
+    /// The conversations that it read of. Some may be gone.
+    #[serde(default)]
+    #[schema(required = true, value_type = Vec<Uuid>)]
+    pub sessions: Vec<SessionId>,
     /// The model's own account of what it did.
     pub note: Option<String>,
     pub error: Option<Failure>,
@@ -44,6 +59,10 @@ impl From<dream::Dream> for Dream {
             usage: row.usage,
             commit: row.commit,
             proposals: row.proposals,
+            waiting_proposals: row.waiting_proposals,
+            accepted_proposals: row.accepted_proposals,
+            reverted_by: row.reverted_by,
+            sessions: row.sessions,
             note: row.note,
             error: row.error.map(Into::into),
             started_at: row.started_at,
@@ -91,10 +110,18 @@ pub struct DreamUndone {
     pub run: Dream,
     /// The commit that took its changes back, if any were left to take back.
     pub commit: Option<ObjectId>,
+    /// How many of its proposals were still waiting.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub rejected_proposals: i64,
 }
 
 impl From<dream::DreamUndone> for DreamUndone {
     fn from(undone: dream::DreamUndone) -> Self {
-        Self { run: undone.run.into(), commit: undone.commit }
+        Self {
+            run: undone.run.into(),
+            commit: undone.commit,
+            rejected_proposals: undone.rejected_proposals,
+        }
     }
 }

@@ -64,6 +64,10 @@ pub struct Written {
     /// The new commit, or the head if the file already had this content.
     pub commit: ObjectId,
     pub changed: bool,
+    /// The file also has changes that were made meanwhile.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub merged: bool,
     /// Null after a deletion.
     pub file: Option<FileInfo>,
 }
@@ -73,7 +77,23 @@ impl From<memory::Written> for Written {
         Self {
             commit: written.commit,
             changed: written.changed,
+            merged: written.merged,
             file: written.file.map(Into::into),
         }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FilesMoved {
+    /// The new commit, or the head if `to` is `from`.
+    pub commit: ObjectId,
+    pub changed: bool,
+    /// Where the files are now.
+    pub paths: Vec<MemoryPath>,
+}
+
+impl From<memory::FilesMoved> for FilesMoved {
+    fn from(memory::FilesMoved { commit, changed, paths }: memory::FilesMoved) -> Self {
+        Self { commit, changed, paths }
     }
 }

@@ -96,11 +96,13 @@ pub struct CommitDetail {
     /// Against its first parent.
     #[serde(flatten)]
     pub diff: Diff,
+    /// The Dream run that made or proposed it.
+    pub dream_id: Option<Uuid>,
 }
 
 impl From<memory::CommitDetail> for CommitDetail {
     fn from(detail: memory::CommitDetail) -> Self {
-        Self { commit: detail.commit.into(), diff: detail.diff.into() }
+        Self { commit: detail.commit.into(), diff: detail.diff.into(), dream_id: detail.dream }
     }
 }
 

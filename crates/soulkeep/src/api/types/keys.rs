@@ -20,6 +20,10 @@ pub struct Key {
     pub bots: Option<Vec<BotId>>,
     /// It comes from a server's configuration, and works only while it is there.
     pub configured: bool,
+    /// No other admin key reaches every bot, so revoking this one locks everyone out.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub is_last_admin: bool,
     pub created_at: DateTime<Utc>,
     pub revoked_at: Option<DateTime<Utc>>,
 }
@@ -32,6 +36,7 @@ impl From<access::Key> for Key {
             role: row.role.into(),
             bots: row.bots,
             configured: row.configured,
+            is_last_admin: false,
             created_at: row.created_at,
             revoked_at: row.revoked_at,
         }

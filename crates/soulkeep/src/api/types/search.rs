@@ -15,6 +15,9 @@ pub struct Hit {
     pub snippet: String,
     /// When the message was said, or the file last changed.
     pub time: DateTime<Utc>,
+    /// In a search of the whole bot, whose conversation a message is from: `person:ID`, `group:UUID` or `anonymous:UUID`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
     #[serde(flatten)]
     #[schema(value_type = HitPlace)]
     pub place: Extensible<HitPlace>,
@@ -46,7 +49,7 @@ impl From<search::Hit> for Hit {
                 HitPlace::Message { session_id, message_id, role: role.into(), name }
             }
         };
-        Self { snippet: hit.snippet, time: hit.time, place: place.into() }
+        Self { snippet: hit.snippet, time: hit.time, scope: None, place: place.into() }
     }
 }
 

@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use super::{Extensible, Failure};
 
-/// What a session's snapshots are made for. Only the personality ever changes.
+/// What a session's snapshots are made for. The personality, the project and the instructions may change.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Setup {
     #[schema(value_type = SessionKind)]
@@ -74,13 +74,15 @@ impl From<sessions::Session> for Session {
 pub struct SessionView {
     #[serde(flatten)]
     pub session: Session,
+    /// The one that it was given, or else the start of its first message.
+    pub title: Option<String>,
     /// What a compaction would refresh: paths, `limits`, `personality`, `tools`, or `guidance` for the bot's name and settings.
     pub stale: Vec<String>,
 }
 
 impl From<sessions::SessionView> for SessionView {
     fn from(view: sessions::SessionView) -> Self {
-        Self { session: view.session.into(), stale: view.stale }
+        Self { session: view.session.into(), title: view.title, stale: view.stale }
     }
 }
 
@@ -113,12 +115,16 @@ pub struct StoredMessage {
     pub time: DateTime<Utc>,
     #[schema(value_type = Option<Uuid>)]
     pub turn_id: Option<TurnId>,
-    /// False once a compaction has replaced it with a summary, or once it is `refused`.
+    /// False once a compaction has replaced it with a summary, or once it is `refused` or `replaced`.
     pub in_context: bool,
     /// The model's provider refused it, so no model gets it again.
     #[serde(default)]
     #[schema(required = true)]
     pub refused: bool,
+    /// Its turn was done again, so no model gets it any more.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub replaced: bool,
     /// Why it is left out of search, recall, summaries and Dream, if it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<sessions::Hidden>)]
@@ -139,6 +145,7 @@ impl From<sessions::StoredMessage> for StoredMessage {
             turn_id: row.turn_id,
             in_context: row.in_context,
             refused: row.refused,
+            replaced: row.replaced,
             hidden: row.hidden.map(Into::into),
             tool_use: ToolUse {
                 tool_calls: row.tool_use.tool_calls,

@@ -67,3 +67,20 @@ impl From<turns::Turn> for Turn {
         }
     }
 }
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SessionActivity {
+    #[schema(value_type = turns::SessionState)]
+    pub state: Extensible<turns::SessionState>,
+    /// The first turn that is not over.
+    #[schema(value_type = Option<Uuid>)]
+    pub turn_id: Option<TurnId>,
+    /// Its reply so far.
+    pub text: String,
+}
+
+impl From<turns::SessionActivity> for SessionActivity {
+    fn from(turns::SessionActivity { state, turn_id, text }: turns::SessionActivity) -> Self {
+        Self { state: state.into(), turn_id, text }
+    }
+}

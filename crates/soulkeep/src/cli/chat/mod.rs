@@ -1,7 +1,7 @@
 //! `soulkeep chat`.
 
 mod events;
-mod reply;
+pub mod reply;
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -10,7 +10,9 @@ use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 use serde_json::json;
 use soulkeep_core::ids::SessionId;
+use soulkeep_core::names::PersonId;
 use soulkeep_core::text::excerpt;
+use soulkeep_engine::sessions::SessionKind;
 use soulkeep_engine::turns::TurnStatus;
 
 use super::choice::BotArgument;
@@ -36,11 +38,14 @@ pub struct Args {
     resume: bool,
     /// Go on in this session
     #[arg(long, value_name = "ID")]
-    #[arg(conflicts_with_all = ["resume", "person", "project", "personality", "bot", "named_bot"])]
+    #[arg(conflicts_with_all = ["resume", "group", "project", "personality", "bot", "named_bot"])]
     session: Option<String>,
-    /// Who you are to the bot
-    #[arg(long, default_value = "owner")]
-    person: String,
+    /// Who you are to the bot [default: owner]
+    #[arg(long)]
+    person: Option<String>,
+    /// Open a group, in which others can join with --session and their own --person
+    #[arg(long, conflicts_with = "resume")]
+    group: bool,
     /// A registered project for the new session
     #[arg(long)]
     project: Option<String>,
@@ -61,9 +66,9 @@ pub fn run(mut args: Args, client: &Client, out: Output) -> Outcome {
         return Err(failure::usage("the message is empty; give one with -m or on standard input"));
     }
     let shows_recall = args.recalled;
-    let session = open(args, client)?;
-    let Some(message) = message else { return converse(session, shows_recall, client, out) };
-    let ended = reply::ask(client, out, session, message.trim_end())?;
+    let seat = open(args, client, out)?;
+    let Some(message) = message else { return converse(seat, shows_recall, client, out) };
+    let ended = seat.say(client, out, message.trim_end())?;
     list_recalled(shows_recall, &ended.turn, out);
     match (ended.turn.status == TurnStatus::Cancelled, ended.was_interrupted) {
         (true, true) => Err(Stop::Interrupted.into()),
@@ -72,24 +77,46 @@ pub fn run(mut args: Args, client: &Client, out: Output) -> Outcome {
     }
 }
 
-fn open(args: Args, client: &Client) -> Outcome<SessionId> {
-    if let Some(id) = &args.session {
-        return Ok(client.get::<SessionView>(&Route::new("sessions").at(id))?.session.id);
+/// A session, and who speaks in it.
+struct Seat {
+    session: SessionId,
+    /// `None` for a direct session's own person.
+    person: Option<String>,
+}
+
+impl Seat {
+    fn say(&self, client: &Client, out: Output, text: &str) -> Outcome<reply::Ended> {
+        let turns = Route::new("sessions").at(&self.session.to_string()).at("turns");
+        reply::ask(client, out, &turns, given(json!({"text": text, "person": self.person})))
     }
-    let sessions = args.bot.route(client)?.at("sessions");
-    if args.resume {
+}
+
+fn open(args: Args, client: &Client, out: Output) -> Outcome<Seat> {
+    let Args { bot, session, resume, person: named, group, project, personality, .. } = args;
+    let person = named.clone().unwrap_or(PersonId::owner().to_string());
+    if let Some(id) = session {
+        let session = client.get::<SessionView>(&Route::new("sessions").at(&id))?.typed.session;
+        let person = if session.setup.kind == SessionKind::Group { Some(person) } else { named };
+        return Ok(Seat { session: session.id, person });
+    }
+    let sessions = bot.route(client)?.at("sessions");
+    if resume {
         let page = client.first::<SessionView>(&sessions, RECENT_SESSIONS)?;
         let ours = page.items.iter().map(|view| &view.session).filter(|it| {
-            let person = it.setup.person.as_ref();
-            person.is_some_and(|id| id.as_str() == args.person) && it.setup.platform.is_none()
+            let own = it.setup.person.as_ref();
+            own.is_some_and(|id| id.as_str() == person) && it.setup.platform.is_none()
         });
         if let Some(latest) = ours.max_by_key(|it| it.active_at) {
-            return Ok(latest.id);
+            return Ok(Seat { session: latest.id, person: None });
         }
     }
-    let Args { person, project, personality, .. } = args;
-    let new = json!({"person": person, "project": project, "personality": personality});
-    Ok(client.post::<SessionView>(&sessions, &given(new))?.session.id)
+    let mut new = given(json!({"project": project, "personality": personality}));
+    new.extend(given(if group { json!({"kind": "group"}) } else { json!({"person": person}) }));
+    let session = client.post::<SessionView>(&sessions, &new)?.session.id;
+    if group {
+        out.note(Tone::Faint, &format!("To join: soulkeep chat --session {session} --person NAME"));
+    }
+    Ok(Seat { session, person: group.then_some(person) })
 }
 
 fn list_recalled(is_wanted: bool, turn: &Turn, out: Output) {
@@ -99,7 +126,7 @@ fn list_recalled(is_wanted: bool, turn: &Turn, out: Output) {
     }
 }
 
-fn converse(mut session: SessionId, shows_recall: bool, client: &Client, out: Output) -> Outcome {
+fn converse(mut seat: Seat, shows_recall: bool, client: &Client, out: Output) -> Outcome {
     // The prompt goes to the terminal even when replies go to a pipe.
     let config = Config::builder().auto_add_history(true).behavior(Behavior::PreferTerm).build();
     let mut editor = DefaultEditor::with_config(config)?;
@@ -116,11 +143,11 @@ fn converse(mut session: SessionId, shows_recall: bool, client: &Client, out: Ou
             "/exit" | "/quit" => break,
             _ => {}
         }
-        match reply::ask(client, out, session, &line) {
+        match seat.say(client, out, &line) {
             Ok(ended) => {
                 list_recalled(shows_recall, &ended.turn, out);
                 // `/new` goes on in another session.
-                session = ended.turn.session_id;
+                seat.session = ended.turn.session_id;
                 if ended.turn.status == TurnStatus::Cancelled {
                     out.note(Tone::Faint, "(stopped)");
                 }
@@ -131,6 +158,6 @@ fn converse(mut session: SessionId, shows_recall: bool, client: &Client, out: Ou
             Err(error) => _ = failure::report(out, &*error),
         }
     }
-    out.note(Tone::Faint, &format!("To go on: soulkeep chat --session {session}"));
+    out.note(Tone::Faint, &format!("To go on: soulkeep chat --session {}", seat.session));
     Ok(())
 }

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use reqwest::Method;
 use serde::de::IgnoredAny;
-use serde_json::json;
-use soulkeep_core::ids::SessionId;
+use serde_json::{Map, Value};
 use soulkeep_core::text::excerpt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -25,9 +24,16 @@ pub struct Ended {
     pub was_interrupted: bool,
 }
 
-pub fn ask(client: &Client, out: Output, session: SessionId, message: &str) -> Outcome<Ended> {
+/// `route` makes a turn of `body`.
+pub fn ask(
+    client: &Client,
+    out: Output,
+    route: &Route,
+    mut body: Map<String, Value>,
+) -> Outcome<Ended> {
+    body.insert("stream".into(), true.into());
     let mut screen = Screen::new(out);
-    let ended = follow(client, session, message, &mut screen);
+    let ended = follow(client, route, &body, &mut screen);
     screen.end_line()?;
     let ended = ended?;
     screen.finish(&ended.turn)?;
@@ -37,22 +43,21 @@ pub fn ask(client: &Client, out: Output, session: SessionId, message: &str) -> O
 /// A first Ctrl-C cancels the turn, and a second stops waiting for that.
 fn follow(
     client: &Client,
-    session: SessionId,
-    message: &str,
+    route: &Route,
+    body: &Map<String, Value>,
     screen: &mut Screen,
 ) -> Outcome<Ended> {
-    let turns = Route::new("sessions").at(&session.to_string()).at("turns");
     let mut ctrl_c = client.wait(async { signal(SignalKind::interrupt()) })?;
-    let request =
-        client.request(Method::POST, &turns)?.json(&json!({"text": message, "stream": true}));
+    let request = client.request(Method::POST, route)?.json(body);
     let sent = client.wait(unless(&mut ctrl_c, async { request.send().await }));
     let mut response = client.successful(sent.ok_or(Stop::Interrupted)?)?;
 
-    let (mut events, mut id, mut was_interrupted) = (Events::default(), None::<String>, false);
+    let (mut events, mut accepted, mut was_interrupted) =
+        (Events::default(), None::<Box<Turn>>, false);
     loop {
         while let Some((name, json)) = events.pop() {
             match StreamEvent::parse(&name, &json).map_err(|error| client.unreadable(&error))? {
-                Some(StreamEvent::Accepted(turn)) => id = Some(turn.id.to_string()),
+                Some(StreamEvent::Accepted(turn)) => accepted = Some(turn),
                 Some(StreamEvent::Delta(piece)) => screen.add(&piece.text)?,
                 Some(StreamEvent::Reset(standing)) => screen.reset(&standing.text)?,
                 Some(StreamEvent::Tool(tool)) => screen.tool(&tool)?,
@@ -65,18 +70,21 @@ fn follow(
                 None => {}
             }
         }
-        match (client.wait(unless(&mut ctrl_c, response.chunk())), &id) {
+        match (client.wait(unless(&mut ctrl_c, response.chunk())), &accepted) {
             (Some(Ok(Some(bytes))), _) => events.feed(&bytes),
-            (Some(_), _) => {
+            (Some(_), turn) => {
+                let place = turn.as_ref().map(|turn| format!(" in session {}", turn.session_id));
                 let detail = format!(
-                    "the connection ended before the reply did. The server finishes the turn \
-                     in session {session}"
+                    "the connection ended before the reply did. The server finishes the turn{}",
+                    place.unwrap_or_default()
                 );
                 return Err(Stop::Unreachable(detail).into());
             }
-            (None, Some(id)) if !was_interrupted => {
+            (None, Some(turn)) if !was_interrupted => {
                 was_interrupted = true;
-                let cancel = client.request(Method::POST, &turns.at(id).at("cancel"))?;
+                let turns = Route::new("sessions").at(&turn.session_id.to_string()).at("turns");
+                let cancel =
+                    client.request(Method::POST, &turns.at(&turn.id.to_string()).at("cancel"))?;
                 client.answer::<IgnoredAny>(cancel.timeout(CANCEL_PATIENCE))?;
             }
             (None, _) => return Err(Stop::Interrupted.into()),

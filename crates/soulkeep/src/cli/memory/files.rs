@@ -8,7 +8,9 @@ use reqwest::header::{ETAG, HeaderMap, HeaderValue};
 use serde_json::json;
 
 use super::{Change, Memory};
-use crate::api::types::{BotView, Extensible, FileInfo, FileList, Hit, HitPlace, Written};
+use crate::api::types::{
+    BotView, Extensible, FileInfo, FileList, FilesMoved, Hit, HitPlace, Trusted, Written,
+};
 use crate::cli::client::Route;
 use crate::cli::failure::Outcome;
 use crate::cli::input;
@@ -54,6 +56,23 @@ impl Memory<'_> {
         self.tell("Deleted", change, &self.client.delete(&self.changing(change))?)
     }
 
+    pub fn rename(&self, from: &str, to: &str, message: Option<String>) -> Outcome {
+        let [from, to] = [from, to].map(|path| path.trim_end_matches('/'));
+        let body = input::given(json!({"from": from, "to": to, "message": message}));
+        let moved = self.client.post::<FilesMoved>(&self.bot.at("move"), &body)?;
+        let sentence = match moved.changed {
+            true => format!("Moved {from} to {to} in {}.", short(moved.commit)),
+            false => format!("{from} is unchanged."),
+        };
+        self.out.done(&moved, &sentence)
+    }
+
+    pub fn trust(&self, path: &str, project: Option<String>) -> Outcome {
+        let body = input::given(json!({"path": path, "project": project}));
+        let trusted = self.client.post::<Trusted>(&self.bot.at("trust"), &body)?;
+        self.out.done(&trusted, &format!("Trusted the present text of {path}."))
+    }
+
     pub fn path(&self) -> Outcome {
         let root = &self.client.get::<BotView>(&self.bot)?.memory_path;
         self.out.done(&json!({"memory_path": root}), root)
@@ -82,12 +101,18 @@ impl Memory<'_> {
         bytes: Vec<u8>,
         condition: HeaderMap,
     ) -> Outcome<Received<Written>> {
-        let request = self.client.request(Method::PUT, &self.changing(change))?.headers(condition);
+        let route = self.changing(change).with("merge", (!condition.is_empty()).then_some(true));
+        let request = self.client.request(Method::PUT, &route)?.headers(condition);
         self.client.upload(request, "application/octet-stream", bytes)
     }
 
     pub fn tell(&self, verb: &str, change: &Change, written: &Received<Written>) -> Outcome {
         let sentence = match written.changed {
+            true if written.merged => format!(
+                "{verb} {} in {}, merged with changes made meanwhile.",
+                change.path,
+                short(written.commit)
+            ),
             true => format!("{verb} {} in {}.", change.path, short(written.commit)),
             false => unchanged(change),
         };
@@ -115,7 +140,9 @@ pub fn place_of(hit: &Hit) -> String {
     match &hit.place {
         Extensible::Known(HitPlace::File { path, line }) => format!("{path}:{line}"),
         Extensible::Known(HitPlace::Message { role, session_id, .. }) => {
-            format!("{} in {session_id}", spelt(role))
+            let person = hit.scope.as_ref().and_then(|scope| scope.strip_prefix("person:"));
+            let whose = person.map(|person| format!(" with {person}")).unwrap_or_default();
+            format!("{} in {session_id}{whose}", spelt(role))
         }
         Extensible::Unknown(_) => String::new(),
     }

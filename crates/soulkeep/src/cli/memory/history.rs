@@ -55,6 +55,16 @@ impl Memory<'_> {
         };
         self.out.done(&undone, &sentence)
     }
+
+    pub fn revert(&self, rev: &str) -> Outcome {
+        let route = self.bot.at("commits").at(rev).at("revert");
+        let undone = self.client.post::<Undone>(&route, &json!({}))?;
+        let sentence = match undone.changed {
+            true => format!("Reverted {rev} in {}.", short(undone.commit.id)),
+            false => format!("Nothing changed: the files no longer have the changes of {rev}."),
+        };
+        self.out.done(&undone, &sentence)
+    }
 }
 
 fn author(commit: &Commit) -> String {

@@ -2,6 +2,7 @@
 
 mod edit;
 mod files;
+mod folder;
 mod history;
 
 use std::num::NonZeroUsize;
@@ -39,16 +40,31 @@ enum Command {
     },
     /// Change or create a file in $VISUAL or $EDITOR
     Edit(Change),
-    /// Replace or create a file
+    /// Replace or create a file, or each file of a folder
     Put {
         #[command(flatten)]
         change: Change,
-        /// Its new content; `-` is standard input
+        /// A file or a folder; `-` is standard input
         #[arg(default_value = "-")]
         from: PathBuf,
     },
     /// Delete a file. History keeps it
     Rm(Change),
+    /// Move or rename a file or a folder, with its history
+    Mv {
+        from: String,
+        to: String,
+        /// The commit's message
+        #[arg(short, long)]
+        message: Option<String>,
+    },
+    /// Trust a flagged file's present text, so that it is no longer withheld
+    Trust {
+        path: String,
+        /// The project that has the file
+        #[arg(long)]
+        project: Option<String>,
+    },
     /// Print where the memory root is, on the server's machine
     Path,
     /// List commits, newest first
@@ -88,6 +104,8 @@ enum Command {
         #[arg(long, conflicts_with = "path")]
         all: bool,
     },
+    /// Take back one commit, and keep later edits
+    Revert { rev: String },
     /// Search files and past messages, best first
     Search {
         #[arg(required = true)]
@@ -121,6 +139,10 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
         Command::Ls { rev } => memory.list(rev),
         Command::Cat { path, rev } => memory.cat(&path, rev),
         Command::Edit(change) => memory.edit(&change),
+        Command::Put { change, from } if from.is_dir() => memory.put_folder(&change, &from),
+        Command::Mv { from, to, message } => memory.rename(&from, &to, message),
+        Command::Trust { path, project } => memory.trust(&path, project),
+        Command::Revert { rev } => memory.revert(&rev),
         Command::Put { change, from } => memory.put(&change, &from),
         Command::Rm(change) => memory.remove(&change),
         Command::Path => memory.path(),

@@ -3,23 +3,26 @@
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
+use soulkeep_core::commands::Command;
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::layout;
 use soulkeep_core::names::PersonId;
+use soulkeep_engine::Kind;
 use soulkeep_engine::access::Need;
 use soulkeep_engine::people::PersonView;
 use soulkeep_engine::projects::Project;
-use soulkeep_engine::sessions::{Session, SessionView, Stretch};
+use soulkeep_engine::sessions::{Excerpt, SessionView, Stretch};
+use soulkeep_engine::turns::TurnStatus;
 
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
 use crate::console::parts::icon::Icon;
-use crate::console::parts::sessions::{chat_url, partner, staleness, suits_chat};
+use crate::console::parts::sessions::{chat_url, partner, rename, staleness, suits_chat, title};
 use crate::console::parts::{avatar, missing_model, pinned, time, transcript};
 use crate::console::ui::{BotUi, paging, unless_blank};
 
-const RECENT: usize = 6;
+const RECENT: u32 = 12;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -38,7 +41,13 @@ pub async fn page(ui: BotUi, Query(which): Query<Which>) -> Answer<Response> {
     }
     let open = match which.session {
         Some(id) => {
-            let view = engine.sessions.view(ui.conversation(id).await?).await?;
+            let view = match ui.conversation(id).await {
+                // The Chat tab may remember one that has been erased.
+                Err(error) if error.kind() == Kind::NotFound => {
+                    return Ok(Redirect::to(&ui.url("/chat")).into_response());
+                }
+                found => engine.sessions.view(found?).await?,
+            };
             if !suits_chat(&view.session) {
                 return Ok(Redirect::to(&ui.session_url(id)).into_response());
             }
@@ -57,20 +66,18 @@ pub async fn page(ui: BotUi, Query(which): Query<Which>) -> Answer<Response> {
     let files =
         engine.files.describe_pinned(bot, &paths.into_iter().flatten().collect::<Vec<_>>()).await?;
     let people = engine.people.list(bot, &paging(200, None)).await?.items;
-    let mut projects = engine.projects.list(&ui.caller, &paging(1000, None)).await?.items;
-    projects.retain(|project| project.bots.as_ref().is_none_or(|bots| bots.contains(&bot.id)));
-    let recent =
-        engine.sessions.list(&ui.caller, bot, &Default::default(), &paging(30, None)).await?.items;
+    let projects = ui.projects().await?;
+    let recent = engine.sessions.chats(&ui.caller, bot, &paging(RECENT, None)).await?.items;
     let project = projects
         .iter()
         .find(|project| session.and_then(|s| s.setup.project.as_ref()) == Some(&project.name));
 
     Ok(ui.page(Section::Chat, || html! {
-        div.chat #chat data-sessions=(ui.api("/sessions")) data-session=[which.session] {
+        div.chat #chat data-bot=(bot.id) data-session=[which.session] {
             aside.stack {
                 section.stack.tight #setup data-region {
-                    @match session {
-                        Some(session) => (setup(&ui, session)),
+                    @match &open {
+                        Some((_, view)) => (setup(&ui, view)),
                         None => (choices(&ui, person.as_ref(), &people, &projects)),
                     }
                 }
@@ -91,6 +98,7 @@ pub async fn page(ui: BotUi, Query(which): Query<Which>) -> Answer<Response> {
                     @match &open {
                         Some((excerpt, view)) if !excerpt.messages.is_empty() || !excerpt.turns.is_empty() => {
                             (transcript::render(&ui, &view.session, excerpt))
+                            (again(&ui, excerpt))
                         }
                         _ => (greeting(&ui)),
                     }
@@ -130,8 +138,10 @@ fn choices(
     }
 }
 
-fn setup(ui: &BotUi, session: &Session) -> Markup {
+fn setup(ui: &BotUi, view: &SessionView) -> Markup {
+    let session = &view.session;
     html! {
+        h2.clip #title { (title(ui.lang, view)) }
         div.choices {
             div.field { span.label { (ui.t("Talking as", "对话身份")) } span.clip { (partner(ui.lang, session)) } }
             div.field {
@@ -143,22 +153,47 @@ fn setup(ui: &BotUi, session: &Session) -> Markup {
             a.button href=(ui.url("/chat")) { (Icon::PLUS) (ui.t("New chat", "新对话")) }
             a.button href={ (ui.session_url(session.id)) "?tab=snapshot" } { (ui.t("Snapshot", "查看快照")) }
         }
+        (rename(ui, view))
     }
 }
 
-fn recent_chats(ui: &BotUi, sessions: &[SessionView], current: Option<SessionId>) -> Markup {
-    let chats: Vec<_> = sessions
-        .iter()
-        .map(|view| &view.session)
-        .filter(|session| suits_chat(session))
-        .take(RECENT)
-        .collect();
+fn recent_chats(ui: &BotUi, chats: &[SessionView], current: Option<SessionId>) -> Markup {
     html! {
-        section.recent #recent data-region {
-            @if !chats.is_empty() { h2.label { (ui.t("Recent chats", "最近的对话")) } }
-            @for session in chats {
-                a href=(chat_url(ui, session)) aria-current=[(Some(session.id) == current).then_some("page")] {
-                    span.clip { (partner(ui.lang, session)) } span.meta { (time(session.active_at)) }
+        details.recent #chats open {
+            summary.label { (ui.t("Recent chats", "最近的对话")) }
+            div #recent data-region {
+                @for view in chats {
+                    @let session = &view.session;
+                    a href=(chat_url(ui, session)) aria-current=[(Some(session.id) == current).then_some("page")] {
+                        span.clip { (title(ui.lang, view)) }
+                        span.meta.clip { span { (partner(ui.lang, session)) } span { (time(session.active_at)) } }
+                    }
+                }
+                a.muted href=(ui.url("/sessions")) { (ui.t("All sessions", "全部会话")) }
+            }
+        }
+    }
+}
+
+/// The ways to do the last turn again.
+fn again(ui: &BotUi, Excerpt { turns, .. }: &Excerpt) -> Markup {
+    let is_idle = turns.iter().all(|turn| turn.status.is_over());
+    let last = turns.last().filter(|turn| is_idle && Command::parse(&turn.text).is_none());
+    let label = ui.t("Edit the last message", "修改上一条消息");
+    html! {
+        @if let Some(turn) = last {
+            div.again {
+                button.primary[turn.status == TurnStatus::Failed] #retry type="button" data-turn=(turn.id) { (ui.t("Retry", "重试")) }
+                details #edit {
+                    summary.button { (Icon::PENCIL) (label) }
+                    form.stack.tight method="post" data-turn=(turn.id) {
+                        textarea name="text" rows="3" aria-label=(label) { "\n" (turn.text) }
+                        p.notice.bad role="alert" hidden {}
+                        div.row {
+                            button.primary { (ui.t("Send again", "重新发送")) }
+                            span.hint { (ui.t("What the bot already saved to memory stays.", "机器人已经写入记忆的内容会保留。")) }
+                        }
+                    }
                 }
             }
         }
@@ -184,7 +219,12 @@ fn greeting(ui: &BotUi) -> Markup {
 fn composer(ui: &BotUi) -> Markup {
     let (label, send) = (ui.t("Write a message", "输入消息"), ui.t("Send", "发送"));
     html! {
-        form.composer #composer method="post" {
+        form.composer #composer method="post" data-no-draft {
+            p.small.muted #activity role="status"
+                data-waiting=(ui.t("Waiting for its turn…", "正在排队等待…"))
+                data-compacting=(ui.t("Compacting the conversation…", "正在压缩对话…"))
+                data-retrying=(ui.t("The model did not answer. Trying again…", "模型没有响应，正在重试…"))
+                data-reconnecting=(ui.t("The connection is lost. Reconnecting…", "连接已断开，正在重连…")) {}
             p.notice.bad role="alert" hidden {}
             div.box {
                 textarea #message rows="1" placeholder=(label) aria-label=(label) autofocus {}

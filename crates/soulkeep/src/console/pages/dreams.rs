@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use maud::{Markup, html};
-use soulkeep_core::access::Scope;
+use serde_json::json;
 use soulkeep_core::text::excerpt;
 use soulkeep_engine::Code;
 use soulkeep_engine::dream::{Dream, DreamDetail, DreamStatus};
@@ -12,18 +12,27 @@ use crate::api::extract::{Query, Segments};
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
 use crate::console::parts::icon::Icon;
+use crate::console::parts::sessions::whose;
 use crate::console::parts::{
     Tone, badge, diff, empty, facts, heading, markdown, missing_model, more, notice, number, time,
 };
+use crate::console::refusals;
 use crate::console::ui::BotUi;
 
 pub async fn list(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
     let runs = ui.engine.dreams.list(&ui.bot, &paging).await?;
-    let dream =
-        ui.action(ui.t("Dream now", "立即整理"), "POST", ui.api("/dreams")).primary().done(ui.t(
-            "Finished. Only new conversations make a run.",
-            "整理结束。只有新的对话才会产生记录。",
-        ));
+    let dream = ui
+        .action(ui.t("Dream now", "立即整理"), "POST", ui.api("/dreams"))
+        .primary()
+        .done(ui.t("Finished.", "整理结束。"))
+        .unless(
+            json!({"runs": []}),
+            ui.t("Nothing has been said since the last Dream.", "上次整理之后没有新的对话。"),
+        )
+        .failed_if(
+            json!({"status": "failed"}),
+            ui.t("The Dream failed. The list says why.", "整理失败，原因见列表。"),
+        );
     Ok(ui.page(Section::Dreams, || html! {
         (heading(ui.t("Dreams", "梦境整理"), ui.t(
             "In the background, the bot files what it heard into memory.",
@@ -40,9 +49,9 @@ pub async fn list(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
                 @for run in &runs.items {
                     li {
                         div.grow {
-                            a.title href=(ui.url(format!("/dreams/{}", run.id))) { (title(&ui, run)) }
-                            @let account = run.error.as_ref().map(|error| &error.detail).or(run.note.as_ref());
-                            @if let Some(account) = account { p.muted { (excerpt(account, 200)) } }
+                            a.title href=(ui.url(format!("/dreams/{}", run.id))) { (whose(ui.lang, &run.scope)) }
+                            @if let Some(error) = &run.error { p.danger { (refusals::failure(ui.lang, error)) } }
+                            @else if let Some(note) = &run.note { p.muted { (excerpt(note, 200)) } }
                         }
                         (status(&ui, run))
                         span.meta { (time(run.finished_at)) }
@@ -57,51 +66,145 @@ pub async fn list(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
 pub async fn one(ui: BotUi, segments: Segments) -> Answer<Response> {
     let DreamDetail { run, diff } =
         ui.engine.dreams.detail(&ui.bot, segments.id("dream", Code::DreamNotFound)?).await?;
+    let conversations = ui.engine.sessions.headings(&run.sessions).await?;
     let actions = html! {
         @if let Some(commit) = run.commit {
             a.button href=(ui.commit_url(commit)) { (Icon::COMMIT) code { (commit.short()) } }
-            @if run.status == DreamStatus::Done {
-                (ui.action(ui.t("Undo this Dream", "撤销这次整理"), "POST", ui.api(format!("/dreams/{}/undo", run.id)))
-                    .confirm(ui.t("Take this Dream's changes back? Later edits are kept.", "撤销这次整理的改动？之后的修改会保留。"))
-                    .done(ui.t("Undone.", "已撤销。")))
-            }
         }
+        (undo(&ui, &run))
     };
     Ok(ui.page(Section::Dreams, || html! {
-        (heading(&title(&ui, &run), html! { (status(&ui, &run)) " " (time(run.finished_at)) }, actions))
+        (heading(&whose(ui.lang, &run.scope), html! { (status(&ui, &run)) " " (time(run.finished_at)) }, actions))
         (facts([
             (ui.t("Summaries read", "读取的摘要"), number(run.summaries)),
             (ui.t("Model calls", "模型调用"), number(run.steps)),
             (ui.t("Input tokens", "输入 token"), number(run.usage.input_tokens)),
             (ui.t("Output tokens", "输出 token"), number(run.usage.output_tokens)),
         ]))
-        @if let Some(error) = &run.error { (notice(Tone::Bad, &error.detail)) }
-        @if !run.proposals.is_empty() {
-            (notice(Tone::Accent, html! {
-                a href=(ui.url("/proposals")) { (ui.t("Some of its changes became proposals.", "部分改动已成为提案。")) }
-            }))
+        @if let Some(error) = &run.error { (notice(Tone::Bad, html! { p { (refusals::failure(ui.lang, error)) } })) }
+        (aftermath(&ui, &run))
+        @if !conversations.is_empty() {
+            h2 { (ui.t("The conversations that it read of", "它整理的对话")) }
+            ul.list #conversations {
+                @for (id, (_, title)) in run.sessions.iter().filter_map(|id| Some((id, conversations.get(id)?))) {
+                    li { a href=(ui.session_url(*id)) { (title.as_deref().unwrap_or(ui.t("Untitled", "未命名"))) } }
+                }
+            }
         }
         @if let Some(note) = &run.note { div.card { (markdown::render(note)) } }
         (diff::unified(ui.lang, &diff.diff, diff.truncated, |_| html! {}))
     }))
 }
 
-fn title(ui: &BotUi, run: &Dream) -> String {
-    match &run.scope {
-        Scope::Person(person) => tr!(ui, "Conversations with {person}", "与 {person} 的对话"),
-        Scope::Group(_) => tr!(ui, "A group's conversations", "一个群聊的对话"),
-        Scope::Anonymous(_) => tr!(ui, "An anonymous conversation", "一段匿名对话"),
+/// Whether its commit is still in effect, as far as reverts go.
+fn stands(run: &Dream) -> bool {
+    run.status == DreamStatus::Done && run.commit.is_some() && run.reverted_by.is_none()
+}
+
+fn undo(ui: &BotUi, run: &Dream) -> Markup {
+    let (waiting, accepted) = (run.waiting_proposals, run.accepted_proposals);
+    let effects = [
+        (
+            stands(run),
+            tr!(
+                ui,
+                " Its commit is taken back, and later edits are kept.",
+                "它的提交会被撤销，之后的修改会保留。"
+            ),
+        ),
+        (
+            waiting > 0,
+            tr!(
+                ui,
+                " Its waiting proposals ({waiting}) are rejected.",
+                "它的 {waiting} 个待审提案会被拒绝。"
+            ),
+        ),
+        (
+            accepted > 0,
+            tr!(
+                ui,
+                " Those that were accepted ({accepted}) stay in memory.",
+                "已接受的 {accepted} 个提案仍会留在记忆中。"
+            ),
+        ),
+    ];
+    let effects: String =
+        effects.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text).collect();
+    let undo = ui
+        .action(
+            ui.t("Undo this Dream", "撤销这次整理"),
+            "POST",
+            ui.api(format!("/dreams/{}/undo", run.id)),
+        )
+        .confirm(tr!(ui, "Undo this Dream?{effects}", "撤销这次整理？{effects}"))
+        .done(ui.t("Undone.", "已撤销。"))
+        .unless(
+            json!({"commit": null, "rejected_proposals": 0}),
+            ui.t(
+                "Nothing changed: these files no longer have what it wrote.",
+                "没有任何改动：这些文件中已经没有它写下的内容。",
+            ),
+        );
+    html! { @if stands(run) || waiting > 0 { (undo) } }
+}
+
+/// What became of its commit and its proposals.
+fn aftermath(ui: &BotUi, run: &Dream) -> Markup {
+    let (waiting, accepted) = (run.waiting_proposals, run.accepted_proposals);
+    let rejected = run.proposals.len() as i64 - waiting - accepted;
+    let proposals = [
+        (
+            waiting,
+            "",
+            tr!(
+                ui,
+                "Its proposals that wait for review: {waiting}",
+                "它有 {waiting} 个提案等待审核"
+            ),
+        ),
+        (
+            accepted,
+            "?status=accepted",
+            tr!(
+                ui,
+                "Its proposals that were accepted, and stay unless their commits are reverted: {accepted}",
+                "它有 {accepted} 个提案已被接受；除非撤销各自的提交，否则会留在记忆中",
+            ),
+        ),
+        (
+            rejected,
+            "?status=rejected",
+            tr!(
+                ui,
+                "Its proposals that were rejected: {rejected}",
+                "它有 {rejected} 个提案已被拒绝"
+            ),
+        ),
+    ];
+    html! {
+        @if let Some(revert) = run.reverted_by {
+            (notice(Tone::Plain, html! { a href=(ui.commit_url(revert)) { (ui.t("Its commit was taken back.", "它的提交已被撤销。")) } }))
+        }
+        @for (_, query, text) in proposals.iter().filter(|(count, ..)| *count > 0) {
+            (notice(Tone::Accent, html! { a href=(ui.url(format!("/proposals{query}"))) { (text) } }))
+        }
     }
 }
 
 fn status(ui: &BotUi, run: &Dream) -> Markup {
-    match (run.status, run.commit) {
-        (DreamStatus::Failed, _) => badge(Tone::Bad, ui.t("failed", "失败")),
-        (DreamStatus::Undone, _) => badge(Tone::Plain, ui.t("undone", "已撤销")),
-        (DreamStatus::Done, Some(_)) => badge(Tone::Accent, ui.t("changed memory", "已更新记忆")),
-        (DreamStatus::Done, None) if run.proposals.is_empty() => {
-            badge(Tone::Plain, ui.t("no change", "没有改动"))
+    let is_taken_back = run.status == DreamStatus::Undone || run.reverted_by.is_some();
+    let (tone, text) = match run.status {
+        DreamStatus::Failed => (Tone::Bad, ui.t("failed", "失败")),
+        _ if is_taken_back && run.accepted_proposals + run.waiting_proposals > 0 => {
+            (Tone::Warn, ui.t("partly undone", "已部分撤销"))
         }
-        (DreamStatus::Done, None) => badge(Tone::Warn, ui.t("proposed changes", "已提出提案")),
-    }
+        _ if is_taken_back => (Tone::Plain, ui.t("undone", "已撤销")),
+        _ if run.commit.is_some() || run.accepted_proposals > 0 => {
+            (Tone::Accent, ui.t("changed memory", "已更新记忆"))
+        }
+        _ if run.waiting_proposals > 0 => (Tone::Warn, ui.t("proposed changes", "已提出提案")),
+        _ => (Tone::Plain, ui.t("no change", "没有改动")),
+    };
+    badge(tone, text)
 }

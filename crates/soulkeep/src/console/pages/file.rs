@@ -3,6 +3,7 @@
 use axum::http::header;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::json;
 use soulkeep_core::history::Revision;
@@ -121,7 +122,7 @@ async fn show(
             (_, _, Some(lines)) => (blamed(&ui, lines)),
             (Some(file), None, _) => (binary(&ui, file)),
             _ if view == View::Edit => (editor::render(&ui, &path, file.as_ref().zip(document.as_ref()), limit)),
-            (_, Some(document), _) if view == View::Read && is_markdown(&path) => (rendered(&ui, document, limit)),
+            (_, Some(document), _) if view == View::Read && is_markdown(&path) => (rendered(&ui, &path, document, limit)),
             (_, Some(document), _) => (source(&ui, document, limit)),
             (None, None, _) => (missing(&ui, &path)),
         }
@@ -146,7 +147,10 @@ fn header(ui: &BotUi, path: &MemoryPath, info: Option<&FileInfo>) -> Markup {
                 @if let Some(info) = info {
                     @if info.pinned { (badge(Tone::Accent, ui.t("pinned", "常驻"))) (pinned::count(info)) }
                     span.grow {}
-                    (delete)
+                    (delete.guard("if-match", info.blob, ui.t(
+                        "Delete it all the same, with changes that you have not seen?",
+                        "仍要连同你没看过的改动一起删除吗？",
+                    )))
                 }
             }
             (copyable(ui.lang, ui.engine.memory.path(&ui.bot).join(path.as_str()).display()))
@@ -185,16 +189,27 @@ fn old_version(ui: &BotUi, path: &MemoryPath, rev: &Revision) -> Markup {
     )
 }
 
-fn rendered(ui: &BotUi, document: &Document, limit: Option<usize>) -> Markup {
+fn rendered(ui: &BotUi, path: &MemoryPath, document: &Document, limit: Option<usize>) -> Markup {
     let text = document.normalised();
     let (kept, cut) = split(&text, limit);
+    let render = |text| markdown::render_linking(text, |link| link_target(ui, path, link));
     html! {
         article.card.document {
             @if text.is_empty() { p.muted { (ui.t("This file is empty.", "这个文件是空的。")) } }
-            (markdown::render(kept))
-            @if !cut.is_empty() { (pinned::cut_mark(ui.lang)) div.left-out { (markdown::render(cut)) } }
+            (render(kept))
+            @if !cut.is_empty() { (pinned::cut_mark(ui.lang)) div.left-out { (render(cut)) } }
         }
     }
+}
+
+/// The page of the file that a relative link names.
+fn link_target(ui: &BotUi, from: &MemoryPath, link: &str) -> Option<String> {
+    let file =
+        link.split(['#', '?']).next().filter(|file| !file.is_empty() && !file.starts_with("//"))?;
+    if file.split('/').next().is_some_and(|first| first.contains(':')) {
+        return None;
+    }
+    Some(ui.file_url(from.linked(&percent_decode_str(file).decode_utf8().ok()?)?))
 }
 
 fn source(ui: &BotUi, document: &Document, limit: Option<usize>) -> Markup {
@@ -222,11 +237,11 @@ fn source(ui: &BotUi, document: &Document, limit: Option<usize>) -> Markup {
 
 fn blamed(ui: &BotUi, lines: &Page<BlameLine>) -> Markup {
     html! {
-        p.hint { (ui.t("A line opens the message that caused it, or else its commit.", "点击一行，可打开引起它的消息；没有起因消息时则打开提交。")) }
+        p.hint { (ui.t("A line opens the message or the Dream that caused it, or else its commit.", "点击一行，可打开引起它的消息或梦境整理；都没有时则打开提交。")) }
         div.card.flush {
             @for run in lines.items.chunk_by(|a, b| a.commit.id == b.commit.id) {
                 @let commit = &run[0].commit;
-                @let target = commits::cause_url(ui, &commit.cause).unwrap_or_else(|| ui.commit_url(commit.id));
+                @let target = commits::cause_url(ui, commit).unwrap_or_else(|| ui.commit_url(commit.id));
                 div.blame {
                     div {
                         a.clip href=(ui.commit_url(commit.id)) { (commits::subject(commit)) }

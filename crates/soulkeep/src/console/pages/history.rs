@@ -11,7 +11,7 @@ use soulkeep_engine::memory::{Commit, CommitQuery, FileInfo};
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
-use crate::console::parts::commits::{ACTORS, actor, attribution, subject};
+use crate::console::parts::commits::{ACTORS, actor, attribution, cause_url, subject};
 use crate::console::parts::icon::Icon;
 use crate::console::parts::tree;
 use crate::console::parts::{charts, empty, heading, more, pinned, time};
@@ -39,6 +39,7 @@ pub async fn page(ui: BotUi, Query(filter): Query<Filter>) -> Answer<Response> {
         path: filter.path.clone(),
         actor: filter.actor.clone(),
         session_id: filter.session,
+        since: None,
     };
     let commits = engine.history.commits(bot, query, &paging(50, filter.cursor.clone())).await?;
     let files = tree::files(&ui, None, filter.path.as_ref()).await?.items;
@@ -80,7 +81,7 @@ fn filters(ui: &BotUi, filter: &Filter, files: &[FileInfo]) -> Markup {
     let kinds = ACTORS.map(|kind| actor(ui.lang, kind));
     let named = chosen.filter(|name| kinds.iter().all(|(kind, ..)| kind != name));
     html! {
-        form.row.filters action=(ui.url("/history")) {
+        form.row.filters action=(ui.url("/history")) data-checked {
             input name="path" value=[&filter.path] list="paths" placeholder=(any_file) aria-label=(ui.t("File", "文件"));
             datalist #paths { @for file in files.iter().take(PATHS_SUGGESTED) { option value=(file.path) {} } }
             select name="actor" aria-label=(ui.t("Actor", "修改者")) {
@@ -108,7 +109,7 @@ fn entry(ui: &BotUi, commit: &Commit, path: Option<&MemoryPath>) -> Markup {
             span.actor data-kind=(kind) { (icon) }
             div.grow {
                 a.title href=(ui.commit_url(commit.id)) { (subject(commit)) }
-                p.meta { span { (time(commit.time)) } (attribution(ui, &commit.cause)) }
+                p.meta { span { (time(commit.time)) } (attribution(ui, &commit.cause, cause_url(ui, commit))) }
             }
             div.row.paths {
                 @for changed in commit.paths.iter().take(PATHS_SHOWN).filter(|changed| path.is_none_or(|path| path.as_str() != *changed)) {

@@ -2,19 +2,19 @@
 
 use axum::response::Response;
 use maud::{Markup, html};
-use soulkeep_core::ids::BotId;
 use soulkeep_engine::access::{Key, KeyRole};
 use soulkeep_engine::bots::Bot;
 use soulkeep_engine::page::Paging;
 
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
-use crate::console::parts::{Tone, badge, copyable, heading, more, time};
+use crate::console::parts::{Tone, badge, copyable, heading, more, reach, time};
 use crate::console::ui::{Ui, paging};
 
 pub async fn page(ui: Ui, Query(position): Query<Paging>) -> Answer<Response> {
     let keys = ui.engine.keys.list(&ui.caller, &position).await?;
     let bots = ui.engine.bots.find(&ui.caller, None, false, &paging(1000, None)).await?.items;
+    let last_admin = ui.engine.keys.last_admin().await?;
     let title = ui.t("Keys", "密钥");
     let fields = html! {
         div.fields {
@@ -25,20 +25,14 @@ pub async fn page(ui: Ui, Query(position): Query<Paging>) -> Answer<Response> {
                 ("admin", ui.t("Admin: does everything", "管理员：拥有全部权限")),
             ]))
         }
-        fieldset.field {
-            legend.label { (ui.t("Limit it to these bots", "仅限这些机器人")) }
-            div.row.options {
-                @for bot in &bots { label.row { input type="checkbox" name="bots" value=(bot.id) data-list; (bot.name) } }
-            }
-            @if ui.may_create_bots() { span.hint { (ui.t("With none chosen, it reaches every bot.", "一个都不选，则可访问所有机器人。")) } }
-        }
+        (reach::field(&ui, &bots))
     };
     Ok(ui.top_page(title, || html! {
         (heading(title, ui.t(
             "Keys open the API. Admin and read keys also sign in here.",
             "密钥用于调用 API。管理员密钥和只读密钥还可以登录控制台。",
         ), ""))
-        ul.list #keys data-region { @for key in &keys.items { (row(&ui, key, &bots)) } }
+        ul.list #keys data-region { @for key in &keys.items { (row(&ui, key, &bots, last_admin == Some(key.id))) } }
         (more(&ui, "cursor", keys.next_cursor.as_ref()))
         section.card.stack {
             h2 { (ui.t("New key", "新建密钥")) }
@@ -53,21 +47,16 @@ pub async fn page(ui: Ui, Query(position): Query<Paging>) -> Answer<Response> {
     }))
 }
 
-fn row(ui: &Ui, key: &Key, bots: &[Bot]) -> Markup {
+fn row(ui: &Ui, key: &Key, bots: &[Bot], is_last_admin: bool) -> Markup {
     let name = &key.name;
-    let reached = key.bots.as_ref().map_or_else(
-        || ui.t("every bot", "所有机器人").to_owned(),
-        |ids| {
-            let name = |id: BotId| {
-                bots.iter()
-                    .find(|bot| bot.id == id)
-                    .map_or_else(|| id.to_string(), |bot| bot.name.to_string())
-            };
-            ids.iter().copied().map(name).collect::<Vec<_>>().join(ui.t(", ", "、"))
-        },
-    );
+    let reached = reach::named(ui, key.bots.as_deref(), bots);
     let is_own = key.id == ui.caller.key().id;
     let question = match is_own {
+        _ if is_last_admin => tr!(
+            ui,
+            "{name} is the last admin key. Without it, nobody can administer this server until it restarts with a new SOULKEEP_ADMIN_TOKEN. Revoke it all the same?",
+            "“{name}”是最后一个管理员密钥。吊销后，除非用新的 SOULKEEP_ADMIN_TOKEN 重启，否则没有人能再管理这台服务器。仍要吊销吗？"
+        ),
         true => tr!(
             ui,
             "Revoke {name}? You are signed in with it, and will be locked out unless you have another key.",

@@ -25,6 +25,7 @@ const LIMITS: [(Pinned, &str, &str); 3] = [
 /// With the space after it.
 const CHARS_PER_ENGLISH_WORD: usize = 6;
 const CHARS_PER_ENGLISH_TOKEN: usize = 4;
+const PROFILES_SHOWN: usize = 30;
 const SESSIONS_CHECKED: u32 = 100;
 
 #[derive(Deserialize)]
@@ -36,6 +37,7 @@ pub async fn page(ui: BotUi, Query(Position { cursor }): Query<Position>) -> Ans
     let (engine, bot) = (&ui.engine, &ui.bot);
     let paths = [layout::soul(), layout::core_memory(), layout::profile(&PersonId::owner())];
     let files = engine.files.describe_pinned(bot, &paths).await?;
+    let over = engine.files.profiles_over_limit(bot, PROFILES_SHOWN + 1).await?;
     let changes = engine.bots.limit_changes(bot, &paging(20, cursor)).await?;
     let sessions = engine
         .sessions
@@ -58,6 +60,13 @@ pub async fn page(ui: BotUi, Query(Position { cursor }): Query<Position>) -> Ans
             "每个常驻文件有多少内容进入提示词。上限从不改动文件本身。",
         ), ""))
         (save.form_beside(fields, reset))
+        @if !over.is_empty() {
+            section.card.stack #over {
+                h2 { (ui.t("Profiles that are over their limit", "超出上限的档案")) }
+                div.cards { @for file in over.iter().take(PROFILES_SHOWN) { (pinned::meter(&ui, file)) } }
+                @if over.len() > PROFILES_SHOWN { a href=(ui.url("/doctor")) { (ui.t("Doctor lists the rest.", "其余的见“诊断”页。")) } }
+            }
+        }
         section.card.stack.tight {
             h2 { (ui.t("When a change takes effect", "何时生效")) }
             p.muted {

@@ -60,7 +60,12 @@ pub async fn page(ui: Ui) -> Answer<Response> {
             (ui.field("name", ui.t("Name", "名称")).placeholder(ui.t("Tea Master", "茶博士")))
             (slug_field(&ui).placeholder("tea-master"))
         }
-        fieldset.presets {
+        (ui.field("audience", ui.t("Who will talk to it?", "谁会和它对话？")).choice([
+            ("owner", ui.t("Its owner, and a few whom they trust", "主人自己，以及少数信任的人")),
+            ("team", ui.t("A team: everyone shares one memory", "一个团队：所有人共用一份记忆")),
+            ("public", ui.t("The public: shared edits need my review", "公众：修改共享记忆需要我审核")),
+        ]))
+        fieldset.presets data-replace=(ui.t("Replace the Soul that you typed with this preset?", "用这个预设取代你已经写下的人格吗？")) {
             legend.label { (ui.t("Start from", "选择预设人格")) }
             @for (index, preset) in presets(ui.lang).iter().enumerate() {
                 label.preset {

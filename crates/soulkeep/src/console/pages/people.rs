@@ -1,8 +1,11 @@
 //! The people whom a bot knows, and their accounts on chat platforms.
 
+use std::collections::BTreeSet;
+
 use axum::response::Response;
 use maud::{Markup, html};
 use soulkeep_core::layout;
+use soulkeep_engine::channels::PLATFORMS;
 use soulkeep_engine::page::Paging;
 use soulkeep_engine::people::Person;
 
@@ -10,6 +13,7 @@ use crate::api::extract::Query;
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
 use crate::console::parts::icon::Icon;
+use crate::console::parts::sessions::block;
 use crate::console::parts::{Tone, avatar, badge, empty, heading, more};
 use crate::console::ui::{BotUi, escaped};
 
@@ -69,20 +73,20 @@ fn row(ui: &BotUi, person: &Person) -> Markup {
 
 fn manage(ui: &BotUi, person: &Person, name: &str) -> Markup {
     let url = ui.api(format!("/people/{}", escaped(&person.id)));
-    let forget = ui.action(ui.t("Forget", "移除"), "DELETE", &url).danger().confirm(tr!(
+    let remove = ui.action(ui.t("Remove", "移除"), "DELETE", &url).danger().confirm(tr!(
         ui,
-        "Forget {name} and unlink their accounts? Their files and sessions stay.",
+        "Remove {name} and unlink their accounts? Their files and sessions stay.",
         "移除“{name}”并解除其账号关联？其文件和会话会保留。",
     ));
     let details = html! {
         div.fields {
             (ui.field("name", ui.t("Name", "名字")).value(person.name.as_deref().unwrap_or_default()))
-            (ui.field("may_command", ui.t("May use commands in groups", "可以在群里使用命令")).switch(person.may_command))
+            (ui.field("may_command", ui.t("May use /project, and commands in groups", "可以使用 /project，以及在群里使用命令")).switch(person.may_command))
         }
     };
     let account = html! {
         div.fields {
-            (ui.field("platform", ui.t("Platform", "平台")).required().placeholder("telegram"))
+            (ui.field("platform", ui.t("Platform", "平台")).choice(PLATFORMS.iter().map(|id| (*id, *id))))
             (ui.field("account", ui.t("Their id there", "在该平台的账号 ID")).required())
         }
     };
@@ -93,12 +97,31 @@ fn manage(ui: &BotUi, person: &Person, name: &str) -> Markup {
                 format!("{url}/accounts/{}/{}", escaped(platform), escaped(id))).danger())
         }
     };
+    // A stranger's id is their platform and their account.
+    let unlinked =
+        person.id.as_str().split_once(':').filter(|(platform, _)| PLATFORMS.contains(platform));
+    let linked = person.accounts.iter().map(|it| (it.platform.as_str(), it.account.as_str()));
+    let accounts = BTreeSet::from_iter(linked.chain(unlinked));
+    let link = ui.action(ui.t("Link account", "关联账号"), "POST", format!("{url}/accounts"))
+        .guard("if-none-match", "*", &tr!(
+            ui,
+            "Give it to {name}? Whoever holds it then reads and writes the private memory of {name} instead.",
+            "要把它改为关联到“{name}”吗？此后该账号读写的将是“{name}”的私人记忆。",
+        ))
+        .done(ui.t("Linked.", "已关联。"));
     html! {
         details.whole {
             summary { (ui.t("Edit", "编辑")) }
             div.stack {
-                (ui.action(ui.t("Save", "保存"), "PATCH", &url).done(ui.t("Saved.", "已保存。")).form_beside(details, forget))
-                (ui.action(ui.t("Link account", "关联账号"), "POST", format!("{url}/accounts")).form_beside(account, unlinks))
+                (ui.action(ui.t("Save", "保存"), "PATCH", &url).done(ui.t("Saved.", "已保存。")).form_beside(details, remove))
+                (link.form_beside(account, unlinks))
+                @if !accounts.is_empty() {
+                    div.row {
+                        @for (platform, id) in accounts {
+                            (block(ui, &tr!(ui, "Block {platform}: {id}", "屏蔽 {platform}: {id}"), platform, "account", id))
+                        }
+                    }
+                }
             }
         }
     }

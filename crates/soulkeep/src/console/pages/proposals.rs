@@ -3,13 +3,14 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
+use serde_json::json;
 use soulkeep_core::text::excerpt;
 use soulkeep_engine::memory::{Proposal, ProposalStatus};
 
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
-use crate::console::parts::commits::attribution;
+use crate::console::parts::commits::{attribution, message_url};
 use crate::console::parts::icon::Icon;
 use crate::console::parts::{diff, empty, heading, more, tabs, time};
 use crate::console::ui::{BotUi, paging};
@@ -57,7 +58,7 @@ fn card(ui: &BotUi, proposal: &Proposal) -> Markup {
                     h2 { (excerpt(&proposal.message, 200)) }
                     p.meta {
                         span { (time(proposal.created_at)) }
-                        (attribution(ui, &proposal.cause))
+                        (attribution(ui, &proposal.cause, message_url(ui, &proposal.cause)))
                         @if let Some(key) = &proposal.decided_by { span { (tr!(ui, "decided by {key}", "由 {key} 处理")) } }
                     }
                 }
@@ -66,7 +67,8 @@ fn card(ui: &BotUi, proposal: &Proposal) -> Markup {
                 }
                 @if proposal.status == ProposalStatus::Pending {
                     (decide(ui.t("Reject", "拒绝"), "reject").done(ui.t("Rejected.", "已拒绝。")))
-                    (decide(ui.t("Accept", "接受"), "accept").primary().done(ui.t("Accepted and committed.", "已接受并提交。")))
+                    (decide(ui.t("Accept", "接受"), "accept").primary().done(ui.t("Accepted and committed.", "已接受并提交。"))
+                        .unless(json!({"commit": null}), ui.t("Accepted. Nothing changed, as the files already read so.", "已接受。文件本来就是这样，没有任何改动。")))
                 }
             }
             (diff::unified(ui.lang, &proposal.diff, false, |_| html! {}))

@@ -3,7 +3,7 @@
 use axum::response::Response;
 use maud::html;
 use serde::Deserialize;
-use soulkeep_core::search::Corpus;
+use soulkeep_core::search::{self, Corpus};
 use soulkeep_engine::page::Page;
 
 use crate::api::extract::Query;
@@ -32,6 +32,8 @@ pub async fn page(
         "" => Page::whole(Vec::new()),
         text => ui.engine.search.everything(&ui.bot, text, corpus, &paging(30, cursor)).await?,
     };
+    let sessions = Vec::from_iter(hits.items.iter().filter_map(|hit| hit.session()));
+    let headings = ui.engine.sessions.headings(&sessions).await?;
     let files = tree::files(&ui, people, None).await?;
     let tab = |name, query: &str, of| {
         (name, ui.url(format!("/search?q={}{query}", escaped(&q))), corpus == of)
@@ -55,7 +57,7 @@ pub async fn page(
                         "请试试当时用过的词。",
                     )))
                 } @else {
-                    (hits::list(&ui, &hits.items))
+                    (hits::list(&ui, &hits.items, &search::Query::parse(&q), &headings))
                 }
                 (more(&ui, "cursor", hits.next_cursor.as_ref()))
             },

@@ -12,7 +12,9 @@ use crate::api::extract::{Query, Segments};
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
 use crate::console::parts::icon::Icon;
-use crate::console::parts::sessions::{chat_url, compact_now, partner, staleness, suits_chat};
+use crate::console::parts::sessions::{
+    block, chat_url, compact_now, partner, rename, staleness, suits_chat, title,
+};
 use crate::console::parts::{
     charts, diff, empty, facts, heading, number, snapshot, tabs, time, transcript,
 };
@@ -69,11 +71,13 @@ pub async fn page(
         },
         Tab::Tokens => Shown::Tokens(engine.transcripts.last_turns(session, TURNS_CHARTED).await?),
     };
+    let chat = engine.blocks.chat_in(session.id).await?;
     let tab = |name, query: &str, tab| {
         (name, format!("{}{query}", ui.session_url(session.id)), options.tab == tab)
     };
     Ok(ui.page(Section::Sessions, || html! {
-        (header(&ui, &view))
+        (header(&ui, &view, chat.as_deref()))
+        (rename(&ui, &view))
         (staleness(&ui, &view))
         (tabs([
             tab(ui.t("Transcript", "对话记录"), "", Tab::Transcript),
@@ -96,10 +100,13 @@ pub async fn page(
     }))
 }
 
-fn header(ui: &BotUi, SessionView { session, stale }: &SessionView) -> Markup {
+/// `chat` is the platform's id of the chat that is in the session.
+fn header(ui: &BotUi, view: &SessionView, chat: Option<&str>) -> Markup {
+    let SessionView { session, stale, .. } = view;
     let setup = &session.setup;
     let lead = html! {
         span.meta {
+            span { (partner(ui.lang, session)) }
             span { (time(session.created_at)) }
             @for label in [&setup.platform, &setup.project, &setup.personality].into_iter().flatten() { span { (label) } }
             span { a href=(ui.url(format!("/history?session={}", session.id))) { (ui.t("Its commits", "它产生的提交")) } }
@@ -110,13 +117,16 @@ fn header(ui: &BotUi, SessionView { session, stale }: &SessionView) -> Markup {
             a.button href=(chat_url(ui, session)) { (Icon::CHAT) (ui.t("Continue", "继续对话")) }
         }
         @if stale.is_empty() { (compact_now(ui, session)) }
+        @if let Some((platform, chat)) = setup.platform.as_ref().zip(chat) {
+            (block(ui, ui.t("Block this chat", "屏蔽这个对话"), platform, "chat", chat))
+        }
         (ui.action(ui.t("Erase", "清除"), "DELETE", format!("/v1/sessions/{}", session.id))
             .danger().go(ui.url("/sessions")).confirm(ui.t(
                 "Erase this session and its messages for good? What it wrote to memory stays.",
                 "永久清除这个会话及其消息？它写入记忆的内容会保留。",
             )))
     };
-    heading(partner(ui.lang, session), lead, actions)
+    heading(title(ui.lang, view), lead, actions)
 }
 
 fn changes(ui: &BotUi, frozen: &str, current: &str) -> Markup {

@@ -3,13 +3,13 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use soulkeep_engine::page::Paging;
-use soulkeep_engine::sessions::{SessionFilter, SessionView};
+use soulkeep_engine::sessions::{SessionFilter, SessionOrder, SessionView};
 
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
 use crate::console::parts::icon::Icon;
-use crate::console::parts::sessions::{compact_stale, partner, stale_parts};
+use crate::console::parts::sessions::{compact_stale, partner, stale_parts, title};
 use crate::console::parts::{Tone, avatar, badge, charts, empty, heading, more, time};
 use crate::console::ui::{BotUi, paging};
 
@@ -17,9 +17,10 @@ const DAYS: u32 = 30;
 
 pub async fn page(
     ui: BotUi,
-    Query(filter): Query<SessionFilter>,
+    Query(mut filter): Query<SessionFilter>,
     Query(position): Query<Paging>,
 ) -> Answer<Response> {
+    filter.order.get_or_insert(SessionOrder::Active);
     let sessions =
         ui.engine.sessions.list(&ui.caller, &ui.bot, &filter, &paging(50, position.cursor)).await?;
     let days = ui.engine.gateway.usage(&ui.bot, &paging(DAYS, None)).await?.items;
@@ -53,14 +54,16 @@ pub async fn page(
     }))
 }
 
-fn row(ui: &BotUi, SessionView { session, stale }: &SessionView) -> Markup {
+fn row(ui: &BotUi, view: &SessionView) -> Markup {
+    let SessionView { session, stale, .. } = view;
     let (name, epoch) = (partner(ui.lang, session), session.epoch);
     html! {
         li {
             (avatar(name))
             div.grow {
-                a.title href=(ui.session_url(session.id)) { (name) }
+                a.title href=(ui.session_url(session.id)) { (title(ui.lang, view)) }
                 p.meta {
+                    span { (name) }
                     span { (time(session.active_at)) }
                     span { (tr!(ui, "epoch {epoch}", "第 {epoch} 阶段")) }
                     @if session.usage.input_tokens > 0 { span { (charts::describe(ui.lang, session.usage)) } }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use soulkeep_core::settings::{EditPolicy, Language, Settings};
 
 use crate::console::frame::Section;
-use crate::console::parts::controls::Field;
+use crate::console::parts::field::Field;
 use crate::console::parts::{copyable, heading};
 use crate::console::ui::{BotUi, Ui};
 
@@ -52,15 +52,34 @@ pub async fn page(ui: BotUi) -> Response {
             ), delete))
             (copyable(ui.lang, ui.engine.memory.path(bot).display()))
             (save.done(ui.t("Saved.", "已保存。")).go("/bots/{slug}/settings").form(fields))
+            @if ui.may_change() { (export(&ui)) }
         }
     })
 }
 
+fn export(ui: &BotUi) -> Markup {
+    let fields = html! {
+        p.hint { (ui.t("A zip of its files, limits and settings. Import makes a bot of it again.", "包含文件、字数上限和设置的 zip，可通过“导入”还原为机器人。")) }
+        div.fields {
+            (ui.field("private", ui.t("With people's private files", "包含每个人的私人文件")).switch(false))
+            (ui.field("history", ui.t("With every commit", "包含全部提交历史")).switch(false))
+        }
+    };
+    let download = ui
+        .action(ui.t("Download", "下载"), "GET", ui.api("/export"))
+        .download(format!("{}.zip", ui.bot.slug));
+    html! { section.card.stack #export { h2 { (ui.t("Export", "导出")) } (download.form(fields)) } }
+}
+
 pub fn slug_field(ui: &Ui) -> Field<'static> {
-    ui.field("slug", ui.t("Slug", "标识")).required().hint(ui.t(
+    ui.field("slug", ui.t("Slug", "标识")).required().hint(slug_hint(ui))
+}
+
+pub fn slug_hint(ui: &Ui) -> &'static str {
+    ui.t(
         "For addresses: lower-case letters of any script, digits, - and _.",
         "用在网址中：小写字母、汉字、数字、- 和 _。",
-    ))
+    )
 }
 
 pub fn language_field(ui: &Ui, language: Language) -> Field<'static> {

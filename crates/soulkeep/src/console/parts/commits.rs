@@ -29,15 +29,18 @@ pub fn subject(commit: &Commit) -> String {
     excerpt(commit.message.lines().next().unwrap_or_default(), SUBJECT_CHARS)
 }
 
-pub fn author(lang: Lang, cause: &Cause) -> &str {
+pub fn author(lang: Lang, cause: &Cause) -> String {
+    let (name, kind) = (&cause.actor.name, actor(lang, cause.actor.kind));
     match cause.actor.kind {
-        ActorKind::Api => &cause.actor.name,
-        kind => actor(lang, kind).2,
+        ActorKind::Api => name.clone(),
+        // A file that was only saved has no author but its kind.
+        ActorKind::Host if name != kind.0 => tr!(lang, "{name}, by hand", "{name} 手动提交"),
+        _ => kind.2.to_owned(),
     }
 }
 
 /// The address of the message that led to a change, if one did.
-pub fn cause_url(ui: &BotUi, cause: &Cause) -> Option<String> {
+pub fn message_url(ui: &BotUi, cause: &Cause) -> Option<String> {
     let session = cause.session_id?;
     Some(
         cause
@@ -46,15 +49,25 @@ pub fn cause_url(ui: &BotUi, cause: &Cause) -> Option<String> {
     )
 }
 
+/// An address that leads on to a commit's message or Dream, or to the commit if that is gone.
+pub fn cause_url(ui: &BotUi, commit: &Commit) -> Option<String> {
+    let has_cause =
+        commit.cause.session_id.is_some() || commit.cause.actor.kind == ActorKind::Dream;
+    has_cause.then(|| format!("{}/cause", ui.commit_url(commit.id)))
+}
+
 /// Parts of a `.meta` line.
-pub fn attribution(ui: &BotUi, cause: &Cause) -> Markup {
+pub fn attribution(ui: &BotUi, cause: &Cause, url: Option<String>) -> Markup {
     html! {
         span title=(cause.actor.name) { (author(ui.lang, cause)) }
         @if let Some(key) = &cause.approved_by {
             span { (tr!(ui, "approved by {key}", "由 {key} 批准")) }
         }
-        @if let Some(url) = cause_url(ui, cause) {
-            span { a href=(url) { (ui.t("See the message", "查看起因消息")) } }
+        @if let Some(url) = url {
+            span { a href=(url) {
+                @if cause.actor.kind == ActorKind::Dream { (ui.t("See the run", "查看这次整理")) }
+                @else { (ui.t("See the message", "查看起因消息")) }
+            } }
         }
     }
 }

@@ -1,11 +1,10 @@
-//! Buttons, forms and fields that change something. For a read key they are absent, or plain text.
+//! Buttons and forms that change something. For a read key they are absent, or plain text.
 //!
 //! `actions.js` sends what their `data-` attributes describe.
 
-use std::ops::RangeInclusive;
-
 use maud::{Markup, Render, html};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::console::ui::Ui;
 
@@ -16,12 +15,24 @@ pub struct Action {
     request: String,
     style: Option<&'static str>,
     body: Option<String>,
-    question: Option<String>,
+    options: Options,
+}
+
+/// As `Options` in `actions.js`.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Options {
+    confirm: Option<String>,
+    guard: Option<Value>,
+    outcomes: Vec<Value>,
     done: Option<String>,
     go: Option<String>,
+    shown_by: Option<&'static str>,
+    download: Option<String>,
 }
 
 impl Ui {
+    /// In a form that sends a file, `{name}` in `url` stands for a field.
     pub fn action(&self, label: &str, method: &str, url: impl AsRef<str>) -> Action {
         Action {
             allowed: self.may_change(),
@@ -29,24 +40,7 @@ impl Ui {
             request: format!("{method} {}", url.as_ref()),
             style: None,
             body: None,
-            question: None,
-            done: None,
-            go: None,
-        }
-    }
-
-    /// `name` is the field's place in the request's JSON, such as `settings.language`.
-    pub fn field<'a>(&self, name: &'a str, label: &'a str) -> Field<'a> {
-        Field {
-            editable: self.may_change(),
-            name,
-            label,
-            control: Control::Text,
-            value: String::new(),
-            hint: "",
-            placeholder: "",
-            required: false,
-            switch_words: [self.t("Off", "关"), self.t("On", "开")],
+            options: Options::default(),
         }
     }
 }
@@ -64,21 +58,55 @@ impl Action {
         Self { body: Some(body.to_string()), ..self }
     }
 
-    pub fn confirm(self, question: impl Into<String>) -> Self {
-        Self { question: Some(question.into()), ..self }
+    pub fn confirm(mut self, question: impl Into<String>) -> Self {
+        self.options.confirm = Some(question.into());
+        self
     }
 
-    /// What the next page says.
-    pub fn done(self, text: &str) -> Self {
-        Self { done: Some(text.to_owned()), ..self }
+    /// Sends a precondition. If that fails, it asks `question`, and then goes without.
+    pub fn guard(mut self, header: &str, value: impl ToString, question: &str) -> Self {
+        let headers = json!({header: value.to_string()});
+        self.options.guard = Some(json!({"headers": headers, "question": question}));
+        self
+    }
+
+    /// What the next page says, unless the answer has `"changed": false`.
+    pub fn done(mut self, text: &str) -> Self {
+        self.options.done = Some(text.to_owned());
+        self
+    }
+
+    /// What it says instead if the answer has these `fields`.
+    pub fn unless(mut self, fields: Value, text: &str) -> Self {
+        self.options.outcomes.push(json!({"fields": fields, "text": text, "failed": false}));
+        self
+    }
+
+    /// Likewise, for an answer that tells of a failure.
+    pub fn failed_if(mut self, fields: Value, text: &str) -> Self {
+        self.options.outcomes.push(json!({"fields": fields, "text": text, "failed": true}));
+        self
     }
 
     /// The next page, in place of this one again. `{name}` stands for a field of the answer.
-    pub fn go(self, url: impl Into<String>) -> Self {
-        Self { go: Some(url.into()), ..self }
+    pub fn go(mut self, url: impl Into<String>) -> Self {
+        self.options.go = Some(url.into());
+        self
     }
 
-    /// The request as a form, whose `fields` make up its body.
+    /// Stays on the page, and shows below the form what `route` renders of the answer.
+    pub fn shown_by(mut self, route: &'static str) -> Self {
+        self.options.shown_by = Some(route);
+        self
+    }
+
+    /// Stays on the page, and saves the answer as a file.
+    pub fn download(mut self, name: String) -> Self {
+        self.options.download = Some(name);
+        self
+    }
+
+    /// The request as a form, whose `fields` make up its body. A PATCH has only those that were changed.
     pub fn form(self, fields: Markup) -> Markup {
         self.form_beside(fields, html! {})
     }
@@ -87,10 +115,11 @@ impl Action {
     pub fn form_beside(self, fields: Markup, others: impl Render) -> Markup {
         html! {
             @if self.allowed {
-                form.stack method="post" data-api=(self.request) data-done=[&self.done] data-go=[&self.go] {
+                form.stack method="post" data-api=(self.request) data-options=(json!(self.options)) novalidate {
                     (fields)
                     p.notice.bad role="alert" hidden {}
                     div.row { button type="submit" class=[self.style] { (self.label) } (others) }
+                    @if self.options.shown_by.is_some() { div.stack data-result role="status" {} }
                 }
             } @else {
                 div.stack { (fields) }
@@ -104,117 +133,7 @@ impl Render for Action {
         html! {
             @if self.allowed {
                 button type="button" class=[self.style] data-api=(self.request) data-body=[&self.body]
-                    data-confirm=[&self.question] data-done=[&self.done] data-go=[&self.go] { (self.label) }
-            }
-        }
-    }
-}
-
-/// One that is left empty is sent as null.
-pub struct Field<'a> {
-    editable: bool,
-    name: &'a str,
-    label: &'a str,
-    control: Control<'a>,
-    value: String,
-    hint: &'a str,
-    placeholder: &'a str,
-    required: bool,
-    switch_words: [&'static str; 2],
-}
-
-enum Control<'a> {
-    Text,
-    Secret,
-    Number(RangeInclusive<u32>),
-    /// Each option's value and name.
-    Choice(Vec<(&'a str, &'a str)>),
-    Switch(bool),
-}
-
-impl<'a> Field<'a> {
-    pub fn value(self, value: impl ToString) -> Self {
-        Self { value: value.to_string(), ..self }
-    }
-
-    pub fn hint(self, hint: &'a str) -> Self {
-        Self { hint, ..self }
-    }
-
-    /// What an empty field means, or an example.
-    pub fn placeholder(self, placeholder: &'a str) -> Self {
-        Self { placeholder, ..self }
-    }
-
-    pub fn required(self) -> Self {
-        Self { required: true, ..self }
-    }
-
-    pub fn secret(self) -> Self {
-        Self { control: Control::Secret, ..self }
-    }
-
-    pub fn number(self, range: RangeInclusive<u32>) -> Self {
-        Self { control: Control::Number(range), ..self }
-    }
-
-    pub fn choice(self, options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        Self { control: Control::Choice(options.into_iter().collect()), ..self }
-    }
-
-    pub fn switch(self, on: bool) -> Self {
-        Self { control: Control::Switch(on), ..self }
-    }
-
-    fn control(&self) -> Markup {
-        let Self { name, value, placeholder, required, .. } = self;
-        html! {
-            @match &self.control {
-                Control::Text => {
-                    input name=(name) value=(value) placeholder=(placeholder) required[*required] autocomplete="off";
-                }
-                Control::Secret => {
-                    input type="password" name=(name) required[*required] autocomplete="new-password";
-                }
-                Control::Number(range) => {
-                    input type="number" name=(name) value=(value) placeholder=(placeholder) required[*required]
-                        min=(range.start()) max=(range.end()) autocomplete="off";
-                }
-                Control::Choice(options) => {
-                    select name=(name) autocomplete="off" {
-                        @for (option, text) in options {
-                            option value=(option) selected[option == value] { (text) }
-                        }
-                    }
-                }
-                Control::Switch(on) => { input type="checkbox" name=(name) checked[*on] autocomplete="off"; }
-            }
-        }
-    }
-
-    fn as_text(&self) -> &str {
-        match &self.control {
-            Control::Choice(options) => options
-                .iter()
-                .find(|(option, _)| *option == self.value)
-                .map_or(&self.value, |(_, text)| text),
-            Control::Switch(on) => self.switch_words[usize::from(*on)],
-            _ if self.value.is_empty() => self.placeholder,
-            _ => &self.value,
-        }
-    }
-}
-
-impl Render for Field<'_> {
-    fn render(&self) -> Markup {
-        let hint = html! { @if !self.hint.is_empty() { span.hint { (self.hint) } } };
-        html! {
-            @if self.editable {
-                label.field.switch[matches!(self.control, Control::Switch(_))] {
-                    span.label { (self.label) } (self.control()) (hint)
-                }
-            } @else {
-                div.field { span.label { (self.label) } span { (self.as_text()) } (hint) }
+                    data-options=(json!(self.options)) { (self.label) }
             }
         }
     }

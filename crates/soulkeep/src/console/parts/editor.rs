@@ -23,7 +23,8 @@ pub fn render(
     html! {
         form.stack #editor method="post" data-file=(ui.api(file_route(path))) data-blob=[file.map(|file| file.entry.blob)]
             data-limit=[limit] data-bom[has_bom] data-newline=(newline)
-            data-go=(ui.file_url(path)) data-done=(ui.t("Saved.", "已保存。")) {
+            data-go=(ui.file_url(path)) data-done=(ui.t("Saved.", "已保存。"))
+            data-merged=(ui.t("Saved, and merged with changes made meanwhile.", "已保存，并与此期间的其他修改合并。")) data-no-draft {
             (conflict(ui))
             div.editor {
                 div.mirror aria-hidden="true" { span #kept {} mark #cut {} span #rest {} "\n" }
@@ -43,6 +44,7 @@ pub fn render(
                 div.row {
                     input.grow #commit-message maxlength="1000" placeholder=(message) aria-label=(message) autocomplete="off";
                     a.button href=(ui.file_url(path)) { (ui.t("Cancel", "取消")) }
+                    button.danger #overwrite type="button" hidden { (ui.t("Overwrite", "覆盖")) }
                     button.primary #save { (ui.t("Save", "保存")) }
                 }
             }
@@ -56,11 +58,11 @@ fn conflict(ui: &BotUi) -> Markup {
         div.stack #conflict hidden tabindex="-1" {
             (notice(Tone::Warn, html! {
                 div {
-                    strong { (ui.t("Not saved: this file changed while you were editing", "未保存：你编辑期间，这个文件已被修改")) }
+                    strong { (ui.t("Not saved: the same lines were changed while you were editing", "未保存：你编辑期间，相同的行已被修改")) }
                     p {
                         (ui.t(
-                            "Your text is still in the editor. Take over what you need and save again. The newer version stays in the history.",
-                            "你的文字仍在编辑框中。把需要的内容合并进来，再保存一次。较新的版本会留在历史中。",
+                            "Your text is still in the editor. Take over what you need, then choose Overwrite. The newer version stays in the history.",
+                            "你的文字仍在编辑框中。把需要的内容合并进来，再点“覆盖”。较新的版本会留在历史中。",
                         ))
                     }
                 }

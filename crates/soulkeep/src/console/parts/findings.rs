@@ -2,9 +2,12 @@
 
 use maud::{Markup, html};
 use soulkeep_core::warning::Warning;
+use soulkeep_engine::doctor::FailedTurns;
 
-use super::{Tone, notice};
+use super::{Tone, notice, time};
 use crate::console::lang::Lang;
+use crate::console::refusals;
+use crate::console::ui::BotUi;
 
 pub fn title(lang: Lang, code: &str) -> &'static str {
     let (english, chinese) = match code {
@@ -42,6 +45,9 @@ pub fn title(lang: Lang, code: &str) -> &'static str {
         "channel_down" => ("A channel is down", "有渠道无法连接"),
         "open_channel_edits" => ("Strangers can change its memory", "陌生人可以不经审核地修改记忆"),
         "deliveries_failed" => ("Replies were not delivered", "有回复发送失败"),
+        "deliveries_waiting" => ("Replies are not getting through", "有回复未能送达，正在重试"),
+        "channel_shared" => ("A token is used twice", "两个渠道使用了同一个令牌"),
+        "turns_failing" => ("Turns have failed", "最近有回答失败"),
         "pairings_waiting" => ("Pairing requests are waiting", "有配对请求等待处理"),
         "budget_exhausted" => ("Today's budget is spent", "今日的 token 预算已用完"),
         "no_model" => ("No model", "没有可用的模型"),
@@ -74,4 +80,18 @@ pub fn warnings<'a>(lang: Lang, warnings: impl IntoIterator<Item = &'a Warning>)
             }))
         }
     }
+}
+
+pub fn failed_turns(ui: &BotUi, failed: &FailedTurns) -> Markup {
+    let count = failed.count;
+    notice(
+        Tone::Bad,
+        html! {
+            div.grow #failed-turns {
+                strong { (tr!(ui, "Turns that failed in the last 24 hours: {count}", "最近 24 小时内有 {count} 次回答失败")) }
+                p { (time(failed.time)) " · " (refusals::failure(ui.lang, &failed.failure)) }
+            }
+            a.button href=(ui.session_url(failed.session)) { (ui.t("See the session", "查看会话")) }
+        },
+    )
 }

@@ -6,6 +6,9 @@ use maud::{Markup, Render, html};
 pub struct Icon(&'static str);
 
 impl Icon {
+    pub const BOOK: Self = Self(
+        "M10 5.5C8 4 5.5 4 3 4v11c2.5 0 5 0 7 1.5c2-1.5 4.5-1.5 7-1.5V4c-2.5 0-5 0-7 1.5zM10 5.5v11",
+    );
     pub const BOT: Self = Self(
         "M5 7h10a2 2 0 0 1 2 2v5a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V9a2 2 0 0 1 2-2zM10 7V3.5M7.5 11v1M12.5 11v1",
     );
@@ -25,6 +28,7 @@ impl Icon {
     pub const MOON: Self = Self("M16.5 12A7 7 0 1 1 8 3.5a6 6 0 0 0 8.5 8.5z");
     pub const PENCIL: Self = Self("M4 16l1-4 8.5-8.5 3 3L8 15zM12 5l3 3");
     pub const PERSON: Self = Self("M7 7a3 3 0 1 0 6 0a3 3 0 1 0-6 0M4 17c0-5.5 12-5.5 12 0");
+    pub const PLUG: Self = Self("M7.5 3v4M12.5 3v4M5 7h10v2.5a5 5 0 0 1-10 0zM10 14.5V18");
     pub const PLUS: Self = Self("M10 4v12M4 10h12");
     pub const PULSE: Self = Self("M2 10h4l2-6 4 12 2-6h4");
     pub const REVIEW: Self = Self("M3 10a7 7 0 1 0 14 0a7 7 0 1 0-14 0M7 10l2 2.5 4-5");
@@ -34,6 +38,7 @@ impl Icon {
         "M10 9.5v1M7 7a4.2 4.2 0 0 0 0 6M13 7a4.2 4.2 0 0 1 0 6M4.5 4.5a7.8 7.8 0 0 0 0 11M15.5 4.5a7.8 7.8 0 0 1 0 11",
     );
     pub const SLIDERS: Self = Self("M3 6h14M3 14h14M7 3.5v5M13 11.5v5");
+    pub const UPLOAD: Self = Self("M10 13V4M6.5 7.5L10 4l3.5 3.5M4 13v3h12v-3");
     pub const SWITCH: Self = Self("M7 8l3-3 3 3M7 12l3 3 3-3");
 }
 

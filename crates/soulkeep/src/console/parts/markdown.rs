@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use maud::{Markup, PreEscaped, html};
-use pulldown_cmark::{CodeBlockKind, Event, Options, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Tag, TagEnd};
 use soulkeep_engine::channels::MarkdownSource;
 
 /// Sanitising takes a time that grows with the square of the depth.
@@ -18,12 +18,20 @@ static SANITISER: LazyLock<ammonia::Builder<'static>> = LazyLock::new(|| {
 });
 
 pub fn render(text: &str) -> Markup {
+    render_linking(text, |_| None)
+}
+
+/// `address` gives a link's new target, if it needs one.
+pub fn render_linking(text: &str, address: impl Fn(&str) -> Option<String>) -> Markup {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let (front_matter, body) = split_front_matter(text);
     let source = MarkdownSource::new(body);
-    let events: Vec<_> =
-        source.events(options).map(|(event, _)| disarm(event)).take(MOST_EVENTS + 1).collect();
+    let events: Vec<_> = source
+        .events(options)
+        .map(|(event, _)| disarm(relink(event, &address)))
+        .take(MOST_EVENTS + 1)
+        .collect();
     if events.len() > MOST_EVENTS || depth(&events) > MOST_NESTED {
         return html! { div.prose { pre { (text) } } };
     }
@@ -43,6 +51,18 @@ fn split_front_matter(text: &str) -> (&str, &str) {
     parts
         .filter(|(yaml, _)| yaml.lines().next().is_some_and(|line| line.contains(':')))
         .unwrap_or(("", text))
+}
+
+fn relink(mut event: Event<'_>, address: impl Fn(&str) -> Option<String>) -> Event<'_> {
+    if let Event::Start(
+        Tag::Link { dest_url, link_type, .. } | Tag::Image { dest_url, link_type, .. },
+    ) = &mut event
+        && *link_type != LinkType::Email
+        && let Some(new) = address(dest_url)
+    {
+        *dest_url = new.into();
+    }
+    event
 }
 
 /// HTML is shown as the text that it is, and an image as a link to it.

@@ -2,12 +2,14 @@
 
 use maud::{Markup, html};
 use serde_json::Value;
+use soulkeep_core::search::Query;
 use soulkeep_core::text::excerpt;
-use soulkeep_engine::sessions::{Excerpt, Hidden, Role, Session, StoredMessage};
-use soulkeep_engine::turns::{Turn, TurnStatus};
+use soulkeep_engine::sessions::{Excerpt, Headings, Hidden, Role, Session, StoredMessage};
+use soulkeep_engine::turns::{Turn, TurnStatus, is_stub};
 
 use super::icon::Icon;
 use super::{Tone, avatar, badge, charts, commits, hits, markdown, notice, time};
+use crate::console::refusals;
 use crate::console::ui::BotUi;
 
 pub fn render(ui: &BotUi, session: &Session, excerpt: &Excerpt) -> Markup {
@@ -19,6 +21,7 @@ pub fn render(ui: &BotUi, session: &Session, excerpt: &Excerpt) -> Markup {
         .chunk_by(|a, b| is_bots(a) && is_bots(b) && (a.turn_id, a.epoch) == (b.turn_id, b.epoch));
 
     let mut parts = Vec::new();
+    let mut was_replaced = false;
     let mut epoch =
         messages.first().filter(|_| excerpt.earlier.is_some()).map_or(1, |first| first.epoch);
     for run in runs {
@@ -28,10 +31,11 @@ pub fn render(ui: &BotUi, session: &Session, excerpt: &Excerpt) -> Markup {
         {
             parts.push(lone_turn(ui, turn, excerpt));
         }
-        if first.epoch > epoch {
-            epoch = first.epoch;
-            parts.push(epoch_start(ui, session, epoch));
+        // A retry opens an epoch too, with the same snapshot.
+        if first.epoch > epoch && !was_replaced {
+            parts.push(epoch_start(ui, session, first.epoch));
         }
+        (epoch, was_replaced) = (epoch.max(first.epoch), last.replaced);
         let ends = |turn: &&Turn| {
             messages
                 .iter()
@@ -39,14 +43,19 @@ pub fn render(ui: &BotUi, session: &Session, excerpt: &Excerpt) -> Markup {
                 .is_some_and(|end| end.id == last.id)
         };
         let outcome = turns.iter().find(ends).map(|turn| outcome(ui, turn, excerpt));
-        parts.push(if is_bots(first) {
+        let part = if is_bots(first) {
             from_bot(ui, html! { (replies(ui, run)) @if let Some(outcome) = outcome { (outcome) } })
         } else {
             html! { (to_bot(ui, first)) @if let Some(outcome) = outcome { (from_bot(ui, outcome)) } }
+        };
+        parts.push(if first.replaced {
+            html! { div.replaced { (part) } }
+        } else {
+            part
         });
     }
     parts.extend(lone.map(|turn| lone_turn(ui, turn, excerpt)));
-    if excerpt.later.is_none() && session.epoch > epoch {
+    if excerpt.later.is_none() && session.epoch > epoch && !was_replaced {
         parts.push(epoch_start(ui, session, session.epoch));
     }
 
@@ -111,7 +120,7 @@ fn to_bot(ui: &BotUi, message: &StoredMessage) -> Markup {
                         None => {}
                     }
                     @if message.refused { (refused(ui)) }
-                    @else if !message.in_context { span { (ui.t("now summarised", "已被摘要取代")) } }
+                    @else if !message.in_context && !message.replaced { span { (ui.t("now summarised", "已被摘要取代")) } }
                 }
             }
         }
@@ -125,7 +134,7 @@ fn replies(ui: &BotUi, run: &[StoredMessage]) -> Markup {
             @if message.role == Role::Tool {
                 // Their calls are on the page before.
                 @for result in round { (tool(ui, "…", "", &result.text)) }
-            } @else if !message.text.is_empty() {
+            } @else if !message.text.is_empty() && !is_stub(&message.text) {
                 div id={ "m-" (message.id) } { (markdown::render(&message.text)) }
             }
             @if round.iter().any(|message| message.refused) { p.meta { (refused(ui)) } }
@@ -156,7 +165,7 @@ fn outcome(ui: &BotUi, turn: &Turn, excerpt: &Excerpt) -> Markup {
     let made =
         excerpt.commits.iter().filter(|commit| turn.commits.contains(&commit.id.to_string()));
     html! {
-        @if !turn.status.is_over() { div data-unfinished { (typing(ui)) } }
+        @if !turn.status.is_over() { div data-unfinished=(turn.id) data-said=[&turn.reply] { div.streamed {} (typing(ui)) } }
         @if let Some(rest) = unfinished_text(turn) { div.partial { (markdown::render(rest)) } }
         @if turn.cut_short {
             (notice(Tone::Warn, html! { p { (ui.t(
@@ -165,12 +174,12 @@ fn outcome(ui: &BotUi, turn: &Turn, excerpt: &Excerpt) -> Markup {
             )) } }))
         }
         @if let Some(error) = &turn.error {
-            (notice(Tone::Bad, html! { p { (ui.t("No answer: ", "未能回答：")) (error.detail) } }))
+            (notice(Tone::Bad, html! { p { (refusals::failure(ui.lang, error)) } }))
         }
         @if let count @ 1.. = turn.recalled.len() {
             details.tool.recalled {
                 summary { (tr!(ui, "Recalled: {count}", "想起了 {count} 条")) }
-                (hits::list(ui, &turn.recalled))
+                (hits::list(ui, &turn.recalled, &Query::for_recall(&turn.text, None), &Headings::new()))
             }
         }
         @for commit in made {
@@ -195,7 +204,7 @@ fn epoch_start(ui: &BotUi, session: &Session, epoch: i32) -> Markup {
     html! {
         p.divider {
             a href={ (ui.session_url(session.id)) "?tab=snapshot&epoch=" (epoch) } {
-                (tr!(ui, "Compacted: epoch {epoch} starts with a fresh snapshot", "已压缩：第 {epoch} 阶段使用新的快照"))
+                (tr!(ui, "From here, epoch {epoch} has a fresh snapshot", "自此，第 {epoch} 阶段使用新的快照"))
             }
         }
     }

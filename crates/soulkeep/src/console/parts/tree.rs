@@ -67,17 +67,55 @@ pub fn beside(
                 @if let Some(cursor) = next_cursor {
                     a.button.quiet #more-people href=(ui.here_with("people", cursor)) { (ui.t("More people", "更多联系人")) }
                 }
-                @if ui.may_change() {
-                    details.new-file {
-                        summary { (Icon::PLUS) (ui.t("New file", "新建文件")) }
-                        form.row action=(ui.url("/files")) {
-                            input.grow name="new" placeholder="topics/tea.md" aria-label=(ui.t("Path", "路径")) required;
-                            button { (ui.t("Create", "创建")) }
-                        }
-                    }
-                }
+                @if ui.may_change() { div { (controls(ui, current)) } }
             }
             div.stack { (content) }
+        }
+    }
+}
+
+fn controls(ui: &BotUi, current: Option<&MemoryPath>) -> Markup {
+    let (current, path) = (current.map_or("", MemoryPath::as_str), ui.t("Path", "路径"));
+    let upload = ui
+        .action(ui.t("Upload", "上传"), "PUT", ui.api("/files/{path}"))
+        .guard(
+            "if-none-match",
+            "*",
+            ui.t(
+                "Replace the file that is at this path? It stays in the history.",
+                "替换这个路径上已有的文件吗？它仍会保留在历史中。",
+            ),
+        )
+        .done(ui.t("Uploaded.", "已上传。"))
+        .go(ui.url("/files/{file.path}"));
+    let rename = ui
+        .action(ui.t("Move", "移动"), "POST", ui.api("/move"))
+        .done(ui.t("Moved, with its history.", "已移动，历史一并保留。"))
+        .go(ui.url("/files/{paths.0}"));
+    html! {
+        details.file-control.new-file name="file-control" {
+            summary { (Icon::PLUS) (ui.t("New file", "新建文件")) }
+            form.stack.tight action=(ui.url("/files")) data-checked novalidate {
+                (ui.field("new", path).required().placeholder("topics/tea.md"))
+                div.row { button { (ui.t("Create", "创建")) } }
+            }
+        }
+        details.file-control #upload name="file-control" {
+            summary { (Icon::UPLOAD) (ui.t("Upload a file", "上传文件")) }
+            (upload.form(html! {
+                (ui.field("file", ui.t("File", "文件")).file().required())
+                (ui.field("path", path).required().placeholder("topics/tea.md"))
+            }))
+        }
+        details.file-control #move name="file-control" {
+            summary { (Icon::PENCIL) (ui.t("Rename or move", "重命名或移动")) }
+            (rename.form(html! {
+                (ui.field("from", ui.t("File or folder", "文件或文件夹")).required().value(current))
+                (ui.field("to", ui.t("Its new path", "新的路径")).required().value(current).hint(ui.t(
+                    "Outside USER.md and private/, every session can read it.",
+                    "USER.md 和 private/ 之外的文件，所有会话都能读到。",
+                )))
+            }))
         }
     }
 }

@@ -21,11 +21,13 @@ macro_rules! on_platforms {
 
 mod access;
 mod answers;
+mod blocks;
 mod bursts;
 mod connecting;
 mod context;
 mod conversations;
 mod delivery;
+mod projects;
 mod receiving;
 mod secrets;
 mod silence;

@@ -7,6 +7,7 @@ use soulkeep_testkit::platforms::{ANN, FakePlatform, Kind, MING};
 
 use crate::dream::write;
 use crate::talk::remember;
+use crate::workshop::Workshop;
 use crate::world::{Bot, Session, World, items, text};
 
 const SOUL: &str = "# Tea Master\n\nYou run a small tea house, and you remember every guest.\n\n\
@@ -21,13 +22,16 @@ pub struct Demo {
     /// Each page's name and address. The first is a chat.
     pub pages: Vec<(&'static str, String)>,
     _platform: FakePlatform,
+    _shop: Workshop,
 }
 
 impl Demo {
     pub async fn start() -> Self {
         let settings =
             [("SOULKEEP_PUBLIC_URL", "https://bots.example"), ("SOULKEEP_DELIVERY_RETRY_MS", "1")];
-        let world = World::with(|server| server.envs(settings)).await;
+        let shop = Workshop::new(&[]);
+        let world = World::with(|server| shop.allow(server.envs(settings))).await;
+        shop.register(&world, json!({})).await;
         let World { api, model, .. } = &world;
         let bot =
             Bot::create(api, json!({"slug": "tea", "name": "Tea Master", "soul": SOUL})).await;
@@ -75,6 +79,8 @@ impl Demo {
             ("deleted-bots", "/?deleted=true".into()),
             ("new-bot", "/new".into()),
             ("keys", "/keys".into()),
+            ("import", "/import".into()),
+            ("projects", "/projects".into()),
             ("file", of_bot("/files/MEMORY.md")),
             ("file-over", of_bot("/files/private/ann/USER.md")),
             ("source", of_bot("/files/SOUL.md?view=source")),
@@ -96,10 +102,11 @@ impl Demo {
             ("tokens", format!("{session}?tab=tokens")),
             ("channels", of_bot("/channels")),
             ("people", of_bot("/people")),
+            ("mcp", of_bot("/mcp")),
             ("doctor", of_bot("/doctor")),
             ("settings", of_bot("/settings")),
         ];
-        Self { world, pages, _platform: platform }
+        Self { world, pages, _platform: platform, _shop: shop }
     }
 }
 

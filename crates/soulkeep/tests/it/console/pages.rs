@@ -46,7 +46,7 @@ async fn a_read_key_sees_no_controls_and_changes_nothing() {
     let reader = Visitor::with_key(&world.server, &text(&key["key"])).await;
     for (name, url) in pages {
         let reply = reader.cookie.get(url).await;
-        if ["new-bot", "keys"].contains(name) {
+        if ["new-bot", "keys", "import"].contains(name) {
             reply.expect(403);
             continue;
         }

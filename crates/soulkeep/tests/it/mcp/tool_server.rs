@@ -46,6 +46,12 @@ impl ToolServer {
         Self::speaking(ProtocolVersion::V_2025_11_25).await
     }
 
+    /// Its address, and the `Authorization` that it wants.
+    pub fn access(&self) -> (String, String) {
+        let [header, path, query] = SECRETS;
+        (format!("{}/{path}?key={query}", self.origin), format!("Bearer {header}"))
+    }
+
     /// It speaks no other version, and from 2026-07-28 on knows no handshake.
     pub async fn speaking(version: ProtocolVersion) -> Self {
         let tools = Tools(Arc::default(), version);

@@ -31,7 +31,7 @@ impl Session {
 }
 
 impl Bot {
-    async fn findings(&self) -> Vec<String> {
+    pub async fn findings(&self) -> Vec<String> {
         column(&self.get("/doctor").await, "code")
     }
 }

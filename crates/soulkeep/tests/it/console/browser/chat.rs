@@ -116,36 +116,31 @@ async fn a_turn_can_fail_be_refused_outlive_a_reload_and_be_stopped() {
     let World { server, model, bot, .. } = &World::start().await;
     let tab = Tab::on(server).await;
     tab.visit("/bots/ada/chat").await;
-    let say = async |text: &str| {
-        tab.until("return !document.querySelector('[aria-busy]')", json!([])).await;
-        tab.fill("#message", text).await;
-        tab.click("#send").await;
-    };
     model.push(Step::error(400, "the provider is unhappy"));
-    say("one").await;
+    tab.say("one").await;
     tab.sees("#transcript .notice", "the provider is unhappy").await;
 
     bot.set(json!({"daily_token_budget": 0})).await;
-    say("two").await;
+    tab.say("two").await;
     tab.sees("#composer [role=alert]", "budget").await;
     assert_eq!(tab.property("#message", "value").await, "two");
     bot.set(json!({"daily_token_budget": null})).await;
 
     let gate = Gate::new();
     model.script([Step::text("A late answer").held(&gate), Step::stall()]);
-    say("three").await;
+    tab.say("three").await;
     tab.sees(".bubble", "three").await;
     tab.open(&tab.property("html", "baseURI").await).await;
     tab.sees("#stop", "Stop").await;
     gate.release();
     tab.sees(".from-bot", "A late answer").await;
 
-    say("four").await;
+    tab.say("four").await;
     eventually(async || model.pending() == 0).await;
     tab.click("#stop").await;
     tab.sees(".badge", "Stopped").await;
 
-    say("/new").await;
+    tab.say("/new").await;
     tab.sees(".greeting", "Say something").await;
     assert_eq!(items(&bot.get("/sessions").await).len(), 2);
     assert_lacks(&tab.property("#transcript", "innerText").await, "three");

@@ -36,7 +36,7 @@ async fn restore_an_old_version_and_revert_a_commit() {
     tab.click(".diff [data-api]").await;
     tab.click("#confirm [value=no]").await;
     assert_eq!(bot.read(path).await, "- 小王喜欢普洱茶\n");
-    tab.until("return !document.querySelector('[aria-busy]')", json!([])).await;
+    tab.settles().await;
     tab.confirm(".diff [data-api]").await;
     tab.sees(".document", "小王喜欢乌龙茶").await;
     tab.sees("#toast", "Restored").await;
@@ -94,7 +94,7 @@ async fn a_save_that_meets_a_newer_version_shows_both_and_loses_neither() {
         let commit = bot.write("plan.md", theirs).await;
         tab.click("#save").await;
         tab.sees("#conflict .removed", theirs).await;
-        tab.until("return !document.querySelector('[aria-busy]')", json!([])).await;
+        tab.settles().await;
         assert_eq!(
             [tab.property("#theirs", "value").await, tab.property("#text", "value").await],
             [theirs, "- mine"]
@@ -102,7 +102,7 @@ async fn a_save_that_meets_a_newer_version_shows_both_and_loses_neither() {
         assert_eq!(bot.commits().await[0]["id"], commit);
     }
     tab.fill("#commit-message", "合并 & keep").await;
-    tab.follow("#save").await;
+    tab.follow("#overwrite").await;
     assert_eq!(
         [bot.read("plan.md").await, bot.read("plan.md?rev=HEAD~1").await],
         ["- mine", "- theirs, again"]

@@ -4,9 +4,13 @@
 //! cargo test --workspace --test it console::browser -- --ignored
 //! ```
 
+mod accidents;
 mod chat;
+mod controls;
 mod files;
 mod operations;
+mod outcomes;
+mod resuming;
 mod tour;
 
 use std::ops::Deref;
@@ -32,6 +36,15 @@ impl Tab {
         Self { browser, origin: server.url() }
     }
 
+    /// For a second browser, since the printed link works once.
+    async fn with_key(server: &Server) -> Self {
+        let tab = Self { browser: Browser::start("en").await, origin: server.url() };
+        tab.visit("/sign-in").await;
+        tab.fill("[name=key]", &server.admin_key()).await;
+        tab.follow("#sign-in").await;
+        tab
+    }
+
     async fn visit(&self, path: &str) {
         self.open(&format!("{}{path}", self.origin)).await;
     }
@@ -40,6 +53,25 @@ impl Tab {
     async fn confirm(&self, selector: &str) {
         self.click(selector).await;
         self.follow("#confirm [value=yes]").await;
+    }
+
+    /// Waits until no action is under way.
+    async fn settles(&self) {
+        self.until("return !document.querySelector('[aria-busy]')", json!([])).await;
+    }
+
+    async fn reload(&self) {
+        self.open(&self.property("html", "baseURI").await).await;
+    }
+
+    async fn choose(&self, select: &str, value: &str) {
+        self.click(&format!("{select} option[value='{value}']")).await;
+    }
+
+    async fn say(&self, text: &str) {
+        self.settles().await;
+        self.fill("#message", text).await;
+        self.click("#send").await;
     }
 
     async fn is_red(&self, selector: &str) -> bool {

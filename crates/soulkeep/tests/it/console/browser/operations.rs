@@ -96,10 +96,10 @@ async fn proposals_dreams_channels_people_and_doctor_can_be_acted_on() {
     tab.sees(".copyable", "https://bots.example/hooks/").await;
     tab.confirm("[data-api$='/approve'][data-body]").await;
     assert_eq!(get("/people/owner").await.json["accounts"][0]["platform"], "telegram");
-    tab.follow("[data-api$='/block']").await;
+    tab.follow("#waiting [data-api$='/block']").await;
     assert_eq!(items(&get("/pairings?status=blocked").await.json).len(), 1);
     tab.follow("[data-api$='/retry']").await;
-    tab.sees("main", "No reply has failed").await;
+    tab.sees("main", "Queued again").await;
     let receiver = FakePlatform::start(Kind::Webhook).await;
     tab.click("[data-platform=webhook] summary").await;
     for (name, value) in receiver.config().as_object().unwrap() {

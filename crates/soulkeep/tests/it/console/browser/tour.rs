@@ -10,6 +10,12 @@ use crate::world::text;
 const LAPTOP: (u32, u32) = (1280, 800);
 const PHONE: (u32, u32) = (375, 800);
 
+const UNFOLD: &str = "
+    for (const part of document.querySelectorAll('details:not(.tool, .layer, [data-platform])')) {
+        part.removeAttribute('name');
+        part.open = true;
+    }";
+
 /// Gives what is wrong with the page.
 const INSPECTION: &str = "
     const unnamed = [...document.querySelectorAll('a, button, input:not([type=hidden]), select, textarea')].filter(
@@ -32,13 +38,16 @@ async fn every_page_fits_its_screen_and_names_its_controls() {
                 let screen = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < height});
                 tab.devtools("Emulation.setDeviceMetricsOverride", screen).await;
                 tab.visit(url).await;
+                // Folded controls are part of the page too.
+                tab.run(UNFOLD, json!([])).await;
                 let shot = format!("{language}-{width}-{name}");
                 let found = tab.run(INSPECTION, json!([width])).await;
                 faults.extend(
                     found.as_array().unwrap().iter().map(|fault| format!("{shot}: {fault}")),
                 );
                 if let Some(folder) = &folder {
-                    let picture = tab.devtools("Page.captureScreenshot", json!({})).await;
+                    let whole = json!({"captureBeyondViewport": true});
+                    let picture = tab.devtools("Page.captureScreenshot", whole).await;
                     let png = BASE64_STANDARD.decode(text(&picture["data"])).unwrap();
                     std::fs::write(format!("{folder}/{shot}.png"), png).unwrap();
                 }
