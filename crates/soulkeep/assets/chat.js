@@ -99,6 +99,13 @@ class Chat {
       if (!(target instanceof HTMLElement) || target.id !== "retry") return;
       attempt(target, () => this.send(letter({ turn: target.dataset.turn }), false));
     });
+    // What unfolds would otherwise lie behind the composer.
+    const showEditor = (/** @type {Event} */ { target }) => {
+      if (!(target instanceof HTMLDetailsElement && target.id === "edit" && target.open)) return;
+      one("textarea", HTMLElement, target).focus();
+      scrollToEnd();
+    };
+    this.root.addEventListener("toggle", showEditor, { capture: true });
     this.root.addEventListener("submit", (event) => {
       const form = event.target;
       if (!(form instanceof HTMLFormElement) || !form.dataset.turn) return;

@@ -5,20 +5,17 @@ const DOUBLE_CLICK_MS = 600;
 const NEAR_PIXELS = 6;
 
 export function ignoreRepeats() {
-  /** @type {{time?: number, x?: number, y?: number}} */
-  const onEarlierPage = JSON.parse(sessionStorage.getItem(LAST_CLICK) ?? "{}");
+  const page = performance.timeOrigin;
   document.addEventListener(
     "click",
     (event) => {
       // A key press or a script has no count of clicks.
       if (event.detail === 0 || !(event.target instanceof Element) || !event.target.closest("button")) return;
-      const { time = 0, x = 0, y = 0 } = onEarlierPage;
-      const isSecond = Date.now() - time < DOUBLE_CLICK_MS && Math.hypot(event.x - x, event.y - y) < NEAR_PIXELS;
-      if (event.detail > 1 || isSecond) {
+      if (event.detail > 1 || repeatsEarlierPage(event, page)) {
         event.preventDefault();
         event.stopImmediatePropagation();
       } else if (event.target.closest("button[data-api]")) {
-        sessionStorage.setItem(LAST_CLICK, JSON.stringify({ time: Date.now(), x: event.x, y: event.y }));
+        sessionStorage.setItem(LAST_CLICK, JSON.stringify({ page, time: Date.now(), x: event.x, y: event.y }));
       }
     },
     { capture: true },
@@ -31,4 +28,16 @@ export function ignoreRepeats() {
     signIn.ariaBusy = "true";
   });
   addEventListener("pageshow", () => signIn?.removeAttribute("aria-busy"));
+}
+
+/**
+ * The browser counts clicks anew on each page.
+ * @param {MouseEvent} event
+ * @param {number} page
+ */
+function repeatsEarlierPage({ x, y }, page) {
+  /** @type {{page: number, time: number, x: number, y: number} | null} */
+  const last = JSON.parse(sessionStorage.getItem(LAST_CLICK) ?? "null");
+  if (!last || last.page === page) return false;
+  return Date.now() - last.time < DOUBLE_CLICK_MS && Math.hypot(x - last.x, y - last.y) < NEAR_PIXELS;
 }

@@ -167,7 +167,9 @@ impl Browser {
     }
 
     async fn act(&self, selector: &str, action: &str, body: Value) {
+        // A test clicks faster than a person, and the console would take that for a double click.
         let script = "const found = [...document.querySelectorAll(arguments[0])].find((found) => found.checkVisibility());
+            sessionStorage.removeItem('soulkeep-click');
             found?.scrollIntoView({block: 'center'});
             return document.readyState === 'complete' && found";
         let element = self.until(script, json!([selector])).await;

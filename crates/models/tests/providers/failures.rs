@@ -172,11 +172,13 @@ async fn deltas_arrive_early_and_dropping_the_call_hangs_up() {
             };
             model
                 .complete(&request, soulkeep_models::Output::Answer, &mut |it| {
-                    sender.send(it == Progress::Delta("a")).unwrap()
+                    if let Progress::Delta(text) = it {
+                        sender.send(text.to_owned()).unwrap();
+                    }
                 })
                 .await
         });
-        assert_eq!(deltas.recv().await, Some(true));
+        assert_eq!(deltas.recv().await.unwrap(), "a");
         call.abort();
         fake.wait_until_idle().await;
     }

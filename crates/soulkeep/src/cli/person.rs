@@ -54,13 +54,13 @@ enum Command {
     /// Say that a platform's account is this person's
     Link {
         #[command(flatten)]
-        link: Link,
+        link: Account,
         /// Even if it is someone else's
         #[arg(long)]
         take: bool,
     },
     /// Unlink an account
-    Unlink(Link),
+    Unlink(Account),
 }
 
 #[derive(clap::Args)]
@@ -74,7 +74,7 @@ struct Fields {
 }
 
 #[derive(clap::Args)]
-struct Link {
+struct Account {
     id: String,
     platform: String,
     /// The platform's id of the account
@@ -116,7 +116,7 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
                 &format!("Removed {id}. Their files and sessions stay."),
             )
         }
-        Command::Link { link: Link { id, platform, account }, take } => {
+        Command::Link { link: Account { id, platform, account }, take } => {
             let request = client.request(Method::POST, &people.at(&id).at("accounts"))?;
             let request = if take { request } else { request.header(IF_NONE_MATCH, "*") };
             match client.answer(request.json(&json!({"platform": platform, "account": account}))) {
@@ -127,7 +127,7 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
                 linked => show(linked?),
             }
         }
-        Command::Unlink(Link { id, platform, account }) => {
+        Command::Unlink(Account { id, platform, account }) => {
             client
                 .delete::<IgnoredAny>(&people.at(&id).at("accounts").at(&platform).at(&account))?;
             show(client.get(&people.at(&id))?)

@@ -45,11 +45,11 @@ impl From<Problem> for Failure {
 
 /// Outside the gate, so that a refused key is worded in the same way.
 pub async fn reword_problems(request: Request, next: Next) -> Response {
-    let is_ours = super::owns(request.uri().path());
+    if !super::owns(request.uri().path()) {
+        return next.run(request).await;
+    }
     let mut response = next.run(request).await;
-    let Some(problem) = response.extensions_mut().remove::<Problem>().filter(|_| is_ours) else {
-        return response;
-    };
+    let Some(problem) = response.extensions_mut().remove::<Problem>() else { return response };
     let (mut parts, _) = response.into_parts();
     parts.headers.remove(header::CONTENT_TYPE);
     parts.headers.remove(header::CONTENT_LENGTH);

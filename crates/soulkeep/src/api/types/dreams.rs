@@ -37,7 +37,7 @@ pub struct Dream {
     pub accepted_proposals: i64,
     /// The commit that took `commit` back, by an undo or a revert.
     pub reverted_by: Option<ObjectId>,
-    /// The conversations that it read of. Some may be gone.
+    /// The conversations whose summaries it read. Some may be gone.
     #[serde(default)]
     #[schema(required = true, value_type = Vec<Uuid>)]
     pub sessions: Vec<SessionId>,

@@ -84,13 +84,14 @@ pub async fn one(ui: BotUi, segments: Segments) -> Answer<Response> {
         @if let Some(error) = &run.error { (notice(Tone::Bad, html! { p { (refusals::failure(ui.lang, error)) } })) }
         (aftermath(&ui, &run))
         @if !conversations.is_empty() {
-            h2 { (ui.t("The conversations that it read of", "它整理的对话")) }
+            h2 { (ui.t("The conversations behind it", "它整理的对话")) }
             ul.list #conversations {
                 @for (id, (_, title)) in run.sessions.iter().filter_map(|id| Some((id, conversations.get(id)?))) {
                     li { a href=(ui.session_url(*id)) { (title.as_deref().unwrap_or(ui.t("Untitled", "未命名"))) } }
                 }
             }
         }
+        @if run.note.is_some() || !diff.diff.is_empty() { h2 { (ui.t("What it did", "它做了什么")) } }
         @if let Some(note) = &run.note { div.card { (markdown::render(note)) } }
         (diff::unified(ui.lang, &diff.diff, diff.truncated, |_| html! {}))
     }))

@@ -9,6 +9,7 @@ use soulkeep_engine::channels::PLATFORMS;
 use soulkeep_engine::page::Paging;
 use soulkeep_engine::people::Person;
 
+use super::channels::platform_name;
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
 use crate::console::frame::Section;
@@ -86,7 +87,7 @@ fn manage(ui: &BotUi, person: &Person, name: &str) -> Markup {
     };
     let account = html! {
         div.fields {
-            (ui.field("platform", ui.t("Platform", "平台")).choice(PLATFORMS.iter().map(|id| (*id, *id))))
+            (ui.field("platform", ui.t("Platform", "平台")).choice(PLATFORMS.iter().map(|id| (*id, platform_name(id)))))
             (ui.field("account", ui.t("Their id there", "在该平台的账号 ID")).required())
         }
     };

@@ -104,8 +104,8 @@ async fn a_folder_is_put_moved_trusted_and_registered() {
 #[tokio::test]
 async fn an_mcp_server_is_attached_changed_and_detached() {
     let (world, tools) = (World::start().await, ToolServer::start().await);
-    let (shell, (url, header)) = (world.shell(), tools.access());
-    let header = format!("Authorization={header}");
+    let (shell, url) = (world.shell(), tools.url());
+    let header = format!("Authorization={}", tools.authorization());
     let add = ["mcp", "add", "shop", &url, "--header", &header];
     shell.run(&add).await.fails(1, "echo");
     assert_has(&shell.ok(&[&add[..], &["--tool", "echo"]].concat()).await, "echo");

@@ -46,12 +46,6 @@ impl ToolServer {
         Self::speaking(ProtocolVersion::V_2025_11_25).await
     }
 
-    /// Its address, and the `Authorization` that it wants.
-    pub fn access(&self) -> (String, String) {
-        let [header, path, query] = SECRETS;
-        (format!("{}/{path}?key={query}", self.origin), format!("Bearer {header}"))
-    }
-
     /// It speaks no other version, and from 2026-07-28 on knows no handshake.
     pub async fn speaking(version: ProtocolVersion) -> Self {
         let tools = Tools(Arc::default(), version);
@@ -86,9 +80,13 @@ impl ToolServer {
         format!("{}/{}/mcp?key={}", self.origin, SECRETS[1], SECRETS[2])
     }
 
+    pub fn authorization(&self) -> String {
+        format!("Bearer {}", SECRETS[0])
+    }
+
     /// The body that attaches this server as `shop`.
     pub fn attachment(&self, tools: &[&str]) -> Value {
-        let headers = json!({"Authorization": format!("Bearer {}", SECRETS[0])});
+        let headers = json!({"Authorization": self.authorization()});
         json!({"name": "shop", "url": self.url(), "headers": headers, "tools": tools})
     }
 

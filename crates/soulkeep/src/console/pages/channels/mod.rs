@@ -9,6 +9,7 @@ use maud::html;
 use serde::Deserialize;
 use soulkeep_engine::channels::{DeliveryStatus, PairingStatus};
 
+pub use self::card::platform_name;
 use crate::api::extract::Query;
 use crate::api::problem::Answer;
 use crate::console::frame::Section;

@@ -28,10 +28,10 @@ async fn a_file_is_uploaded_replaced_and_moved() {
     tab.confirm("#upload [type=submit]").await;
 
     tab.click("#move summary").await;
-    tab.fill("[name=to]", "MEMORY.md").await;
+    tab.fill("#move [name=to]", "MEMORY.md").await;
     tab.click("#move [type=submit]").await;
     tab.sees("[name=to] + .field-error", "A file is already there").await;
-    tab.fill("[name=to]", "topics/tea.md").await;
+    tab.fill("#move [name=to]", "topics/tea.md").await;
     tab.follow("#move [type=submit]").await;
     tab.sees("h1", "topics/tea.md").await;
     assert_eq!(bot.read("topics/tea.md").await, "second\r\n");
@@ -153,7 +153,7 @@ async fn projects_and_mcp_servers_come_and_go() {
     tab.confirm("li [data-api^=DELETE]").await;
     tab.sees("main", "No projects").await;
 
-    let (url, header) = tools.access();
+    let (url, header) = (tools.url(), tools.authorization());
     tab.visit("/bots/ada/mcp").await;
     for (name, value) in [("name", "shop"), ("url", &url), ("headers.Authorization", &header)] {
         tab.fill(&format!("#attach [name='{name}']"), value).await;

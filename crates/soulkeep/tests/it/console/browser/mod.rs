@@ -65,7 +65,11 @@ impl Tab {
     }
 
     async fn choose(&self, select: &str, value: &str) {
-        self.click(&format!("{select} option[value='{value}']")).await;
+        let script = "const select = document.querySelector(arguments[0]);
+            select.value = arguments[1];
+            select.dispatchEvent(new Event('input', {bubbles: true}));
+            return select.checkVisibility() && select.value === arguments[1]";
+        self.until(script, json!([select, value])).await;
     }
 
     async fn say(&self, text: &str) {

@@ -99,7 +99,7 @@ async fn proposals_dreams_channels_people_and_doctor_can_be_acted_on() {
     tab.follow("#waiting [data-api$='/block']").await;
     assert_eq!(items(&get("/pairings?status=blocked").await.json).len(), 1);
     tab.follow("[data-api$='/retry']").await;
-    tab.sees("main", "Queued again").await;
+    tab.sees("#toast", "Queued again").await;
     let receiver = FakePlatform::start(Kind::Webhook).await;
     tab.click("[data-platform=webhook] summary").await;
     for (name, value) in receiver.config().as_object().unwrap() {
