@@ -27,6 +27,8 @@ CREATE TABLE blocks (
 ALTER TABLE channels ADD COLUMN project text, ADD COLUMN chatter_per_minute integer NOT NULL DEFAULT 60;
 -- A program may already be feeding a group faster than people write.
 UPDATE channels SET chatter_per_minute = 0 WHERE platform = 'webhook';
+-- It was chosen with /project, so it does not follow its channel's.
+ALTER TABLE chats ADD COLUMN has_own_project boolean NOT NULL DEFAULT false;
 CREATE INDEX ON channels (platform, (identity->>'id'));
 CREATE INDEX ON deliveries (channel_id, id) WHERE error IS NOT NULL;
 

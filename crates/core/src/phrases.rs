@@ -73,6 +73,12 @@ pub const NOTHING_TO_RETRY: Phrase = Phrase([
     "我在這裡最後回答的不是你的訊息，因此無法重試。",
 ]);
 
+pub const FORGOTTEN_TO_RETRY: Phrase = Phrase([
+    "I have forgotten your last message, so there is nothing to retry.",
+    "我已经忘掉了你的上一条消息，因此无法重试。",
+    "我已經忘掉了你的上一則訊息，因此無法重試。",
+]);
+
 pub const COMPACTED: Phrase = Phrase([
     "Compacted. This is epoch {}, with the latest memory.",
     "已压缩。现在是第 {} 阶段，已载入最新记忆。",

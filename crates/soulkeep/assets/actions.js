@@ -18,6 +18,7 @@ const PRECONDITION_FAILED = 412;
  * @property {string} [go]
  * @property {string} [shownBy]
  * @property {string} [download]
+ * @property {boolean} [resets]
  */
 
 export function startActions() {
@@ -47,11 +48,14 @@ async function send(origin) {
   if (options.confirm && !(await agreed(options.confirm, button))) return;
   const response = await call(method, request.url, request.body, options.guard?.headers).catch(async (error) => {
     if (!options.guard || !(error instanceof Refusal) || error.status !== PRECONDITION_FAILED) throw error;
-    const goesOn = await agreed(`${error.message} ${options.guard.question}`, button);
+    // A file that was meant to be new has not "changed".
+    const isNew = error.code === "file_changed" && "if-none-match" in options.guard.headers;
+    const goesOn = await agreed(`${isNew ? "" : error.message} ${options.guard.question}`.trim(), button);
     return goesOn ? call(method, request.url, request.body) : null;
   });
   if (!response) return;
-  if (isForm) dropDraft(origin);
+  const form = origin.closest("form");
+  if (form && (isForm || options.resets)) dropDraft(form);
   if (options.download) return save(await response.blob(), options.download);
 
   const answer = response.status === 204 ? {} : await response.json();

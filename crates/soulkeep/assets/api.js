@@ -2,6 +2,7 @@
 
 import { Refusal } from "./attempts.js";
 import { all, localiseTimes } from "./dom.js";
+import { keepingDrafts } from "./drafts.js";
 
 /**
  * @param {string} method
@@ -50,7 +51,7 @@ export async function refresh(selector = "[data-region]", isStillWanted = () => 
   for (const region of all(selector, HTMLElement)) {
     const fresh = page.getElementById(region.id);
     if (!fresh) continue;
-    region.replaceChildren(...fresh.childNodes);
+    keepingDrafts(region, () => region.replaceChildren(...fresh.childNodes));
     localiseTimes(region);
   }
 }

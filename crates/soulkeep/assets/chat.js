@@ -3,7 +3,7 @@
 
 import { call, events, refresh } from "./api.js";
 import { Refusal, attempt } from "./attempts.js";
-import { all, one, pause } from "./dom.js";
+import { all, one, pause, toast } from "./dom.js";
 import { dropDraft } from "./drafts.js";
 import { letter, post, waitingIn } from "./outbox.js";
 import { Reply, following, scrollToEnd, showExchange } from "./reply.js";
@@ -82,7 +82,13 @@ class Chat {
     input.addEventListener("input", () => this.fit());
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      if (input.value.trim()) attempt(form, () => this.send(letter({ text: input.value, setup: setup() }), true));
+      if (!input.value.trim()) return;
+      if (form.ariaBusy === "true" && !stop.hidden) return toast(form.dataset.busy ?? "");
+      attempt(form, () => this.send(letter({ text: input.value, setup: setup() }), true));
+    });
+    one("#to-chats", HTMLElement).addEventListener("click", () => {
+      one("#chats", HTMLDetailsElement).open = true;
+      scrollTo(0, 0);
     });
     stop.addEventListener("click", () => attempt(stop, () => this.cancel()));
   }
@@ -139,6 +145,10 @@ class Chat {
       this.fit();
       this.stop.hidden = false;
       await (mayStream && text ? this.follow(response, text) : response.body?.cancel());
+    } catch (error) {
+      // A reload then leads to a new chat.
+      if (error instanceof Refusal && error.code === "session_not_found") sessionStorage.setItem(draft(`${this.bot}:`), this.input.value);
+      throw error;
     } finally {
       this.isSending = false;
     }

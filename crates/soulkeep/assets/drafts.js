@@ -8,6 +8,11 @@ const NEVER_KEPT = "[type=password], [type=file], [type=hidden], [type=search], 
 
 /** @type {WeakSet<Element>} */
 const saved = new WeakSet();
+/**
+ * Of forms that a refresh has taken off the page, and that may come back.
+ * @type {Map<string, string>}
+ */
+const setAside = new Map();
 
 export function keepDrafts() {
   /** @type {{page?: string, values?: Record<string, string | boolean>}} */
@@ -24,6 +29,26 @@ export function keepDrafts() {
     const values = unsaved.map(([key, control]) => [key, isSwitch(control) ? control.checked : control.value]);
     sessionStorage.setItem(STORE, JSON.stringify({ page: here(), values: Object.fromEntries(values) }));
   });
+}
+
+/**
+ * Gives the forms that `replace` puts into `region` what was typed into the old ones.
+ * @param {HTMLElement} region
+ * @param {() => void} replace
+ */
+export function keepingDrafts(region, replace) {
+  const inForms = () => keyed().filter(([, control]) => control.form && region.contains(control.form) && !isSwitch(control));
+  const [focused] = inForms().find(([, control]) => control === document.activeElement) ?? [];
+  for (const [key, control] of inForms()) {
+    if (isChanged(control) && !(control.form && saved.has(control.form))) setAside.set(key, control.value);
+  }
+  replace();
+  for (const [key, control] of inForms().filter(([key]) => setAside.has(key) || key === focused)) {
+    control.value = setAside.get(key) ?? control.value;
+    setAside.delete(key);
+    control.closest("details")?.setAttribute("open", "");
+    if (key === focused) control.focus();
+  }
 }
 
 /** @param {HTMLFormElement} form It has been saved. */

@@ -2,7 +2,7 @@
 
 import { call, currentPage, render } from "./api.js";
 import { Refusal, attempt, go } from "./attempts.js";
-import { grouped, one, words } from "./dom.js";
+import { grouped, one, toast, words } from "./dom.js";
 
 const BOM = "\ufeff";
 const CHANGED_MEANWHILE = 412;
@@ -12,6 +12,7 @@ export function startEditor(form) {
   const input = one("#text", HTMLTextAreaElement);
   const limit = Number(form.dataset.limit ?? Infinity);
   let saved = input.value;
+  keepDraft(form, input, () => input.value !== saved);
 
   measure(input.value, limit);
   input.addEventListener("input", () => measure(input.value, limit));
@@ -40,6 +41,30 @@ export function startEditor(form) {
   });
   const overwrite = one("#overwrite", HTMLElement);
   overwrite.addEventListener("click", () => saveOver(overwrite.dataset.blob));
+}
+
+/**
+ * Unsaved text comes back with the version that it was written against, so that it still merges.
+ * @param {HTMLFormElement} form
+ * @param {HTMLTextAreaElement} input
+ * @param {() => boolean} isUnsaved
+ */
+function keepDraft(form, input, isUnsaved) {
+  const store = `soulkeep-file:${form.dataset.file}`;
+  /** @type {{text: string, blob?: string} | null} */
+  const kept = JSON.parse(sessionStorage.getItem(store) ?? "null");
+  if (kept && kept.text !== input.value) {
+    input.value = kept.text;
+    form.dataset.blob = kept.blob ?? "";
+    toast(words("restored"));
+  }
+  let isCancelled = false;
+  one("#cancel", HTMLElement).addEventListener("click", () => (isCancelled = true));
+  input.addEventListener("input", () => (isCancelled = false));
+  addEventListener("pagehide", () => {
+    if (isUnsaved() && !isCancelled) sessionStorage.setItem(store, JSON.stringify({ text: input.value, blob: form.dataset.blob }));
+    else sessionStorage.removeItem(store);
+  });
 }
 
 /**

@@ -21,6 +21,8 @@ export async function requestOf(form, method, route) {
   const values = new Map();
   for (const control of method === "PATCH" ? named.filter(isChanged) : named) {
     const value = valueOf(control, form);
+    // The browser would resolve it, and so ask for another route.
+    if (route.includes(`{${control.name}}`) && /^\.\.?$/.test(String(value))) throw new Mistake(words("dots"), control);
     if (value !== null || method === "PATCH") values.set(control.name, value);
   }
   for (const map of all("[data-map]", HTMLElement, form)) {
@@ -73,13 +75,14 @@ async function mergedMap(map, route) {
   const changed = all("[data-entry]", HTMLElement, map)
     .filter((entry) => controlsOf(entry).some(isChanged))
     .map((entry) => ({ name: one("input", HTMLInputElement, entry), text: one("textarea", HTMLTextAreaElement, entry) }));
+  const before = new Map(stored);
   changed.forEach(({ name }) => stored.delete(name.defaultValue));
   for (const { name, text } of changed) {
     const blank = [name, text].filter(({ value }) => !value.trim());
     if (blank.length === 2) continue;
     if (blank.length === 1) throw new Mistake(words("required"), blank[0]);
     if (stored.has(name.value.trim())) throw new Mistake(words("taken"), name);
-    stored.set(name.value.trim(), text.value);
+    stored.set(name.value.trim(), (!isChanged(text) && before.get(name.defaultValue)) || text.value);
   }
   return Object.fromEntries(stored);
 }

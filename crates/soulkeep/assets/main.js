@@ -35,7 +35,10 @@ function returnHereAfterLanguage() {
 /** @param {HTMLElement} form */
 function startUpload(form) {
   const [file, path] = [one("[name=file]", HTMLInputElement, form), one("[name=path]", HTMLInputElement, form)];
-  file.addEventListener("change", () => (path.value ||= file.files?.[0]?.name ?? ""));
+  let suggested = "";
+  file.addEventListener("change", () => {
+    if (!path.value || path.value === suggested) path.value = suggested = file.files?.[0]?.name ?? "";
+  });
 }
 
 /** On a phone, the navigation is one row that scrolls. */

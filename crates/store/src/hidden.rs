@@ -128,6 +128,15 @@ pub async fn is_any(db: impl Executor<'_>, ids: &[MessageId]) -> Result<bool> {
     .await
 }
 
+pub async fn is_forgotten(db: impl Executor<'_>, id: MessageId) -> Result<bool> {
+    sqlx::query_scalar!(
+        r#"SELECT EXISTS (SELECT FROM messages WHERE id = $1 AND hidden = 'forgotten') AS "exists!""#,
+        id.uuid(),
+    )
+    .fetch_one(db)
+    .await
+}
+
 /// When something was forgotten that the session's context may still hold.
 pub async fn lingering(db: impl Executor<'_>, session: SessionId) -> Result<Option<DateTime<Utc>>> {
     sqlx::query_scalar!(

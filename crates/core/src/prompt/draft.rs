@@ -41,6 +41,7 @@ impl<'a> Draft<'a> {
             sources,
             shown: Reads::default(),
             is_plain: from.is_plain(),
+            project: from.project.map(|project| project.name.clone()),
         };
         Self { from, snapshot }
     }

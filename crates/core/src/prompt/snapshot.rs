@@ -60,6 +60,9 @@ pub struct Snapshot {
     /// Whether messages go to the model in [plain](crate::plain) words.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_plain: bool,
+    /// The first release, whose chats on channels had no project, did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
 }
 
 impl Snapshot {

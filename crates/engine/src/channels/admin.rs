@@ -220,7 +220,7 @@ impl Channels {
         };
         channels::save(&mut tx, &channel).await?;
         if channel.project != earlier_project {
-            chats::follow_project(&mut tx, &channel, earlier_project.as_deref()).await?;
+            chats::follow_project(&mut tx, &channel).await?;
         }
         tx.commit().await?;
         self.view(channel).await

@@ -78,8 +78,9 @@ impl Pairings {
         let pairing =
             pairings::delete(&mut tx, bot.id, &typed(code)).await?.ok_or_else(no_pairing)?;
         let channel = channels::get(&mut *tx, pairing.channel_id).await?.ok_or_else(no_pairing)?;
-        // A person's approval is the link of their account.
-        if (pairing.kind, pairing.status) == (PairingKind::Person, PairingStatus::Approved)
+        // A person's approval is the link of their account, which a block leaves in place.
+        if pairing.kind == PairingKind::Person
+            && pairing.status != PairingStatus::Pending
             && let Some(person) =
                 people::linked(&mut *tx, bot.id, &channel.platform, &pairing.subject).await?
         {

@@ -110,6 +110,13 @@ impl Files {
         Ok(FileContent { entry, bytes })
     }
 
+    /// Fails if no file could be written at `path`.
+    pub async fn check_writable(&self, bot: &Bot, path: &MemoryPath) -> Result<()> {
+        let view = self.memory.read(bot, Selection::of_paths([path]), Look::Selected).await?;
+        let empty = Change { path: view.tree.resolve(path), content: Some(Vec::new()) };
+        Ok(view.tree.admit(&[empty], self.memory.limits().for_admins())?)
+    }
+
     pub async fn write(&self, caller: &Caller, bot: &Bot, write: &FileWrite) -> Result<Written> {
         retrying(|| async {
             let locked =

@@ -1,11 +1,12 @@
 //! Moving a file or a folder, as one commit that history and blame follow.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use soulkeep_core::history::{Change, ObjectId};
 use soulkeep_core::names::CommitMessage;
 use soulkeep_core::path::MemoryPath;
 use soulkeep_core::selection::Selection;
 use soulkeep_core::tree::Tree;
+use soulkeep_core::{defaults, layout};
 use soulkeep_store::bots::Bot;
 use utoipa::ToSchema;
 
@@ -18,8 +19,10 @@ use crate::{Code, Error, Result};
 #[serde(deny_unknown_fields)]
 pub struct Move {
     /// A file or a folder.
+    #[serde(deserialize_with = "file_or_folder")]
     pub from: MemoryPath,
     /// Its whole new path.
+    #[serde(deserialize_with = "file_or_folder")]
     pub to: MemoryPath,
     /// The commit's message.
     #[schema(value_type = Option<String>)]
@@ -33,19 +36,23 @@ pub struct FilesMoved {
     pub changed: bool,
     /// Where the files are now.
     pub paths: Vec<MemoryPath>,
+    /// `SOUL.md` was moved away, and the default Soul takes its place.
+    pub resets_soul: bool,
 }
 
 impl Files {
-    /// Replaces no file.
+    /// Replaces no file but an untouched default Soul.
     pub async fn move_path(&self, caller: &Caller, bot: &Bot, asked: &Move) -> Result<FilesMoved> {
         retrying(|| async {
             let selection = Selection::of_paths([&asked.from, &asked.to]);
             let mut locked = self.memory.lock(bot, selection, Look::Whole).await?;
             let (from, to) = (locked.view.tree.addressed(&asked.from), &asked.to);
+            locked.view.load(&[layout::soul()]).await?;
             let (old, paths): (Vec<_>, Vec<_>) =
                 destinations(&locked.view.tree, &from, to)?.into_iter().unzip();
             if from == *to {
-                return Ok(FilesMoved { commit: locked.view.head(), changed: false, paths });
+                let commit = locked.view.head();
+                return Ok(FilesMoved { commit, changed: false, paths, resets_soul: false });
             }
             locked.view.load(&old).await?;
             let deletions = old.iter().map(|path| Change { path: path.clone(), content: None });
@@ -58,7 +65,9 @@ impl Files {
             let message =
                 message.map_or_else(|| format!("Move {from} to {to}"), CommitMessage::to_string);
             let (changed, view) = locked.commit(changes, caller.cause(), message).await?;
-            Ok(FilesMoved { commit: view.head(), changed, paths })
+            let is_soul = |path: &MemoryPath| path.folded() == layout::soul().folded();
+            let resets_soul = is_soul(&from) && !is_soul(to);
+            Ok(FilesMoved { commit: view.head(), changed, paths, resets_soul })
         })
         .await
     }
@@ -78,7 +87,8 @@ fn destinations(
     let moves = paths.map(|path| {
         let new = MemoryPath::parse(&path.as_str().replacen(from.as_str(), to.as_str(), 1))
             .map_err(|why| Error::new(Code::InvalidPath, why.0))?;
-        match tree.find(&new).filter(|taken| taken.path != *path) {
+        let is_default = tree.content(&new).is_some_and(|it| defaults::is_untouched_soul(&new, it));
+        match tree.find(&new).filter(|taken| taken.path != *path && !is_default) {
             Some(taken) => Err(conflict(format!(
                 "{} already exists; delete it first, or choose another path",
                 taken.path
@@ -88,4 +98,10 @@ fn destinations(
     });
     let moves = moves.collect::<Result<Vec<_>>>()?;
     if moves.is_empty() { Err(no_file(from)) } else { Ok(moves) }
+}
+
+/// People write a folder with a slash at its end.
+fn file_or_folder<'de, D: Deserializer<'de>>(input: D) -> Result<MemoryPath, D::Error> {
+    let text = String::deserialize(input)?;
+    MemoryPath::parse(text.strip_suffix('/').unwrap_or(&text)).map_err(serde::de::Error::custom)
 }

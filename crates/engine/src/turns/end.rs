@@ -21,8 +21,8 @@ const CANCELLED_STUB: &str = "[No reply: this turn was cancelled.]";
 const LOOKS: (usize, Duration) = (10, Duration::from_millis(50));
 
 impl Turns {
-    /// Cancels the turn `id`. Without one, it stops a compaction and the first turn, and gives `None`
-    /// if there was only the compaction. A turn that is over stays as it is.
+    /// Cancels the turn `id`. Without one, it stops what is first in the session's queue, and gives
+    /// `None` if that is a compaction. A turn that is over stays as it is.
     pub async fn cancel(&self, session: &Session, id: Option<TurnId>) -> Result<Option<Turn>> {
         let (mut tx, session) = lookup::lock_session(&self.db, session.id).await?;
         let idle = || Error::new(Code::NoRunningTurn, "no turn is running in this session");
@@ -31,14 +31,10 @@ impl Turns {
                 .await?
                 .filter(|turn| turn.belongs_to(session.id))
                 .ok_or_else(no_turn)?,
-            None => {
-                let was_compacting = self.compaction.cancel(&mut tx, session.id).await?;
-                match turns::at_front(&mut *tx, session.id).await? {
-                    Some(turn) => turn,
-                    None if was_compacting => return Ok(tx.commit().await.map(|()| None)?),
-                    None => return Err(idle()),
-                }
+            None if self.compaction.cancel(&mut tx, session.id).await? => {
+                return Ok(tx.commit().await.map(|()| None)?);
             }
+            None => turns::at_front(&mut *tx, session.id).await?.ok_or_else(idle)?,
         };
         if turn.status.is_over() {
             return Ok(Some(turn));

@@ -9,8 +9,8 @@ use soulkeep_core::ids::{SessionId, TurnId};
 use soulkeep_core::names::Prose;
 use soulkeep_core::phrases;
 use soulkeep_store::jobs::{self, Job};
-use soulkeep_store::turns::{self, Turn};
-use soulkeep_store::{Tx, branches, sessions};
+use soulkeep_store::turns::{self, ReplyTo, Turn};
+use soulkeep_store::{Tx, branches, hidden, sessions};
 use utoipa::ToSchema;
 
 use super::{TurnInput, TurnWatch, Turns};
@@ -43,8 +43,16 @@ impl Turns {
     ) -> Result<TurnWatch> {
         let (old, session) = (self.get(&conversation.session, id).await?, conversation.session.id);
         caller.check_speaker(old.person.as_ref())?;
+        if text.is_none() && hidden::is_forgotten(&self.db, old.message_id).await? {
+            return Err(Error::invalid(
+                "text is required, since this turn's message was forgotten",
+            ));
+        }
         let text = text.map_or_else(|| old.text.clone(), |text| text.to_string());
-        let input = TurnInput::new(operation_id, text, old.person.clone())?;
+        let input = TurnInput {
+            reply_to: old.reply_to.map(|to| ReplyTo { preface: None, burst: None, ..to }),
+            ..TurnInput::new(operation_id, text, old.person)?
+        };
         let new_id = input.id;
         let slot = self.slot_for(caller, &conversation.bot, &input.text)?;
         let watch = self.queue.watch(new_id.uuid(), session.uuid(), slot);
@@ -84,9 +92,13 @@ impl Turns {
         let context = self.contexts.get(&conversation.session).await?;
         let (mut tx, session) = self.queue.hold(job).await?;
         let last = last_turn(&mut tx, session.id, turn.id).await?;
-        let Some(last) = last.filter(|last| last.person == turn.person) else {
-            let reply = phrases::NOTHING_TO_RETRY.say(conversation.bot.settings.language);
-            return self.commands.conclude(tx, job, turn, reply.to_owned()).await.map(|()| None);
+        let last = match last.filter(|last| last.person == turn.person) {
+            Some(last) if !hidden::is_forgotten(&mut *tx, last.message_id).await? => last,
+            other => {
+                let why = other.map_or(phrases::NOTHING_TO_RETRY, |_| phrases::FORGOTTEN_TO_RETRY);
+                let reply = why.say(conversation.bot.settings.language).to_owned();
+                return self.commands.conclude(tx, job, turn, reply).await.map(|()| None);
+            }
         };
         conversation.session = session;
         self.take_back(&mut tx, &mut conversation, &context, last.id).await?;

@@ -26,6 +26,7 @@ impl Turns {
             may_stop_any && self.compaction.cancel(tx, conversation.session.id).await?;
         let reply =
             match unfinished.into_iter().find(|turn| may_stop_any || turn.person == stop.person) {
+                _ if was_compacting => phrases::STOPPED,
                 Some(mut turn) => {
                     // Taken, so that the chat gets no excuse for it. A `/stop` from outside the chat
                     // leaves the people there to be told.
@@ -36,7 +37,6 @@ impl Turns {
                     self.metrics.turn_ended(&turn);
                     phrases::STOPPED
                 }
-                None if was_compacting => phrases::STOPPED,
                 None if is_idle => phrases::NOTHING_TO_STOP,
                 None => phrases::NOT_YOURS_TO_STOP,
             };

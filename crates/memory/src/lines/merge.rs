@@ -61,12 +61,15 @@ pub fn merge_lines(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Ve
 /// added goes even if it has been moved since.
 pub fn merge_reversal(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     let merged = merge_lines(base, ours, theirs)?;
-    let documents = [base.unwrap_or_default(), &merged, theirs].map(Document::decode);
-    let [Some(base), Some(document), Some(theirs)] = documents else { return Some(merged) };
-    let [base, now, theirs] = [&base, &document, &theirs].map(|it| counts(it.raw()));
-    let was_added = |line: &str| {
-        base.contains_key(line) && !theirs.contains_key(line) && now.get(line) == Some(&1)
+    let documents = [base.unwrap_or_default(), ours, &merged, theirs].map(Document::decode);
+    let [Some(base), Some(ours), Some(document), Some(theirs)] = documents else {
+        return Some(merged);
     };
+    let [base, ours, now, theirs] = [&base, &ours, &document, &theirs].map(|it| counts(it.raw()));
+    // A second copy is someone else's.
+    let is_single = |line: &str| [&ours, &now].iter().all(|it| it.get(line) == Some(&1));
+    let was_added =
+        |line: &str| base.contains_key(line) && !theirs.contains_key(line) && is_single(line);
     let lines = document.raw().split_inclusive('\n');
     let kept: String = lines.filter(|line| !line.lines().any(was_added)).collect();
     Some(if kept == document.raw() { merged } else { document.clone().with_raw(kept).encode() })

@@ -239,6 +239,7 @@ fn script_texts(lang: Lang) -> Markup {
             ))
             data-required=(lang.t("Fill this in.", "请填写此项。"))
             data-range=(lang.t("Give a whole number from {min} to {max}.", "请填写 {min} 至 {max} 之间的整数。"))
+            data-dots=(lang.t("A path cannot have . or .. as a part.", "路径中不能含有 . 或 .. 这样的部分。"))
             data-taken=(lang.t("This name is taken. Choose another.", "这个名称已被占用，请换一个。"))
             data-unchanged=(lang.t("Nothing changed.", "没有任何改动。"))
             data-restored=(lang.t("What you had entered is back. It is not saved yet.", "已找回你填写的内容，但尚未保存。"))

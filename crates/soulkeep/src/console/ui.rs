@@ -40,6 +40,8 @@ pub struct BotUi {
     ui: Ui,
     pub bot: Bot,
     pub waiting_proposals: i64,
+    /// For a page that stays open, perhaps while the slug changes.
+    pub links_by_id: bool,
 }
 
 /// A request that the console's script sent for a visitor who is signed in.
@@ -90,7 +92,8 @@ impl FromRequestParts<Arc<Engine>> for BotUi {
         let found = async {
             let segments = Segments::from_request_parts(parts, engine).await?;
             let bot = engine.bots.get(&ui.caller, segments.text("bot"), Need::Inspect).await?;
-            Ok(Self { waiting_proposals: engine.proposals.waiting(&bot).await?, ui, bot })
+            let waiting_proposals = engine.proposals.waiting(&bot).await?;
+            Ok(Self { waiting_proposals, links_by_id: false, ui, bot })
         };
         found.await.map_err(|problem: Problem| problem.into_response())
     }
@@ -117,7 +120,8 @@ impl Ui {
 impl BotUi {
     /// `rest` is what follows the bot's address, such as `/limits`.
     pub fn url(&self, rest: impl AsRef<str>) -> String {
-        format!("/bots/{}{}", escaped(&self.bot.slug), rest.as_ref())
+        let bot = if self.links_by_id { self.bot.id.to_string() } else { escaped(&self.bot.slug) };
+        format!("/bots/{bot}{}", rest.as_ref())
     }
 
     /// By id, so that a page left open cannot change a bot that has since taken its slug.

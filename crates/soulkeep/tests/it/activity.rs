@@ -77,7 +77,9 @@ async fn a_compaction_can_be_stopped() {
     let stop = async {
         session.comes_to("compacting").await;
         model.wait_for_request(1).await;
+        let (waiting, _events) = session.begin("Behind it").await;
         session.post("/cancel", json!({})).await.expect(204);
+        assert_eq!(session.ended(&waiting).await["status"], "done");
     };
     let (compaction, ()) = tokio::join!(session.post("/compact", json!({})), stop);
     assert_eq!(compaction.expect(409)["code"], "cancelled");

@@ -60,3 +60,23 @@ async fn a_revert_takes_out_a_line_that_has_moved() {
     assert_eq!(bot.read("a.md").await, "- a\r\n- b\r\n- c\r\n");
     assert_eq!(bot.post(&revert, json!({})).await.expect(200)["changed"], false);
 }
+
+#[tokio::test]
+async fn a_revert_keeps_a_copy_of_its_line_that_was_added_later() {
+    let World { bot, .. } = &World::start().await;
+    bot.write("a.md", "## 安\n- 住在北京\n").await;
+    let added = bot.write("a.md", "## 安\n- 花生过敏\n- 住在北京\n").await;
+    bot.write("a.md", "## 安\n- 花生过敏\n- 住在北京\n## 波\n- 花生过敏\n").await;
+    bot.post(&format!("/commits/{added}/revert"), json!({})).await.expect(201);
+    assert_eq!(bot.read("a.md").await, "## 安\n- 住在北京\n## 波\n- 花生过敏\n");
+}
+
+#[tokio::test]
+async fn a_soul_that_was_moved_away_says_so_and_can_come_back() {
+    let World { bot, .. } = &World::start().await;
+    let away = bot.post("/move", json!({"from": "SOUL.md", "to": "old/soul.md"})).await;
+    assert_eq!(away.expect(200)["resets_soul"], true);
+    bot.post("/move", json!({"from": "old/", "to": "旧/"})).await.expect(200);
+    bot.post("/move", json!({"from": "旧/soul.md", "to": "SOUL.md"})).await.expect(200);
+    assert_eq!(bot.read("SOUL.md").await, "你是茶博士。");
+}

@@ -84,3 +84,15 @@ async fn the_command_retries_only_the_speakers_own_message() {
     assert_lacks(request.body(), "A poor answer");
     assert_eq!(request.body().matches("Which tea?").count(), 1);
 }
+
+#[tokio::test]
+async fn what_was_forgotten_is_not_said_again() {
+    let World { bot, model, .. } = &World::start().await;
+    let session = bot.session_with("ann").await;
+    let told = session.say("门禁密码是 zebra7731").await;
+    model.push(Step::call("forget", json!({"message_ids": [told["message_id"]]})));
+    let asked = session.say("请忘掉 zebra7731").await;
+    session.retry(&asked, json!({})).await.expect(422);
+    assert_holds(&text(&session.say("/retry").await["reply"]), "forgotten");
+    assert!(items(&bot.get("/search?q=zebra7731").await).is_empty());
+}

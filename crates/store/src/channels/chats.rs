@@ -136,16 +136,22 @@ pub async fn in_session(db: impl Executor<'_>, session: SessionId) -> Result<Opt
         .await
 }
 
-/// Gives the channel's project to those of its chats that have its `earlier` one.
-pub async fn follow_project(tx: &mut Tx, channel: &Channel, earlier: Option<&str>) -> Result<()> {
+pub async fn note_own_project(tx: &mut Tx, session: SessionId) -> Result<()> {
+    sqlx::query!("UPDATE chats SET has_own_project = true WHERE session_id = $1", session.uuid())
+        .execute(&mut **tx)
+        .await
+        .map(drop)
+}
+
+/// Gives the channel's project to those of its chats that have not chosen their own.
+pub async fn follow_project(tx: &mut Tx, channel: &Channel) -> Result<()> {
     sqlx::query!(
         "UPDATE sessions SET project = $2, revision = revision + 1 WHERE id = ANY(ARRAY(
-             SELECT id FROM sessions WHERE id IN (SELECT session_id FROM chats WHERE channel_id = $1)
-             AND project IS NOT DISTINCT FROM $3 ORDER BY id FOR NO KEY UPDATE
+             SELECT id FROM sessions WHERE id IN (SELECT session_id FROM chats WHERE channel_id = $1 AND NOT has_own_project)
+             ORDER BY id FOR NO KEY UPDATE
          ))",
         channel.id,
         channel.project,
-        earlier,
     )
     .execute(&mut **tx)
     .await

@@ -1,6 +1,7 @@
 //! `/project`, which opens a directory to the session and so is not for strangers, even in private.
 
 use soulkeep_core::phrases;
+use soulkeep_store::channels::chats;
 use soulkeep_store::jobs::Job;
 use soulkeep_store::projects;
 use soulkeep_store::sessions::{self, Setup};
@@ -44,6 +45,7 @@ impl Commands {
         let plan = self.compaction.plan_with(snapshot, &context, None).await?;
         let (mut tx, session) = self.queue.hold(job).await?;
         sessions::set_project(&mut tx, session.id, project.as_deref()).await?;
+        chats::note_own_project(&mut tx, session.id).await?;
         plan.apply(&mut tx, &session).await?;
         self.conclude(tx, job, turn, phrases::PROJECT_SET.fill(language, &[or_none(project)])).await
     }

@@ -33,7 +33,9 @@ impl Runner<'_> {
     pub(super) async fn make_room(&mut self) -> Result<()> {
         self.tried = Tried::default();
         let (snapshot, setup) = (&self.context.epoch.snapshot, &self.conversation.session.setup);
-        if !snapshot.has_instructions(setup.instructions.as_deref()) || self.has_unusable_tools() {
+        let is_outdated = !snapshot.has_instructions(setup.instructions.as_deref())
+            || setup.platform.is_some() && snapshot.project != setup.project;
+        if is_outdated || self.has_unusable_tools() {
             Box::pin(self.refresh_snapshot()).await?;
         }
         if self.context.estimated_tokens() > self.model.window() && self.may_compact() {

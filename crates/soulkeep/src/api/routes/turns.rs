@@ -141,7 +141,7 @@ async fn cancel_turn(
 
 /// Cancel whichever turn or compaction is running in a session.
 #[utoipa::path(post, path = "/v1/sessions/{session}/cancel", tag = "turns",
-    responses((status = 200, body = Turn), (status = 204, description = "There was only a compaction")),
+    responses((status = 200, body = Turn), (status = 204, description = "It was a compaction")),
 )]
 async fn cancel_running_turn(
     State(engine): State<Arc<Engine>>,

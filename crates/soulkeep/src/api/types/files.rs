@@ -90,10 +90,13 @@ pub struct FilesMoved {
     pub changed: bool,
     /// Where the files are now.
     pub paths: Vec<MemoryPath>,
+    /// `SOUL.md` was moved away, and the default Soul takes its place.
+    pub resets_soul: bool,
 }
 
 impl From<memory::FilesMoved> for FilesMoved {
-    fn from(memory::FilesMoved { commit, changed, paths }: memory::FilesMoved) -> Self {
-        Self { commit, changed, paths }
+    fn from(moved: memory::FilesMoved) -> Self {
+        let memory::FilesMoved { commit, changed, paths, resets_soul } = moved;
+        Self { commit, changed, paths, resets_soul }
     }
 }

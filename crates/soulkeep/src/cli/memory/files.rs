@@ -60,6 +60,9 @@ impl Memory<'_> {
         let [from, to] = [from, to].map(|path| path.trim_end_matches('/'));
         let body = input::given(json!({"from": from, "to": to, "message": message}));
         let moved = self.client.post::<FilesMoved>(&self.bot.at("move"), &body)?;
+        if moved.resets_soul {
+            self.out.warn("the bot now has the default Soul. Moving the file back undoes that");
+        }
         let sentence = match moved.changed {
             true => format!("Moved {from} to {to} in {}.", short(moved.commit)),
             false => format!("{from} is unchanged."),

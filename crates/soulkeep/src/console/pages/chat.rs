@@ -33,12 +33,13 @@ pub struct Which {
     person: Option<PersonId>,
 }
 
-pub async fn page(ui: BotUi, Query(which): Query<Which>) -> Answer<Response> {
-    let (engine, bot) = (&ui.engine, &ui.bot);
+pub async fn page(mut ui: BotUi, Query(which): Query<Which>) -> Answer<Response> {
     if ui.caller.require(Need::Talk).is_err() {
         let transcript = which.session.map_or_else(|| ui.url("/sessions"), |id| ui.session_url(id));
         return Ok(Redirect::to(&transcript).into_response());
     }
+    ui.links_by_id = true;
+    let (engine, bot) = (&ui.engine, &ui.bot);
     let open = match which.session {
         Some(id) => {
             let view = match ui.conversation(id).await {
@@ -218,8 +219,10 @@ fn greeting(ui: &BotUi) -> Markup {
 
 fn composer(ui: &BotUi) -> Markup {
     let (label, send) = (ui.t("Write a message", "输入消息"), ui.t("Send", "发送"));
+    let chats = ui.t("Recent chats", "最近的对话");
     html! {
-        form.composer #composer method="post" data-no-draft {
+        form.composer #composer method="post" data-no-draft
+            data-busy=(ui.t("The bot is still answering. Stop it, or send this afterwards.", "机器人还在回答。请先停止，或稍后再发送。")) {
             p.small.muted #activity role="status"
                 data-waiting=(ui.t("Waiting for its turn…", "正在排队等待…"))
                 data-compacting=(ui.t("Compacting the conversation…", "正在压缩对话…"))
@@ -227,6 +230,7 @@ fn composer(ui: &BotUi) -> Markup {
                 data-reconnecting=(ui.t("The connection is lost. Reconnecting…", "连接已断开，正在重连…")) {}
             p.notice.bad role="alert" hidden {}
             div.box {
+                button.quiet #to-chats type="button" title=(chats) aria-label=(chats) { (Icon::LAYERS) }
                 textarea #message rows="1" placeholder=(label) aria-label=(label) autofocus {}
                 button #stop type="button" hidden { (ui.t("Stop", "停止")) }
                 button.primary #send title=(send) aria-label=(send) { (Icon::SEND) }

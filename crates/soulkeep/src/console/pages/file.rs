@@ -54,7 +54,10 @@ pub struct Options {
 
 pub async fn index(ui: BotUi, Query(options): Query<Options>) -> Answer<Response> {
     match options.new {
-        Some(path) => Ok(Redirect::to(&format!("{}?view=edit", ui.file_url(path))).into_response()),
+        Some(path) => {
+            ui.engine.files.check_writable(&ui.bot, &path).await?;
+            Ok(Redirect::to(&format!("{}?view=edit", ui.file_url(path))).into_response())
+        }
         None => show(ui, layout::soul(), options).await,
     }
 }
@@ -109,6 +112,7 @@ async fn show(
         .iter()
         .flat_map(|info| &info.warnings)
         .filter(|warning| view != View::Edit || warning.code != "over_limit");
+    let inside = Vec::from_iter(files.items.iter().filter(|info| info.path.is_within(&path)));
 
     Ok(ui.page(Section::Files, || tree::beside(&ui, &files, Some(&path), "", html! {
         (header(&ui, &path, info))
@@ -124,7 +128,8 @@ async fn show(
             _ if view == View::Edit => (editor::render(&ui, &path, file.as_ref().zip(document.as_ref()), limit)),
             (_, Some(document), _) if view == View::Read && is_markdown(&path) => (rendered(&ui, &path, document, limit)),
             (_, Some(document), _) => (source(&ui, document, limit)),
-            (None, None, _) => (missing(&ui, &path)),
+            (None, None, _) if inside.is_empty() => (missing(&ui, &path)),
+            (None, None, _) => ul.list { @for info in &inside { li { a href=(ui.file_url(&info.path)) { (info.path) } } } },
         }
     })))
 }

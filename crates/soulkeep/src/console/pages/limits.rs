@@ -52,6 +52,7 @@ pub async fn page(ui: BotUi, Query(Position { cursor }): Query<Position>) -> Ans
         .done(ui.t("Saved. New sessions use these limits.", "已保存，新会话将使用这些上限。"));
     let reset = ui
         .action(ui.t("Restore defaults", "恢复默认值"), "DELETE", ui.api("/limits"))
+        .resets()
         .done(ui.t("The defaults are back.", "已恢复默认值。"));
     let fields = html! { div.cards { @for limit in LIMITS { (card(&ui, limit, &files)) } } };
     Ok(ui.page(Section::Limits, || html! {

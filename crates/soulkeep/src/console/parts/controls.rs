@@ -29,6 +29,7 @@ struct Options {
     go: Option<String>,
     shown_by: Option<&'static str>,
     download: Option<String>,
+    resets: bool,
 }
 
 impl Ui {
@@ -67,6 +68,12 @@ impl Action {
     pub fn guard(mut self, header: &str, value: impl ToString, question: &str) -> Self {
         let headers = json!({header: value.to_string()});
         self.options.guard = Some(json!({"headers": headers, "question": question}));
+        self
+    }
+
+    /// For a button in a form: what was typed there goes.
+    pub fn resets(mut self) -> Self {
+        self.options.resets = true;
         self
     }
 

@@ -43,7 +43,7 @@ pub fn render(
                 }
                 div.row {
                     input.grow #commit-message maxlength="1000" placeholder=(message) aria-label=(message) autocomplete="off";
-                    a.button href=(ui.file_url(path)) { (ui.t("Cancel", "取消")) }
+                    a.button #cancel href=(ui.file_url(path)) { (ui.t("Cancel", "取消")) }
                     button.danger #overwrite type="button" hidden { (ui.t("Overwrite", "覆盖")) }
                     button.primary #save { (ui.t("Save", "保存")) }
                 }

@@ -82,8 +82,8 @@ fn controls(ui: &BotUi, current: Option<&MemoryPath>) -> Markup {
             "if-none-match",
             "*",
             ui.t(
-                "Replace the file that is at this path? It stays in the history.",
-                "替换这个路径上已有的文件吗？它仍会保留在历史中。",
+                "A file is at this path already. Replace it? It stays in the history.",
+                "这个路径上已经有文件了。要替换吗？它仍会保留在历史中。",
             ),
         )
         .done(ui.t("Uploaded.", "已上传。"))
@@ -91,6 +91,10 @@ fn controls(ui: &BotUi, current: Option<&MemoryPath>) -> Markup {
     let rename = ui
         .action(ui.t("Move", "移动"), "POST", ui.api("/move"))
         .done(ui.t("Moved, with its history.", "已移动，历史一并保留。"))
+        .unless(
+            serde_json::json!({"resets_soul": true}),
+            ui.t("Moved. The bot now has the default Soul.", "已移动。机器人现在使用默认人格。"),
+        )
         .go(ui.url("/files/{paths.0}"));
     html! {
         details.file-control.new-file name="file-control" {

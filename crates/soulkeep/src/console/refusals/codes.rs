@@ -36,7 +36,7 @@ pub fn fields(code: Code) -> &'static [&'static str] {
         PersonExists => &["id"],
         AccountTaken => &["account"],
         FileNotFound => &["from"],
-        InvalidPath | PathConflict => &["to", "path"],
+        InvalidPath | PathConflict => &["to", "path", "new"],
         McpUnreachable => &["url"],
         CredentialsRefused => &["config.token", "config.app_secret"],
         BadArchive | BadHistory | UnsafeArchive | ArchiveTooLarge | BodyTooLarge | FileTooLarge => {

@@ -90,6 +90,11 @@ const RULES: &[(&str, &str, &str)] = &[
         "Give the address without a user, a password or a query.",
         "地址中不能含有用户名、密码或查询参数。",
     ),
+    (
+        "`whsec_` followed by",
+        "Give whsec_, followed by 24 to 64 bytes in base64.",
+        "请填写 whsec_ 加上 24 至 64 字节的 base64。",
+    ),
     ("the token alone", "Paste the token alone, without spaces.", "请只粘贴令牌本身，不要带空格。"),
     (
         "there is no project",

@@ -44,6 +44,7 @@ async fn a_withdrawn_approval_makes_a_stranger_again() {
         let code = column(&stage.bot.get("/pairings?status=pending").await, "code").remove(0);
         stage.bot.post(&format!("/pairings/{code}/approve"), json!({})).await.expect(200);
         assert_eq!(stage.ask(said()).await.text, "re: hello");
+        stage.bot.post(&format!("/pairings/{code}/block"), json!({})).await.expect(200);
         stage.api.delete(&format!("{}/pairings/{code}", stage.bot.url)).await.expect(204);
         assert_holds(&stage.ask(said()).await.text, "pairing code");
     }
@@ -74,4 +75,16 @@ async fn a_token_that_is_used_twice_is_warned_of() {
         [true; 2]
     );
     assert!(stage.bot.findings().await.contains(&"channel_shared".into()));
+}
+
+#[tokio::test]
+async fn an_admins_retry_reaches_the_chat() {
+    let stage = Stage::open(Kind::Telegram).await;
+    stage.ask(ANN.says("hello")).await;
+    let session = format!("/v1/sessions/{}", column(&stage.bot.get("/sessions").await, "id")[0]);
+    let turn = column(&stage.api.get(&format!("{session}/turns")).await.json, "id").remove(0);
+    stage.model.push("A better answer");
+    stage.api.post(&format!("{session}/turns/{turn}/retry"), json!({})).await.expect(200);
+    stage.deliveries("sent", 2).await;
+    assert_eq!(stage.fake.texts(), ["re: hello", "A better answer"]);
 }

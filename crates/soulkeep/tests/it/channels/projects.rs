@@ -36,7 +36,10 @@ async fn chats_follow_their_channel_and_only_the_trusted_choose_another() {
         let sessions = items(&stage.bot.get("/sessions").await);
         Vec::from_iter(sessions.iter().map(|session| session["project"] == "shop"))
     };
-    assert_eq!(projects().await, [true; 3]);
+    assert_eq!(projects().await.iter().filter(|has| !**has).count(), 1, "Ann chose none");
+    assert_lacks(&system_for(ANN.says("still")).await, "yuan");
+    assert_holds(&system_for(MING.says("mine")).await, "yuan");
     stage.set(json!({"project": null})).await;
     assert_eq!(projects().await, [false; 3]);
+    assert_lacks(&system_for(MING.says("again").in_group(7).to_bot()).await, "yuan");
 }

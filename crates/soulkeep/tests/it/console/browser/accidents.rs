@@ -168,3 +168,43 @@ async fn what_has_changed_or_is_someone_elses_is_asked_about() {
     decline("the last admin key").await;
     tab.assert_no_complaints().await;
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn drafts_outlast_a_refresh_and_no_longer_than_they_should() {
+    let World { server, bot, .. } = &World::start().await;
+    let tab = Tab::on(server).await;
+    tab.visit("/bots/ada/chat").await;
+    tab.say("Hello").await;
+    tab.click(".rename summary").await;
+    tab.fill("[name=title]", "半个标题").await;
+    tab.say("Again").await;
+    tab.until("return document.querySelectorAll('.usage').length === 2", json!([])).await;
+    assert_eq!(tab.property("[name=title]", "value").await, "半个标题");
+
+    bot.write("a.md", "one\ntwo\n").await;
+    tab.visit("/bots/ada/files/a.md?view=edit").await;
+    tab.fill("#text", "一\ntwo\n").await;
+    bot.write("a.md", "one\nTWO\n").await;
+    tab.follow("#language").await;
+    tab.follow("#save").await;
+    assert_eq!(bot.read("a.md").await, "一\nTWO\n");
+
+    tab.visit("/bots/ada/limits").await;
+    tab.fill("[name=soul]", "900").await;
+    tab.follow("main [data-api^=DELETE]").await;
+    assert_eq!(tab.property("[name=soul]", "value").await, "5000");
+
+    bot.set(json!({"personalities": {"海盗": "old"}})).await;
+    tab.visit("/bots/ada/settings").await;
+    bot.set(json!({"personalities": {"海盗": "new"}})).await;
+    tab.fill("[data-entry] input", "船长").await;
+    tab.follow("main [type=submit]").await;
+    assert_eq!(bot.get("").await["settings"]["personalities"], json!({"船长": "new"}));
+
+    tab.visit("/bots/ada/files").await;
+    tab.click(".new-file summary").await;
+    tab.fill("[name=new]", "a.md/b.md").await;
+    tab.click(".new-file button").await;
+    tab.sees(".field-error", "不是文件夹").await;
+}
