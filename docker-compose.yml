@@ -15,6 +15,8 @@ services:
       SOULKEEP_ADMIN_TOKEN: ${SOULKEEP_ADMIN_TOKEN:-}
       SOULKEEP_SECRET_KEY: ${SOULKEEP_SECRET_KEY:-}
       SOULKEEP_PUBLIC_URL: ${SOULKEEP_PUBLIC_URL:-}
+      SOULKEEP_CORS_ORIGINS: ${SOULKEEP_CORS_ORIGINS:-}
+      SOULKEEP_SIGN_IN_LINK: ${SOULKEEP_SIGN_IN_LINK:-}
       SOULKEEP_CONFIG: ${SOULKEEP_CONFIG:-}
       SOULKEEP_LOG: ${SOULKEEP_LOG:-}
       SOULKEEP_MODEL: ${SOULKEEP_MODEL:-}
@@ -23,6 +25,8 @@ services:
       SOULKEEP_MODEL_KEY: ${SOULKEEP_MODEL_KEY:-}
       SOULKEEP_MODEL_PRESET: ${SOULKEEP_MODEL_PRESET:-}
       SOULKEEP_MODEL_URL: ${SOULKEEP_MODEL_URL:-}
+    # For a model on the host. Only Docker Desktop has this name by itself.
+    extra_hosts: ["host.docker.internal:host-gateway"]
     volumes:
       - ./data:/data
       - ./config:/config:ro

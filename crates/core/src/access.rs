@@ -35,6 +35,13 @@ pub enum Scope {
 }
 
 impl Scope {
+    pub fn person(&self) -> Option<&PersonId> {
+        match self {
+            Self::Person(person) => Some(person),
+            Self::Group(_) | Self::Anonymous(_) => None,
+        }
+    }
+
     pub fn audience(&self) -> Audience {
         match self {
             Self::Person(person) => Audience::Person(person.clone()),

@@ -4,6 +4,8 @@
 
 pub mod access;
 pub mod answer;
+pub mod app_data;
+pub mod app_tools;
 pub mod capacity;
 pub mod commands;
 pub mod compaction;
@@ -28,6 +30,7 @@ pub mod prompt;
 pub mod quota;
 pub mod recall;
 pub mod refusal;
+pub mod sampling;
 pub mod scan;
 pub mod search;
 pub mod selection;

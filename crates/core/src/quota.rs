@@ -39,6 +39,11 @@ pub const WEBHOOK_BYTES: usize = 1 << 20;
 pub const MCP_SERVERS: usize = 16;
 pub const MCP_TOOLS: usize = 64;
 pub const MCP_DEFINITION_BYTES: usize = 64 << 10;
+pub const APP_TOOLS: usize = 100;
+pub const APP_TOOL_BYTES: usize = 256 << 10;
+pub const METADATA_KEYS: usize = 64;
+pub const METADATA_BYTES: usize = 8 << 10;
+pub const FALLBACK_MODELS: usize = 5;
 /// An archive as it is sent, and again as it is unpacked.
 pub const ARCHIVE_BYTES: usize = 256 << 20;
 pub const ARCHIVE_ENTRIES: usize = 500_000;

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::{Invalid, personality};
+use crate::sampling::Sampling;
+use crate::{Invalid, personality, quota};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
@@ -34,6 +35,16 @@ pub struct Settings {
     /// How long a stale session must be idle to be compacted before its next turn. 0 is never.
     pub compact_idle_secs: u32,
     pub max_tool_rounds: u32,
+    /// How long a turn waits for the results of an application's tools.
+    pub tool_timeout_secs: u32,
+    /// The names of configured models that answer, in this order, when the bot's own cannot.
+    pub fallback_models: Vec<String>,
+    /// From 0 to 2. Null leaves it to the provider.
+    pub temperature: Option<f64>,
+    /// From 0 to 1. Null leaves it to the provider.
+    pub top_p: Option<f64>,
+    /// Whether an OpenAI request's `temperature`, `top_p`, `max_tokens` and `stop` are honoured.
+    pub client_sampling: bool,
     /// The most characters of an instruction file in the prompt. Null follows the model's window.
     pub instruction_cap: Option<u32>,
     /// Further personalities: each one's text, by name.
@@ -63,6 +74,11 @@ impl Default for Settings {
             compact_at_percent: 75,
             compact_idle_secs: 3600,
             max_tool_rounds: 8,
+            tool_timeout_secs: 600,
+            fallback_models: Vec::new(),
+            temperature: None,
+            top_p: None,
+            client_sampling: false,
             core_memory: true,
             recall: true,
             recall_chars: 2_000,
@@ -142,13 +158,27 @@ pub enum BotAudience {
 }
 
 impl Settings {
-    pub fn for_audience(audience: Option<BotAudience>) -> Self {
-        match audience {
-            None | Some(BotAudience::Owner) => Self::default(),
-            Some(BotAudience::Team) => Self { memory_scope: MemoryScope::Team, ..Self::default() },
-            Some(BotAudience::Public) => {
-                Self { shared_edits: EditPolicy::Propose, ..Self::default() }
-            }
+    pub fn for_audience(self, audience: Option<BotAudience>) -> Self {
+        let (memory_scope, shared_edits) = match audience {
+            None => return self,
+            Some(BotAudience::Owner) => (MemoryScope::Personal, EditPolicy::Allow),
+            Some(BotAudience::Team) => (MemoryScope::Team, EditPolicy::Allow),
+            Some(BotAudience::Public) => (MemoryScope::Personal, EditPolicy::Propose),
+        };
+        Self { memory_scope, shared_edits, ..self }
+    }
+
+    /// The models that these settings name.
+    pub fn models(&self) -> impl Iterator<Item = &String> {
+        self.dream_model.iter().chain(&self.fallback_models)
+    }
+
+    /// The bot's own, under what a client has `asked` for.
+    pub fn sampling(&self, asked: &Sampling) -> Sampling {
+        Sampling {
+            temperature: asked.temperature.or(self.temperature),
+            top_p: asked.top_p.or(self.top_p),
+            ..asked.clone()
         }
     }
 
@@ -168,6 +198,13 @@ impl Settings {
         within("compact_at_percent", settings.compact_at_percent, 1..=95)?;
         within("recall_chars", settings.recall_chars, 0..=100_000)?;
         within("max_tool_rounds", settings.max_tool_rounds, 1..=50)?;
+        within("tool_timeout_secs", settings.tool_timeout_secs, 1..=604_800)?;
+        let sampling = settings.sampling(&Sampling::default());
+        sampling.check().map_err(|why| Invalid(format!("settings.{why}")))?;
+        if settings.fallback_models.len() > quota::FALLBACK_MODELS {
+            let most = quota::FALLBACK_MODELS;
+            return Err(Invalid(format!("settings.fallback_models must be at most {most} names")));
+        }
         within("dream_max_steps", settings.dream_max_steps, 1..=100)?;
         within("dream_max_tokens", settings.dream_max_tokens, 1_000..=10_000_000)?;
         settings

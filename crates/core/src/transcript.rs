@@ -116,12 +116,17 @@ impl Message {
     }
 }
 
-/// The calls of the last reply that have no result yet. Results are stored in the calls' order.
-pub fn open_calls(messages: &[Arc<Message>]) -> &[ToolCall] {
-    let answered =
-        messages.iter().rev().take_while(|message| matches!(***message, Message::Tool(_))).count();
-    let caller = messages[..messages.len() - answered].last();
-    caller.and_then(|message| message.calls().get(answered..)).unwrap_or_default()
+/// The calls of the last reply that have no result yet.
+pub fn open_calls(messages: &[Arc<Message>]) -> Vec<ToolCall> {
+    let mut answered = std::collections::HashSet::new();
+    for message in messages.iter().rev() {
+        let Message::Tool(result) = &**message else {
+            let open = message.calls().iter().filter(|call| !answered.contains(&call.id));
+            return open.cloned().collect();
+        };
+        answered.insert(&result.call_id);
+    }
+    Vec::new()
 }
 
 /// For a model that takes no tools, in a session that has used some.

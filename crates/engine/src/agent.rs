@@ -4,7 +4,7 @@ use soulkeep_core::answer::call_as_text;
 use soulkeep_core::metadata::notice;
 use soulkeep_core::tools::Outcome;
 use soulkeep_core::transcript::{Message, ToolCall, ToolResult, open_calls};
-use soulkeep_models::{Completion, ModelError, Output, Progress, Request};
+use soulkeep_models::{CallOptions, Completion, ModelError, Progress, Request};
 
 use crate::Error;
 use crate::gateway::{BilledAnswer, ModelHandle};
@@ -21,7 +21,16 @@ pub trait Task {
 
     fn request(&self) -> Request<'_>;
 
+    fn options(&self) -> CallOptions {
+        CallOptions::default()
+    }
+
     fn has_rounds_left(&self) -> bool;
+
+    /// Whether someone else runs the call. Such calls come up after all the others.
+    fn is_handed_over(&self, _: &ToolCall) -> bool {
+        false
+    }
 
     /// Whether an answer that is of no use may be asked for again.
     fn may_retry(&self) -> bool {
@@ -65,7 +74,8 @@ pub trait Task {
 /// A tool call that has no result yet.
 pub struct OpenCall {
     pub call: ToolCall,
-    last_round: Option<&'static str>,
+    /// For the last result that the model will get.
+    pub last_round: Option<&'static str>,
 }
 
 impl OpenCall {
@@ -102,15 +112,16 @@ pub async fn run<T: Task>(task: &mut T, model: &ModelHandle<'_>) -> Result<Bille
 }
 
 fn next_call<T: Task>(task: &T) -> Option<OpenCall> {
-    let (call, rest) = open_calls(task.request().messages).split_first()?;
-    let is_last = rest.is_empty() && !task.has_rounds_left();
-    Some(OpenCall { call: call.clone(), last_round: is_last.then_some(T::LAST_ROUND) })
+    let open = open_calls(task.request().messages);
+    let is_last = open.len() == 1 && !task.has_rounds_left();
+    let call = open.into_iter().min_by_key(|call| task.is_handed_over(call))?;
+    Some(OpenCall { call, last_round: is_last.then_some(T::LAST_ROUND) })
 }
 
 async fn ask<T: Task>(task: &mut T, model: &ModelHandle<'_>) -> Result<BilledAnswer, T::Error> {
     task.before_request().await?;
     loop {
-        let called = model.call(&task.request(), Output::Answer, &mut task.listener()).await?;
+        let called = model.call(&task.request(), task.options(), &mut task.listener()).await?;
         match called {
             Ok(answer) => return Ok(answer),
             Err(error) => Box::pin(task.recover(error)).await?,

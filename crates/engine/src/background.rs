@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use soulkeep_store::jobs::{Job, Work};
-use soulkeep_store::{Db, channels, idempotency, origin, sign_ins};
+use soulkeep_store::{Db, channels, events, idempotency, origin, sign_ins};
 use tokio::time::sleep;
 
 use crate::dream::Dreams;
+use crate::gateway::Models;
 use crate::memory::Memory;
 use crate::queue::Queue;
 use crate::search::Search;
@@ -15,13 +16,17 @@ use crate::{Engine, Result};
 
 const AFTER_A_FAILURE: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+const READ_MODELS_EVERY: Duration = Duration::from_secs(2);
+const PLACE_EVENTS_EVERY: Duration = Duration::from_secs(10);
 
 pub fn start(engine: &Arc<Engine>) {
-    let Engine { db, queue, memory, search, dreams, .. } = &**engine;
+    let Engine { db, queue, memory, search, dreams, models, .. } = &**engine;
     repeat(queue, "listening for work", queue, Queue::listen);
     repeat(queue, "claiming work", engine, claim);
     repeat(queue, "renewing leases", queue, Queue::renew);
     repeat(queue, "pruning", db, prune);
+    repeat(queue, "reading the models", models, refresh_models);
+    repeat(queue, "placing events", db, place_events);
     repeat(queue, "watching for hand edits", memory, Memory::watch_recent_bots);
     repeat(queue, "sweeping for hand edits", memory, Memory::sweep);
     repeat(queue, "sweeping people's folders", memory, Memory::sweep_people);
@@ -51,7 +56,7 @@ async fn claim(engine: Arc<Engine>) -> Result<()> {
     let Engine { queue, turns, compaction, dreams, connections, receiver, deliveries, .. } =
         &*engine;
     let launch = |job: Job| match job.work {
-        Work::Turn => queue.launch(turns, job),
+        Work::Turn | Work::AwaitTools => queue.launch(turns, job),
         Work::Compact { .. } | Work::CompactIfFull | Work::CompactStale { .. } => {
             queue.launch(compaction, job)
         }
@@ -70,6 +75,19 @@ async fn prune(db: Db) -> Result<()> {
     sign_ins::prune(&db).await?;
     channels::prune(&db).await?;
     origin::prune_events(&db).await?;
+    events::prune(&db).await?;
     sleep(PRUNE_EVERY).await;
     Ok(())
+}
+
+/// For work that comes from no request, such as a Dream.
+async fn refresh_models(models: Arc<Models>) -> Result<()> {
+    sleep(READ_MODELS_EVERY).await;
+    models.refresh().await
+}
+
+/// Readers do this too. It keeps their share small.
+async fn place_events(db: Db) -> Result<()> {
+    sleep(PLACE_EVENTS_EVERY).await;
+    Ok(events::advance(&db).await.map(drop)?)
 }

@@ -6,24 +6,27 @@ use chrono::{SubsecRound, Utc};
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use soulkeep_core::app_data::Metadata;
 use soulkeep_core::defaults;
-use soulkeep_core::history::{Cause, Origin};
+use soulkeep_core::history::{Cause, Change, Origin};
 use soulkeep_core::ids::BotId;
+use soulkeep_core::layout::{self, Area};
 use soulkeep_core::limits::{Limits, LimitsPatch};
 use soulkeep_core::names::{Label, Slug};
+use soulkeep_core::selection::Selection;
 use soulkeep_core::settings::{BotAudience, MemoryScope, Settings};
 use soulkeep_core::tree::Tree;
 use soulkeep_store::Db;
 pub use soulkeep_store::bots::{Bot, LimitChange};
 use soulkeep_store::origin::PendingPush;
-use soulkeep_store::{self as store, StoreError, Tx, bots, origin, summaries};
+use soulkeep_store::{self as store, StoreError, Tx, bots, origin, screening, summaries};
 use utoipa::ToSchema;
 
 use crate::access::{self, Caller, Need};
 use crate::dream::dream_alike;
 use crate::error::despite_deadlocks;
 use crate::gateway::Models;
-use crate::memory::Memory;
+use crate::memory::{Look, Memory};
 use crate::page::{Page, Paging};
 use crate::patch::present;
 use crate::platforms::Platforms;
@@ -33,6 +36,8 @@ use crate::{Code, Error, Result};
 #[serde(deny_unknown_fields)]
 pub struct NewBot {
     pub slug: Slug,
+    /// The slug or id of a bot whose shared files, model, limits and settings it starts with.
+    pub from: Option<String>,
     pub name: Option<Label>,
     /// The text of `SOUL.md`. Without it, the bot gets the default Soul.
     pub soul: Option<String>,
@@ -43,6 +48,7 @@ pub struct NewBot {
     pub limits: Option<LimitsPatch>,
     #[schema(value_type = Option<Settings>)]
     pub settings: Option<Map<String, Value>>,
+    pub metadata: Option<Metadata>,
 }
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -58,6 +64,10 @@ pub struct BotPatch {
     /// Only the named settings change; null restores one's default.
     #[schema(value_type = Option<Settings>)]
     pub settings: Option<Map<String, Value>>,
+    /// Only the named fields change; null removes one, or all.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Metadata>)]
+    pub metadata: Option<Option<Metadata>>,
 }
 
 impl NewBot {
@@ -70,6 +80,8 @@ impl NewBot {
             audience: None,
             limits: None,
             settings: None,
+            from: None,
+            metadata: None,
         }
     }
 }
@@ -128,7 +140,24 @@ impl Bots {
 
     pub async fn create(&self, caller: &Caller, new: NewBot) -> Result<Bot> {
         caller.require_unlimited_admin()?;
-        self.insert(self.db.begin().await?, new, Some(caller)).await
+        let source = match &new.from {
+            Some(name) => {
+                Some(self.get(caller, name, Need::Inspect).await.map_err(
+                    |error| match error.code {
+                        Code::BotNotFound => Error::invalid(format!("from: {error}")),
+                        _ => error,
+                    },
+                )?)
+            }
+            None => None,
+        };
+        let (bot, first) = self.prepare(new, source.as_ref(), caller.cause()).await?;
+        let mut tx = self.db.begin().await?;
+        let origin = store_new_bot(&mut tx, &bot, &first, Some(caller)).await?;
+        if let Some(source) = source {
+            screening::copy(&mut *tx, source.id, bot.id).await?;
+        }
+        self.publish(tx, bot, origin, first).await
     }
 
     /// Gives a new installation something to talk to, and returns its slug.
@@ -137,31 +166,67 @@ impl Bots {
         if !bots::reach_milestone(&mut *tx, "starter_bot").await? {
             return Ok(None);
         }
-        let bot = self.insert(tx, NewBot::named(Slug::parse("starter")?), None).await?;
-        Ok(Some(bot.slug.to_string()))
+        let new = NewBot::named(Slug::parse("starter")?);
+        let (bot, first) = self.prepare(new, None, Cause::system()).await?;
+        let origin = store_new_bot(&mut tx, &bot, &first, None).await?;
+        Ok(Some(self.publish(tx, bot, origin, first).await?.slug.to_string()))
     }
 
-    async fn insert(&self, mut tx: Tx, new: NewBot, by: Option<&Caller>) -> Result<Bot> {
-        self.models.check_name(new.model.as_deref())?;
+    /// The bot and its first commit, yet to be stored.
+    async fn prepare(
+        &self,
+        new: NewBot,
+        source: Option<&Bot>,
+        cause: Cause,
+    ) -> Result<(Bot, PendingPush)> {
         if new.soul.as_deref().is_some_and(|soul| soul.contains('\0')) {
             return Err(Error::invalid("soul must not hold a NUL character"));
         }
+        let blank = blank_bot(new.slug, new.name);
+        let Bot { model, limits, settings, .. } = source.unwrap_or(&blank).clone();
         let bot = Bot {
-            model: new.model,
-            limits: Limits::default().patched(new.limits.unwrap_or_default()),
-            settings: Settings::for_audience(new.audience)
+            model: new.model.or(model),
+            limits: limits.patched(new.limits.unwrap_or_default()),
+            settings: settings
+                .for_audience(new.audience)
                 .patched(&new.settings.unwrap_or_default())?,
-            ..blank_bot(new.slug, new.name)
+            metadata: Metadata::default().patched(new.metadata)?,
+            ..blank
         };
-        self.models.check_name(bot.settings.dream_model.as_deref())?;
-        let files = defaults::first_files(new.soul.as_deref(), bot.settings.language);
+        named_models(&bot).try_for_each(|name| self.models.check_name(&bot, name))?;
+        let (files, message) = match source {
+            Some(source) => {
+                (self.shared_files(source, new.soul).await?, format!("Copy {}", source.slug))
+            }
+            None => {
+                let files = defaults::first_files(new.soul.as_deref(), bot.settings.language);
+                (files, "Create the bot".to_owned())
+            }
+        };
         Tree::default().admit(&files, self.memory.limits())?;
+        let first = self.memory.stage(bot.id, None, files, cause, message).await?.into_push();
+        Ok((bot, first.ok_or_else(|| Error::internal("a first commit was empty"))?))
+    }
 
-        let cause = by.map_or_else(Cause::system, Caller::cause);
-        let staged = self.memory.stage(bot.id, None, files, cause, "Create the bot".into()).await?;
-        let first =
-            staged.into_push().ok_or_else(|| Error::internal("a first commit was empty"))?;
-        let origin = store_new_bot(&mut tx, &bot, &first, by).await?;
+    /// With `soul` in place of the bot's own.
+    async fn shared_files(&self, bot: &Bot, soul: Option<String>) -> Result<Vec<Change>> {
+        let mut view = self.memory.read(bot, Selection::NOBODY, Look::Whole).await?;
+        let paths = view.tree.entries().map(|entry| entry.path.clone());
+        let paths =
+            Vec::from_iter(paths.filter(|path| !matches!(Area::of(path), Area::Private(_))));
+        view.load(&paths).await?;
+        view.run_blocking(move |tree| {
+            let soul_path = tree.resolve(&layout::soul());
+            let copy = |path| {
+                let given = soul.as_ref().filter(|_| path == soul_path).map(String::as_bytes);
+                Change { content: given.or(tree.content(&path)).map(<[u8]>::to_vec), path }
+            };
+            paths.into_iter().map(copy).collect()
+        })
+        .await
+    }
+
+    async fn publish(&self, tx: Tx, bot: Bot, origin: Origin, first: PendingPush) -> Result<Bot> {
         tx.commit().await?;
         self.memory.publish_first(&bot, origin, first).await;
         self.memory.settle(bot.id, &bot.folder).await;
@@ -170,7 +235,6 @@ impl Bots {
     }
 
     pub async fn patch(&self, caller: &Caller, bot: &Bot, patch: BotPatch) -> Result<Bot> {
-        self.models.check_name(patch.model.as_ref().and_then(Option::as_deref))?;
         self.change(caller, bot, |bot| {
             Ok(Bot {
                 slug: patch.slug.unwrap_or(bot.slug),
@@ -178,6 +242,10 @@ impl Bots {
                 model: patch.model.unwrap_or(bot.model),
                 limits: bot.limits.patched(patch.limits.unwrap_or_default()),
                 settings: bot.settings.patched(&patch.settings.unwrap_or_default())?,
+                metadata: match patch.metadata {
+                    Some(metadata) => bot.metadata.patched(metadata)?,
+                    None => bot.metadata,
+                },
                 ..bot
             })
         })
@@ -220,8 +288,10 @@ impl Bots {
             .await?
             .ok_or_else(|| Error::not_found(Code::BotNotFound))?;
         let (before, bot) = (current.clone(), change(current)?);
-        if bot.settings.dream_model != before.settings.dream_model {
-            self.models.check_name(bot.settings.dream_model.as_deref())?;
+        // One that has gone meanwhile must not stand in the way of other changes.
+        let added = named_models(&bot).filter(|name| named_models(&before).all(|old| old != *name));
+        for name in added {
+            self.models.check_name(&bot, name)?;
         }
         bots::update(&mut tx, &bot).await.map_err(|error| or_slug_taken(error, &bot.slug))?;
         if (before.settings.memory_scope, bot.settings.memory_scope)
@@ -240,6 +310,10 @@ impl Bots {
     }
 }
 
+fn named_models(bot: &Bot) -> impl Iterator<Item = &String> {
+    bot.model.iter().chain(bot.settings.models())
+}
+
 /// A bot with a new id and every default, yet to be stored.
 pub(crate) fn blank_bot(slug: Slug, name: Option<Label>) -> Bot {
     let id = BotId::generate();
@@ -252,6 +326,7 @@ pub(crate) fn blank_bot(slug: Slug, name: Option<Label>) -> Bot {
         model: None,
         limits: Limits::default(),
         settings: Settings::default(),
+        metadata: Metadata::default(),
         created_at: Utc::now().trunc_subsecs(6),
         deleted_at: None,
     }

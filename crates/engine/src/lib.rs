@@ -16,14 +16,18 @@ pub mod doctor;
 pub mod dream;
 mod error;
 mod events;
+pub mod feed;
+pub mod front_end_tasks;
 pub mod gateway;
 mod health;
+pub mod key_change;
 #[cfg(test)]
 mod layers;
 mod lookup;
 pub mod mcp;
 pub mod memory;
 mod metrics;
+pub mod model_configs;
 pub mod page;
 mod patch;
 pub mod people;
@@ -38,6 +42,7 @@ pub mod slots;
 pub mod tools;
 pub mod transfer;
 pub mod turns;
+pub mod usage;
 mod wiring;
 
 use std::collections::BTreeMap;
@@ -49,7 +54,9 @@ pub use error::{Code, Conflict, Error, FailureReason, Kind, Result};
 pub use gateway::NO_MODEL_HELP;
 use soulkeep_core::capacity::RootLimits;
 use soulkeep_core::personality;
-pub use soulkeep_models::{Embedder, EmbeddingSettings, Model, ModelSettings, SettingError};
+pub use soulkeep_models::{
+    Embedder, EmbeddingSettings, Model, ModelSettings, Provider, SettingError, providers,
+};
 pub use soulkeep_store::cluster;
 use soulkeep_store::{self as store, Db};
 use uuid::Uuid;
@@ -68,6 +75,7 @@ pub struct Options {
     pub default_model: Option<Model>,
     pub models: BTreeMap<String, Model>,
     pub embedder: Option<Embedder>,
+    pub stdio_servers: BTreeMap<String, mcp::StdioServer>,
     pub lease: Duration,
     pub root_limits: RootLimits,
     pub max_queued_turns: i64,
@@ -88,7 +96,9 @@ pub struct Engine {
     pub deliveries: Arc<deliveries::Deliveries>,
     pub doctor: doctor::Doctor,
     pub dreams: Arc<dream::Dreams>,
+    pub feed: Arc<feed::Feed>,
     pub files: Arc<memory::Files>,
+    pub front_end_tasks: front_end_tasks::FrontEndTasks,
     pub gateway: Arc<gateway::Gateway>,
     pub health: health::Health,
     pub history: Arc<memory::History>,
@@ -97,6 +107,7 @@ pub struct Engine {
     pub keys: Arc<access::Keys>,
     pub mcp_servers: Arc<mcp::McpServers>,
     pub memory: Arc<memory::Memory>,
+    pub model_configs: model_configs::ModelConfigs,
     pub models: Arc<gateway::Models>,
     pub pairings: channels::Pairings,
     pub people: people::People,
@@ -112,6 +123,7 @@ pub struct Engine {
     pub transcripts: sessions::Transcripts,
     pub transfer: transfer::Transfer,
     pub turns: Arc<turns::Turns>,
+    pub usage: usage::UsageReports,
     connections: Arc<channels::Connections>,
     db: Db,
     vault: Arc<secrets::Vault>,
@@ -125,6 +137,7 @@ impl Engine {
             .map_err(|error| Error::new(Code::NoDatabase, error.to_string()))?;
         let engine = Arc::new(wiring::build(db, options)?);
         engine.vault.check_key().await?;
+        engine.models.refresh().await?;
         engine.keys.register_admin().await?;
         engine.connections.follow_public_url().await?;
         engine.queue.release_all().await?;

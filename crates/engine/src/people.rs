@@ -1,6 +1,7 @@
 //! The people whom a bot talks to.
 
 use serde::Deserialize;
+use soulkeep_core::app_data::Metadata;
 use soulkeep_core::names::{Label, PersonId};
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
@@ -25,6 +26,7 @@ pub struct NewPerson {
     pub id: PersonId,
     pub name: Option<Label>,
     pub may_command: Option<bool>,
+    pub metadata: Option<Metadata>,
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -35,6 +37,10 @@ pub struct PersonPatch {
     #[schema(value_type = Option<Label>)]
     pub name: Option<Option<Label>>,
     pub may_command: Option<bool>,
+    /// Only the named fields change; null removes one, or all.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Metadata>)]
+    pub metadata: Option<Option<Metadata>>,
 }
 
 impl From<Person> for PersonView {
@@ -77,6 +83,8 @@ impl People {
             new.may_command,
         )
         .await?;
+        let metadata = Metadata::default().patched(new.metadata)?;
+        people::set_metadata(&mut tx, bot.id, &new.id, &metadata).await?;
         tx.commit().await?;
         self.get(bot, &new.id).await
     }
@@ -93,6 +101,11 @@ impl People {
             patch.may_command,
         )
         .await?;
+        // That update has locked the row.
+        if let (Some(patch), Some(now)) = (patch.metadata, people::get(&mut *tx, bot.id, id).await?)
+        {
+            people::set_metadata(&mut tx, bot.id, id, &now.metadata.patched(patch)?).await?;
+        }
         tx.commit().await?;
         self.get(bot, id).await
     }

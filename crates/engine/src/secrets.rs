@@ -1,14 +1,15 @@
 //! Encryption of what must not be readable in a copy of the database.
 //!
 //! The stored form is base64 of a random 12-byte nonce, then AES-256-GCM of the value's JSON. The
-//! id of its channel or MCP server is authenticated with it, so a value cannot be moved to another.
+//! id of its channel, MCP server or model is authenticated with it, so a value cannot be moved to another.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use soulkeep_store::{Db, channels, mcp_servers};
+use soulkeep_store::Db;
+use soulkeep_store::secrets::{self, Place};
 use uuid::Uuid;
 
 use crate::{Code, Error, Result};
@@ -47,7 +48,8 @@ impl Vault {
         });
         let wrong = || {
             let detail = "the database holds encrypted secrets, and this server lacks their key; \
-                give every server that key, in SOULKEEP_SECRET_KEY or as secret.key in its data directory";
+                give every server that key, in SOULKEEP_SECRET_KEY or as secret.key in its data directory. \
+                If it is lost, run `soulkeep secret-key reset`";
             Error::new(Code::WrongSecretKey, detail)
         };
         // The parser's own message could quote a secret.
@@ -57,11 +59,10 @@ impl Vault {
 
     /// Fails if what is already encrypted was so with another key.
     pub async fn check_key(&self) -> Result<()> {
-        for channel in channels::list(&self.db, None, None, 1).await? {
-            self.open::<IgnoredAny>(channel.id, &channel.sealed)?;
-        }
-        if let Some(server) = mcp_servers::any(&self.db).await? {
-            self.open::<IgnoredAny>(server.id, &server.sealed)?;
+        for place in [Place::Channel, Place::McpServer, Place::Model] {
+            for first in secrets::page(&self.db, place, Uuid::nil(), 1).await? {
+                self.open::<IgnoredAny>(first.owner, &first.sealed)?;
+            }
         }
         Ok(())
     }

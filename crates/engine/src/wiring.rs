@@ -14,11 +14,14 @@ use crate::compaction::{AwaitedLanes, Compaction, UnderWay};
 use crate::deliveries::Deliveries;
 use crate::doctor::Doctor;
 use crate::dream::Dreams;
+use crate::feed::Feed;
+use crate::front_end_tasks::FrontEndTasks;
 use crate::gateway::{Gateway, Models, Permits};
 use crate::health::Health;
-use crate::mcp::McpServers;
+use crate::mcp::{self, McpServers};
 use crate::memory::{Files, History, Memory, Proposals, Recent};
 use crate::metrics::Metrics;
+use crate::model_configs::ModelConfigs;
 use crate::people::People;
 use crate::platforms::Platforms;
 use crate::projects::Projects;
@@ -30,6 +33,7 @@ use crate::slots::Slots;
 use crate::tools::Tools;
 use crate::transfer::{self, Transfer};
 use crate::turns::{Commands, Persist, Streams, Turns};
+use crate::usage::UsageReports;
 use crate::{Engine, Options, Result};
 
 /// A struct literal in which a bare field is a clone of the part of that name.
@@ -44,8 +48,9 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
     let holder = LeaseHolder { server_id: options.server_id, lease: options.lease };
     let metrics = Arc::new(Metrics::new());
     let vault = Arc::new(Vault::new(db.clone(), &options.secret_key)?);
-    let keys = Arc::new(part!(Keys { db; admin_digest: digest(&options.admin_token) }));
-    let models = Arc::new(Models::new(options.default_model, options.models));
+    let models = Models::new(db.clone(), vault.clone(), options.default_model, options.models);
+    let models = Arc::new(models);
+    let keys = Arc::new(part!(Keys { db, models; admin_digest: digest(&options.admin_token) }));
     let spare_turns = (max_turns / 8).max(2);
     let permits = Permits::new(max_turns, spare_turns, max_dreams);
     let gateway = Arc::new(part!(Gateway { db, models, metrics; permits: permits }));
@@ -64,14 +69,16 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
     let search = Arc::new(
         part!(Search { db, memory, models, projects; caches: Caches::new(), meaning: meaning }),
     );
-    let mcp_servers = Arc::new(part!(McpServers { db, vault, models }));
+    let mcp_servers = Arc::new(
+        part!(McpServers { db, vault, models; programs: mcp::programs(options.stdio_servers) }),
+    );
 
     let snapshots = Arc::new(part!(Snapshots {
         db, memory, models, projects, mcp_servers; personalities: options.personalities
     }));
     let contexts = Arc::new(Contexts::new(db.clone()));
     let sessions = Arc::new(part!(Sessions {
-        db, keys, snapshots, contexts, search; lookups: sessions::lookups(db.clone())
+        db, keys, models, snapshots, contexts, search; lookups: sessions::lookups(db.clone())
     }));
     let tools =
         Arc::new(part!(Tools { db, memory, models, search, projects, snapshots, mcp_servers }));
@@ -129,6 +136,10 @@ pub fn build(db: Db, options: Options) -> Result<Engine> {
             dreams,
             search
         }),
+        feed: Arc::new(Feed::new(db.clone(), keys.clone(), queue.clone())),
+        front_end_tasks: part!(FrontEndTasks { gateway, queue }),
+        model_configs: part!(ModelConfigs { db, vault, models, gateway }),
+        usage: part!(UsageReports { db }),
         health: part!(Health { db, queue, dreams, metrics }),
         idempotency: part!(Idempotency { db }),
         pairings: part!(Pairings { db }),

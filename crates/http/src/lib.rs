@@ -4,6 +4,8 @@
 
 use std::error::Error;
 use std::net::IpAddr;
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use reqwest::{Client, ClientBuilder, Url, redirect};
 
@@ -39,6 +41,21 @@ impl Destination {
             Self::LoopbackHttps => builder.no_proxy(),
             Self::LoopbackHttp => builder.no_proxy().tls_certs_only([]),
         }
+    }
+}
+
+/// One client for each destination, for many users to share.
+#[derive(Default)]
+pub struct Clients([OnceLock<Result<Client, String>>; 3]);
+
+impl Clients {
+    const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+    /// Blocks at its first use for a destination, as [`Destination::client_builder`] says.
+    pub fn to(&self, url: &Url) -> Result<Client, String> {
+        let destination = Destination::of(url);
+        let builder = || destination.client_builder().connect_timeout(Self::CONNECT_TIMEOUT);
+        self.0[destination as usize].get_or_init(|| builder().build().map_err(causes)).clone()
     }
 }
 

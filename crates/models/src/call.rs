@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use soulkeep_core::{
     answer::Answer,
+    sampling::{Sampling, ToolChoice},
     transcript::{Message, Reply, ToolDefinition, Usage},
 };
 
@@ -19,9 +20,26 @@ pub struct Request<'a> {
     pub cache_key: &'a str,
 }
 
+/// All of a call that is no part of the cached prefix.
+#[derive(Debug, Clone, Default)]
+pub struct CallOptions {
+    pub output: Output,
+    pub sampling: Sampling,
+    pub tool_choice: ToolChoice,
+    /// Another model could answer, so only short waits are worth it.
+    pub has_fallback: bool,
+}
+
+impl From<Output> for CallOptions {
+    fn from(output: Output) -> Self {
+        Self { output, ..Self::default() }
+    }
+}
+
 /// What the caller wants of a call.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Output {
+    #[default]
     Answer,
     /// Only to learn whether the provider takes the request.
     Probe,
@@ -79,6 +97,11 @@ pub enum ModelError {
 }
 
 impl ModelError {
+    /// Whether the same request may well pass at another model.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Crashed(_))
+    }
+
     /// Whether the request is likely to be the cause, after so many `earlier` failures.
     pub fn blames_request(&self, earlier: i32) -> bool {
         match self {

@@ -87,9 +87,13 @@ impl Embedder {
             model: model.to_owned(),
             query_prefix: settings.query_prefix.clone().unwrap_or_default(),
             passage_prefix: settings.passage_prefix.clone().unwrap_or_default(),
-            transport: Transport::new(&endpoint, IDLE)?,
+            transport: Transport::new(&endpoint, IDLE, &soulkeep_http::Clients::default())?,
             endpoint,
         })))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.model
     }
 
     /// Differs between two whose stored embeddings cannot be mixed. Stored.

@@ -10,10 +10,12 @@ mod config;
 mod embedder;
 mod failure;
 mod http;
+mod listing;
 mod model;
 mod wire;
 
-pub use call::{Completion, ModelError, Output, Progress, Request};
-pub use config::{ModelSettings, SettingError};
+pub use call::{CallOptions, Completion, ModelError, Output, Progress, Request};
+pub use config::{ModelSettings, Provider, SettingError, providers};
 pub use embedder::{Embedded, Embedder, EmbeddingSettings, TextKind};
+pub use listing::Listing;
 pub use model::Model;

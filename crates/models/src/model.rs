@@ -1,10 +1,9 @@
 //! A configured model, and the retries around a call to it.
 
-use std::borrow::Cow;
 use std::{
     fmt,
     sync::{
-        Arc,
+        Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
@@ -14,19 +13,23 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use soulkeep_core::answer::AnswerFilter;
 use soulkeep_core::transcript::without_tool_use;
+use soulkeep_http::Clients;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::call::Output;
+use crate::call::{CallOptions, Output};
 use crate::{
     call::{Completion, ModelError, OnProgress, Progress, Request},
     config::{Config, ModelSettings, SettingError},
     failure::{Failure, Verdict},
     http::Transport,
-    wire::{self, Decoder, Target},
+    wire::{self, Decoder, Target, Wish, Wishes},
 };
 
 /// Someone is waiting for the reply, so a server that asks for longer gets a failure instead.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const LONGEST_WAIT_BESIDE_FALLBACK: Duration = Duration::from_secs(2);
+/// Whatever its server asks for.
+const LONGEST_COOLDOWN: Duration = Duration::from_secs(3_600);
 /// Some servers refuse a limit that leaves no room for any reasoning.
 const PROBE_OUTPUT: u32 = 64;
 /// Ollama's own for this API is 1, at which a small model strays from what was recalled for it.
@@ -37,21 +40,55 @@ const TEMPERATURE_WITHOUT_TOOLS: f64 = 0.3;
 pub struct Model(Arc<Inner>);
 
 struct Inner {
+    /// Without secrets.
+    settings: ModelSettings,
+    has_key: bool,
     config: Config,
     transport: Transport,
     /// How many of its last answers did, so that the next one streams no reasoning.
     begins_in_reasoning: AtomicUsize,
     /// Until its provider says otherwise. A restart asks again, since the server may have changed.
     takes_tools: AtomicBool,
+    /// Likewise.
+    refused_wishes: Mutex<Vec<Wish>>,
+    /// Until when it is left alone, and why.
+    outage: Mutex<Option<(Instant, String)>>,
 }
 
 impl Model {
-    /// Checks the settings and fills in the preset's. Contacts nothing.
+    /// Checks the settings and fills in the preset's. Contacts nothing, and may block.
     pub fn new(settings: &ModelSettings) -> Result<Self, SettingError> {
+        Self::sharing(settings, &Clients::default())
+    }
+
+    /// Likewise, for one of many that share their connections.
+    pub fn sharing(settings: &ModelSettings, clients: &Clients) -> Result<Self, SettingError> {
         let config = Config::resolve(settings)?;
-        let transport = Transport::new(&config.endpoint, config.idle_timeout)?;
-        let (begins_in_reasoning, takes_tools) = (0.into(), config.tools.into());
-        Ok(Self(Arc::new(Inner { config, transport, begins_in_reasoning, takes_tools })))
+        Ok(Self(Arc::new(Inner {
+            transport: Transport::new(&config.endpoint, config.idle_timeout, clients)?,
+            settings: settings.without_secrets(),
+            has_key: settings.has_key(),
+            begins_in_reasoning: 0.into(),
+            takes_tools: config.tools.into(),
+            refused_wishes: Mutex::default(),
+            outage: Mutex::default(),
+            config,
+        })))
+    }
+
+    /// As they were given, without secrets.
+    pub fn settings(&self) -> &ModelSettings {
+        &self.0.settings
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.0.has_key
+    }
+
+    /// Why it is being left alone, if it is.
+    pub fn outage(&self) -> Option<String> {
+        let outage = locked(&self.0.outage);
+        outage.as_ref().filter(|(until, _)| *until > Instant::now()).map(|(_, why)| why.clone())
     }
 
     pub fn name(&self) -> &str {
@@ -76,25 +113,19 @@ impl Model {
     pub async fn complete(
         &self,
         request: &Request<'_>,
-        output: Output,
+        options: &CallOptions,
         progress: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Result<Completion, ModelError> {
-        let mut target = Cow::Borrowed(&self.0.config.target);
-        if output == Output::BriefProbe {
-            target.to_mut().max_output = target.max_output.min(PROBE_OUTPUT);
-        }
-        if !self.takes_tools() && !self.0.config.is_hosted {
-            target.to_mut().temperature = Some(TEMPERATURE_WITHOUT_TOOLS);
-        }
         let plain = (!self.takes_tools()).then(|| without_tool_use(request.messages));
         let plain = plain.as_ref().map(|messages| Request { tools: &[], messages, ..*request });
-        let completion = self.call(&target, plain.as_ref().unwrap_or(request), progress).await;
+        let completion = self.call(plain.as_ref().unwrap_or(request), options, progress).await;
         if let Err(ModelError::NoTools(_)) = completion {
             self.0.takes_tools.store(false, Ordering::Relaxed);
         }
         let completion = completion?;
         let streak = &self.0.begins_in_reasoning;
-        match (output, completion.answer.began_in_reasoning) {
+        *locked(&self.0.outage) = None;
+        match (options.output, completion.answer.began_in_reasoning) {
             (Output::Answer, true) => _ = streak.fetch_add(1, Ordering::Relaxed),
             (Output::Answer, false) => streak.store(0, Ordering::Relaxed),
             (Output::Probe | Output::BriefProbe, _) => {}
@@ -102,17 +133,37 @@ impl Model {
         Ok(completion)
     }
 
+    fn target(&self, request: &Request<'_>, options: &CallOptions) -> Target {
+        let mut target = self.0.config.target.clone();
+        let brief = (options.output == Output::BriefProbe).then_some(PROBE_OUTPUT);
+        let most = brief.or(options.sampling.max_tokens);
+        target.max_output = target.max_output.min(most.unwrap_or(u32::MAX));
+        target.wishes = Wishes::of(options, &target, !request.tools.is_empty());
+        if !self.takes_tools() && !self.0.config.is_hosted && target.api == wire::Api::OpenAi {
+            target.wishes.temperature.get_or_insert(TEMPERATURE_WITHOUT_TOOLS);
+        }
+        locked(&self.0.refused_wishes).iter().for_each(|wish| target.wishes.give_up(*wish));
+        target
+    }
+
     async fn call(
         &self,
-        target: &Target,
         request: &Request<'_>,
+        options: &CallOptions,
         progress: OnProgress<'_>,
     ) -> Result<Completion, ModelError> {
         let config = &self.0.config;
-        let body = wire::render(target, request).map_err(|error| {
-            self.report(&Failure::fatal("was not asked", "Report this as a bug.").quoting(error), 1)
-        })?;
-        let body = Bytes::from(body);
+        let render = |target: &Target| {
+            wire::render(target, request).map(Bytes::from).map_err(|error| {
+                let failure = Failure::fatal("was not asked", "Report this as a bug.");
+                self.report(&failure.quoting(error), 1)
+            })
+        };
+        let mut target = self.target(request, options);
+        let mut body = render(&target)?;
+        let mut given_up = Vec::new();
+        let longest =
+            if options.has_fallback { LONGEST_WAIT_BESIDE_FALLBACK } else { LONGEST_WAIT };
         let deadline = Instant::now() + config.timeout;
         let mut delays = ExponentialBuilder::new()
             .with_min_delay(config.retry_delay)
@@ -130,16 +181,35 @@ impl Model {
                 progress(event);
             };
             let failure = match self.attempt(request, body.clone(), deadline, &mut watched).await {
-                Ok(completion) => return Ok(completion),
+                Ok(completion) => {
+                    locked(&self.0.refused_wishes).extend(given_up);
+                    return Ok(completion);
+                }
                 Err(failure) => failure,
             };
+            if failure.verdict == Verdict::Rejected
+                && !spoke
+                && let Some(wish) = target.wishes.named_in(&failure.quote)
+            {
+                target.wishes.give_up(wish);
+                given_up.extend(failure.calls_unsupported().then_some(wish));
+                body = render(&target)?;
+                continue;
+            }
             let error = self.report(&failure, attempts);
             let wait = delays
                 .next()
                 .filter(|_| matches!(failure.verdict, Verdict::Retry | Verdict::Crashed))
                 .map(|delay| failure.retry_after.unwrap_or(delay))
-                .filter(|&wait| wait <= LONGEST_WAIT && Instant::now() + wait < deadline);
-            let Some(wait) = wait else { return Err(error) };
+                .filter(|&wait| wait <= longest && Instant::now() + wait < deadline);
+            let Some(wait) = wait else {
+                if error.is_outage() {
+                    let asked = failure.retry_after.unwrap_or_default().min(LONGEST_COOLDOWN);
+                    let until = Instant::now() + asked.max(config.cooldown);
+                    *locked(&self.0.outage) = Some((until, error.to_string()));
+                }
+                return Err(error);
+            };
             tracing::warn!(%error, ?wait, "retrying a model call");
             if spoke {
                 progress(Progress::Reset);
@@ -168,21 +238,10 @@ impl Model {
         })
     }
 
-    /// The only way from a [`Failure`] to text, so that no quote escapes redaction.
     fn report(&self, failure: &Failure, attempts: u32) -> ModelError {
         let endpoint = &self.0.config.endpoint;
-        let mut text = format!("The model {} at {} {}", self.name(), endpoint.server, failure.what);
-        if attempts > 1 {
-            text += &format!(" (attempt {attempts})");
-        }
-        let quote = endpoint.secrets.excerpt(&failure.quote);
-        if !quote.is_empty() {
-            text += &format!(": {}", quote.trim_end_matches('.'));
-        }
-        if let Some(wait) = failure.retry_after.filter(|wait| wait.as_secs() > 0) {
-            text += &format!(". It asks for a wait of {} s", wait.as_secs());
-        }
-        text += &format!(". {}", failure.cure);
+        let subject = format!("The model {} at {}", self.name(), endpoint.server);
+        let text = failure.describe(&subject, endpoint, attempts);
         match failure.verdict {
             Verdict::Overflow => ModelError::Overflow(text),
             Verdict::Filtered => ModelError::Filtered(text),
@@ -194,6 +253,10 @@ impl Model {
             Verdict::Retry | Verdict::Fatal => ModelError::Failed(text),
         }
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl fmt::Debug for Model {

@@ -59,7 +59,7 @@ async function send(origin) {
   if (options.download) return save(await response.blob(), options.download);
 
   const answer = response.status === 204 ? {} : await response.json();
-  if (origin.dataset.api === "POST /v1/keys") return showKey(answer.key);
+  if (origin.dataset.api?.startsWith("POST /v1/keys")) return showKey(answer.key);
   if (options.shownBy) {
     one("[data-result]", HTMLElement, origin).innerHTML = await (await call("POST", options.shownBy, answer)).text();
     return;
@@ -120,8 +120,9 @@ async function showKey(key) {
   const box = one("#issued", HTMLElement);
   one("code", HTMLElement, box).textContent = key;
   box.hidden = false;
-  await refresh();
   one("button", HTMLElement, box).focus();
+  // Rotating the key of this very sign-in has ended it.
+  await refresh();
 }
 
 /** @param {HTMLElement} button */

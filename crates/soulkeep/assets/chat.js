@@ -196,8 +196,8 @@ class Chat {
     try {
       /** @type {{state: string, turn_id: string | null, text: string}} */
       const { state, turn_id: turn, text } = await (await call("GET", `/v1/sessions/${this.session}/activity`)).json();
-      const activity = state === "idle" ? state : `${turn}`;
-      if (state !== "idle" || this.isSending) this.eagerLooks = 2;
+      const activity = state === "idle" ? state : `${turn} ${state === "awaiting_tools"}`;
+      if (!["idle", "awaiting_tools"].includes(state) || this.isSending) this.eagerLooks = 2;
       this.say(state);
       this.stop.hidden = state === "idle";
       if (this.isSending) return;

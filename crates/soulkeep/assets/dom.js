@@ -54,7 +54,7 @@ export function pause(ms) {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
-/** @param {"failed" | "offline" | "signedOut" | "required" | "range" | "dots" | "taken" | "unchanged" | "restored" | "copied"} name */
+/** @param {"failed" | "offline" | "signedOut" | "required" | "range" | "between" | "json" | "moment" | "dots" | "taken" | "unchanged" | "restored" | "copied"} name */
 export function words(name) {
   return one("#texts", HTMLElement).dataset[name] ?? "";
 }

@@ -42,9 +42,10 @@ export function check(form) {
   for (const control of controlsOf(form)) {
     const isBlank = control.required && !control.value.trim();
     if (control instanceof HTMLInputElement && control.type === "number" && !control.validity.valid) {
-      const range = words("range").replace("{min}", grouped(+control.min)).replace("{max}", grouped(+control.max));
+      const range = words(control.step === "any" ? "between" : "range").replace("{min}", grouped(+control.min)).replace("{max}", grouped(+control.max));
       throw new Mistake(range, control);
     }
+    if (control.type === "datetime-local" && !control.validity.valid) throw new Mistake(words("moment"), control);
     if (isBlank) throw new Mistake(words("required"), control);
   }
 }
@@ -54,14 +55,33 @@ export function check(form) {
  * @param {HTMLFormElement} form
  */
 function valueOf(control, form) {
+  if (control instanceof HTMLTextAreaElement && control.dataset.json) return jsonOf(control);
   if (!(control instanceof HTMLInputElement)) return control.value || null;
   if (control.hasAttribute("data-list")) {
     const chosen = new FormData(form).getAll(control.name);
     return chosen.length > 0 ? chosen : null;
   }
-  if (control.hasAttribute("data-commas")) return control.value.split(/[\s,，、]+/).filter(Boolean);
+  if (control.hasAttribute("data-commas")) return control.value.split(control.name === "tools" ? /[\s,，、]+/ : /[,，、]/).map((word) => word.trim()).filter(Boolean);
   if (control.type === "checkbox") return control.checked;
+  if (control.type === "datetime-local") return control.value ? new Date(control.value).toISOString() : null;
   return control.type === "number" && control.value ? control.valueAsNumber : control.value.trim() || null;
+}
+
+/**
+ * For a `merged` object, the fields that were changed, with null for those that were taken out.
+ * @param {HTMLTextAreaElement} control
+ */
+function jsonOf(control) {
+  let now;
+  try {
+    now = JSON.parse(control.value.trim() || "null");
+  } catch {
+    throw new Mistake(words("json"), control);
+  }
+  if (control.dataset.json !== "merged" || now?.constructor !== Object) return now;
+  const before = JSON.parse(control.defaultValue.trim() || "{}");
+  const changed = Object.keys({ ...before, ...now }).filter((name) => JSON.stringify(before[name]) !== JSON.stringify(now[name]));
+  return Object.fromEntries(changed.map((name) => [name, now[name] ?? null]));
 }
 
 /**

@@ -1,12 +1,12 @@
 // Starts what the page needs.
 
 import { startActions } from "./actions.js";
-import { call } from "./api.js";
 import { linkLastChat, startChat } from "./chat.js";
-import { attempt, showCarriedToast } from "./attempts.js";
+import { showCarriedToast } from "./attempts.js";
 import { agreed, all, grouped, localiseTimes, one } from "./dom.js";
 import { keepDrafts } from "./drafts.js";
 import { startEditor } from "./editor.js";
+import { startModels } from "./models.js";
 import { ignoreRepeats } from "./repeats.js";
 
 ignoreRepeats();
@@ -19,7 +19,7 @@ if (document.body.dataset.csrfToken) {
   all("#editor", HTMLFormElement).forEach(startEditor);
   all("#new-bot", HTMLElement).forEach(startNewBot);
   all("[data-estimates]", HTMLElement).forEach(startEstimates);
-  all("#try-model", HTMLElement).forEach(startModelCheck);
+  startModels();
   all("#upload", HTMLElement).forEach(startUpload);
   linkLastChat();
   keepDrafts();
@@ -81,18 +81,4 @@ function startEstimates(card) {
       estimate.textContent = chars >= 0 ? grouped(Math.floor(chars / Number(estimate.dataset.charsEach))) : "–";
     }
   });
-}
-
-/** @param {HTMLElement} button */
-function startModelCheck(button) {
-  const check = async () => {
-    /** @type {{items: {code: string, detail: string}[]}} */
-    const { items } = await (await call("GET", button.dataset.url ?? "")).json();
-    for (const verdict of all("[data-verdict]", HTMLElement)) {
-      const finding = items.find(({ code }) => code === verdict.dataset.verdict);
-      verdict.hidden = !finding;
-      one("p", HTMLElement, verdict).textContent = finding?.detail ?? "";
-    }
-  };
-  button.addEventListener("click", () => attempt(button, check));
 }

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use soulkeep_core::access::MemoryScopeHistory;
+use soulkeep_core::app_data::Metadata;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::limits::Limits;
@@ -10,7 +11,7 @@ use soulkeep_core::settings::Settings;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use crate::columns::{checked, uuids};
+use crate::columns::{checked, or_default, typed, unless_default, uuids};
 use crate::keys::Key;
 use crate::{Executor, Result, Tx};
 
@@ -23,6 +24,7 @@ pub struct Bot {
     pub model: Option<String>,
     pub limits: Limits,
     pub settings: Settings,
+    pub metadata: Metadata,
     pub created_at: DateTime<Utc>,
     pub deleted_at: Option<DateTime<Utc>>,
 }
@@ -31,7 +33,7 @@ macro_rules! select {
     ($rest:literal, $($args:tt)*) => {
         sqlx::query!(
             r#"SELECT id, slug, name, folder, model, limits AS "limits: Json<Limits>",
-                settings AS "settings: Json<Settings>", created_at, deleted_at FROM bots "# + $rest,
+                settings AS "settings: Json<Settings>", metadata, created_at, deleted_at FROM bots "# + $rest,
             $($args)*
         )
         .try_map(|row| {
@@ -43,6 +45,7 @@ macro_rules! select {
                 model: row.model,
                 limits: row.limits.0,
                 settings: row.settings.0,
+                metadata: or_default(row.metadata)?,
                 created_at: row.created_at,
                 deleted_at: row.deleted_at,
             })
@@ -53,7 +56,7 @@ macro_rules! select {
 /// The bot's first push must follow in the same transaction.
 pub async fn insert(tx: &mut Tx, bot: &Bot, head: ObjectId) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO bots (id, slug, name, folder, model, limits, settings, created_at, head) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        "INSERT INTO bots (id, slug, name, folder, model, limits, settings, created_at, head, metadata) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
         bot.id.uuid(),
         bot.slug.as_str(),
         bot.name.as_str(),
@@ -63,6 +66,7 @@ pub async fn insert(tx: &mut Tx, bot: &Bot, head: ObjectId) -> Result<()> {
         Json(&bot.settings) as _,
         bot.created_at,
         head.to_string(),
+        unless_default(&bot.metadata)?,
     )
     .execute(&mut **tx)
     .await
@@ -75,6 +79,19 @@ pub async fn get(db: impl Executor<'_>, id: BotId) -> Result<Option<Bot>> {
 
 pub async fn by_slug(db: impl Executor<'_>, slug: &Slug) -> Result<Option<Bot>> {
     select!("WHERE slug = $1", slug.as_str()).fetch_optional(db).await
+}
+
+/// Of the bots that have one of these slugs or ids.
+pub async fn ids(db: impl Executor<'_>, names: &[String]) -> Result<Vec<BotId>> {
+    let ids = Vec::from_iter(names.iter().filter_map(|name| name.parse::<Uuid>().ok()));
+    sqlx::query_scalar!(
+        "SELECT id FROM bots WHERE slug = ANY($1) OR id = ANY($2) ORDER BY id",
+        names,
+        &ids
+    )
+    .fetch_all(db)
+    .await
+    .map(typed)
 }
 
 pub async fn lock(tx: &mut Tx, id: BotId) -> Result<Option<Bot>> {
@@ -124,7 +141,7 @@ pub async fn matching(
 
 pub async fn update(tx: &mut Tx, bot: &Bot) -> Result<()> {
     sqlx::query!(
-        "UPDATE bots SET slug = $2, name = $3, model = $4, limits = $5, settings = $6, deleted_at = $7 WHERE id = $1",
+        "UPDATE bots SET slug = $2, name = $3, model = $4, limits = $5, settings = $6, deleted_at = $7, metadata = $8 WHERE id = $1",
         bot.id.uuid(),
         bot.slug.as_str(),
         bot.name.as_str(),
@@ -132,6 +149,7 @@ pub async fn update(tx: &mut Tx, bot: &Bot) -> Result<()> {
         Json(bot.limits) as _,
         Json(&bot.settings) as _,
         bot.deleted_at,
+        unless_default(&bot.metadata)?,
     )
     .execute(&mut **tx)
     .await
@@ -151,10 +169,17 @@ pub async fn memory_scope_history(db: impl Executor<'_>, id: BotId) -> Result<Me
     Ok(MemoryScopeHistory { personal_until: query.fetch_optional(db).await?.flatten() })
 }
 
+/// Its usage stays, without its people.
 pub async fn purge(db: impl Executor<'_>, id: BotId) -> Result<()> {
     sqlx::query!(
-        "WITH gone AS (DELETE FROM bots WHERE id = $1 RETURNING id, folder), stopped AS (DELETE FROM jobs WHERE bot_id = $1)
-         INSERT INTO purged_bots (bot_id, folder) SELECT * FROM gone",
+        "WITH gone AS (DELETE FROM bots WHERE id = $1 RETURNING id, folder, slug), stopped AS (DELETE FROM jobs WHERE bot_id = $1),
+         named AS (DELETE FROM usage_details WHERE bot_id = $1 AND person <> '' RETURNING *),
+         unnamed AS (
+             INSERT INTO usage_details
+             SELECT $1, day, model, '', -1, sum(calls), sum(input_tokens), sum(cached_tokens), sum(output_tokens)
+             FROM named GROUP BY day, model ON CONFLICT DO NOTHING
+         )
+         INSERT INTO purged_bots (bot_id, folder, slug) SELECT * FROM gone",
         id.uuid(),
     ).execute(db).await.map(drop)
 }

@@ -50,3 +50,12 @@ pub fn to_text(value: &impl Serialize) -> Result<String> {
 pub fn from_text<T: DeserializeOwned>(column: &str) -> Result<T> {
     serde_json::from_str(column).map_err(StoreError::decode)
 }
+
+/// As [`to_text`], for a column that is NULL in place of the default.
+pub fn unless_default<T: Serialize + Default + PartialEq>(value: &T) -> Result<Option<String>> {
+    (*value != T::default()).then(|| to_text(value)).transpose()
+}
+
+pub fn or_default<T: DeserializeOwned + Default>(column: Option<String>) -> Result<T> {
+    Ok(column.as_deref().map(from_text).transpose()?.unwrap_or_default())
+}

@@ -14,6 +14,10 @@ use crate::db::silent;
 use crate::{Db, Executor, Result, Tx};
 
 pub(crate) const CHANNEL: &str = "soulkeep_jobs";
+/// Before the id in the notification of a turn that has begun to wait.
+const PAUSED: &str = "paused ";
+/// A resumed turn's fence goes on from the next multiple, so that its claims are counted anew.
+const FENCE_STEP: i32 = 1_000;
 
 /// Stored as serialised here. For session work, the lane is the session's id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +25,8 @@ pub(crate) const CHANNEL: &str = "soulkeep_jobs";
 pub enum Work {
     /// The job's id is the turn's.
     Turn,
+    /// Takes the place of a turn's job while that waits for results, and falls due at its time limit.
+    AwaitTools,
     Compact {
         summary: Option<String>,
         /// No client waits for it.
@@ -86,6 +92,11 @@ impl Job {
 
     pub fn is_claimed(&self) -> bool {
         self.fence > 0
+    }
+
+    /// How often it has been claimed since it was queued or resumed.
+    pub fn claims(&self) -> i32 {
+        self.fence % FENCE_STEP
     }
 
     pub fn claim(&self) -> JobClaim {
@@ -282,6 +293,41 @@ pub async fn postpone(db: impl Executor<'_>, job: &Job, wait: Duration) -> Resul
         .map(drop)
 }
 
+/// Makes a turn's job wait for up to `limit`, with no holder.
+pub async fn pause(tx: &mut Tx, job: &Job, limit: Duration) -> Result<()> {
+    sqlx::query!(
+        "WITH paused AS (
+             UPDATE jobs SET work = $2, server_id = NULL, lease_until = NULL, fence = fence + 1, run_at = now() + $3 * interval '1 second'
+             WHERE id = $1
+         ) SELECT pg_notify($4, $5)",
+        job.id,
+        Json(Work::AwaitTools) as _,
+        limit.as_secs_f64(),
+        CHANNEL,
+        format!("{PAUSED}{}", job.id),
+    )
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+/// Makes a paused job a turn's again. The caller has locked its lane.
+pub async fn resume(tx: &mut Tx, id: Uuid, holder: LeaseHolder) -> Result<Job> {
+    sqlx::query_as!(
+        Job,
+        r#"UPDATE jobs SET work = $2, server_id = $3, lease_until = now() + $4 * interval '1 second',
+             fence = (fence / $5 + 1) * $5 + 1, run_at = now()
+         WHERE id = $1 RETURNING id, bot_id, lane, work AS "work: Json<Work>", fence"#,
+        id,
+        Json(Work::Turn) as _,
+        holder.server_id,
+        holder.lease.as_secs_f64(),
+        FENCE_STEP,
+    )
+    .fetch_one(&mut **tx)
+    .await
+}
+
 pub async fn at_front(db: impl Executor<'_>, lane: Uuid) -> Result<Option<Job>> {
     sqlx::query_as!(
         Job,
@@ -377,10 +423,14 @@ pub async fn depth(db: impl Executor<'_>) -> Result<Vec<(String, bool, i64)>> {
     ).map(|row| (row.kind, row.held, row.count)).fetch_all(db).await
 }
 
-pub async fn exists(db: impl Executor<'_>, id: Uuid) -> Result<bool> {
-    sqlx::query_scalar!(r#"SELECT EXISTS (SELECT FROM jobs WHERE id = $1) AS "exists!""#, id,)
-        .fetch_one(db)
-        .await
+/// Whether the job exists, and waits for no client.
+pub async fn is_under_way(db: impl Executor<'_>, id: Uuid) -> Result<bool> {
+    sqlx::query_scalar!(
+        r#"SELECT EXISTS (SELECT FROM jobs WHERE id = $1 AND work->>'kind' <> 'await_tools') AS "exists!""#,
+        id,
+    )
+    .fetch_one(db)
+    .await
 }
 
 pub(crate) async fn announce(db: impl Executor<'_>) -> Result<()> {
@@ -393,6 +443,8 @@ pub struct Listener(PgListener);
 pub struct Announcement {
     /// The job that finished, if one did.
     pub finished: Option<Uuid>,
+    /// The turn that has begun to wait for results, if one has. It may have been resumed since.
+    pub paused: Option<Uuid>,
 }
 
 impl Listener {
@@ -416,7 +468,10 @@ impl Listener {
     pub async fn next(&mut self) -> Result<Option<Announcement>> {
         loop {
             if let Ok(heard) = timeout(Self::PATIENCE, self.0.try_recv()).await {
-                return Ok(heard?.map(|it| Announcement { finished: it.payload().parse().ok() }));
+                return Ok(heard?.map(|it| Announcement {
+                    finished: it.payload().parse().ok(),
+                    paused: it.payload().strip_prefix(PAUSED).and_then(|id| id.parse().ok()),
+                }));
             }
             let check = sqlx::query_scalar!("SELECT 1").fetch_all(&mut self.0);
             timeout(Self::PATIENCE, check).await.map_err(|_| silent())??;

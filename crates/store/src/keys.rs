@@ -3,10 +3,11 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::BotId;
+use soulkeep_core::names::PersonId;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{typed, uuids};
+use crate::columns::{checked_nullable, typed, uuids};
 use crate::{Executor, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
@@ -27,26 +28,36 @@ pub struct Key {
     pub bots: Option<Vec<BotId>>,
     /// It comes from a server's configuration, and works only while it is there.
     pub configured: bool,
+    /// The one person for whom it speaks, if it is bound to one.
+    pub person: Option<PersonId>,
     pub created_at: DateTime<Utc>,
+    pub expires_at: Option<DateTime<Utc>>,
     pub revoked_at: Option<DateTime<Utc>>,
 }
 
-macro_rules! select {
-    ($rest:literal, $($args:tt)*) => {
+/// A statement that has a key's columns between `$before` and `$after`.
+macro_rules! with_columns {
+    ($before:literal, $after:literal, $($args:tt)*) => {
         sqlx::query!(
-            r#"SELECT id, name, role AS "role: KeyRole", bots, configured, created_at, revoked_at
-            FROM api_keys "# + $rest,
+            $before + r#" id, name, role AS "role: KeyRole", bots, configured, person, created_at, expires_at, revoked_at "# + $after,
             $($args)*
         )
-        .map(|row| Key {
-            id: row.id,
-            name: row.name,
-            role: row.role,
-            bots: row.bots.map(typed),
-            configured: row.configured,
-            created_at: row.created_at,
-            revoked_at: row.revoked_at,
-        })
+    };
+}
+
+macro_rules! key_of {
+    ($row:ident) => {
+        Key {
+            id: $row.id,
+            name: $row.name,
+            role: $row.role,
+            bots: $row.bots.map(typed),
+            configured: $row.configured,
+            person: checked_nullable($row.person)?,
+            created_at: $row.created_at,
+            expires_at: $row.expires_at,
+            revoked_at: $row.revoked_at,
+        }
     };
 }
 
@@ -54,7 +65,8 @@ macro_rules! select {
 pub async fn insert(db: impl Executor<'_>, key: &Key, digest: &str) -> Result<()> {
     let bots = key.bots.as_deref().map(uuids);
     sqlx::query!(
-        "INSERT INTO api_keys (id, name, role, bots, configured, created_at, digest) VALUES ($1, $2, $3, $4, $5, $6, $7)
+        "INSERT INTO api_keys (id, name, role, bots, configured, created_at, digest, person, expires_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
          ON CONFLICT (digest) DO NOTHING",
         key.id,
         key.name,
@@ -63,14 +75,51 @@ pub async fn insert(db: impl Executor<'_>, key: &Key, digest: &str) -> Result<()
         key.configured,
         key.created_at,
         digest,
+        key.person.as_ref().map(PersonId::as_str),
+        key.expires_at,
     )
     .execute(db)
     .await
     .map(drop)
 }
 
-pub async fn by_digest(db: impl Executor<'_>, digest: &str) -> Result<Option<Key>> {
-    select!("WHERE digest = $1", digest).fetch_optional(db).await
+/// With the version of the model configurations, which every request needs as well.
+pub async fn by_digest(db: impl Executor<'_>, digest: &str) -> Result<Option<(Key, i64)>> {
+    with_columns!(
+        "SELECT",
+        r#", (SELECT version FROM model_changes WHERE only_row) AS "models!" FROM api_keys WHERE digest = $1"#,
+        digest
+    )
+    .try_map(|row| Ok((key_of!(row), row.models)))
+    .fetch_optional(db)
+    .await
+}
+
+/// `None` unless the key lies `within` those bots.
+pub async fn get(db: impl Executor<'_>, id: Uuid, within: Option<&[BotId]>) -> Result<Option<Key>> {
+    let within = within.map(uuids);
+    with_columns!(
+        "SELECT",
+        "FROM api_keys WHERE id = $1 AND ($2::uuid[] IS NULL OR bots <@ $2)",
+        id,
+        within.as_deref()
+    )
+    .try_map(|row| Ok(key_of!(row)))
+    .fetch_optional(db)
+    .await
+}
+
+/// Gives the key a new secret and its `expires_at`, and ends the sign-ins of the old one.
+pub async fn rotate(db: impl Executor<'_>, key: &Key, digest: &str) -> Result<()> {
+    sqlx::query!(
+        "WITH ended AS (DELETE FROM sign_ins WHERE key_id = $1) UPDATE api_keys SET digest = $2, expires_at = $3 WHERE id = $1",
+        key.id,
+        digest,
+        key.expires_at,
+    )
+    .execute(db)
+    .await
+    .map(drop)
 }
 
 /// Oldest first; with `within`, only the keys that reach no other bots.
@@ -81,12 +130,14 @@ pub async fn list(
     limit: i64,
 ) -> Result<Vec<Key>> {
     let within = within.map(uuids);
-    select!(
-        "WHERE ($1::uuid[] IS NULL OR bots <@ $1) AND id > $2 ORDER BY id LIMIT $3",
+    with_columns!(
+        "SELECT",
+        "FROM api_keys WHERE ($1::uuid[] IS NULL OR bots <@ $1) AND id > $2 ORDER BY id LIMIT $3",
         within.as_deref(),
         after.unwrap_or_default(),
         limit,
     )
+    .try_map(|row| Ok(key_of!(row)))
     .fetch_all(db)
     .await
 }
@@ -105,7 +156,8 @@ pub async fn revoke(db: impl Executor<'_>, id: Uuid, within: Option<&[BotId]>) -
 /// Up to two admin keys that work and reach every bot. `configured` is the digest of this server's own.
 pub async fn unlimited_admins(db: impl Executor<'_>, configured: &str) -> Result<Vec<Uuid>> {
     sqlx::query_scalar!(
-        "SELECT id FROM api_keys WHERE role = 'admin' AND bots IS NULL AND revoked_at IS NULL AND (NOT configured OR digest = $1) LIMIT 2",
+        "SELECT id FROM api_keys WHERE role = 'admin' AND bots IS NULL AND revoked_at IS NULL
+           AND coalesce(expires_at > now(), true) AND (NOT configured OR digest = $1) LIMIT 2",
         configured,
     )
     .fetch_all(db)

@@ -92,11 +92,6 @@ pub async fn list(db: impl Executor<'_>, bot: BotId) -> Result<Vec<McpServer>> {
     select!("WHERE bot_id = $1 ORDER BY name", bot.uuid()).fetch_all(db).await
 }
 
-/// One of any bot.
-pub async fn any(db: impl Executor<'_>) -> Result<Option<McpServer>> {
-    select!("LIMIT 1").fetch_optional(db).await
-}
-
 pub async fn delete(db: impl Executor<'_>, id: Uuid) -> Result<()> {
     sqlx::query!("DELETE FROM mcp_servers WHERE id = $1", id).execute(db).await.map(drop)
 }

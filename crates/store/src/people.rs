@@ -2,12 +2,13 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::app_data::Metadata;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::names::{Label, PersonId, Slug};
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use crate::columns::{checked, checked_nullable};
+use crate::columns::{checked, checked_nullable, or_default, unless_default};
 use crate::{Executor, Result, Tx};
 
 #[derive(Debug, Clone)]
@@ -17,6 +18,7 @@ pub struct Person {
     /// May use the commands that change a group's session, as `owner` always may.
     pub may_command: bool,
     pub accounts: Vec<Account>,
+    pub metadata: Metadata,
     pub created_at: DateTime<Utc>,
 }
 
@@ -31,7 +33,7 @@ pub struct Account {
 macro_rules! select {
     ($rest:literal, $($args:tt)*) => {
         sqlx::query!(
-            r#"SELECT id, name, may_command, created_at, (
+            r#"SELECT id, name, may_command, metadata, created_at, (
                 SELECT coalesce(jsonb_agg(jsonb_build_object('platform', platform, 'account', account) ORDER BY platform, account), '[]')
                 FROM accounts a WHERE a.bot_id = p.bot_id AND a.person = p.id
             ) AS "accounts!: Json<Vec<Account>>" FROM people p WHERE bot_id = $1 "# + $rest,
@@ -43,6 +45,7 @@ macro_rules! select {
                 name: row.name,
                 may_command: row.may_command,
                 accounts: row.accounts.0,
+                metadata: or_default(row.metadata)?,
                 created_at: row.created_at,
             })
         })
@@ -98,6 +101,23 @@ pub async fn update(
         name.is_some(),
         name.flatten(),
         may_command,
+    )
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+pub async fn set_metadata(
+    tx: &mut Tx,
+    bot: BotId,
+    id: &PersonId,
+    metadata: &Metadata,
+) -> Result<()> {
+    sqlx::query!(
+        "UPDATE people SET metadata = $3 WHERE bot_id = $1 AND id = $2",
+        bot.uuid(),
+        id.as_str(),
+        unless_default(metadata)?,
     )
     .execute(&mut **tx)
     .await

@@ -42,3 +42,15 @@ pub async fn record(
     .await
     .map(drop)
 }
+
+/// For a new bot that has the files of `from`.
+pub async fn copy(db: impl Executor<'_>, from: BotId, to: BotId) -> Result<()> {
+    sqlx::query!(
+        "INSERT INTO screened_content (bot_id, digest, trusted_by) SELECT $2, digest, trusted_by FROM screened_content WHERE bot_id = $1",
+        from.uuid(),
+        to.uuid(),
+    )
+    .execute(db)
+    .await
+    .map(drop)
+}

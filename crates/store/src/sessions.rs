@@ -3,6 +3,8 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::access::{Audience, Scope};
+use soulkeep_core::app_data::Metadata;
+use soulkeep_core::app_tools::AppTools;
 use soulkeep_core::ids::{BotId, SessionId};
 use soulkeep_core::names::PersonId;
 use soulkeep_core::prompt::Snapshot;
@@ -13,7 +15,9 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::bots::Bot;
-use crate::columns::{checked, checked_nullable, each, from_text, usage_of};
+use crate::columns::{
+    checked, checked_nullable, each, from_text, or_default, unless_default, usage_of,
+};
 use crate::keys::Key;
 use crate::snapshots::{self, Shared};
 use crate::turns::Failure;
@@ -30,12 +34,14 @@ pub enum SessionKind {
     Group,
 }
 
-/// What a session's snapshots are made for. Only the personality, the project and the instructions ever change.
+/// What a session's snapshots are made for. Only the personality, the project, the instructions and
+/// the tools ever change.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Setup {
     pub kind: SessionKind,
     pub person: Option<PersonId>,
     pub instructions: Option<String>,
+    pub tools: Option<AppTools>,
     pub project: Option<String>,
     pub personality: Option<String>,
     /// For a group: shared by all the sessions of its chat.
@@ -80,6 +86,7 @@ pub struct Session {
     /// The size of this epoch's last request and its answer, as the provider counted it.
     pub context_tokens: i64,
     pub usage: Usage,
+    pub metadata: Metadata,
     /// Why the last compaction failed; null once one succeeds.
     pub compaction_error: Option<Failure>,
     pub created_at: DateTime<Utc>,
@@ -102,7 +109,7 @@ macro_rules! with_columns {
             $before + r#" id, bot_id, key_id, kind AS "kind: SessionKind", person, instructions, project,
                 personality, told_personality, epoch, length, context_tokens, chat, said, circle, platform,
                 platform_hint, revision, input_tokens, cached_tokens, output_tokens, created_at, active_at,
-                compaction_error::text,
+                compaction_error::text, tools, metadata,
                 (SELECT name FROM people p WHERE p.bot_id = sessions.bot_id AND p.id = sessions.person) AS person_name "#
                 + $after,
             $($args)*
@@ -121,6 +128,7 @@ macro_rules! session_of {
                 kind: $row.kind,
                 person: checked_nullable($row.person)?,
                 instructions: $row.instructions,
+                tools: $row.tools.map(AppTools::stored),
                 project: $row.project,
                 personality: $row.personality,
                 chat: $row.chat,
@@ -137,6 +145,7 @@ macro_rules! session_of {
             scope: checked($row.circle)?,
             context_tokens: $row.context_tokens,
             usage: usage_of!($row),
+            metadata: or_default($row.metadata)?,
             compaction_error: $row.compaction_error.as_deref().map(from_text).transpose()?,
             created_at: $row.created_at,
             active_at: $row.active_at,
@@ -166,8 +175,8 @@ pub async fn open(
              SELECT $2, $16, $13 FROM pg_advisory_xact_lock_shared(16, hashtext($16) & 255) ON CONFLICT DO NOTHING
          ), first AS (INSERT INTO epochs (session_id, number, digest, commit, first_seq, own_seq) VALUES ($1, 1, $16, $15, 0, 0))
          INSERT INTO sessions (id, bot_id, key_id, kind, person, instructions, project, personality, told_personality,
-             chat, circle, platform, platform_hint, reads, noticed_seq)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9, $10, $11, $12, $14,
+             chat, circle, platform, platform_hint, reads, tools, noticed_seq)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9, $10, $11, $12, $14, $17,
              coalesce((SELECT seq FROM commits WHERE bot_id = $2 AND id = $15), 0)) RETURNING",
         "",
         id.uuid(),
@@ -186,6 +195,7 @@ pub async fn open(
         Json(&snapshot.shown) as _,
         snapshot.commit.to_string(),
         shared.digest,
+        setup.tools.as_ref().map(AppTools::as_str),
     )
     // Reading to the end waits for the commit, which the first row does not.
     .fetch_all(db)
@@ -224,6 +234,8 @@ pub struct FoundSession {
     pub session: Session,
     pub bot: Bot,
     pub key: Option<Key>,
+    /// The version of the model configurations.
+    pub models: i64,
 }
 
 /// What each of `lookups` finds, in one round trip. A row that cannot be read fails alone.
@@ -235,6 +247,7 @@ pub async fn look_up(
     let rows = with_columns!(
         "SELECT",
         r#", n AS "n!", slug, name, folder, model, limits::text AS "limits!", settings::text AS "settings!",
+             (SELECT version FROM model_changes WHERE only_row) AS "models!", bot_metadata,
              bot_created_at, deleted_at, (SELECT to_json(k)::text FROM api_keys k WHERE digest = lookup.digest) AS api_key,
              CASE WHEN noticed_seq = commit_count
                  AND (person IS NULL OR EXISTS (SELECT FROM people p WHERE p.bot_id = sessions.bot_id AND p.id = person OFFSET 0))
@@ -242,7 +255,8 @@ pub async fn look_up(
          FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY AS lookup(session, digest, n),
          LATERAL (SELECT * FROM sessions WHERE id = session LIMIT 1) sessions,
          LATERAL (
-             SELECT slug, name, folder, model, limits, settings, created_at AS bot_created_at, deleted_at, commit_count
+             SELECT slug, name, folder, model, limits, settings, metadata AS bot_metadata,
+                 created_at AS bot_created_at, deleted_at, commit_count
              FROM bots WHERE id = bot_id LIMIT 1
          ) b ORDER BY n"#,
         &each(lookups, |lookup| lookup.0.uuid()),
@@ -261,12 +275,13 @@ pub async fn look_up(
             model: row.model,
             limits: from_text(&row.limits)?,
             settings: from_text(&row.settings)?,
+            metadata: or_default(row.bot_metadata)?,
             created_at: row.bot_created_at,
             deleted_at: row.deleted_at,
         };
         let key = row.api_key.as_deref().map(from_text).transpose()?;
         let session = Session { caught_up_to: row.caught_up_to, ..session_of!(row) };
-        Ok(Some(FoundSession { session, bot, key }))
+        Ok(Some(FoundSession { session, bot, key, models: row.models }))
     };
     Ok((1..).take(lookups.len()).map(found).collect())
 }
@@ -412,9 +427,22 @@ pub async fn set_project(tx: &mut Tx, id: SessionId, name: Option<&str>) -> Resu
         .map(drop)
 }
 
-/// Its next turn opens an epoch that has them.
-pub async fn set_instructions(tx: &mut Tx, id: SessionId, text: Option<&str>) -> Result<()> {
-    sqlx::query!("UPDATE sessions SET instructions = $2 WHERE id = $1", id.uuid(), text)
+/// Stores the instructions and the tools of `setup`. The next request opens an epoch that has them.
+pub async fn set_clients_part(tx: &mut Tx, id: SessionId, setup: &Setup) -> Result<()> {
+    sqlx::query!(
+        "UPDATE sessions SET instructions = $2, tools = $3 WHERE id = $1",
+        id.uuid(),
+        setup.instructions,
+        setup.tools.as_ref().map(AppTools::as_str),
+    )
+    .execute(&mut **tx)
+    .await
+    .map(drop)
+}
+
+pub async fn set_metadata(tx: &mut Tx, session: &Session) -> Result<()> {
+    let metadata = unless_default(&session.metadata)?;
+    sqlx::query!("UPDATE sessions SET metadata = $2 WHERE id = $1", session.id.uuid(), metadata)
         .execute(&mut **tx)
         .await
         .map(drop)

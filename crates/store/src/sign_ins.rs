@@ -33,7 +33,7 @@ pub async fn insert(
 pub async fn key_of_cookie(db: impl Executor<'_>, digest: &str) -> Result<Option<String>> {
     sqlx::query_scalar!(
         "SELECT k.digest FROM sign_ins s JOIN api_keys k ON k.id = key_id
-         WHERE s.digest = $1 AND kind = 'cookie' AND expires_at > now()",
+         WHERE s.digest = $1 AND kind = 'cookie' AND s.expires_at > now()",
         digest,
     )
     .fetch_optional(db)
@@ -44,7 +44,7 @@ pub async fn key_of_cookie(db: impl Executor<'_>, digest: &str) -> Result<Option
 pub async fn take(db: impl Executor<'_>, kind: SignInKind, digest: &str) -> Result<Option<String>> {
     sqlx::query_scalar!(
         "DELETE FROM sign_ins s USING api_keys k
-         WHERE k.id = key_id AND kind = $1 AND s.digest = $2 AND expires_at > now() RETURNING k.digest",
+         WHERE k.id = key_id AND kind = $1 AND s.digest = $2 AND s.expires_at > now() RETURNING k.digest",
         kind as _,
         digest,
     ).fetch_optional(db).await

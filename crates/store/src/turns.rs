@@ -4,12 +4,13 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::{BotId, MessageId, SessionId, TurnId};
 use soulkeep_core::names::PersonId;
-use soulkeep_core::transcript::Usage;
+use soulkeep_core::sampling::{Sampling, ToolChoice};
+use soulkeep_core::transcript::{ToolCall, Usage};
 use sqlx::types::Json;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::columns::{checked_nullable, usage_of, uuids};
+use crate::columns::{checked_nullable, or_default, unless_default, usage_of, uuids};
 use crate::search::Hit;
 use crate::{Executor, Result, Tx};
 
@@ -19,6 +20,7 @@ use crate::{Executor, Result, Tx};
 pub enum TurnStatus {
     Queued,
     Running,
+    AwaitingTools,
     Done,
     Failed,
     Cancelled,
@@ -26,7 +28,12 @@ pub enum TurnStatus {
 
 impl TurnStatus {
     pub fn is_over(self) -> bool {
-        !matches!(self, Self::Queued | Self::Running)
+        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
+    }
+
+    /// Whether it goes on by itself.
+    pub fn is_under_way(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
     }
 }
 
@@ -76,6 +83,33 @@ pub struct Turn {
     pub finished_at: Option<DateTime<Utc>>,
     pub reply_to: Option<ReplyTo>,
     pub history: Option<String>,
+    /// The one that gave its latest answer.
+    pub model: Option<String>,
+    pub options: TurnOptions,
+    /// The calls whose results it waits for, as the application knows them.
+    pub tool_calls: Vec<ToolCall>,
+}
+
+/// What a client has asked of a turn. Stored as serialised here.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TurnOptions {
+    pub sampling: Sampling,
+    pub tool_choice: ToolChoice,
+    /// Calls for its message that no waiting turn had made, as the model is told of them.
+    pub retold_calls: Option<String>,
+    pub resumed: Resumed,
+}
+
+/// How a turn stood when it was last given results.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resumed {
+    /// The request that gave them, if that can be repeated.
+    pub by: Option<TurnId>,
+    pub round: i32,
+    pub reply_bytes: usize,
+    pub usage: Usage,
 }
 
 /// Where on a chat platform a reply goes. Stored as serialised here.
@@ -120,7 +154,7 @@ macro_rules! select {
         sqlx::query!(
             r#"SELECT id, session_id, next_session_id, status AS "status: TurnStatus", text, person, message_id,
                 reply, cut_short, partial_reply, tool_rounds, commits, error AS "error: Json<Failure>",
-                input_tokens, cached_tokens, output_tokens, created_at, finished_at,
+                input_tokens, cached_tokens, output_tokens, created_at, finished_at, model, options, tool_calls,
                 reply_to AS "reply_to: Json<ReplyTo>", history, recalled AS "recalled: Json<Vec<Hit>>" FROM turns "# + $rest,
             $($args)*
         )
@@ -145,6 +179,9 @@ macro_rules! select {
                 finished_at: row.finished_at,
                 reply_to: row.reply_to.map(|to| to.0),
                 history: row.history,
+                model: row.model,
+                options: or_default(row.options)?,
+                tool_calls: or_default(row.tool_calls)?,
             })
         })
     };
@@ -152,7 +189,8 @@ macro_rules! select {
 
 pub async fn insert(tx: &mut Tx, turn: &Turn) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO turns (id, session_id, status, text, person, message_id, created_at, reply_to, history) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        "INSERT INTO turns (id, session_id, status, text, person, message_id, created_at, reply_to, history, options)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
         turn.id.uuid(),
         turn.session_id.uuid(),
         turn.status as _,
@@ -162,6 +200,7 @@ pub async fn insert(tx: &mut Tx, turn: &Turn) -> Result<()> {
         turn.created_at,
         turn.reply_to.as_ref().map(Json) as _,
         turn.history,
+        unless_default(&turn.options)?,
     )
         .execute(&mut **tx)
         .await
@@ -173,7 +212,7 @@ pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
     sqlx::query!(
         "UPDATE turns SET status = $2, reply = $3, tool_rounds = $4, commits = $5, error = $6,
              input_tokens = $7, cached_tokens = $8, output_tokens = $9, finished_at = $10,
-             next_session_id = nullif($11, session_id), partial_reply = $12 WHERE id = $1",
+             next_session_id = nullif($11, session_id), partial_reply = $12, options = $13, tool_calls = $14 WHERE id = $1",
         turn.id.uuid(),
         turn.status as _,
         turn.reply,
@@ -186,6 +225,8 @@ pub async fn update(tx: &mut Tx, turn: &Turn) -> Result<()> {
         turn.finished_at,
         turn.session_id.uuid(),
         turn.partial_reply,
+        unless_default(&turn.options)?,
+        unless_default(&turn.tool_calls)?,
     )
     .execute(&mut **tx)
     .await
@@ -207,7 +248,7 @@ pub async fn get(db: impl Executor<'_>, id: TurnId) -> Result<Option<Turn>> {
 /// The session's turn that has started and not ended.
 pub async fn running(db: impl Executor<'_>, session: SessionId) -> Result<Option<Turn>> {
     select!(
-        "WHERE id IN (SELECT id FROM jobs WHERE lane = $1) AND status = 'running'",
+        "WHERE id IN (SELECT id FROM jobs WHERE lane = $1) AND status IN ('running', 'awaiting_tools')",
         session.uuid(),
     )
     .fetch_optional(db)

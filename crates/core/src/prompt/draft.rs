@@ -42,6 +42,7 @@ impl<'a> Draft<'a> {
             shown: Reads::default(),
             is_plain: from.is_plain(),
             project: from.project.map(|project| project.name.clone()),
+            app_tools: Default::default(),
         };
         Self { from, snapshot }
     }

@@ -17,6 +17,7 @@ pub use notices::{News, notices};
 pub use snapshot::{Layer, Snapshot, Sources, Tier};
 
 use crate::access::Rights;
+use crate::app_tools::AppTools;
 use crate::history::ObjectId;
 use crate::layout::{self, Override, PROJECT, Pinned};
 use crate::limits::Limits;
@@ -50,6 +51,7 @@ pub struct PromptInput<'a> {
     pub platform_hint: Option<&'a str>,
     /// The tools of attached MCP servers.
     pub outside_tools: &'a [ToolDefinition],
+    pub app_tools: Option<&'a AppTools>,
     pub instructions: Option<&'a str>,
     /// The text of the session's personality.
     pub personality: Option<&'a str>,
@@ -94,6 +96,7 @@ pub fn assemble(from: &PromptInput<'_>) -> Snapshot {
     let mut draft = Draft::new(from);
     draft.soul();
     draft.guidance();
+    draft.app_tools();
     draft.snapshot.stable_bytes = draft.snapshot.system.len();
 
     draft.instruction_layer("agents", "Standing rules", &layout::agents());
@@ -166,6 +169,17 @@ impl Draft<'_> {
                 serde_json::to_string(self.from.outside_tools).unwrap_or_default(),
             );
             self.snapshot.tools.extend_from_slice(self.from.outside_tools);
+        }
+    }
+
+    fn app_tools(&mut self) {
+        let Some(tools) = self.from.app_tools else { return };
+        self.snapshot.sources.record("app_tools", tools.as_str());
+        if self.from.has_tools {
+            self.snapshot.app_tools = tools.join(&mut self.snapshot.tools);
+        } else {
+            let detail = "The model takes no tools, so it cannot call the application's.";
+            self.snapshot.warnings.push(Warning::new("model_without_tools", detail));
         }
     }
 

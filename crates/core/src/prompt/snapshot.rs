@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::app_tools::AppTools;
 use crate::history::ObjectId;
 use crate::text;
 use crate::tools::Reads;
@@ -63,6 +64,9 @@ pub struct Snapshot {
     /// The first release, whose chats on channels had no project, did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
+    /// The application's name for each of its `tools`, by the name that the model sees.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub app_tools: BTreeMap<String, String>,
 }
 
 impl Snapshot {
@@ -73,6 +77,10 @@ impl Snapshot {
 
     pub fn has_instructions(&self, instructions: Option<&str>) -> bool {
         self.sources.0.get("instructions") == instructions.map(short_digest).as_ref()
+    }
+
+    pub fn has_app_tools(&self, tools: Option<&AppTools>) -> bool {
+        self.sources.0.get("app_tools") == tools.map(|it| short_digest(it.as_str())).as_ref()
     }
 
     pub fn estimate_tokens(&self) -> usize {

@@ -19,6 +19,7 @@ pub fn snapshot_for(tree: &Tree, rights: &Rights, settings: &Settings) -> Snapsh
         recent_history: &[],
         platform_hint: None,
         outside_tools: &[],
+        app_tools: None,
         instructions: None,
         personality: None,
     })

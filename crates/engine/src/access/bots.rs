@@ -37,6 +37,15 @@ pub async fn find_bot_even_if_deleted(
     caller.require(need).map(|()| bot)
 }
 
+/// The bots that `caller` reaches, or of those the one `named`. An id may be a purged bot's.
+pub async fn narrowed(db: &Db, caller: &Caller, named: Option<&str>) -> Result<Option<Vec<BotId>>> {
+    let Some(name) = named else { return Ok(caller.bots().map(<[BotId]>::to_vec)) };
+    Ok(Some(vec![match name.parse() {
+        Ok(id) if caller.reaches(id) => id,
+        _ => find_bot_even_if_deleted(db, caller, name, Need::Follow).await?.id,
+    }]))
+}
+
 pub async fn reachable_bots(db: &Db, caller: &Caller, names: &[String]) -> Result<Vec<BotId>> {
     if !(1..=1000).contains(&names.len()) {
         return Err(Error::invalid("bots must name 1 to 1000 bots; leave it out to mean all"));
@@ -48,7 +57,7 @@ pub async fn reachable_bots(db: &Db, caller: &Caller, names: &[String]) -> Resul
             Err(error) if error.kind() != Kind::NotFound => return Err(error),
             Err(_) if caller.bots().is_some() => {
                 return Err(Error::forbidden(format!(
-                    "this key does not reach {name:?}, so it cannot make one that does"
+                    "this key does not reach {name:?}, so it cannot make anything for it"
                 )));
             }
             Err(_) => return Err(Error::invalid(format!("bots: there is no bot {name:?}"))),

@@ -24,15 +24,19 @@ pub enum Need {
 
 /// A key that has been presented and is good.
 #[derive(Debug, Clone)]
-pub struct Caller(pub(super) Key);
+pub struct Caller {
+    pub(super) key: Key,
+    /// Of the secret, so that a long request can be checked again.
+    pub(crate) digest: String,
+}
 
 impl Caller {
     pub fn key(&self) -> &Key {
-        &self.0
+        &self.key
     }
 
     pub fn require(&self, need: Need) -> Result<()> {
-        match (self.0.role, need) {
+        match (self.key.role, need) {
             (KeyRole::Admin, _)
             | (_, Need::Follow)
             | (KeyRole::Read, Need::Inspect)
@@ -68,7 +72,7 @@ impl Caller {
     }
 
     pub fn bots(&self) -> Option<&[BotId]> {
-        self.0.bots.as_deref()
+        self.key.bots.as_deref()
     }
 
     pub(crate) fn reaches(&self, bot: BotId) -> bool {
@@ -77,11 +81,22 @@ impl Caller {
 
     /// The key whose sessions are all that this caller may see, if it is so confined.
     pub(crate) fn confined_to(&self) -> Option<Uuid> {
-        (self.0.role == KeyRole::Chat).then_some(self.0.id)
+        (self.key.role == KeyRole::Chat).then_some(self.key.id)
     }
 
-    pub(crate) fn check_speaker(&self, person: Option<&PersonId>) -> Result<()> {
-        if person.is_some_and(PersonId::is_owner) && self.0.role != KeyRole::Admin {
+    /// Who speaks, if the request has `named` them: a key that is bound to a person needs no name.
+    pub(crate) fn speaker(&self, named: Option<PersonId>) -> Result<Option<PersonId>> {
+        self.check_name(named.as_ref())?;
+        match (&self.key.person, named) {
+            (Some(own), Some(named)) if *own != named => {
+                Err(Error::forbidden(format!("this key speaks only for {own}")))
+            }
+            (own, named) => Ok(named.or_else(|| own.clone())),
+        }
+    }
+
+    pub(crate) fn check_name(&self, name: Option<&PersonId>) -> Result<()> {
+        if name.is_some_and(PersonId::is_owner) && self.key.role != KeyRole::Admin {
             return Err(Error::forbidden(
                 "only an admin key may speak as owner; name another person",
             ));
@@ -90,6 +105,6 @@ impl Caller {
     }
 
     pub(crate) fn cause(&self) -> Cause {
-        Cause::by(ActorKind::Api, &self.0.name)
+        Cause::by(ActorKind::Api, &self.key.name)
     }
 }

@@ -23,10 +23,16 @@ impl SignIns {
     /// The secret of a one-time link for the configured admin key, unless that key was revoked.
     pub async fn issue_link(&self) -> Result<Option<String>> {
         match self.keys.holder_of(&self.keys.admin_digest).await {
-            Ok(admin) => self.issue(SignInKind::Link, &admin, LINK_LIFETIME).await.map(Some),
+            Ok(admin) => self.link_for(&admin).await.map(Some),
             Err(error) if error.kind() == Kind::Unauthorized => Ok(None),
             Err(error) => Err(error),
         }
+    }
+
+    /// The secret of a one-time link that signs in with the caller's key.
+    pub async fn link_for(&self, caller: &Caller) -> Result<String> {
+        caller.require(Need::Inspect)?;
+        self.issue(SignInKind::Link, caller, LINK_LIFETIME).await
     }
 
     /// Uses the link up, and returns the secret for a cookie.

@@ -33,7 +33,7 @@ impl Compaction {
         if estimate_tokens(&text) <= dream::SHORT_TOKENS {
             return Ok(Some(text).filter(|text| !text.is_empty()));
         }
-        let model = &self.gateway.choose(bot, purpose)?;
+        let model = &self.gateway.choose(bot, purpose, session.scope.person())?;
         Summariser { db: &self.db, model, session: session.id }.fold(None, &text).await.map(Some)
     }
 }

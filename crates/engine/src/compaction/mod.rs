@@ -81,7 +81,8 @@ impl Compaction {
     /// Stops the compaction that the session is busy with, if it is. `tx` has locked the session.
     pub(crate) async fn cancel(&self, tx: &mut Tx, session: SessionId) -> Result<bool> {
         let front = jobs::at_front(&mut **tx, session.uuid()).await?;
-        let Some(job) = front.filter(|job| job.work != Work::Turn) else { return Ok(false) };
+        let is_compaction = |job: &Job| !matches!(job.work, Work::Turn | Work::AwaitTools);
+        let Some(job) = front.filter(is_compaction) else { return Ok(false) };
         let stopped =
             Error::new(Code::Cancelled, "the compaction was stopped, and the session is as it was");
         sessions::note_compaction_error(tx, session, &stopped.to_failure()).await?;
@@ -91,6 +92,10 @@ impl Compaction {
 
     async fn queue_compaction(self: &Arc<Self>, mut job: Job) -> Result<()> {
         let (mut tx, _) = lookup::lock_session(&self.db, job.session()).await?;
+        if jobs::at_front(&mut *tx, job.lane).await?.is_some_and(|it| it.work == Work::AwaitTools) {
+            let detail = "a turn is waiting for the results of tools; give them, or cancel it";
+            return Err(Error::new(Code::SessionBusy, detail));
+        }
         self.queue.enqueue(&mut tx, &mut job).await?;
         tx.commit().await?;
         self.queue.launch(self, job);

@@ -123,7 +123,7 @@ impl Compaction {
             }
             _ if cut == 0 => (context.epoch.summary.clone(), None),
             Reason::Overflow { .. } => {
-                let model = &self.gateway.choose(bot, Purpose::Turn)?;
+                let model = &self.gateway.choose(bot, Purpose::Turn, session.scope.person())?;
                 let summariser = Summariser { db: &self.db, model, session: session.id };
                 (Some(summariser.in_pieces(&context, cut).await?), Some(0))
             }

@@ -45,7 +45,8 @@ impl Compaction {
         context: &Context,
         cut: usize,
     ) -> Result<(String, bool)> {
-        let model = &self.gateway.choose(&conversation.bot, Purpose::Compaction)?;
+        let person = conversation.session.scope.person();
+        let model = &self.gateway.choose(&conversation.bot, Purpose::Compaction, person)?;
         let summariser = Summariser { db: &self.db, model, session: conversation.session.id };
         let mut branch = Branch {
             compaction: self,

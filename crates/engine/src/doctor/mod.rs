@@ -7,7 +7,6 @@ mod files;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::json;
 use soulkeep_core::doctor::{self, Diagnosis};
 use soulkeep_core::layout;
 use soulkeep_core::names::Slug;
@@ -16,9 +15,7 @@ use soulkeep_core::pinned::readable;
 use soulkeep_core::refusal;
 use soulkeep_core::scan::fingerprint;
 use soulkeep_core::tools::ProjectNeed;
-use soulkeep_core::transcript::{Message, ToolDefinition};
 use soulkeep_core::warning::Warning;
-use soulkeep_models::{ModelError, Output, Request};
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::epochs;
@@ -29,8 +26,7 @@ use utoipa::ToSchema;
 
 use crate::access::Caller;
 use crate::dream::Dreams;
-use crate::gateway::Models;
-use crate::gateway::{Gateway, ModelHandle, Purpose};
+use crate::gateway::{Gateway, Models};
 use crate::memory::{Files, Memory, Precondition};
 use crate::page::{Cursor, Page, Paging};
 use crate::projects::Projects;
@@ -151,11 +147,7 @@ impl Doctor {
         ));
         warnings.extend(self.examine_dreams(bot).await?);
         warnings.extend(self.examine_channels(bot).await?);
-        match self.gateway.choose(bot, Purpose::Check) {
-            Ok(model) if call_model => warnings.extend(probe(&model).await?),
-            Ok(_) => {}
-            Err(error) => warnings.push(Warning::new("no_model", error.detail)),
-        }
+        warnings.extend(self.examine_models(bot, call_model).await?);
         warnings.extend(self.examine_tools(bot));
         warnings.extend(self.search.examine_embeddings(bot).await?);
         Ok(warnings)
@@ -163,6 +155,29 @@ impl Doctor {
 
     pub async fn failed_turns(&self, bot: &Bot) -> Result<Option<FailedTurns>> {
         Ok(failed_turns::recent(&self.db, bot.id).await?)
+    }
+
+    async fn examine_models(&self, bot: &Bot, call_model: bool) -> Result<Vec<Warning>> {
+        let own = match self.models.of(bot) {
+            Ok(own) => own,
+            Err(error) => return Ok(vec![Warning::new("no_model", error.detail)]),
+        };
+        let mut warnings = Vec::new();
+        if call_model {
+            match self.gateway.try_for(bot).await {
+                // That is a finding of its own.
+                Err(error) if error.code == Code::BudgetExhausted => {}
+                verdict => warnings.push(verdict?),
+            }
+        }
+        let missing = self.models.fallbacks(bot).filter_map(Result::err);
+        warnings.extend(missing.map(|error| Warning::new("no_fallback", error.detail)));
+        if let Some(why) = own.model.outage().filter(|_| !bot.settings.fallback_models.is_empty()) {
+            let detail =
+                format!("The bot's fallback models are answering in its own model's place. {why}");
+            warnings.push(Warning::new("model_down", detail));
+        }
+        Ok(warnings)
     }
 
     fn examine_tools(&self, bot: &Bot) -> Option<Warning> {
@@ -213,45 +228,4 @@ impl Doctor {
         screening::record(&self.db, bot.id, &digest, Some(&caller.key().name)).await?;
         Ok(Trusted { path, digest })
     }
-}
-
-/// `None` if the budget is spent, which is a finding of its own.
-async fn probe(model: &ModelHandle<'_>) -> Result<Option<Warning>> {
-    let tool = ToolDefinition {
-        name: "ping".into(),
-        description: "Confirms that tool calls work.".into(),
-        parameters: json!({"type": "object", "properties": {"word": {"type": "string"}}}),
-    };
-    let (system, messages) =
-        ("This is a connection test.", [Arc::new(Message::user("Call the tool ping."))]);
-    let request = Request {
-        system,
-        stable_bytes: system.len(),
-        tools: &[tool],
-        messages: &messages,
-        cache_key: "doctor",
-    };
-    let name = model.name();
-    let answer = match model.complete(&request, Output::Answer).await {
-        Err(error) if error.code == Code::BudgetExhausted => return Ok(None),
-        answer => answer?,
-    };
-    Ok(Some(match answer {
-        Ok(_) | Err(ModelError::NoTools(_)) if !model.takes_tools() => {
-            Warning::new("model_ok", format!("The model {name} answers, without tools."))
-        }
-        Err(error) => Warning::new(
-            "model_failed",
-            format!(
-                "The model {name} does not answer. Check its url, key and name. It gave: {error}"
-            ),
-        ),
-        Ok(completion) if completion.reply.calls.is_empty() => Warning::new(
-            "model_calls_no_tools",
-            format!(
-                "The model {name} answers but did not call a tool, so the bot may save nothing. Choose another, or turn tool calling on in its server."
-            ),
-        ),
-        Ok(_) => Warning::new("model_ok", format!("The model {name} answers and calls tools.")),
-    }))
 }

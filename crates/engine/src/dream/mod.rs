@@ -95,7 +95,7 @@ impl Dreams {
         self.models.check_for_dreams(bot)?;
         let job = Job { id, ..Job::new(bot.id, bot.id.uuid(), Work::Dream { requested: true }) };
         let mut watch = self.queue.watch(job.id, job.lane, None);
-        let is_queued = jobs::exists(&self.db, id).await?;
+        let is_queued = jobs::is_under_way(&self.db, id).await?;
         let is_over = !is_queued && !dreams::of_job(&self.db, &job).await?.is_empty();
         if !is_queued && !is_over {
             self.queue.submit(self, self.db.begin().await?, job.clone()).await?;

@@ -105,7 +105,7 @@ impl Run<'_> {
         let waiting =
             waiting.chunk_by(|a, b| is_private(a) == is_private(b)).next().unwrap_or(waiting);
         let bot = &self.bot_for(waiting).await?;
-        let model = &dreams.gateway.choose(bot, purpose(self.job))?;
+        let model = &dreams.gateway.choose(bot, purpose(self.job), cursor.scope.person())?;
         let mut room = dream::history_budget(model.window(), cursor.failures);
         let fitting = waiting.iter().map_while(|summary| {
             room = room.checked_sub(estimate_tokens(&summary.text))?;

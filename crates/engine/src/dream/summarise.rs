@@ -54,7 +54,7 @@ impl Dreams {
 
     /// Returns how many of the session's messages are now covered.
     async fn summarise_piece(&self, job: &Job, bot: &Bot, session: &Uncovered) -> Result<i32> {
-        let model = &self.gateway.choose(bot, purpose(job))?;
+        let model = &self.gateway.choose(bot, purpose(job), session.scope.person())?;
         // Three bytes are at most a token, and the last message may add as many tokens again.
         let tokens = (model.window() / 4).min(16_000);
         let mut said = messages::said(

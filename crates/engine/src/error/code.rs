@@ -71,6 +71,7 @@ codes! {
         FileNotFound = "file_not_found",
         KeyNotFound = "key_not_found",
         MessageNotFound = "message_not_found",
+        ModelNotFound = "model_not_found",
         PairingNotFound = "pairing_not_found",
         PersonNotFound = "person_not_found",
         ProjectNotFound = "project_not_found",
@@ -83,6 +84,7 @@ codes! {
     }
     Conflict {
         Cancelled = "cancelled",
+        CursorExpired = "cursor_expired",
         DeliveryNotFailed = "delivery_not_failed",
         DreamNotDone = "dream_not_done",
         HistoryErased = "history_erased",
@@ -92,6 +94,7 @@ codes! {
         MergeConflict = "merge_conflict",
         NameTaken = "name_taken",
         NoRunningTurn = "no_running_turn",
+        NotAwaitingTools = "not_awaiting_tools",
         NotLastTurn = "not_last_turn",
         PathConflict = "path_conflict",
         PersonExists = "person_exists",
@@ -121,6 +124,7 @@ codes! {
         InvalidPath = "invalid_path",
         InvalidValue = "invalid_value",
         McpUnreachable = "mcp_unreachable",
+        ModelUnusable = "model_unusable",
         NotText = "not_text",
         UnsafeArchive = "unsafe_archive",
         Unsupported = "unsupported",

@@ -1,18 +1,23 @@
-//! The one way to a model: choose it, wait for a permit, check the budget, call, and charge.
+//! The one way to a model: choose it, wait for a permit, check the budget, call, fall back, and charge.
 
+mod fallback;
 mod models;
 mod permits;
+mod trial;
 mod usage;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use fallback::Candidates;
+pub(crate) use models::{Entry, Named, is_listed};
 pub use models::{Models, NO_MODEL_HELP};
 pub(crate) use permits::Permits;
+use soulkeep_core::names::PersonId;
 use soulkeep_core::search::meaning::Vector;
 use soulkeep_core::transcript::Usage;
 use soulkeep_models::{
-    Completion, Embedded, Embedder, Model, ModelError, Output, Progress, Request, TextKind,
+    CallOptions, Completion, Embedded, Embedder, ModelError, Progress, Request, TextKind,
 };
 use soulkeep_store::Db;
 use soulkeep_store::bots::Bot;
@@ -39,15 +44,17 @@ pub(crate) enum Purpose {
     Dream {
         requested: bool,
     },
-    /// Doctor's test of the model.
+    /// A test of the model.
     Check,
+    FrontEndTask,
 }
 
 /// A bot's model, for one piece of work. Work that has begun is finished, so the budget is checked
 /// for its first call only, and a day can end somewhat over it.
 pub(crate) struct ModelHandle<'a> {
     gateway: &'a Gateway,
-    model: &'a Model,
+    candidates: Candidates,
+    person: Option<PersonId>,
     purpose: Purpose,
     budget: Budget,
     has_begun: AtomicBool,
@@ -65,13 +72,25 @@ pub(crate) struct BilledAnswer {
 pub(crate) type Called<T> = Result<Result<T, ModelError>>;
 
 impl Gateway {
-    pub(crate) fn choose(&self, bot: &Bot, purpose: Purpose) -> Result<ModelHandle<'_>> {
-        let model = match purpose {
-            Purpose::Dream { .. } => self.models.for_dreams(bot)?,
-            Purpose::Turn | Purpose::Compaction | Purpose::Check => self.models.of(bot)?,
-        };
-        let (budget, has_begun) = (Budget::of(bot), AtomicBool::new(purpose == Purpose::Turn));
-        Ok(ModelHandle { gateway: self, model, purpose, budget, has_begun, may_use_spare: false })
+    /// Its calls are put down to `person`.
+    pub(crate) fn choose(
+        &self,
+        bot: &Bot,
+        purpose: Purpose,
+        person: Option<&PersonId>,
+    ) -> Result<ModelHandle<'_>> {
+        let is_dream = matches!(purpose, Purpose::Dream { .. });
+        let own = if is_dream { self.models.for_dreams(bot) } else { self.models.of(bot) }?;
+        let fallbacks = self.models.fallbacks(bot).flatten().filter(|_| purpose != Purpose::Check);
+        Ok(ModelHandle {
+            gateway: self,
+            candidates: Candidates::new(own, fallbacks, is_dream),
+            person: person.cloned(),
+            purpose,
+            budget: Budget::of(bot),
+            has_begun: AtomicBool::new(purpose == Purpose::Turn),
+            may_use_spare: false,
+        })
     }
 
     /// Counts towards the usage and the budget of `bot`, if the texts are a bot's.
@@ -93,7 +112,7 @@ impl Gateway {
         let usage = Usage { input_tokens: tokens, ..Usage::default() };
         self.metrics.spent(usage);
         if let Some(budget) = budget {
-            budget.bill(&self.db, usage).pay().await?;
+            budget.bill(&self.db, embedder.name(), None, usage).pay().await?;
         }
         Ok(Ok(vectors))
     }
@@ -105,16 +124,14 @@ impl Gateway {
 }
 
 impl ModelHandle<'_> {
-    pub fn name(&self) -> &str {
-        self.model.name()
-    }
-
+    /// Of the model that will be asked next, which may be a fallback.
     pub fn window(&self) -> usize {
-        self.model.window()
+        self.candidates.current().model.window()
     }
 
+    /// Whether the bot's own model does.
     pub fn takes_tools(&self) -> bool {
-        self.model.takes_tools()
+        self.candidates.own().model.takes_tools()
     }
 
     /// Makes the next call count as a first one, in work that has no bound of its own.
@@ -123,8 +140,12 @@ impl ModelHandle<'_> {
     }
 
     /// One call without a listener, paid for at once.
-    pub async fn complete(&self, request: &Request<'_>, output: Output) -> Called<Completion> {
-        match self.call(request, output, &mut |_| {}).await? {
+    pub async fn complete(
+        &self,
+        request: &Request<'_>,
+        options: impl Into<CallOptions>,
+    ) -> Called<Completion> {
+        match self.call(request, options.into(), &mut |_| {}).await? {
             Ok(BilledAnswer { completion, mut bill }) => bill.pay().await.map(|()| Ok(completion)),
             Err(error) => Ok(Err(error)),
         }
@@ -133,7 +154,7 @@ impl ModelHandle<'_> {
     pub async fn call(
         &self,
         request: &Request<'_>,
-        output: Output,
+        options: CallOptions,
         progress: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Called<BilledAnswer> {
         let Gateway { db, metrics, permits, .. } = self.gateway;
@@ -143,12 +164,13 @@ impl ModelHandle<'_> {
             self.budget.check(db).await?;
             self.has_begun.store(true, Ordering::Relaxed);
         }
-        let completion = match self.model.complete(request, output, progress).await {
+        let completion = match self.candidates.complete(request, options, progress).await {
             Ok(completion) => completion,
             Err(error) => return Ok(Err(error)),
         };
         metrics.spent(completion.usage);
-        let mut bill = self.budget.bill(db, completion.usage);
+        let model = &self.candidates.current().name;
+        let mut bill = self.budget.bill(db, model, self.person.clone(), completion.usage);
         // Under the permit, so that the call that waits for it sees what this one cost.
         if self.purpose != Purpose::Turn {
             Box::pin(bill.pay()).await?;

@@ -2,10 +2,12 @@
 
 use chrono::{NaiveDate, Utc};
 use soulkeep_core::ids::BotId;
+use soulkeep_core::names::PersonId;
 use soulkeep_core::settings::TimeZone;
 use soulkeep_core::text::grouped;
 use soulkeep_core::transcript::Usage;
 use soulkeep_store::bots::Bot;
+use soulkeep_store::usage::Account;
 pub use soulkeep_store::usage::DayOfUsage;
 use soulkeep_store::{Db, usage};
 
@@ -50,8 +52,9 @@ impl Budget {
         }
     }
 
-    pub fn bill(self, db: &Db, usage: Usage) -> Bill {
-        Bill { unpaid_in: Some(db.clone()), bot: self.bot, day: self.today(), usage }
+    pub fn bill(self, db: &Db, model: &str, person: Option<PersonId>, usage: Usage) -> Bill {
+        let account = Account { day: self.today(), model: model.to_owned(), person };
+        Bill { unpaid_in: Some(db.clone()), bot: self.bot, account, usage }
     }
 
     fn today(self) -> NaiveDate {
@@ -63,14 +66,14 @@ impl Budget {
 pub struct Bill {
     unpaid_in: Option<Db>,
     bot: BotId,
-    pub day: NaiveDate,
+    pub account: Account,
     pub usage: Usage,
 }
 
 impl Bill {
     pub async fn pay(&mut self) -> Result<()> {
         let Some(db) = self.unpaid_in.take() else { return Ok(()) };
-        Ok(usage::add(&db, self.bot, self.day, self.usage).await?)
+        Ok(usage::add(&db, self.bot, &self.account, self.usage).await?)
     }
 
     /// For a turn, which saves a round trip by paying in the statement that stores its step.
@@ -86,9 +89,9 @@ impl Drop for Bill {
         else {
             return;
         };
-        let Self { bot, day, usage, .. } = *self;
+        let (bot, account, usage) = (self.bot, self.account.clone(), self.usage);
         runtime.spawn(async move {
-            if let Err(error) = usage::add(&db, bot, day, usage).await {
+            if let Err(error) = usage::add(&db, bot, &account, usage).await {
                 tracing::warn!("a model call is missing from its bot's usage: {error}");
             }
         });

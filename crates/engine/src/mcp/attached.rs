@@ -27,6 +27,7 @@ const NAME_BYTES: usize = 64;
 pub struct NewMcpServer {
     /// Up to 24 ASCII letters, digits and `-`. The model sees each tool as `NAME__TOOL`.
     pub name: String,
+    /// Or `stdio:NAME`, for a program that the configuration file declares.
     pub url: String,
     /// Sent with every request, such as `Authorization`.
     pub headers: Option<BTreeMap<String, String>>,
@@ -81,7 +82,7 @@ impl McpServers {
             created_at,
         };
         let patch = McpServerPatch { url: Some(url), headers, tools: Some(tools), timeout_secs };
-        let server = self.patched(server, patch).await?;
+        let server = self.patched(bot, server, patch).await?;
         match mcp_servers::insert(&self.db, bot.id, &server).await {
             Err(error) if soulkeep_store::is_duplicate(&error) => Err(Error::new(
                 Code::NameTaken,
@@ -92,7 +93,7 @@ impl McpServers {
     }
 
     pub async fn patch(&self, bot: &Bot, name: &str, patch: McpServerPatch) -> Result<McpServer> {
-        let server = self.patched(self.get(bot, name).await?, patch).await?;
+        let server = self.patched(bot, self.get(bot, name).await?, patch).await?;
         // Listing its tools takes a while, in which it may have been detached.
         mcp_servers::update(&self.db, &server)
             .await?
@@ -112,10 +113,15 @@ impl McpServers {
             .ok_or_else(|| Error::not_found(Code::ServerNotFound))
     }
 
-    async fn patched(&self, mut server: McpServer, patch: McpServerPatch) -> Result<McpServer> {
+    async fn patched(
+        &self,
+        bot: &Bot,
+        mut server: McpServer,
+        patch: McpServerPatch,
+    ) -> Result<McpServer> {
         let known: Endpoint = self.vault.open(server.id, &server.sealed)?;
-        let mut endpoint =
-            Endpoint { url: patch.url.unwrap_or(known.url), headers: BTreeMap::new() };
+        let endpoint = Endpoint { url: patch.url.unwrap_or(known.url), ..Endpoint::default() };
+        let mut endpoint = self.with_program(bot, endpoint).map_err(Error::invalid)?;
         let origin = endpoint.origin().map_err(Error::invalid)?;
         // Credentials that were given for one host never go to another.
         endpoint.headers = patch
@@ -132,7 +138,11 @@ impl McpServers {
         let unreachable = |why: String| {
             Error::new(Code::McpUnreachable, format!("cannot list the tools of {origin}: {why}"))
         };
-        let offered = endpoint.tools(server.timeout_secs.min(20)).await.map_err(unreachable)?;
+        // A program's first start may have to download it.
+        let offered = endpoint
+            .tools(server.timeout_secs.min(if endpoint.program.is_some() { 120 } else { 20 }))
+            .await
+            .map_err(unreachable)?;
         server.tools = choose(&server.name, &wanted, &offered)?;
         (server.sealed, server.origin) = (self.vault.seal(server.id, &endpoint)?, origin);
         Ok(server)

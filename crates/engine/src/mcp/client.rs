@@ -1,24 +1,33 @@
-//! Talking to an MCP server over streamable HTTP. Each use has a connection of its own.
+//! Talking to an MCP server over streamable HTTP or stdio. Each use has a connection of its own.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::OnceLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
-use reqwest::{Client, Url};
 use rmcp::RoleClient;
-use rmcp::model::{CallToolRequestParams, ContentBlock, JsonObject, ProtocolVersion, Tool};
+use rmcp::model::{
+    CallToolRequestParams, ContentBlock, JsonObject, MetaObject, ProtocolVersion,
+    RequestMetaObject, Tool,
+};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde::{Deserialize, Serialize};
 use soulkeep_core::text::excerpt;
-use soulkeep_http::Destination;
+use soulkeep_http::Clients;
 use soulkeep_store::mcp_servers::McpTool;
 use tokio::time::{Instant, timeout_at};
 
+use super::identity::{HEADER_PREFIX, Identity};
+use super::stdio::{Process, Program};
+
+/// Before the name of a declared program, in place of a URL.
+pub const STDIO: &str = "stdio:";
 const LARGEST_ANSWER: usize = 4 << 20;
 
 /// The shortest part of an endpoint that is hidden in an error, and in a tool's result, where a
@@ -26,26 +35,22 @@ const LARGEST_ANSWER: usize = 4 << 20;
 const SECRET_IN_ERROR: usize = 7;
 const SECRET_IN_RESULT: usize = 16;
 
-/// Built at its first use, which may read the root certificates from disk.
-fn http_client(destination: Destination) -> Result<Client, String> {
-    type Built = OnceLock<Result<Client, String>>;
-    static REMOTE: Built = OnceLock::new();
-    static LOOPBACK_HTTPS: Built = OnceLock::new();
-    static LOOPBACK_HTTP: Built = OnceLock::new();
-    let built = match destination {
-        Destination::Remote => &REMOTE,
-        Destination::LoopbackHttps => &LOOPBACK_HTTPS,
-        Destination::LoopbackHttp => &LOOPBACK_HTTP,
-    };
-    let build = || destination.client_builder().build().map_err(|error| error.to_string());
-    built.get_or_init(build).clone()
-}
+static CLIENTS: LazyLock<Clients> = LazyLock::new(Clients::default);
 
 /// Stored encrypted, as serialised here. No error's text holds a part of it that may be secret.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Endpoint {
     pub url: String,
     pub headers: BTreeMap<String, String>,
+    /// The one that `url` names.
+    #[serde(skip)]
+    pub program: Option<Arc<Program>>,
+}
+
+struct Connection {
+    server: RunningService<RoleClient, ()>,
+    _process: Option<Process>,
 }
 
 pub enum CallError {
@@ -57,13 +62,16 @@ pub enum CallError {
 impl Endpoint {
     /// Its scheme, host and port.
     pub fn origin(&self) -> Result<String, String> {
+        if self.program.is_some() {
+            return Ok(self.url.clone());
+        }
         Ok(self.parsed_url()?.origin().ascii_serialization())
     }
 
     pub async fn tools(&self, timeout_secs: i32) -> Result<Vec<Tool>, String> {
         let deadline = Deadline::new(timeout_secs);
-        let server = deadline.wait(self.connect()).await?;
-        deadline.wait(self.list(&server)).await
+        let connection = deadline.wait(self.connect(&Identity::default())).await?;
+        deadline.wait(self.list(&connection.server)).await
     }
 
     async fn list(&self, server: &RunningService<RoleClient, ()>) -> Result<Vec<Tool>, String> {
@@ -75,16 +83,19 @@ impl Endpoint {
         &self,
         tool: &McpTool,
         arguments: JsonObject,
+        identity: &Identity,
         timeout_secs: i32,
     ) -> Result<(bool, String), CallError> {
         let mut request = CallToolRequestParams::new(tool.remote_name.clone());
         let mirrors_headers = tool.definition.parameters.to_string().contains("\"x-mcp-header\"");
         request.arguments = Some(arguments);
+        request.meta = Some(RequestMetaObject(MetaObject(identity.meta())));
         let deadline = Deadline::new(timeout_secs);
-        let server = deadline.wait(self.connect()).await.map_err(CallError::NotSent)?;
+        let connection = deadline.wait(self.connect(identity)).await.map_err(CallError::NotSent)?;
+        let server = &connection.server;
         if mirrors_headers {
             // The transport learns from the listing which arguments also go into headers.
-            deadline.wait(self.list(&server)).await.map_err(CallError::NotSent)?;
+            deadline.wait(self.list(server)).await.map_err(CallError::NotSent)?;
         }
         let call = async { server.call_tool(request).await.map_err(|error| self.describe(&error)) };
         let result = deadline.wait(call).await.map_err(CallError::NoResult)?;
@@ -109,37 +120,67 @@ impl Endpoint {
         Ok((ok, self.hide_secrets(text, if ok { SECRET_IN_RESULT } else { SECRET_IN_ERROR })))
     }
 
-    async fn connect(&self) -> Result<RunningService<RoleClient, ()>, String> {
+    async fn connect(&self, identity: &Identity) -> Result<Connection, String> {
+        let open = async |lifecycle| match &self.program {
+            Some(program) => self.open_stdio(program, lifecycle).await,
+            None => self.open_http(identity, lifecycle).await,
+        };
+        // The handshake first: some older servers hang on a method that they do not know.
+        let refusal = match open(ClientLifecycleMode::Initialize).await {
+            Ok(connection) => return Ok(connection),
+            Err(refusal) => refusal,
+        };
+        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        open(ClientLifecycleMode::Discover { preferred_versions }).await.map_err(|_| refusal)
+    }
+
+    async fn open_stdio(
+        &self,
+        program: &Program,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Connection, String> {
+        let (process, output, input) = program.start().await?;
+        let transport =
+            AsyncRwTransport::new_client(output, input).with_max_line_length(LARGEST_ANSWER);
+        match ().serve_with_lifecycle(transport, lifecycle).await {
+            Ok(server) => Ok(Connection { server, _process: Some(process) }),
+            Err(error) => Err(self.describe(&format!("{error}. {}", process.last_words().await))),
+        }
+    }
+
+    async fn open_http(
+        &self,
+        identity: &Identity,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Connection, String> {
         let url = self.parsed_url()?;
         let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
         (config.max_sse_event_size, config.max_json_response_size) =
             (LARGEST_ANSWER, LARGEST_ANSWER);
         // It would send the call again.
         config.reinit_on_expired_session = false;
-        for (name, value) in &self.headers {
+        let mut given = self.headers.clone();
+        given.retain(|name, _| !name.to_ascii_lowercase().starts_with(HEADER_PREFIX));
+        for (name, value) in given.into_iter().chain(identity.headers()) {
             let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
             let (name, mut value) =
                 header.ok_or("one of the headers is not a valid HTTP header")?;
             value.set_sensitive(true);
             config.custom_headers.insert(name, value);
         }
-        let http = tokio::task::spawn_blocking(move || http_client(Destination::of(&url)));
+        let http = tokio::task::spawn_blocking(move || CLIENTS.to(&url));
         let http = http.await.map_err(|error| error.to_string())??;
-        let open = |lifecycle| {
-            let transport =
-                StreamableHttpClientTransport::with_client(http.clone(), config.clone());
-            ().serve_with_lifecycle(transport, lifecycle)
-        };
-        // The handshake first: some older servers hang on a method that they do not know.
-        let refusal = match open(ClientLifecycleMode::Initialize).await {
-            Ok(server) => return Ok(server),
-            Err(error) => self.describe(&error),
-        };
-        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-        open(ClientLifecycleMode::Discover { preferred_versions }).await.map_err(|_| refusal)
+        let transport = StreamableHttpClientTransport::with_client(http, config);
+        let server = ().serve_with_lifecycle(transport, lifecycle).await;
+        Ok(Connection { server: server.map_err(|error| self.describe(&error))?, _process: None })
     }
 
     fn parsed_url(&self) -> Result<Url, String> {
+        if self.url.is_empty() {
+            return Err(
+                "its URL is not known, as after a lost secret key; give it again".to_owned()
+            );
+        }
         if self.url.contains(char::is_control) {
             return Err("the URL must not hold a control character".to_owned());
         }
@@ -154,7 +195,7 @@ impl Endpoint {
         excerpt(&self.hide_secrets(cause.to_owned(), SECRET_IN_ERROR), 400)
     }
 
-    /// A server may echo any header, or any part of its URL.
+    /// A server may echo any header or variable, or any part of its URL.
     fn hide_secrets(&self, text: String, shortest: usize) -> String {
         let url = self.parsed_url().ok();
         let in_url = url.iter().flat_map(|url| {
@@ -164,8 +205,13 @@ impl Endpoint {
             url.path().split('/').chain(values).chain(login).map(str::to_owned)
         });
         let decoded = url.iter().flat_map(Url::query_pairs).map(|(_, value)| value.into_owned());
-        let in_headers =
-            self.headers.values().flat_map(|value| value.split(' ')).map(str::to_owned);
+        let variables = self.program.iter().flat_map(|program| program.declared.env.values());
+        let in_headers = self
+            .headers
+            .values()
+            .chain(variables)
+            .flat_map(|value| value.split(' '))
+            .map(str::to_owned);
         let mut secrets: Vec<String> = in_headers.chain(in_url).chain(decoded).collect();
         secrets.retain(|secret| secret.len() >= shortest);
         // One that lies inside another would otherwise leave the rest of that one in sight.

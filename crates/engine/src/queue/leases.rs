@@ -30,6 +30,9 @@ impl Queue {
                 self.claims(finished).iter().for_each(|abandon| abandon.cancel());
                 self.watchers.send(finished, || Signal::Finished(None));
             }
+            if let Some(paused) = announcement.paused {
+                self.watchers.send(paused, || Signal::Finished(None));
+            }
             self.wake.notify_one();
         }
         Ok(())

@@ -84,7 +84,7 @@ impl Watch {
                 Some(signal) = self.signals.recv() => return Ok(signal),
                 () = self.queue.stopped.cancelled() => return Err(Error::stopping()),
                 () = tokio::time::sleep(LOOK_EVERY) => {
-                    if self.queue.claims(self.job).is_empty() && !jobs::exists(&self.queue.db, self.job).await? {
+                    if self.queue.claims(self.job).is_empty() && !jobs::is_under_way(&self.queue.db, self.job).await? {
                         return Ok(Signal::Finished(None));
                     }
                 }

@@ -8,7 +8,7 @@ use soulkeep_store::{Db, summaries};
 
 use super::{GREETING, Prober, SYSTEM, Suspects};
 use crate::Result;
-use crate::mcp::is_outside;
+use crate::mcp::is_foreign;
 use crate::sessions::Context;
 
 #[derive(Default)]
@@ -71,7 +71,7 @@ impl Prober<'_> {
             return Ok(true);
         }
         let (outside, own): (Vec<ToolDefinition>, Vec<ToolDefinition>) =
-            snapshot.tools.iter().cloned().partition(|tool| is_outside(snapshot, &tool.name));
+            snapshot.tools.iter().cloned().partition(|tool| is_foreign(snapshot, &tool.name));
         if self.refuses(SYSTEM, &own, GREETING).await? {
             return Ok(false);
         }

@@ -97,7 +97,7 @@ impl Transcripts {
         }
         // A name is all that tells the model who wrote an appended message.
         for name in appended.messages.iter().filter_map(|message| message.name.as_ref()) {
-            caller.check_speaker(Some(&PersonId::parse(name.as_str())?))?;
+            caller.check_name(Some(&PersonId::parse(name.as_str())?))?;
         }
         let new = appended
             .messages

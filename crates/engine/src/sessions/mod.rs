@@ -17,6 +17,8 @@ pub use messages::{
 use serde::Deserialize;
 pub use snapshots::{SnapshotView, Snapshots};
 use soulkeep_core::access::Scope;
+use soulkeep_core::app_data::Metadata;
+use soulkeep_core::app_tools::AppTool;
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::{Label, PersonId, Slug};
 use soulkeep_core::text::{digest, excerpt};
@@ -35,10 +37,11 @@ use crate::access::{Caller, Need};
 use crate::batch::Batches;
 pub use crate::conversation::Conversation;
 use crate::error::despite_deadlocks;
+use crate::gateway::Models;
 use crate::page::{Page, Paging, TimeCursor};
 use crate::patch::present;
 use crate::search::{Recalled, Search};
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, lookup};
 
 const TITLE_CHARS: usize = 60;
 
@@ -57,6 +60,11 @@ pub struct NewSession {
     pub personality: Option<String>,
     /// The caller's instructions, which go into the prompt.
     pub instructions: Option<String>,
+    /// The application's own. A turn in which the model calls one waits for its result.
+    #[param(ignore)]
+    pub tools: Option<Vec<AppTool>>,
+    #[param(ignore)]
+    pub metadata: Option<Metadata>,
 }
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -84,6 +92,10 @@ pub struct SessionPatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<Label>)]
     pub title: Option<Option<Label>>,
+    /// Only the named fields change; null removes one, or all.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Metadata>)]
+    pub metadata: Option<Option<Metadata>>,
 }
 
 #[derive(Debug)]
@@ -101,6 +113,7 @@ pub type Headings = HashMap<SessionId, (Scope, Option<String>)>;
 pub struct Sessions {
     pub(crate) db: Db,
     pub(crate) keys: Arc<Keys>,
+    pub(crate) models: Arc<Models>,
     pub(crate) snapshots: Arc<Snapshots>,
     pub(crate) contexts: Arc<Contexts>,
     pub(crate) search: Arc<Search>,
@@ -116,8 +129,8 @@ impl Sessions {
         session: SessionId,
     ) -> Result<(Caller, Option<Conversation>)> {
         let digest = digest(secret);
-        match self.lookups.submit((session, Some(digest.clone()))).await?? {
-            Some(FoundSession { session, bot, key }) => {
+        match self.look_up((session, Some(digest.clone()))).await? {
+            Some(FoundSession { session, bot, key, .. }) => {
                 Ok((self.keys.vet(key, &digest)?, Some(Conversation { bot, session })))
             }
             None => Ok((self.keys.holder_of(&digest).await?, None)),
@@ -131,16 +144,38 @@ impl Sessions {
 
     pub(crate) async fn by_id(&self, id: SessionId) -> Result<Conversation> {
         let FoundSession { session, bot, .. } =
-            self.lookups.submit((id, None)).await??.ok_or_else(no_session)?;
+            self.look_up((id, None)).await?.ok_or_else(no_session)?;
         Ok(Conversation { bot, session })
     }
 
-    pub async fn open(&self, caller: &Caller, bot: &Bot, new: NewSession) -> Result<SessionView> {
-        caller.check_speaker(new.person.as_ref())?;
-        let setup = self.snapshots.checked_setup(bot, new).await?;
+    async fn look_up(&self, lookup: SessionLookup) -> Result<Option<FoundSession>> {
+        let found = self.lookups.submit(lookup).await??;
+        self.models.catch_up(found.as_ref().map_or(0, |found| found.models)).await?;
+        Ok(found)
+    }
+
+    pub async fn open(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        mut new: NewSession,
+    ) -> Result<SessionView> {
+        if new.kind == Some(SessionKind::Group) && caller.key().person.is_some() {
+            return Err(Error::forbidden("this key is for one person, and so opens no group"));
+        }
+        new.person = caller.speaker(new.person)?;
+        let metadata = Metadata::default().patched(new.metadata.take())?;
+        let (key, setup) = (Some(caller.key().id), self.snapshots.checked_setup(bot, new).await?);
         let snapshot = self.snapshots.fresh(bot, &setup).await?;
-        let session =
-            sessions::open(&self.db, bot.id, Some(caller.key().id), &setup, &snapshot).await?;
+        let session = if metadata.fields().is_empty() {
+            sessions::open(&self.db, bot.id, key, &setup, &snapshot).await?
+        } else {
+            let mut tx = self.db.begin().await?;
+            let session = sessions::open(&mut *tx, bot.id, key, &setup, &snapshot).await?;
+            let session = Session { metadata, ..session };
+            sessions::set_metadata(&mut tx, &session).await?;
+            tx.commit().await.map(|()| session)?
+        };
         Ok(SessionView { session, title: None, stale: Vec::new() })
     }
 
@@ -204,11 +239,16 @@ impl Sessions {
         conversation: Conversation,
         patch: SessionPatch,
     ) -> Result<SessionView> {
+        let (mut tx, mut session) = lookup::lock_session(&self.db, conversation.session.id).await?;
         if let Some(title) = patch.title {
-            titles::set(&self.db, conversation.session.id, title.as_ref().map(Label::as_str))
-                .await?;
+            titles::set(&mut *tx, session.id, title.as_ref().map(Label::as_str)).await?;
         }
-        self.view(conversation).await
+        if let Some(patch) = patch.metadata {
+            session.metadata = session.metadata.patched(patch)?;
+            sessions::set_metadata(&mut tx, &session).await?;
+        }
+        tx.commit().await?;
+        self.view(Conversation { session, ..conversation }).await
     }
 
     /// Of those `sessions` that still exist.

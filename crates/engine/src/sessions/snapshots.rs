@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use soulkeep_core::access::{Activity, Rights};
+use soulkeep_core::app_tools::AppTools;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::personality::{self, Personalities};
@@ -103,6 +104,7 @@ impl Snapshots {
             kind,
             person: new.person,
             instructions: new.instructions,
+            tools: AppTools::new(new.tools.unwrap_or_default())?,
             project: new.project.map(|name| name.to_string()),
             personality,
             chat: (kind == SessionKind::Group).then(Uuid::now_v7),
@@ -224,6 +226,7 @@ impl Snapshots {
                 recent_history: &recent_history,
                 platform_hint: setup.platform_hint.as_deref(),
                 outside_tools: &outside_tools,
+                app_tools: setup.tools.as_ref(),
                 instructions: setup.instructions.as_deref(),
                 personality: personality.as_deref(),
             })

@@ -29,7 +29,7 @@ impl Tools {
         bot: Bot,
         person: Option<PersonId>,
     ) -> Result<Conversation> {
-        caller.check_speaker(person.as_ref())?;
+        let person = caller.speaker(person)?;
         let key = caller.key().id;
         if let Some(session) = sessions::of_mcp(&self.db, bot.id, key, person.as_ref()).await? {
             return Ok(Conversation { bot, session });

@@ -91,7 +91,7 @@ impl Tools {
         arguments: &str,
     ) -> Result<ToolAnswer> {
         let call = Request::parse(name, arguments);
-        let Conversation { bot, session } = conversation;
+        let session = &conversation.session;
         if let Err(unknown @ BadCall::UnknownTool(_)) = &call {
             // An MCP server that is attached to its own bot must not call itself for ever.
             if !session.is_mcp()
@@ -100,7 +100,9 @@ impl Tools {
                     name,
                 )
             {
-                let Outcome { ok, text, .. } = self.mcp_servers.call(bot, name, arguments).await?;
+                let person = session.setup.person.as_ref();
+                let called = self.mcp_servers.call(conversation, person, name, arguments);
+                let Outcome { ok, text, .. } = called.await?;
                 return Ok(ToolAnswer { ok, result: text, commit: None, proposal: None });
             }
             return Err(Error::new(Code::ToolNotFound, unknown.to_string()));

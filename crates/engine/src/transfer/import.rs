@@ -85,14 +85,10 @@ impl Transfer {
             if bots::by_slug(&self.db, &slug).await?.is_some() {
                 return Err(slug_taken(&slug));
             }
-            self.drop_unknown_models(plan);
+            let blank = blank_bot(slug, plan.name.clone());
+            self.drop_unknown_models(&blank, plan);
             let (model, settings) = (plan.model.clone(), plan.settings.clone());
-            made.push(Bot {
-                model,
-                limits: plan.limits,
-                settings,
-                ..blank_bot(slug, plan.name.clone())
-            });
+            made.push(Bot { model, limits: plan.limits, settings, ..blank });
         }
         if !options.dry_run {
             self.store(caller, &made, &prepared, options.trust).await?;
@@ -101,18 +97,19 @@ impl Transfer {
         Ok(imported.map(|(bot, prepared)| (bot, prepared.plan.report)).collect())
     }
 
-    fn drop_unknown_models(&self, plan: &mut Plan) {
-        for (setting, model) in
-            [("model", &mut plan.model), ("dream_model", &mut plan.settings.dream_model)]
-        {
-            if let Some(name) = model.take_if(|name| self.models.check_name(Some(name)).is_err()) {
-                let detail = format!(
-                    "The {setting} {:?} is skipped: this server has no model of that name.",
-                    excerpt(&name, 64)
-                );
-                plan.report.skipped.push(Warning::new("unknown_model", detail));
-            }
-        }
+    fn drop_unknown_models(&self, bot: &Bot, plan: &mut Plan) {
+        let mut is_skipped = |setting: &str, name: &str| {
+            let is_unknown = self.models.check_name(bot, name).is_err();
+            let detail = format!(
+                "The {setting} {:?} is skipped: this server has no model of that name.",
+                excerpt(name, 64)
+            );
+            plan.report.skipped.extend(is_unknown.then(|| Warning::new("unknown_model", detail)));
+            is_unknown
+        };
+        plan.model.take_if(|name| is_skipped("model", name));
+        plan.settings.dream_model.take_if(|name| is_skipped("dream_model", name));
+        plan.settings.fallback_models.retain(|name| !is_skipped("fallback model", name));
     }
 
     async fn store(

@@ -33,13 +33,22 @@ impl Turns {
     pub async fn accept(
         self: &Arc<Self>,
         caller: &Caller,
-        mut conversation: Conversation,
+        conversation: Conversation,
         new: NewTurn,
         operation_id: Option<TurnId>,
     ) -> Result<TurnWatch> {
-        caller.check_speaker(new.person.as_ref())?;
-        let person = speaker(&conversation.session, new.person)?;
-        let input = TurnInput::new(operation_id, new.text.to_string(), person)?;
+        let input = TurnInput::new(operation_id, new.text.to_string(), new.person)?;
+        self.accept_input(caller, conversation, input, operation_id).await
+    }
+
+    pub(super) async fn accept_input(
+        self: &Arc<Self>,
+        caller: &Caller,
+        mut conversation: Conversation,
+        mut input: TurnInput,
+        operation_id: Option<TurnId>,
+    ) -> Result<TurnWatch> {
+        input.person = speaker(&conversation.session, caller.speaker(input.person)?)?;
         let (id, session) = (input.id, conversation.session.id);
         let slot = self.slot_for(caller, &conversation.bot, &input.text)?;
         let watch = self.queue.watch(id.uuid(), session.uuid(), slot);

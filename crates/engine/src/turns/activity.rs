@@ -20,6 +20,8 @@ pub enum SessionState {
     Answering,
     /// A call of the model failed, and is being made again.
     Retrying,
+    /// For the results of the application's tools.
+    AwaitingTools,
 }
 
 #[derive(Debug)]
@@ -39,6 +41,7 @@ impl Turns {
         let streamed = turn.as_ref().and_then(|turn| self.streams.standing(turn.id));
         let state = match (front.map(|job| job.work), &turn, &streamed) {
             (None, None, _) => SessionState::Idle,
+            (Some(Work::AwaitTools), ..) => SessionState::AwaitingTools,
             (Some(Work::Compact { .. } | Work::CompactIfFull), ..) => SessionState::Compacting,
             _ if self.compaction.under_way.has(session.id) => SessionState::Compacting,
             (_, _, Some((state, _))) => *state,

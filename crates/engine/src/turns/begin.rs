@@ -76,6 +76,9 @@ impl Turns {
             }
             _ => {}
         }
+        if session.setup.tools.is_some() {
+            self.stop_waiting(&mut tx, session.id).await?;
+        }
         let mut job = turn_job(bot.id, &turn);
         self.queue.enqueue(&mut tx, &mut job).await?;
         self.memory.touch(bot);

@@ -19,7 +19,7 @@ use crate::Result;
 use crate::access::Caller;
 use crate::conversation::Conversation;
 use crate::search::{Asking, Own, Recalled};
-use crate::sessions::{AppendedMessage, AppendedRole, NewSession};
+use crate::sessions::{AppendedMessage, AppendedRole};
 
 impl Turns {
     /// Not yet committed, so a request that gets no turn leaves no session. Gives what is recalled
@@ -30,12 +30,7 @@ impl Turns {
         bot: &Bot,
         resent: &Resent,
     ) -> Result<(Tx, Conversation, Option<Recalled>)> {
-        let new = NewSession {
-            person: resent.person.clone(),
-            instructions: resent.instructions.clone(),
-            ..NewSession::default()
-        };
-        let setup = self.snapshots.checked_setup(bot, new).await?;
+        let setup = resent.applied_to(&Setup { person: resent.person.clone(), ..Setup::default() });
         let snapshot = self.snapshots.fresh(bot, &setup).await?;
         let (text, mut recalled) = (resent.text.as_str(), None);
         if Command::parse(text).is_none() {

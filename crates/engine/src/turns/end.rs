@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::{SubsecRound, Utc};
 use soulkeep_core::ids::TurnId;
-use soulkeep_core::transcript::{Message, closing, open_calls};
+use soulkeep_core::transcript::{Message, ToolCall, closing, open_calls};
 use soulkeep_store::jobs::{self, Job};
 use soulkeep_store::messages::{self, NewMessage, Placement};
 use soulkeep_store::sessions::Session;
@@ -83,19 +83,19 @@ impl Turns {
         stub: &str,
     ) -> Result<()> {
         let mut last = Vec::new();
-        if turn.status == TurnStatus::Running {
-            let round: Vec<Arc<Message>> = messages::last_round(&mut **tx, turn.session_id)
-                .await?
-                .into_iter()
-                .map(Arc::new)
-                .collect();
-            last = closing(open_calls(&round), stub);
+        if turn.status != TurnStatus::Queued {
+            last = closing(&stored_open_calls(tx, turn).await?, stub);
         }
         let streamed = self.streams.of(turn.id).filter(|text| !text.is_empty());
         (turn.status, turn.partial_reply) = (status, streamed.or_else(|| turn.reply.clone()));
         record(tx, turn, last).await?;
         Ok(jobs::finish(tx, turn.id.uuid(), true).await?)
     }
+}
+
+pub(super) async fn stored_open_calls(tx: &mut Tx, turn: &Turn) -> Result<Vec<ToolCall>> {
+    let round = messages::last_round(&mut **tx, turn.session_id).await?;
+    Ok(open_calls(&Vec::from_iter(round.into_iter().map(Arc::new))))
 }
 
 /// Whether `text` only stands in for a reply, so that the model's transcript stays valid.
@@ -106,6 +106,7 @@ pub fn is_stub(text: &str) -> bool {
 /// Stores the turn's end. `last` is empty only for a turn that never reached the transcript.
 pub(super) async fn record(tx: &mut Tx, turn: &mut Turn, last: Vec<Message>) -> Result<()> {
     turn.finished_at = Some(Utc::now().trunc_subsecs(6));
+    turn.tool_calls.clear();
     turns::update(tx, turn).await?;
     if !last.is_empty() {
         let last: Vec<NewMessage> = last.into_iter().map(NewMessage::verbatim).collect();

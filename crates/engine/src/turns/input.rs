@@ -9,7 +9,7 @@ use soulkeep_core::text::{estimate_tokens, grouped};
 use soulkeep_core::transcript::Usage;
 use soulkeep_core::{compaction, prompt};
 use soulkeep_store::bots::Bot;
-use soulkeep_store::turns::{ReplyTo, Turn, TurnStatus};
+use soulkeep_store::turns::{ReplyTo, Turn, TurnOptions, TurnStatus};
 
 use super::Turns;
 use crate::conversation::{Conversation, check_size};
@@ -26,6 +26,7 @@ pub struct TurnInput {
     pub reply_to: Option<ReplyTo>,
     /// The digest by which a client that resends its history finds the session again.
     pub history: Option<String>,
+    pub options: TurnOptions,
 }
 
 /// A turn that could be answered, and is not yet stored.
@@ -41,11 +42,18 @@ impl TurnInput {
     pub fn new(id: Option<TurnId>, text: String, person: Option<PersonId>) -> Result<Self> {
         check_size("a message", &text)?;
         let id = id.unwrap_or_else(TurnId::generate);
-        Ok(Self { id, text, person, reply_to: None, history: None })
+        Ok(Self {
+            id,
+            text,
+            person,
+            reply_to: None,
+            history: None,
+            options: TurnOptions::default(),
+        })
     }
 
     pub(super) fn into_turn(self, session: SessionId) -> Turn {
-        let Self { id, text, person, reply_to, history } = self;
+        let Self { id, text, person, reply_to, history, options } = self;
         Turn {
             id,
             session_id: session,
@@ -66,6 +74,9 @@ impl TurnInput {
             finished_at: None,
             reply_to,
             history,
+            model: None,
+            options,
+            tool_calls: Vec::new(),
         }
     }
 }

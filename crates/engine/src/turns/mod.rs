@@ -14,10 +14,12 @@ mod input;
 mod persist;
 mod prepare;
 mod resent;
+mod resent_calls;
 mod retry;
 mod run;
 mod stop;
 mod streams;
+mod waiting;
 mod watch;
 
 use std::sync::Arc;
@@ -30,14 +32,16 @@ pub use end::is_stub;
 pub(crate) use input::{CheckedTurn, TurnInput};
 pub(crate) use persist::Persist;
 pub use resent::Resent;
+pub use resent_calls::ResentCalls;
 pub use retry::Retry;
 use soulkeep_core::ids::TurnId;
 use soulkeep_store::Db;
 use soulkeep_store::sessions::Session;
 use soulkeep_store::turns;
-pub use soulkeep_store::turns::{Failure, Turn, TurnStatus};
+pub use soulkeep_store::turns::{Failure, Turn, TurnOptions, TurnStatus};
 pub(crate) use streams::Streams;
-pub use watch::{TurnUpdate, TurnWatch};
+pub use waiting::ToolResults;
+pub use watch::{TurnUpdate, TurnWatch, earlier_reply};
 
 use crate::compaction::Compaction;
 pub use crate::events::{ToolEvent, TurnEvent};
@@ -55,6 +59,9 @@ use crate::sessions::Sessions;
 use crate::sessions::Snapshots;
 use crate::tools::Tools;
 use crate::{Code, Error, Result};
+
+/// Between what the bot says before a tool call and after it.
+pub const BREAK: &str = "\n\n";
 
 pub struct Turns {
     pub(crate) db: Db,

@@ -164,7 +164,7 @@ fn ending(done: &DoneTurn<'_>) -> Option<Ending> {
         reply: done.turn.reply.clone(),
         cut_short: done.turn.cut_short,
         finished_at: done.turn.finished_at,
-        cost: done.cost,
+        cost: done.cost.clone(),
         is_announced: done.is_awaited_elsewhere || begun.is_followed || outgoing.is_some(),
         outgoing,
     })

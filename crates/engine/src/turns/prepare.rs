@@ -62,6 +62,7 @@ impl Turns {
                 "{left_out} earlier messages in this chat are left out.{cure}"
             )));
         }
+        lines.extend(turn.options.retold_calls.clone());
         lines.extend(Some(recalled.text.clone()).filter(|block| !block.is_empty()));
         turn.recalled.clone_from(&recalled.items);
         let (name, person) = (backlog.speaker_name.as_deref(), turn.person.as_ref());

@@ -2,26 +2,32 @@
 
 use std::sync::Arc;
 
+use soulkeep_core::app_tools::{AppTools, retold};
 use soulkeep_core::commands::Command;
 use soulkeep_core::ids::{SessionId, TurnId};
 use soulkeep_core::names::{PersonId, Prose};
+use soulkeep_core::sampling::ToolChoice;
 use soulkeep_core::text::{digest, estimate_tokens};
 use soulkeep_store::bots::Bot;
-use soulkeep_store::turns::{self, Sought, Standing, Turn};
+use soulkeep_store::sessions::{Session, Setup};
+use soulkeep_store::turns::{self, Sought, Standing, Turn, TurnOptions};
 use soulkeep_store::{Tx, branches, sessions};
 
-use super::{CheckedTurn, NewTurn, TurnInput, TurnWatch, Turns};
+use super::{BREAK, CheckedTurn, ResentCalls, TurnInput, TurnWatch, Turns};
 use crate::access::{Caller, Need};
-use crate::conversation::Conversation;
-use crate::sessions::{AppendedRole, NewSession};
+use crate::conversation::{Conversation, check_size};
+use crate::sessions::AppendedRole;
 use crate::{Code, Error, Result, lookup};
 
 pub struct Resent {
     pub person: Option<PersonId>,
     pub instructions: Option<String>,
+    pub tools: Option<AppTools>,
+    pub options: TurnOptions,
     /// All that came before `text`, oldest first.
     pub history: Vec<(AppendedRole, Prose)>,
     pub text: Prose,
+    pub calls: Option<ResentCalls>,
     /// A session that is named outright takes `text`, whatever the history.
     pub session: Option<SessionId>,
 }
@@ -34,6 +40,29 @@ pub(super) struct Exchange<'a> {
 }
 
 impl Resent {
+    /// What a session with `setup` has after this request.
+    pub(super) fn applied_to(&self, setup: &Setup) -> Setup {
+        let is_named = self.session.is_some();
+        // Tools that are not to be called stay as they are, and so does the prefix.
+        let keeps_tools =
+            self.options.tool_choice == ToolChoice::None || is_named && self.tools.is_none();
+        Setup {
+            instructions: if is_named { &setup.instructions } else { &self.instructions }.clone(),
+            tools: if keeps_tools { &setup.tools } else { &self.tools }.clone(),
+            ..setup.clone()
+        }
+    }
+
+    /// `tx` has locked `session`.
+    pub(super) async fn apply(&self, tx: &mut Tx, session: &mut Session) -> Result<()> {
+        let setup = self.applied_to(&session.setup);
+        if setup != session.setup {
+            sessions::set_clients_part(tx, session.id, &setup).await?;
+            session.setup = setup;
+        }
+        Ok(())
+    }
+
     pub(super) fn last_exchange(&self, caller: &Caller, bot: &Bot) -> Option<Exchange<'_>> {
         let (AppendedRole::Assistant, reply) = self.history.last()? else { return None };
         let count = self.history.len() - 1;
@@ -51,7 +80,7 @@ impl Resent {
 
     /// Equal for two requests only if the same caller had the same first `count` messages.
     /// Stored turns depend on this form.
-    fn digest(
+    pub(super) fn digest(
         &self,
         caller: &Caller,
         bot: &Bot,
@@ -73,9 +102,16 @@ impl Resent {
 }
 
 impl Exchange<'_> {
+    fn ends_with(&self, reply: &str) -> bool {
+        let pieces = |text| str::split(text, BREAK).map(str::trim).filter(|it| !it.is_empty());
+        pieces(self.reply).eq(pieces(reply))
+    }
+
     /// Where to look, in order. A session that has other `instructions` comes last.
     fn searches<'a>(&'a self, instructions: Option<&'a str>) -> Vec<Sought<'a>> {
-        let ([now, earlier], said, before) = (&self.asked, self.reply, TurnId::MAX);
+        // A client may have trimmed the pieces that it got between its tools' calls.
+        let said = self.reply.rsplit(BREAK).next().unwrap_or_default().trim();
+        let ([now, earlier], before) = (&self.asked, TurnId::MAX);
         let same = Sought { history: now, said, instructions: Some(instructions), before };
         let earlier = (earlier != now).then_some(Sought { history: earlier, ..same });
         [same].into_iter().chain(earlier).chain([Sought { instructions: None, ..same }]).collect()
@@ -88,22 +124,33 @@ impl Turns {
         self: &Arc<Self>,
         caller: &Caller,
         bot: &Bot,
-        resent: Resent,
+        mut resent: Resent,
         operation_id: Option<TurnId>,
     ) -> Result<TurnWatch> {
-        if let Some(id) = resent.session {
-            let conversation = self.sessions.get(caller, id, Need::Talk).await?;
-            if conversation.bot.id != bot.id {
-                return Err(Error::not_found(Code::SessionNotFound));
-            }
-            let new = NewTurn { text: resent.text, person: resent.person, stream: None };
-            return self.accept(caller, conversation, new, operation_id).await;
+        resent.person = caller.speaker(resent.person)?;
+        if let Some(instructions) =
+            resent.instructions.as_ref().filter(|_| resent.session.is_none())
+        {
+            check_size("instructions", instructions)?;
         }
-        caller.check_speaker(resent.person.as_ref())?;
-        let input = TurnInput {
-            history: Some(resent.asked(caller, bot)),
+        let mut input = TurnInput {
+            options: resent.options.clone(),
             ..TurnInput::new(operation_id, resent.text.to_string(), resent.person.clone())?
         };
+        if let Some(calls) = resent.calls.as_ref().filter(|it| it.asked_at > resent.history.len()) {
+            match Box::pin(self.resume_resent(caller, bot, &resent, calls, operation_id)).await? {
+                Some(watch) => return Ok(watch),
+                None => {
+                    input.options.retold_calls =
+                        Some(retold(&calls.all, self.room_for_results(bot)))
+                }
+            }
+        }
+        if let Some(id) = resent.session {
+            let conversation = Box::pin(self.named_session(caller, bot, &resent, id)).await?;
+            return self.accept_input(caller, conversation, input, operation_id).await;
+        }
+        input.history = Some(resent.asked(caller, bot));
         if let Some(id) = operation_id
             && let Some(first) = turns::get(&self.db, id).await?
         {
@@ -112,14 +159,20 @@ impl Turns {
         let slot = self.slot_for(caller, bot, &input.text)?;
         let watch =
             |session: SessionId| self.queue.watch(input.id.uuid(), session.uuid(), slot.clone());
-        let mut locked =
-            self.session_to_stop(caller, bot, &resent).await?.map(|(tx, it)| (tx, it, None));
+        let locked = match resent.calls.as_ref().filter(|it| it.asked_at <= resent.history.len()) {
+            Some(calls) => Box::pin(self.session_after_calls(caller, bot, &resent, calls)).await?,
+            None => self.session_to_stop(caller, bot, &resent).await?,
+        };
+        let mut locked = locked.map(|(tx, conversation)| (tx, conversation, None));
         let (exchange, instructions) =
             (resent.last_exchange(caller, bot), resent.instructions.as_deref());
-        for mut sought in exchange.iter().flat_map(|exchange| exchange.searches(instructions)) {
+        let searches = exchange
+            .iter()
+            .flat_map(|it| it.searches(instructions).into_iter().map(move |sought| (it, sought)));
+        for (exchange, mut sought) in Vec::from_iter(searches) {
             // Without a person, the instructions may be all that tells two people's sessions apart.
             if let (None, None, None) = (&locked, sought.instructions, &resent.person)
-                && branches::answered(&self.db, &[sought.history.to_owned()], sought.said)
+                && branches::answered(&self.db, &[sought.history.to_owned()], exchange.reply)
                     .await?
                     .len()
                     != 1
@@ -129,20 +182,20 @@ impl Turns {
             while locked.is_none()
                 && let Some(standing) = turns::standing(&self.db, sought, None).await?
             {
-                if standing.reply.trim() == sought.said {
+                if exchange.ends_with(&standing.reply) {
                     let mut conversation = self.sessions.by_id(standing.session).await?;
                     let mut checked = self.check(&mut conversation, input.clone()).await?;
                     // Another client with the same history may have taken this session meanwhile.
                     let (watch, session) = (watch(standing.session), &conversation.session);
                     if session.revision == standing.revision
-                        && session.setup.instructions.as_deref() == instructions
+                        && resent.applied_to(&session.setup) == session.setup
                         && !standing.is_abandoned
                         && self.begin(&conversation, &mut checked, None).await?
                     {
                         return Ok(self.follow(watch, checked.turn));
                     }
                     let taken =
-                        self.take(conversation, &checked, sought, &standing, instructions).await?;
+                        self.take(conversation, &checked, sought, &standing, &resent).await?;
                     locked = taken.map(|(tx, conversation)| (tx, conversation, checked.recalled));
                 }
                 sought.before = standing.turn;
@@ -165,8 +218,40 @@ impl Turns {
         Ok(self.follow(watch, self.enqueue(tx, conversation, turn).await?))
     }
 
+    /// The session that the request names, with the request's tools.
+    async fn named_session(
+        &self,
+        caller: &Caller,
+        bot: &Bot,
+        resent: &Resent,
+        id: SessionId,
+    ) -> Result<Conversation> {
+        let conversation = self.sessions.get(caller, id, Need::Talk).await?;
+        let setup = &conversation.session.setup;
+        let has_other_tools = resent.applied_to(setup).tools != setup.tools;
+        if conversation.bot.id != bot.id {
+            return Err(Error::not_found(Code::SessionNotFound));
+        } else if has_other_tools && setup.platform.is_some() {
+            let detail = "this session belongs to a chat platform, which could not run these tools";
+            return Err(Error::new(Code::Unsupported, detail));
+        }
+        let after_calls =
+            match resent.calls.as_ref().filter(|it| it.asked_at <= resent.history.len()) {
+                Some(calls) => self.session_after_calls(caller, bot, resent, calls).await?,
+                None => None,
+            };
+        let (mut tx, mut session) = match after_calls {
+            Some((tx, Conversation { session, .. })) => (tx, session),
+            None if has_other_tools => lookup::lock_session(&self.db, id).await?,
+            None => return Ok(conversation),
+        };
+        resent.apply(&mut tx, &mut session).await?;
+        tx.commit().await?;
+        self.sessions.by_id(id).await
+    }
+
     /// Waits for the end, because a stream that began in mid-reply could not take that back.
-    async fn rejoin(&self, turn: Turn) -> Result<TurnWatch> {
+    pub(super) async fn rejoin(&self, turn: Turn) -> Result<TurnWatch> {
         let follow = |turn: Turn| {
             self.follow(self.queue.watch(turn.id.uuid(), turn.asked_in.uuid(), None), turn)
         };
@@ -201,36 +286,28 @@ impl Turns {
         Ok(Some((tx, Conversation { bot: bot.clone(), session })))
     }
 
-    /// Locks the session and gives it the request's `instructions`, if it still stands where it did.
+    /// Locks the session and gives it the request's instructions and tools, if it still stands where it did.
     async fn take(
         &self,
         Conversation { bot, session }: Conversation,
         checked: &CheckedTurn,
         sought: Sought<'_>,
         standing: &Standing,
-        instructions: Option<&str>,
+        resent: &Resent,
     ) -> Result<Option<(Tx, Conversation)>> {
-        let is_reworded = session.setup.instructions.as_deref() != instructions;
-        if is_reworded {
-            let new = NewSession {
-                instructions: instructions.map(str::to_owned),
-                ..NewSession::default()
-            };
-            self.snapshots.checked_setup(&bot, new).await?;
-            let [old, new] = [session.setup.instructions.as_deref(), instructions]
-                .map(|it| estimate_tokens(it.unwrap_or_default()));
-            if let Some(prompt) = checked.prompt_tokens() {
-                self.check_room(&bot, prompt.saturating_sub(old) + new, &checked.turn.text)?;
-            }
+        if let Some(prompt) = checked.prompt_tokens() {
+            let [old, new] = [&session.setup, &resent.applied_to(&session.setup)].map(|setup| {
+                let parts =
+                    [setup.instructions.as_deref(), setup.tools.as_ref().map(AppTools::as_str)];
+                parts.into_iter().flatten().map(estimate_tokens).sum::<usize>()
+            });
+            self.check_room(&bot, prompt.saturating_sub(old) + new, &checked.turn.text)?;
         }
         let (mut tx, mut session) = lookup::lock_session(&self.db, session.id).await?;
         if turns::standing(&mut *tx, sought, Some(session.id)).await?.is_none() {
             return Ok(None);
         }
-        if is_reworded {
-            sessions::set_instructions(&mut tx, session.id, instructions).await?;
-            session.setup.instructions = instructions.map(str::to_owned);
-        }
+        resent.apply(&mut tx, &mut session).await?;
         if standing.is_abandoned {
             branches::resume(&mut tx, session.id).await?;
         }

@@ -42,7 +42,7 @@ impl Turns {
         operation_id: Option<TurnId>,
     ) -> Result<TurnWatch> {
         let (old, session) = (self.get(&conversation.session, id).await?, conversation.session.id);
-        caller.check_speaker(old.person.as_ref())?;
+        caller.speaker(old.person.clone())?;
         if text.is_none() && hidden::is_forgotten(&self.db, old.message_id).await? {
             return Err(Error::invalid(
                 "text is required, since this turn's message was forgotten",

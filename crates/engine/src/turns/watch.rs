@@ -9,11 +9,12 @@ use crate::{Error, Result, lookup};
 
 pub enum TurnUpdate {
     Event(TurnEvent),
-    /// Done or cancelled. A failed turn is an error.
+    /// Done, cancelled or waiting for results. A failed turn is an error.
     Over(Box<Turn>),
 }
 
-/// Invariant: once the turn is done, the deltas that were not voided add up to its reply.
+/// Invariant: once the turn is done, the deltas that were not voided add up to its reply,
+/// after its [`earlier_reply`].
 pub struct TurnWatch {
     db: Db,
     watch: Watch,
@@ -21,9 +22,17 @@ pub struct TurnWatch {
     shown: String,
 }
 
+/// What the turn had said before it was last given results.
+pub fn earlier_reply(turn: &Turn) -> &str {
+    turn.reply
+        .as_deref()
+        .and_then(|it| it.get(..turn.options.resumed.reply_bytes))
+        .unwrap_or_default()
+}
+
 impl Turns {
     pub(super) fn follow(&self, watch: Watch, turn: Turn) -> TurnWatch {
-        TurnWatch { db: self.db.clone(), watch, turn, shown: String::new() }
+        TurnWatch { db: self.db.clone(), watch, shown: earlier_reply(&turn).to_owned(), turn }
     }
 }
 
@@ -53,7 +62,7 @@ impl TurnWatch {
     }
 
     async fn receive(&mut self) -> Result<TurnUpdate> {
-        while !self.turn.status.is_over() {
+        while self.turn.status.is_under_way() {
             self.turn = match self.watch.next().await? {
                 Signal::Event(event) => return Ok(TurnUpdate::Event(event)),
                 Signal::Finished(Some(turn)) => *turn,
@@ -70,7 +79,8 @@ impl TurnWatch {
             self.turn.partial_reply = Some(self.shown.clone());
         }
         // Deltas stay on the server that ran the turn, and built-in replies have none.
-        let reply = self.turn.reply.as_deref().filter(|_| self.turn.status == TurnStatus::Done);
+        let reply =
+            self.turn.reply.as_deref().filter(|_| self.turn.status != TurnStatus::Cancelled);
         Ok(match reply.map(|reply| reply.strip_prefix(&self.shown)) {
             None | Some(Some("")) => TurnUpdate::Over(Box::new(self.turn.clone())),
             Some(Some(rest)) => TurnUpdate::Event(TurnEvent::Delta { text: rest.to_owned() }),

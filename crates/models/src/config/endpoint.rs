@@ -27,6 +27,14 @@ impl Endpoint {
         Ok(endpoint)
     }
 
+    /// The same server's list of models.
+    pub fn into_listing(mut self) -> Self {
+        let path = self.url.path();
+        let base = path.trim_end_matches("/chat/completions").trim_end_matches("/messages");
+        self.url.set_path(&format!("{base}/models"));
+        self
+    }
+
     pub fn new(base: &str, api: Api, key: Option<&str>) -> Result<Self, SettingError> {
         let mut url = Url::parse(base)
             .ok()

@@ -9,11 +9,16 @@ use std::{fmt::Display, ops::RangeInclusive, time::Duration};
 
 pub(crate) use endpoint::Endpoint;
 use presets::Preset;
+pub use presets::{Provider, providers};
+use serde_json::{Map, Value};
 pub use settings::{ModelSettings, SettingError};
 
-use crate::wire::{Api, Dialect, Target};
+use crate::wire::{Api, Dialect, Target, Wishes};
 
 const DAY_SECS: u64 = 86_400;
+/// The fields of a request that `extra_body` cannot replace.
+const OWN_FIELDS: [&str; 5] = ["model", "messages", "system", "tools", "stream"];
+const EXTRA_BODY_BYTES: usize = 16 << 10;
 
 pub(crate) struct Config {
     pub target: Target,
@@ -27,6 +32,7 @@ pub(crate) struct Config {
     pub idle_timeout: Duration,
     /// For a whole call, with its retries.
     pub timeout: Duration,
+    pub cooldown: Duration,
 }
 
 impl Config {
@@ -63,6 +69,7 @@ impl Config {
         let idle = within("idle_timeout_secs", settings.idle_timeout_secs, idle, 1..=DAY_SECS)?;
         let total = within("timeout_secs", settings.timeout_secs, total, 1..=DAY_SECS)?;
         let delay = within("retry_delay_ms", settings.retry_delay_ms, 500, 0..=30_000)?;
+        let cooldown = within("cooldown_secs", settings.cooldown_secs, 60, 0..=DAY_SECS)?;
 
         let origin = format!("{} {} {name}", api.name(), endpoint.server);
         Ok(Self {
@@ -72,7 +79,8 @@ impl Config {
                 name: name.to_owned(),
                 origin,
                 max_output,
-                temperature: None,
+                wishes: Wishes::default(),
+                extra_body: extra_body(settings)?,
             },
             endpoint,
             window,
@@ -82,6 +90,7 @@ impl Config {
             retry_delay: Duration::from_millis(delay),
             idle_timeout: Duration::from_secs(idle),
             timeout: Duration::from_secs(total),
+            cooldown: Duration::from_secs(cooldown),
         })
     }
 }
@@ -122,6 +131,17 @@ fn name<'a>(settings: &'a ModelSettings, preset: Option<&Preset>) -> Result<&'a 
                 "give the model's name as its server lists it, in one short line",
             )
         })
+}
+
+fn extra_body(settings: &ModelSettings) -> Result<Map<String, Value>, SettingError> {
+    let fields = settings.extra_body.clone().unwrap_or_default();
+    if let Some(own) = OWN_FIELDS.iter().find(|name| fields.contains_key(**name)) {
+        return Err(SettingError::new("extra_body", format!("Soulkeep sets `{own}` itself")));
+    }
+    if serde_json::json!(fields).to_string().len() > EXTRA_BODY_BYTES {
+        return Err(SettingError::new("extra_body", "use at most 16 KiB"));
+    }
+    Ok(fields)
 }
 
 fn within<T: PartialOrd + Display>(

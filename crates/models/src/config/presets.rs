@@ -55,6 +55,7 @@ const PRESETS: &[Preset] = &[
             prompt_cache_key: true,
             tools_without_reasoning: gpt_version(model) >= Some((5, 4)),
             marking: breakpoints(model),
+            reasons: gpt_version(model) >= Some((5, 0)) || is_o_series(model),
             ..Dialect::default()
         },
     },
@@ -109,6 +110,22 @@ impl Preset {
         let at = |url: &str| url.strip_prefix(server).is_some_and(|path| path.starts_with('/'));
         PRESETS.iter().find(|preset| preset.hosted && at(preset.url))
     }
+}
+
+/// A preset, as someone chooses it.
+pub struct Provider {
+    pub name: &'static str,
+    pub url: &'static str,
+    /// It needs a key, and has a default model.
+    pub is_hosted: bool,
+}
+
+pub fn providers() -> impl Iterator<Item = Provider> {
+    PRESETS.iter().map(|it| Provider { name: it.name, url: it.url, is_hosted: it.hosted })
+}
+
+fn is_o_series(model: &str) -> bool {
+    model.strip_prefix('o').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// Older models refuse the field.

@@ -5,6 +5,8 @@ mod signs;
 
 use std::time::Duration;
 
+use crate::config::Endpoint;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Retry,
@@ -72,6 +74,28 @@ impl Failure {
     pub fn speaks_of_size(&self) -> bool {
         let quote = self.quote.to_lowercase();
         signs::SIZE.iter().any(|sign| quote.contains(sign))
+    }
+
+    /// Whether it refuses a field as such, and not just one value of it.
+    pub fn calls_unsupported(&self) -> bool {
+        let quote = self.quote.to_lowercase();
+        signs::UNSUPPORTED.iter().any(|sign| quote.contains(sign))
+    }
+
+    /// The only way from a failure to text, so that no quote escapes redaction.
+    pub fn describe(&self, subject: &str, endpoint: &Endpoint, attempts: u32) -> String {
+        let mut text = format!("{subject} {}", self.what);
+        if attempts > 1 {
+            text += &format!(" (attempt {attempts})");
+        }
+        let quote = endpoint.secrets.excerpt(&self.quote);
+        if !quote.is_empty() {
+            text += &format!(": {}", quote.trim_end_matches('.'));
+        }
+        if let Some(wait) = self.retry_after.filter(|wait| wait.as_secs() > 0) {
+            text += &format!(". It asks for a wait of {} s", wait.as_secs());
+        }
+        format!("{text}. {}", self.cure)
     }
 
     pub fn quoting(self, quote: impl ToString) -> Self {

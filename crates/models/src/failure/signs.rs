@@ -92,6 +92,9 @@ pub const NO_TOOLS: &[&str] = &[
     "function calling is not enabled",
 ];
 
+pub const UNSUPPORTED: &[&str] =
+    &["unsupported", "not support", "deprecated", "unknown field", "not permitted", "不支持"];
+
 /// llama.cpp answers these with 500, though they never pass.
 pub const TEMPLATE: &[&str] =
     &["jinja", "chat template", "raise_exception", "roles must alternate"];

@@ -5,8 +5,8 @@ mod hints;
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::{Client, Response, Url, header::HeaderMap};
-use soulkeep_http::{Destination, causes};
+use reqwest::{Client, RequestBuilder, Response, Url, header::HeaderMap};
+use soulkeep_http::{Clients, causes};
 use tokio::time::timeout;
 
 use crate::{
@@ -16,7 +16,6 @@ use crate::{
     wire::Decoder,
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
@@ -28,11 +27,12 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
-    pub fn new(endpoint: &Endpoint, idle: Duration) -> Result<Self, SettingError> {
-        let builder =
-            Destination::of(&endpoint.url).client_builder().connect_timeout(CONNECT_TIMEOUT);
-        let client = builder.build().map_err(|error| {
-            let cause = endpoint.secrets.excerpt(&causes(error));
+    pub fn new(
+        endpoint: &Endpoint,
+        idle: Duration,
+        clients: &Clients,
+    ) -> Result<Self, SettingError> {
+        let client = clients.to(&endpoint.url).map_err(|cause| {
             SettingError::new(
                 "url",
                 format!("cannot set up TLS ({cause}): install ca-certificates"),
@@ -42,7 +42,7 @@ impl Transport {
     }
 
     pub async fn post(&self, body: Bytes, mut decoder: Decoder<'_>) -> Result<Completion, Failure> {
-        let mut response = self.send(body).await?;
+        let mut response = self.send(self.client.post(self.url.clone()).body(body)).await?;
         while !decoder.is_closed() {
             match self.unless_idle(response.chunk()).await {
                 Ok(Some(bytes)) => decoder.feed(&bytes)?,
@@ -61,7 +61,15 @@ impl Transport {
 
     /// For an answer that is not streamed.
     pub async fn post_for_body(&self, body: Bytes, most_bytes: usize) -> Result<Vec<u8>, Failure> {
-        let (mut response, mut answer) = (self.send(body).await?, Vec::new());
+        self.whole(self.client.post(self.url.clone()).body(body), most_bytes).await
+    }
+
+    pub async fn get(&self, most_bytes: usize) -> Result<Vec<u8>, Failure> {
+        self.whole(self.client.get(self.url.clone()), most_bytes).await
+    }
+
+    async fn whole(&self, request: RequestBuilder, most_bytes: usize) -> Result<Vec<u8>, Failure> {
+        let (mut response, mut answer) = (self.send(request).await?, Vec::new());
         while let Some(bytes) = self.unless_idle(response.chunk()).await? {
             if answer.len() + bytes.len() > most_bytes {
                 return Err(Failure::too_large());
@@ -71,9 +79,8 @@ impl Transport {
         Ok(answer)
     }
 
-    async fn send(&self, body: Bytes) -> Result<Response, Failure> {
-        let request = self.client.post(self.url.clone()).headers(self.headers.clone()).body(body);
-        let response = self.unless_idle(request.send()).await?;
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let response = self.unless_idle(request.headers(self.headers.clone()).send()).await?;
         if response.status().is_success() {
             Ok(response)
         } else {

@@ -13,9 +13,15 @@ mod openai;
 mod schema;
 mod sse;
 mod turns;
+mod wishes;
+
+use std::collections::BTreeMap;
 
 pub(crate) use cache::Marking;
 pub(crate) use decoder::Decoder;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value};
+pub(crate) use wishes::{Wish, Wishes};
 
 use crate::call::Request;
 
@@ -51,6 +57,8 @@ pub(crate) struct Dialect {
     pub always_reasoning_content: bool,
     /// The first call of every reply needs a thought signature.
     pub signed_calls: bool,
+    /// It refuses `stop`, and `temperature` and `top_p` unless its reasoning is off.
+    pub reasons: bool,
 }
 
 /// The model that a request is rendered for.
@@ -62,13 +70,25 @@ pub(crate) struct Target {
     /// Stored with reasoning, so its form never changes.
     pub origin: String,
     pub max_output: u32,
-    pub temperature: Option<f64>,
+    pub wishes: Wishes,
+    pub extra_body: Map<String, Value>,
 }
 
 pub(crate) fn render(target: &Target, request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
     let turns = turns::arrange(request.messages, &target.origin);
-    match target.api {
+    let body = match target.api {
         Api::OpenAi => openai::render(target, request, &turns),
         Api::Anthropic => anthropic::render(target, request, &turns),
+    }?;
+    if target.extra_body.is_empty() {
+        return Ok(body);
     }
+    let mut fields: BTreeMap<String, Box<RawValue>> = serde_json::from_slice(&body)?;
+    for (name, value) in &target.extra_body {
+        match value {
+            Value::Null => fields.remove(name),
+            value => fields.insert(name.clone(), to_raw_value(value)?),
+        };
+    }
+    serde_json::to_vec(&fields)
 }

@@ -107,6 +107,8 @@ fn user<'a>(run: &'a [Arc<Message>], calls: &[Call<'a>]) -> UserTurn<'a> {
             append(&mut turn.text, message.text());
         }
     }
+    // Some templates go by order, and an application's results are stored after the bot's.
+    turn.results.sort_by_key(|result| calls.iter().position(|call| call.id == result.call_id));
     if turn.text.is_empty() && turn.results.is_empty() {
         turn.text = NO_TEXT.into();
     }

@@ -171,7 +171,7 @@ async fn deltas_arrive_early_and_dropping_the_call_hangs_up() {
                 cache_key: "",
             };
             model
-                .complete(&request, soulkeep_models::Output::Answer, &mut |it| {
+                .complete(&request, &Default::default(), &mut |it| {
                     if let Progress::Delta(text) = it {
                         sender.send(text.to_owned()).unwrap();
                     }

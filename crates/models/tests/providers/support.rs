@@ -88,7 +88,7 @@ impl Rig {
             Progress::Reset | Progress::Retract => self.shown.push('|'),
             Progress::Asking | Progress::Retrying => {}
         };
-        self.model.complete(&request, soulkeep_models::Output::Answer, &mut show).await
+        self.model.complete(&request, &Default::default(), &mut show).await
     }
 
     /// Asks, and appends the reply and a result for each of its calls.

@@ -1,10 +1,12 @@
-//! Reading a request's body, within a size and a time.
+//! Reading a request's body, within a size and a time, and streaming a response's.
 
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
 use soulkeep_core::text::grouped;
 use soulkeep_core::{json, quota};
 use soulkeep_engine::{Code, Error};
@@ -62,4 +64,12 @@ pub async fn read_within(
         Code::BodyTooLarge,
         format!("{what} may have {} bytes ({} MiB); send less", grouped(limit), limit >> 20),
     ))
+}
+
+pub fn event_stream(
+    events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static,
+) -> Response {
+    // nginx would otherwise hold the events back.
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
+        .into_response()
 }

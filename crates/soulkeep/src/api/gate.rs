@@ -100,10 +100,15 @@ async fn once(
     }
     let route = parts.uri.path_and_query().map_or("", |route| route.as_str());
     let named = openai::named_session(&parts.headers).filter(|_| openai::owns(route));
+    if let Some(person) = parts.headers.get(openai::PERSON_HEADER).filter(|_| openai::owns(route)) {
+        mark = [&mark, person.as_bytes()].concat().into();
+    }
     let session = session_in(route);
     // A turn is its own record: a repeat follows it, whole or streamed, even after a crash.
     let joins = parts.extensions.get::<MatchedPath>().is_some_and(|path| {
-        ["/turns", "/{turn}/retry", "/completions"].iter().any(|end| path.as_str().ends_with(end))
+        ["/turns", "/{turn}/retry", "/{turn}/tool-results", "/completions"]
+            .iter()
+            .any(|end| path.as_str().ends_with(end))
     });
     let attempt =
         Attempt { route, token, body: &mark, named_session: named.as_deref(), session, joins };

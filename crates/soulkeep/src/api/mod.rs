@@ -2,6 +2,7 @@
 
 pub mod body;
 mod conditions;
+mod cors;
 pub mod extract;
 mod front;
 mod gate;
@@ -27,7 +28,7 @@ use tower_http::set_header::SetResponseHeaderLayer;
 
 use problem::Problem;
 
-pub fn router(engine: Arc<Engine>) -> Router {
+pub fn router(engine: Arc<Engine>, cors_origins: &[String]) -> Router {
     let guarded = routes::guarded()
         .merge(openai::routes())
         .route(mcp::ROUTE, post(mcp::serve))
@@ -35,7 +36,7 @@ pub fn router(engine: Arc<Engine>) -> Router {
     let (router, spec) = routes::open().merge(guarded).split_for_parts();
     let declared = ignored::Declared::by(&spec);
     let spec = bytes::Bytes::from(openapi::document(&spec));
-    router
+    let router = router
         .route_layer(middleware::from_fn_with_state(declared, ignored::name_ignored))
         .route("/docs", reference::route(&spec))
         .route(
@@ -68,5 +69,6 @@ pub fn router(engine: Arc<Engine>) -> Router {
             HeaderValue::from_static("nosniff"),
         ))
         .layer(middleware::from_fn(front::identify))
-        .with_state(engine)
+        .with_state(engine);
+    if cors_origins.is_empty() { router } else { router.layer(cors::layer(cors_origins.to_vec())) }
 }

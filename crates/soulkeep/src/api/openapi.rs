@@ -19,6 +19,7 @@ pub fn document(declared: &OpenApi) -> String {
     spec["components"]["schemas"]["Problem"] = json!(Problem::schema());
     spec["components"]["schemas"]["OpenAiFailure"] = json!(openai::Failure::schema());
     spec["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
+    add_settings_patch(&mut spec["components"]["schemas"]);
 
     let mut paths = Map::new();
     for (path, mut operations) in spec["paths"].as_object().cloned().unwrap_or_default() {
@@ -30,6 +31,32 @@ pub fn document(declared: &OpenApi) -> String {
     }
     spec["paths"] = paths.into();
     spec.to_string()
+}
+
+/// Generated clients send every default that a schema has, which would reset the other settings.
+fn add_settings_patch(schemas: &mut Value) {
+    let mut fields = schemas["Settings"]["properties"].clone();
+    for field in fields.as_object_mut().into_iter().flat_map(Map::values_mut) {
+        let Some(schema) = field.as_object_mut() else { continue };
+        let (was_null, description) =
+            (schema.remove("default").is_none_or(|it| it.is_null()), schema.remove("description"));
+        if let Some([only]) = schema.get("oneOf").and_then(Value::as_array).map(Vec::as_slice) {
+            *field = only.clone();
+        }
+        if !was_null {
+            *field = json!({"oneOf": [field, {"type": "null"}]});
+        }
+        if let Some(description) = description {
+            field["description"] = description;
+        }
+    }
+    let description = "Only the named settings change; null restores one's default.";
+    schemas["SettingsPatch"] =
+        json!({"type": "object", "description": description, "properties": fields});
+    for request in ["NewBot", "BotPatch"] {
+        schemas[request]["properties"]["settings"] =
+            json!({"oneOf": [{"type": "null"}, {"$ref": "#/components/schemas/SettingsPatch"}]});
+    }
 }
 
 fn complete(path: &str, method: &str, operation: &mut Value) {

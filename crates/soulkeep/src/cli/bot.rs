@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::choice::BotArgument;
 use super::client::{Client, Route};
 use super::failure::{Outcome, usage};
-use super::input::{self, assignment, given};
+use super::input::{self, MetadataFlag, assignment, given};
 use super::output::{Output, Tone, text, time};
 use super::received::Received;
 use crate::api::types::{BotView, QueuedCompactions};
@@ -27,6 +27,9 @@ pub enum Command {
     Create {
         /// Its name in commands and URLs
         slug: String,
+        /// Start with this bot's shared files, model, limits and settings
+        #[arg(long, value_name = "BOT")]
+        from: Option<String>,
         /// The text of its SOUL.md, in place of the default
         #[arg(long, value_name = "TEXT")]
         soul: Option<String>,
@@ -78,15 +81,23 @@ pub struct Fields {
     /// A setting, such as time_zone=Asia/Shanghai; null restores its default
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
     settings: Vec<(String, String)>,
+    #[command(flatten)]
+    metadata: MetadataFlag,
 }
 
 impl Fields {
     fn body(self) -> Map<String, Value> {
-        let typed = |value: String| serde_json::from_str(&value).unwrap_or(Value::String(value));
-        let settings: Map<_, _> =
-            self.settings.into_iter().map(|(name, value)| (name, typed(value))).collect();
-        let settings = (!settings.is_empty()).then_some(settings);
-        given(json!({"name": self.name, "model": self.model, "settings": settings}))
+        let mut settings = input::typed(self.settings);
+        // As `bot show` prints it.
+        if let Some(Value::String(names)) = settings.get("fallback_models") {
+            let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+            settings.insert("fallback_models".into(), Value::from_iter(names));
+        }
+        let (settings, metadata) =
+            ((!settings.is_empty()).then_some(settings), self.metadata.given());
+        given(
+            json!({"name": self.name, "model": self.model, "settings": settings, "metadata": metadata}),
+        )
     }
 }
 
@@ -99,10 +110,12 @@ pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
                 (Tone::Plain, [bot.slug.to_string(), bot.name.to_string(), model(bot), created])
             })
         }
-        Command::Create { slug, soul, soul_file, audience, fields } => {
+        Command::Create { slug, from, soul, soul_file, audience, fields } => {
             let mut body = fields.body();
             let soul = soul_file.as_deref().map(input::utf8).transpose()?.or(soul);
-            body.extend(given(json!({"slug": slug, "soul": soul, "audience": audience})));
+            body.extend(given(
+                json!({"slug": slug, "from": from, "soul": soul, "audience": audience}),
+            ));
             let bot = client.post::<BotView>(&Route::new("bots"), &body)?;
             let (slug, root) = (&bot.slug, &bot.memory_path);
             out.done(&bot, &format!("Created {slug}, with its memory in {root}"))
@@ -117,7 +130,9 @@ pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
                 body.insert("model".into(), Value::Null);
             }
             if body.is_empty() {
-                return Err(usage("say what to change: --name, --slug, --model or --set"));
+                return Err(usage(
+                    "say what to change: --name, --slug, --model, --set or --metadata",
+                ));
             }
             describe(&client.patch(&bot.route(client)?, &body)?, out)
         }
@@ -165,6 +180,12 @@ fn describe(bot: &Received<BotView>, out: Output) -> Outcome {
     let Adjustable { limits, settings } = bot.read_as()?;
     let rows = (own.into_iter().map(|(name, value)| [name.to_owned(), value]))
         .chain(limits.iter().map(|(name, value)| [format!("limits.{name}"), text(value)]))
-        .chain(settings.iter().map(|(name, value)| [name.clone(), text(value)]));
+        .chain(settings.iter().map(|(name, value)| [name.clone(), text(value)]))
+        .chain(
+            bot.metadata
+                .fields()
+                .iter()
+                .map(|(name, value)| [format!("metadata.{name}"), text(value)]),
+        );
     out.show(bot, || out.columns(rows.map(|row| (Tone::Plain, row))))
 }

@@ -32,6 +32,11 @@ impl BotFlag {
 }
 
 impl BotArgument {
+    /// For a command that can be about all bots.
+    pub fn given(self) -> Option<String> {
+        self.named.or(self.bot)
+    }
+
     pub fn name(self, client: &Client) -> Outcome<String> {
         choose(client, self.named.or(self.bot))
     }

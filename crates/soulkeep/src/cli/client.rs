@@ -88,6 +88,11 @@ impl Client {
         Ok(Self { target, http, runtime })
     }
 
+    /// Without a slash at the end.
+    pub fn base(&self) -> &str {
+        self.target.url.as_str().trim_end_matches('/')
+    }
+
     pub fn get<T: DeserializeOwned>(&self, route: &Route) -> Outcome<Received<T>> {
         self.answer(self.request(Method::GET, route)?)
     }

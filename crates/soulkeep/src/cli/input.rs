@@ -30,9 +30,12 @@ pub fn utf8(path: &Path) -> Outcome<String> {
 
 /// The JSON object in the file that `flag` names.
 pub fn object(flag: &str, path: &Path) -> Outcome<Map<String, Value>> {
+    json(&format!("{flag} needs a JSON object"), path)
+}
+
+pub fn json<T: serde::de::DeserializeOwned>(rule: &str, path: &Path) -> Outcome<T> {
     // The parser's own message could quote a secret.
-    let unreadable =
-        |error: serde_json::Error| format!("{flag} needs a JSON object; see line {}", error.line());
+    let unreadable = |error: serde_json::Error| format!("{rule}; see line {}", error.line());
     Ok(serde_json::from_str(utf8(path)?.trim_start_matches('\u{feff}')).map_err(unreadable)?)
 }
 
@@ -45,12 +48,48 @@ pub fn confirm(question: &str) -> Outcome {
     if !io::stdin().is_terminal() {
         return Ok(());
     }
-    eprint!("{} [y/N] ", harmless(question));
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    match answer.trim().to_lowercase().as_str() {
+    match ask(&format!("{question} [y/N]"))?.unwrap_or_default().to_lowercase().as_str() {
         "y" | "yes" => Ok(()),
         _ => Err("nothing was done".into()),
+    }
+}
+
+/// One line of standard input. `None` if it is blank, or the input has ended.
+pub fn ask(question: &str) -> Outcome<Option<String>> {
+    answer(question, || io::stdin().lines().next().unwrap_or(Ok(String::new())))
+}
+
+/// Likewise, and a terminal does not show it.
+pub fn ask_secret(question: &str) -> Outcome<Option<String>> {
+    match io::stdin().is_terminal() && io::stderr().is_terminal() {
+        true => answer(question, || console::Term::stderr().read_secure_line()),
+        false => ask(question),
+    }
+}
+
+fn answer(question: &str, read: impl FnOnce() -> io::Result<String>) -> Outcome<Option<String>> {
+    if io::stdin().is_terminal() {
+        eprint!("{}{} ", harmless(question), if question.ends_with("/N]") { "" } else { ":" });
+    }
+    Ok(Some(read()?.trim().to_owned()).filter(|answer| !answer.is_empty()))
+}
+
+/// Each value as JSON if it is that, and else as text.
+pub fn typed(assignments: Vec<(String, String)>) -> Map<String, Value> {
+    let typed = |value: String| serde_json::from_str(&value).unwrap_or(Value::String(value));
+    assignments.into_iter().map(|(name, value)| (name, typed(value))).collect()
+}
+
+#[derive(clap::Args)]
+pub struct MetadataFlag {
+    /// A field of its metadata; null removes it. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    metadata: Vec<(String, String)>,
+}
+
+impl MetadataFlag {
+    pub fn given(self) -> Option<Map<String, Value>> {
+        Some(typed(self.metadata)).filter(|fields| !fields.is_empty())
     }
 }
 

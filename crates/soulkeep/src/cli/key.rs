@@ -1,5 +1,6 @@
 //! `soulkeep key`.
 
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::de::IgnoredAny;
 use serde_json::json;
 use soulkeep_core::ids::BotId;
@@ -25,6 +26,19 @@ pub enum Command {
         /// Limit it to this bot; may be repeated. Without it, the key reaches every bot
         #[arg(short, long = "bot", value_name = "BOT")]
         bots: Vec<String>,
+        /// Bind a chat key to this person, so that it can be given to them
+        #[arg(long)]
+        person: Option<String>,
+        /// When it stops working: in 15m, 12h or 30d, or at a time such as 2030-01-01T00:00:00Z
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        expires: Option<DateTime<Utc>>,
+    },
+    /// Give a key a new secret, and print it this once. The key keeps its sessions
+    Rotate {
+        id: String,
+        /// A new end for it, as for `create`
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        expires: Option<DateTime<Utc>>,
     },
     /// Revoke a key at once
     Revoke {
@@ -43,14 +57,22 @@ pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
             let header = ["ID", "NAME", "ROLE", "STATE", "CREATED", "BOTS"];
             out.list(&page, header, "No keys.", |key| row(key, &bots.items))
         }
-        Command::Create { role, name, bots } => {
+        Command::Create { role, name, bots, person, expires } => {
             let bots = (!bots.is_empty()).then_some(bots);
             let key = client.post::<IssuedKey>(
                 &keys,
-                &given(json!({"role": role, "name": name, "bots": bots})),
+                &given(json!({"role": role, "name": name, "bots": bots, "person": person, "expires_at": expires})),
             )?;
             let id = key.record.id;
             out.note(Tone::Faint, &format!("Made the {role} key {id}. Its secret is shown once:"));
+            out.done(&key, key.key.as_deref().unwrap_or_default())
+        }
+        Command::Rotate { id, expires } => {
+            let key = client.post::<IssuedKey>(
+                &keys.at(&id).at("rotate"),
+                &given(json!({"expires_at": expires})),
+            )?;
+            out.note(Tone::Faint, "The old secret no longer works. The new one is shown once:");
             out.done(&key, key.key.as_deref().unwrap_or_default())
         }
         Command::Revoke { id, yes } => {
@@ -65,6 +87,15 @@ pub fn run(command: Command, client: &Client, out: Output) -> Outcome {
     }
 }
 
+fn moment(text: &str) -> Result<DateTime<Utc>, &'static str> {
+    let after = |(unit, minutes): (char, i64)| {
+        let count: u32 = text.strip_suffix(unit)?.parse().ok()?;
+        Utc::now().checked_add_signed(TimeDelta::try_minutes(i64::from(count) * minutes)?)
+    };
+    let moment = [('m', 1), ('h', 60), ('d', 1_440)].into_iter().find_map(after);
+    moment.or(text.parse().ok()).ok_or("write it as 15m, 12h, 30d or 2030-01-01T00:00:00Z")
+}
+
 fn row(key: &Key, bots: &[BotView]) -> (Tone, [String; 6]) {
     let slug = |id: &BotId| {
         let bot = bots.iter().find(|bot| bot.id == *id);
@@ -74,10 +105,13 @@ fn row(key: &Key, bots: &[BotView]) -> (Tone, [String; 6]) {
         Some(ids) => ids.iter().map(slug).collect::<Vec<_>>().join(", "),
         None => "(all)".to_owned(),
     };
+    let reach = key.person.iter().fold(reach, |reach, person| format!("{reach}, as {person}"));
+    let until = key.expires_at.map(|end| format!("until {}", time(end)));
     let (tone, state) = match (key.revoked_at, key.configured) {
         (Some(_), _) => (Tone::Faint, "revoked"),
+        _ if key.expires_at.is_some_and(|end| end <= Utc::now()) => (Tone::Faint, "expired"),
         (None, true) => (Tone::Plain, "configured"),
-        (None, false) => (Tone::Plain, "active"),
+        (None, false) => (Tone::Plain, until.as_deref().unwrap_or("active")),
     };
     let (id, role) = (key.id.to_string(), spelt(&key.role));
     (tone, [id, key.name.clone(), role, state.to_owned(), time(key.created_at), reach])

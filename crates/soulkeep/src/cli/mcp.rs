@@ -29,10 +29,10 @@ enum Command {
     /// List the bot's MCP servers
     #[command(visible_alias = "ls")]
     List,
-    /// Attach an HTTP MCP server. Without --tool, the refusal lists its tools
+    /// Attach an MCP server. Without --tool, the refusal lists its tools
     Add {
         name: String,
-        /// Its address
+        /// Its address, or stdio:NAME for a program that the server's TOML file declares
         #[arg(value_name = "URL")]
         address: String,
         #[command(flatten)]

@@ -9,6 +9,7 @@ mod client;
 mod completions;
 mod doctor;
 mod dream;
+mod events;
 mod export;
 mod failure;
 mod health;
@@ -18,6 +19,7 @@ mod key;
 mod limits;
 mod mcp;
 mod memory;
+mod model;
 mod output;
 mod person;
 mod progress;
@@ -25,8 +27,10 @@ mod project;
 mod prompt_size;
 mod proposal;
 mod received;
+mod secret_key;
 mod serve;
 mod session;
+mod sign_in;
 mod target;
 mod usage;
 
@@ -57,6 +61,11 @@ enum Command {
     Serve(serve::Args),
     /// Exit with 0 if the server is ready, and 1 if not
     Health(health::Args),
+    /// Print a link that signs in to the console once
+    SignIn,
+    /// Add, try, change and remove models
+    #[command(subcommand)]
+    Model(model::Command),
     /// List, make, change and delete bots
     #[command(subcommand)]
     Bot(bot::Command),
@@ -83,9 +92,11 @@ enum Command {
     Project(project::Command),
     /// Attach MCP servers, whose tools a bot may then use
     Mcp(mcp::Args),
-    /// Show a bot's tokens by day
+    /// Show a bot's tokens by day, or sum them by bot, model, person and day
     Usage(usage::Args),
-    /// List, make and revoke API keys
+    /// List or follow what happens to bots, sessions and memory
+    Events(events::Args),
+    /// List, make, rotate and revoke API keys
     #[command(subcommand)]
     Key(key::Command),
     /// Connect chat platforms, approve who may talk, and retry deliveries
@@ -94,6 +105,9 @@ enum Command {
     Backup(backup::save::Args),
     /// Fill a new data directory from a backup
     Restore(backup::restore::Args),
+    /// Change the key that encrypts stored secrets, or go on without a lost one
+    #[command(subcommand)]
+    SecretKey(secret_key::Command),
     /// Print a shell's completion script
     Completions(completions::Args),
     /// Make new bots from an export, or from the files of Hermes, nanobot, DeepSeekBot or OpenClaw
@@ -119,6 +133,10 @@ impl Command {
         match self {
             Self::Serve(args) => serve::run(args, target, out),
             Self::Health(args) => health::run(args, target, out),
+            Self::SignIn => sign_in::run(&client()?, out),
+            Self::Model(command) => model::run(command, target, out),
+            Self::Events(args) => events::run(args, &client()?, out),
+            Self::SecretKey(command) => secret_key::run(command, target, out),
             Self::Bot(command) => bot::run(command, &client()?, out),
             Self::Chat(args) => chat::run(args, &client()?, out),
             Self::Memory(args) => memory::run(args, &client()?, out),

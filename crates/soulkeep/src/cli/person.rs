@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::choice::BotFlag;
 use super::client::Client;
 use super::failure::{Outcome, Refusal, usage};
-use super::input::given;
+use super::input::{MetadataFlag, given};
 use super::output::{Output, Tone, text};
 use super::received::Received;
 use crate::api::types::PersonView;
@@ -71,6 +71,8 @@ struct Fields {
     /// Whether they may use /project, and the commands that change a group's session
     #[arg(long, value_name = "BOOL")]
     may_command: Option<bool>,
+    #[command(flatten)]
+    metadata: MetadataFlag,
 }
 
 #[derive(clap::Args)]
@@ -83,7 +85,8 @@ struct Account {
 
 impl Fields {
     fn body(self) -> Map<String, Value> {
-        let mut body = given(json!({"may_command": self.may_command}));
+        let mut body =
+            given(json!({"may_command": self.may_command, "metadata": self.metadata.given()}));
         if let Some(name) = self.name {
             body.insert("name".into(), Some(name).filter(|name| !name.is_empty()).into());
         }
@@ -93,8 +96,16 @@ impl Fields {
 
 pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
     let people = args.bot.route(client)?.at("people");
-    let show =
-        |person: Received<PersonView>| out.show(&person, || out.table(HEADER, [row(&person)]));
+    let show = |person: Received<PersonView>| {
+        out.show(&person, || {
+            out.table(HEADER, [row(&person)])?;
+            let fields = person.person.metadata.fields().iter();
+            out.columns(
+                fields
+                    .map(|(name, value)| (Tone::Plain, [format!("metadata.{name}"), text(value)])),
+            )
+        })
+    };
     match args.command {
         Command::List { limit } => {
             out.list(&client.first(&people, limit.get())?, HEADER, "Nobody yet.", row)
@@ -106,7 +117,9 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
             show(client.post(&people, &body)?)
         }
         Command::Set { id, fields } => match fields.body() {
-            body if body.is_empty() => Err(usage("say what to change: --name or --may-command")),
+            body if body.is_empty() => {
+                Err(usage("say what to change: --name, --may-command or --metadata"))
+            }
             body => show(client.patch(&people.at(&id), &body)?),
         },
         Command::Remove { id } => {

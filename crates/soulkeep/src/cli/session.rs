@@ -9,11 +9,11 @@ use soulkeep_core::commands::Command as ChatCommand;
 use super::chat::reply;
 use super::choice::BotFlag;
 use super::client::{Client, Route};
-use super::failure::Outcome;
-use super::input::given;
+use super::failure::{Outcome, usage};
+use super::input::{MetadataFlag, given};
 use super::output::{Output, Tone, spelt, time};
 use super::progress::Progress;
-use crate::api::types::{SessionView, StoredMessage, Turn};
+use crate::api::types::{SessionActivity, SessionView, StoredMessage, Turn};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,6 +46,19 @@ enum Command {
     },
     /// Give it a title; without one, return to the start of its first message
     Rename { id: String, title: Option<String> },
+    /// Change its metadata
+    Set {
+        id: String,
+        #[command(flatten)]
+        metadata: MetadataFlag,
+    },
+    /// Give its waiting turn the results of the application's tools
+    Answer {
+        id: String,
+        /// One for each call, in their order
+        #[arg(required = true, allow_negative_numbers = true)]
+        results: Vec<String>,
+    },
     /// Summarise it, and give it the latest memory
     Compact { id: String },
     /// Do its last turn again
@@ -88,6 +101,12 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
                 &format!("Its title is {:?}.", view.title.as_deref().unwrap_or_default()),
             )
         }
+        Command::Set { id, metadata } => {
+            let metadata =
+                metadata.given().ok_or_else(|| usage("say what to change: --metadata"))?;
+            out.fields(&client.patch::<SessionView>(&session(&id), &json!({"metadata": metadata}))?)
+        }
+        Command::Answer { id, results } => answer(&session(&id), results, client, out),
         Command::Compact { id } => {
             let compact = || client.post::<SessionView>(&session(&id).at("compact"), &json!({}));
             let view = Progress::during(out, "Compacting", compact)?;
@@ -113,6 +132,23 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
             )
         }
     }
+}
+
+fn answer(session: &Route, texts: Vec<String>, client: &Client, out: Output) -> Outcome {
+    let turn = client.get::<SessionActivity>(&session.at("activity"))?.turn_id;
+    let turn =
+        session.at("turns").at(&turn.ok_or("no turn is waiting in this session")?.to_string());
+    let calls = client.get::<Turn>(&turn)?.typed.tool_calls;
+    if calls.len() != texts.len() {
+        return Err(usage(format!(
+            "give one result for each call; the turn waits for {}",
+            calls.len()
+        )));
+    }
+    let results =
+        calls.iter().zip(texts).map(|(call, text)| json!({"call_id": call.id, "text": text}));
+    let body = given(json!({"results": Vec::from_iter(results)}));
+    reply::ask(client, out, &turn.at("tool-results"), body).map(drop)
 }
 
 fn row(SessionView { session, title, stale }: &SessionView) -> (Tone, [String; 6]) {

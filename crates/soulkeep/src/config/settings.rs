@@ -7,12 +7,13 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use soulkeep_core::quota;
+use soulkeep_engine::mcp::StdioServer;
 use soulkeep_engine::memory::WatchMode;
 use soulkeep_engine::{EmbeddingSettings, ModelSettings};
 
 use super::values::{
-    Address, AdminToken, DatabaseUrl, Directories, LogFilter, LogFormat, Personalities, PublicUrl,
-    SecretKey, Within,
+    Address, AdminToken, DatabaseUrl, Directories, LogFilter, LogFormat, Origins, Personalities,
+    PublicUrl, SecretKey, Within,
 };
 
 /// Not `Debug`, because it holds secrets.
@@ -26,6 +27,8 @@ pub struct Settings {
     pub admin_token: Option<AdminToken>,
     pub secret_key: Option<SecretKey>,
     pub public_url: Option<PublicUrl>,
+    pub cors_origins: Origins,
+    pub sign_in_link: bool,
     pub delivery_retry_ms: Within<u64, 1, 600_000>,
     pub database_url: Option<DatabaseUrl>,
     pub database_connections: Within<u32, 2, 1_000>,
@@ -47,6 +50,8 @@ pub struct Settings {
     pub model: Option<ModelSettings>,
     pub models: BTreeMap<String, ModelSettings>,
     pub embeddings: Option<EmbeddingSettings>,
+    /// No variable or flag can spell a table of tables, so only the file has these.
+    pub mcp_servers: BTreeMap<String, StdioServer>,
 }
 
 impl Default for Settings {
@@ -59,6 +64,8 @@ impl Default for Settings {
             admin_token: None,
             secret_key: None,
             public_url: None,
+            cors_origins: Origins::default(),
+            sign_in_link: true,
             delivery_retry_ms: Within(1_000),
             database_url: None,
             database_connections: Within(16),
@@ -80,6 +87,7 @@ impl Default for Settings {
             model: None,
             models: BTreeMap::new(),
             embeddings: None,
+            mcp_servers: BTreeMap::new(),
         }
     }
 }

@@ -126,6 +126,7 @@ fn explain(kind: &Kind) -> String {
         Kind::InvalidType(_, expected) | Kind::InvalidValue(_, expected) => {
             match expected.as_str() {
                 "u32" | "u64" => "must be a whole number, neither negative nor huge".to_owned(),
+                "a sequence" => "must be a list in square brackets".to_owned(),
                 "a boolean" => "must be true or false".to_owned(),
                 "a string" | "path string" => "must be text in quotes".to_owned(),
                 table if table == "a map" || table.starts_with("struct") => {
@@ -134,6 +135,7 @@ fn explain(kind: &Kind) -> String {
                 other => format!("must be {other}"),
             }
         }
+        Kind::MissingField(name) => format!("needs `{name}`"),
         Kind::Message(message) => message.clone(),
         _ => "is not valid".to_owned(),
     }

@@ -179,6 +179,39 @@ impl From<OneOrMany> for Directories {
     }
 }
 
+/// A TOML list, or one text with commas. Each is spelt as a browser's `Origin` header spells it.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "ListOrText")]
+pub struct Origins(pub Vec<String>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "must be a list of origins")]
+enum ListOrText {
+    List(Vec<String>),
+    Text(String),
+}
+
+impl TryFrom<ListOrText> for Origins {
+    type Error = &'static str;
+
+    fn try_from(given: ListOrText) -> Result<Self, Self::Error> {
+        let given = match given {
+            ListOrText::List(list) => list,
+            ListOrText::Text(text) => text.split_terminator(',').map(str::to_owned).collect(),
+        };
+        let origin = |text: &String| {
+            let url = reqwest::Url::parse(text.trim()).ok()?;
+            let origin = format!("{}://{}", url.scheme(), url.authority());
+            let is_plain = url.has_host() && !origin.contains(['*', '@']);
+            (is_plain && url.as_str().trim_end_matches('/') == origin).then_some(origin)
+        };
+        let origins = given.iter().map(origin).collect::<Option<_>>();
+        origins
+            .map(Self)
+            .ok_or("must be origins such as https://app.example.com, with no path and no *")
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(try_from = "personality::Custom")]
 pub struct Personalities(pub personality::Custom);

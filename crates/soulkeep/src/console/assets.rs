@@ -33,6 +33,7 @@ const ASSETS: &[(&str, &str, &str)] = &[
     asset!("drafts.js", SCRIPT),
     asset!("editor.js", SCRIPT),
     asset!("forms.js", SCRIPT),
+    asset!("models.js", SCRIPT),
     asset!("outbox.js", SCRIPT),
     asset!("repeats.js", SCRIPT),
     asset!("reply.js", SCRIPT),

@@ -91,9 +91,12 @@ impl Ui {
     pub fn top_page(&self, title: &str, content: impl FnOnce() -> Markup) -> Response {
         let entries = [
             ("/", Icon::BOT, self.t("Bots", "机器人"), true),
+            ("/models", Icon::CHIP, self.t("Models", "模型"), true),
             ("/import", Icon::UPLOAD, self.t("Import", "导入"), self.may_create_bots()),
             ("/projects", Icon::FOLDER, self.t("Projects", "项目"), true),
             ("/keys", Icon::KEY, self.t("Keys", "密钥"), self.may_change()),
+            ("/usage", Icon::GAUGE, self.t("Usage", "用量"), true),
+            ("/events", Icon::PULSE, self.t("Events", "事件"), true),
         ];
         let here = self.here.path();
         let current = entries.iter().map(|(route, ..)| *route).find(|route| *route == here);
@@ -239,6 +242,9 @@ fn script_texts(lang: Lang) -> Markup {
             ))
             data-required=(lang.t("Fill this in.", "请填写此项。"))
             data-range=(lang.t("Give a whole number from {min} to {max}.", "请填写 {min} 至 {max} 之间的整数。"))
+            data-between=(lang.t("Give a number from {min} to {max}.", "请填写 {min} 至 {max} 之间的数。"))
+            data-json=(lang.t("This is not valid JSON.", "这不是有效的 JSON。"))
+            data-moment=(lang.t("Give a day and a time, or neither.", "请同时填写日期和时间，或都留空。"))
             data-dots=(lang.t("A path cannot have . or .. as a part.", "路径中不能含有 . 或 .. 这样的部分。"))
             data-taken=(lang.t("This name is taken. Choose another.", "这个名称已被占用，请换一个。"))
             data-unchanged=(lang.t("Nothing changed.", "没有任何改动。"))

@@ -20,7 +20,7 @@ pub struct Banner {
     /// The starter bot's slug, on a first start.
     pub starter_bot: Option<String>,
     pub has_model: bool,
-    /// `None` if the admin key was revoked.
+    /// `None` if the admin key was revoked, or the settings ask for no link.
     pub sign_in_link: Option<String>,
 }
 
@@ -78,6 +78,12 @@ impl fmt::Display for Banner {
         let mut soulkeep = shell::word(&self.program);
         if !self.is_default_dir {
             soulkeep += &format!(" --data-dir {}", shell::word(&self.data_dir.to_string_lossy()));
+        }
+        if !self.has_model {
+            writeln!(f, "  {soulkeep} model add")?;
+        }
+        if self.sign_in_link.is_none() {
+            writeln!(f, "  {soulkeep} sign-in")?;
         }
         writeln!(f, "  {soulkeep} bot list")?;
         if let Some(slug) = &self.starter_bot {

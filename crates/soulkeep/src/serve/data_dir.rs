@@ -16,6 +16,8 @@ pub const CLUSTER: &str = "postgres";
 pub const MEMORY: &str = "memory";
 /// Where `soulkeep restore` builds what it has yet to move into place.
 pub const RESTORING: &str = "restore.unfinished";
+/// The key that `soulkeep secret-key` is changing to, until the database has it.
+const NEXT_SECRET_KEY: &str = "secret.key.next";
 const ADDRESS: &str = "server.url";
 
 #[derive(Debug, thiserror::Error)]
@@ -105,6 +107,27 @@ impl DataDir {
     /// Once the database has shown that it holds no secrets under another key.
     pub fn keep_secret_key(&self, key: &SecretKey) -> Result<(), DataDirError> {
         self.kept(SECRET_KEY, || Ok(BASE64_STANDARD.encode(key.0)), SecretKey::try_from).map(drop)
+    }
+
+    pub fn has_secret_key(&self) -> bool {
+        self.root.join(SECRET_KEY).exists()
+    }
+
+    pub fn is_changing_secret_key(&self) -> bool {
+        self.root.join(NEXT_SECRET_KEY).exists()
+    }
+
+    /// Stored before its first use, so that a change that was cut off goes on with the same one.
+    pub fn next_secret_key(&self, wanted: Option<&SecretKey>) -> Result<SecretKey, DataDirError> {
+        let generate = || Ok(BASE64_STANDARD.encode(wanted.map_or_else(random, |key| Ok(key.0))?));
+        self.kept(NEXT_SECRET_KEY, generate, SecretKey::try_from)
+    }
+
+    /// Once the database has nothing under the old key.
+    pub fn adopt_next_secret_key(&self) -> Result<(), DataDirError> {
+        let path = self.root.join(SECRET_KEY);
+        let renamed = fs::rename(self.root.join(NEXT_SECRET_KEY), &path);
+        renamed.and_then(|()| File::open(&self.root)?.sync_all()).map_err(at(&path))
     }
 
     /// Tells clients on this machine where the server listens, until the result is dropped.

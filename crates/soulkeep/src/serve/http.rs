@@ -10,6 +10,7 @@ use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use sd_notify::NotifyState;
 use socket2::{SockRef, TcpKeepalive};
 use soulkeep_engine::Engine;
 use tokio::net::{TcpListener, TcpStream};
@@ -35,7 +36,8 @@ pub async fn serve(
 ) -> Result<(), ServeError> {
     let [patience, idle] =
         [settings.drain_secs.0, settings.idle_connection_secs.0].map(Duration::from_secs);
-    let (router, closing) = (crate::api::router(engine.clone()), CancellationToken::new());
+    let (router, closing) =
+        (crate::api::router(engine.clone(), &settings.cors_origins.0), CancellationToken::new());
     let connections = TaskTracker::new();
     let accepting = async {
         loop {
@@ -45,6 +47,7 @@ pub async fn serve(
         }
     };
     let None::<Infallible> = signals.unless_stopped(accepting).await;
+    super::notify(NotifyState::Stopping);
     drop(listener);
     connections.close();
 

@@ -11,6 +11,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sd_notify::NotifyState;
 use soulkeep_core::capacity::{RootLimits, Size};
 use soulkeep_engine::cluster::{Cluster, ClusterError, ClusterOptions};
 use soulkeep_engine::projects::ProjectRoots;
@@ -124,6 +125,7 @@ impl Prepared {
             default_model: self.models.default.clone(),
             models: self.models.named.clone(),
             embedder: self.models.embedder.clone(),
+            stdio_servers: settings.mcp_servers.clone(),
             lease: Duration::from_secs(settings.lease_secs.0),
             root_limits: RootLimits {
                 shared: Size { files: settings.max_root_files.0, bytes: settings.max_root_bytes.0 },
@@ -154,7 +156,9 @@ impl Prepared {
         let start = async {
             let engine = Engine::start(self.engine(database_url)).await?;
             let starter_bot = engine.bots.seed_starter().await?;
-            engine.sign_ins.issue_link().await.map(|link| (engine, starter_bot, link))
+            let wants_link = self.config.settings.sign_in_link;
+            let link = if wants_link { engine.sign_ins.issue_link().await? } else { None };
+            Ok((engine, starter_bot, link))
         };
         let Some(started) = signals.unless_stopped(start).await else { return Ok(()) };
         let (engine, starter_bot, link) = started.map_err(|error| self.engine_failed(error))?;
@@ -164,7 +168,8 @@ impl Prepared {
         }
         let url = local_url(listener.local_addr()?);
         let published = block_in_place(|| self.data_dir.publish_address(&url))?;
-        self.announce(&listener, starter_bot, link)?;
+        self.announce(&engine, &listener, starter_bot, link)?;
+        notify(NotifyState::Ready);
 
         http::serve(listener, &engine, signals, &self.config.settings).await?;
         drop(published);
@@ -183,6 +188,7 @@ impl Prepared {
 
     fn announce(
         &self,
+        engine: &Engine,
         listener: &TcpListener,
         starter_bot: Option<String>,
         sign_in_link: Option<String>,
@@ -198,12 +204,19 @@ impl Prepared {
             },
             starter_bot,
             sign_in_link,
-            has_model: self.models.default.is_some(),
+            has_model: engine.models.provider_name(None).is_ok(),
         };
         let text = if self.json_banner { banner.json_line() } else { banner.to_string() };
         // One write, so that a reader sees all of it or none. Having no reader is no fault.
         let _ = block_in_place(|| io::stdout().write_all(text.as_bytes()));
         Ok(())
+    }
+}
+
+/// Tells systemd, if that is what started the server.
+fn notify(state: NotifyState<'_>) {
+    if let Err(error) = block_in_place(|| sd_notify::notify(&[state])) {
+        tracing::warn!("cannot tell the service manager of the server's state: {error}");
     }
 }
 

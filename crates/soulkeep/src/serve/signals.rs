@@ -1,4 +1,4 @@
-//! SIGTERM and SIGINT, which mean the same.
+//! SIGTERM and SIGINT, which mean the same, and the signals that are ignored.
 
 use std::io;
 
@@ -14,6 +14,8 @@ impl StopSignals {
     pub fn listen() -> io::Result<Self> {
         // A write past the system's limit on file sizes then fails like one to a full disk.
         drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+        // A terminal that closes, or a reload out of habit, must not leave Postgres on its own.
+        drop(signal(SignalKind::hangup())?);
         Ok(Self {
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,

@@ -1,6 +1,7 @@
 """The official openai client, which here checks every reply against its own types."""
 
 import openai
+import pydantic
 import pytest
 
 REPLY = "请喝一杯乌龙茶。"
@@ -53,6 +54,36 @@ def test_a_stream_adds_up_and_is_continued(client, bot):
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "1"
 
 
+class FindOrder(pydantic.BaseModel):
+    number: str
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_tool_of_the_client_is_called_in_the_same_session(server, client, bot, streamed):
+    tools = [openai.pydantic_function_tool(FindOrder, name="find_order")]
+    messages = [user("where is A7")]
+
+    def complete():
+        request = {"model": bot, "messages": messages, "tools": tools, "safety_identifier": "小王"}
+        if streamed:
+            with client.chat.completions.stream(**request) as stream:
+                choice = stream.get_final_completion().choices[0]
+        else:
+            choice = client.chat.completions.parse(**request).choices[0]
+        messages.append(choice.message)
+        return choice
+
+    calling = complete()
+    [call] = calling.message.tool_calls
+    assert calling.finish_reason == "tool_calls"
+    assert call.function.parsed_arguments == FindOrder(number="A7")
+    messages.append({"role": "tool", "tool_call_id": call.id, "content": "已发货"})
+    assert complete().message.content == "A7 已发货"
+    messages.append(user("count results"))
+    assert complete().message.content == "2"
+    assert [it["person"] for it in server.get(f"/v1/bots/{bot}/sessions")["items"]] == ["小王"]
+
+
 def test_the_header_names_a_session(client, bot):
     first = client.chat.completions.with_raw_response.create(
         model=bot, messages=[user("look around")]
@@ -69,7 +100,7 @@ def test_refusals_become_the_clients_exceptions(client, bot):
     assert raised.value.code == "invalid_api_key"
 
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}
-    tool = {"type": "function", "function": {"name": "f"}}
+    tool = {"type": "custom", "custom": {"name": "f"}}
     for change, exception, code in [
         ({"model": "gpt"}, openai.NotFoundError, "model_not_found"),
         ({"user": "owner"}, openai.PermissionDeniedError, "forbidden"),

@@ -22,6 +22,9 @@ LEFT_OUT = [
     "POST /v1/bots/{bot}/mcp-servers",
     "PATCH /v1/bots/{bot}/mcp-servers/{server}",
     "POST /v1/projects",
+    "POST /v1/model-configs",
+    "PATCH /v1/model-configs/{name}",
+    "POST /v1/model-listings",
 ]
 
 
@@ -61,6 +64,9 @@ def spares(server, bot):
             "path.session": server.post(f"/v1/bots/{bot}/sessions", person="bob")["id"]
         },
         "DELETE /v1/keys/{key}": {"path.key": server.post("/v1/keys", role="read")["id"]},
+        "POST /v1/keys/{key}/rotate": {"path.key": server.post("/v1/keys", role="read")["id"]},
+        "GET /v1/model-configs/{name}": {"path.name": "default"},
+        "POST /v1/model-configs/{name}/test": {"path.name": "default"},
     }
 
 

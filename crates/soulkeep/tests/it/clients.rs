@@ -12,6 +12,17 @@ fn answer(request: &Recorded) -> Step {
     let said = request.last_user_text();
     match said.lines().last().unwrap_or_default() {
         "look around" if !request.ends_with_tool_result() => Step::call("list_files", json!({})),
+        "where is A7" if !request.ends_with_tool_result() => Step::text("我查一下。")
+            .and_call("find_order", json!({"number": "A7"}))
+            .and_call("list_files", json!({})),
+        "where is A7" => {
+            let results = request.tool_results();
+            let state = &results[results.len() - 2];
+            match request.tool_names().contains(&"final_result".to_owned()) {
+                true => Step::call("final_result", json!({"number": "A7", "state": state})),
+                false => Step::text(format!("A7 {state}")),
+            }
+        }
         "count results" => Step::text(request.tool_results().len().to_string()),
         "fail" => Step::error(400, "the provider says no"),
         "fail late" => Step::text("The tea is").then_error("overloaded"),

@@ -20,6 +20,8 @@ async fn every_route_checks_the_key_its_role_and_its_bots() {
         let url = address(&route, &session);
         let body = match route.as_str() {
             "/v1/bots" => json!({"slug": "bob"}),
+            "/v1/model-configs" => json!({"name": "m", "model": {}}),
+            "/v1/model-listings" => json!({"model": {}}),
             "/v1/keys" => json!({"role": "read"}),
             "/v1/chat/completions" => {
                 json!({"model": "ada", "messages": [{"role": "user", "content": "hi"}]})
@@ -42,10 +44,14 @@ async fn every_route_checks_the_key_its_role_and_its_bots() {
         assert_eq!(status(&world.api.with_key("sk_unknown")).await, 401, "{method} {route}");
 
         let reads = method == "GET" && !route.starts_with("/v1/keys");
-        let expected = if reads { status(&world.api).await } else { 403 };
+        let expected =
+            if reads || route == "/v1/sign-in-links" { status(&world.api).await } else { 403 };
         assert_eq!(status(&read).await, expected, "read: {method} {route}");
         let expected = match (method.as_str(), route.as_str()) {
-            ("GET", "/v1/bots/{bot}/sessions" | "/v1/models" | "/v1/models/{bot}") => 200,
+            (
+                "GET",
+                "/v1/bots/{bot}/sessions" | "/v1/models" | "/v1/models/{bot}" | "/v1/events",
+            ) => 200,
             ("POST", "/v1/chat/completions") => 200,
             ("POST", "/v1/bots/{bot}/sessions") => 201,
             _ if route.contains("{session}") => 404,

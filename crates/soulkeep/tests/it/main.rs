@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod activity;
+mod applications;
 mod bad_input;
 mod binary;
 mod bots;

@@ -4,7 +4,7 @@ use soulkeep_core::names::PersonId;
 use sqlx::types::Json;
 
 use super::unchanged_sessions;
-use crate::columns::{each, to_text};
+use crate::columns::{each, to_text, unless_default};
 use crate::compose::compose;
 use crate::jobs::{CHANNEL, JobClaim, LeaseHolder, Work, lane_lock};
 use crate::messages::{NewMessage, count_messages};
@@ -67,9 +67,9 @@ pub async fn begin(
                  INSERT INTO jobs (id, bot_id, lane, work, server_id, lease_until, fence)
                  SELECT turn, bot_id, lane, $17, $18, now() + $19 * interval '1 second', 1 FROM session WHERE held IS DISTINCT FROM turn
              ), started AS (
-                 INSERT INTO turns (id, session_id, status, message_id, text, created_at, person, reply_to, history, recalled)
+                 INSERT INTO turns (id, session_id, status, message_id, text, created_at, person, reply_to, history, recalled, options)
                  SELECT turn, lane, 'running', ($9::uuid[])[n], ($10::text[])[n], ($11::timestamptz[])[n],
-                     ($14::text[])[n], ($15::jsonb[])[n], ($16::text[])[n], ($21::jsonb[])[n]
+                     ($14::text[])[n], ($15::jsonb[])[n], ($16::text[])[n], ($21::jsonb[])[n], ($22::text[])[n]
                  FROM session ON CONFLICT (id) DO UPDATE SET status = 'running', recalled = excluded.recalled
              ), message AS (
                  INSERT INTO messages (session_id, turn_id, seq, ordinal, epoch, role, id, text, time, name, payload)
@@ -100,6 +100,7 @@ pub async fn begin(
         holder.lease.as_secs_f64(),
         CHANNEL,
         each(all, |one| Some(Json(&one.turn.recalled)).filter(|hits| !hits.is_empty())) as _,
+        all.iter().map(|one| unless_default(&one.turn.options)).collect::<Result<Vec<_>>>()? as _,
     )
     .fetch_all(db)
     .await?;

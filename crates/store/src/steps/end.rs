@@ -54,11 +54,12 @@ pub async fn end(db: impl Executor<'_>, all: &[Ending]) -> Result<Vec<bool>> {
             "    FROM ended WHERE id = ANY($1) AND id = lane RETURNING ended.*, bot_id, length, said, epoch
              ), done AS (
                  UPDATE turns SET status = 'done', reply = ($10::text[])[n], finished_at = ($11::timestamptz[])[n], cut_short = ($18::bool[])[n],
+                     model = ($25::text[])[n],
                      input_tokens = input_tokens + input, cached_tokens = cached_tokens + cached, output_tokens = output_tokens + output
                  FROM ended WHERE id = ANY($3) AND id = turn RETURNING n, turn, lane, reply_to
-             ), charged AS (",
-            charge!("bot_id, ($9::date[])[n], count(*), sum(input), sum(cached), sum(output) FROM session GROUP BY 2, 3 ORDER BY 2, 3"),
-            "), message AS (
+             ), ",
+            charge!("bot_id, ($9::date[])[n], $25[n], ($26::text[])[n], input, cached, output FROM session"),
+            ", message AS (
                  INSERT INTO messages (session_id, turn_id, seq, ordinal, epoch, role, id, text, time, payload)
                  SELECT lane, turn, length - 1, said - 1, epoch, 'assistant',
                      ($12::uuid[])[n], ($13::text[])[n], ($14::timestamptz[])[n], ($15::text[])[n] FROM session
@@ -80,7 +81,7 @@ pub async fn end(db: impl Executor<'_>, all: &[Ending]) -> Result<Vec<bool>> {
         &each(all, |one| one.cost.usage.cached_tokens),
         &each(all, |one| one.cost.usage.output_tokens),
         each(all, |one| one.cost.context_tokens) as _,
-        &each(all, |one| one.cost.day),
+        &each(all, |one| one.cost.account.day),
         each(all, |one| one.reply.as_deref()) as _,
         each(all, |one| one.finished_at) as _,
         &each(all, |one| one.message.id.uuid()),
@@ -96,6 +97,8 @@ pub async fn end(db: impl Executor<'_>, all: &[Ending]) -> Result<Vec<bool>> {
         each(&outgoing, |it| it.map(|it| it.job.lane)) as _,
         each(&outgoing, |it| it.map(|it| Json(&it.job.work))) as _,
         each(&outgoing, |it| it.map(|it| lane_lock(it.job.lane))) as _,
+        each(all, |one| one.cost.account.model.as_str()) as _,
+        each(all, |one| one.cost.account.person()) as _,
     )
     .fetch_all(db)
     .await?;

@@ -7,7 +7,6 @@ mod begin;
 mod end;
 
 pub use begin::{Beginning, Begun, begin};
-use chrono::NaiveDate;
 pub use end::{Ending, Outgoing, end};
 use soulkeep_core::ids::TurnId;
 use soulkeep_core::tools::Reads;
@@ -18,7 +17,7 @@ use crate::compose::compose;
 use crate::jobs::Job;
 use crate::messages::{MessageColumns, NewMessage, count_messages, insert_messages};
 use crate::turns::Turn;
-use crate::usage::charge;
+use crate::usage::{Account, charge};
 use crate::{Executor, Result};
 
 /// Locks those of the sessions `$1` that are still at the revisions `$2`. `n` is the place in both.
@@ -49,9 +48,9 @@ pub struct TurnStep<'a> {
     pub reads: Option<&'a Reads>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Cost {
-    pub day: NaiveDate,
+    pub account: Account,
     pub usage: Usage,
     /// The size of the request and its answer, unless the answer was of no use.
     pub context_tokens: Option<i64>,
@@ -63,6 +62,7 @@ pub async fn store(
     TurnStep { job, turn, messages, cost, reads }: TurnStep<'_>,
 ) -> Result<bool> {
     let new = MessageColumns::of(messages)?;
+    let cost = cost.as_ref();
     let usage = cost.map(|cost| cost.usage).unwrap_or_default();
     let stored = compose!([
         "WITH locked AS (SELECT id FROM sessions WHERE id = $9 FOR NO KEY UPDATE),
@@ -75,11 +75,12 @@ pub async fn store(
         "    WHERE id = $9 AND EXISTS (SELECT FROM held) RETURNING length, said, epoch, bot_id
          ), turn AS (
              UPDATE turns SET status = $18, reply = $19, tool_rounds = $20, commits = $21, finished_at = $22, cut_short = $23,
+                 model = coalesce($24, model),
                  input_tokens = input_tokens + $13, cached_tokens = cached_tokens + $14, output_tokens = output_tokens + $15
              WHERE id = $10 AND EXISTS (SELECT FROM held)
-         ), charged AS (",
-        charge!("bot_id, $17, 1, $13, $14, $15 FROM session WHERE $17::date IS NOT NULL"),
-        "), message AS (",
+         ), ",
+        charge!("bot_id, $17::date, $24::text, $25::text, $13, $14, $15 FROM session WHERE $17 IS NOT NULL"),
+        ", message AS (",
         insert_messages!("true", "false"),
         ") SELECT FROM session"],
         &new.ids, new.roles as _, new.texts as _, new.names as _, &new.times, &new.payloads, new.ordinals as _, new.said,
@@ -87,8 +88,10 @@ pub async fn store(
         reads.filter(|reads| !reads.is_empty()).map(Json) as _,
         usage.input_tokens, usage.cached_tokens, usage.output_tokens,
         cost.and_then(|cost| cost.context_tokens),
-        cost.map(|cost| cost.day),
+        cost.map(|cost| cost.account.day),
         turn.status as _, turn.reply, turn.tool_rounds, &turn.commits, turn.finished_at, turn.cut_short,
+        cost.map(|cost| cost.account.model.as_str()),
+        cost.map(|cost| cost.account.person()),
     )
     .execute(db)
     .await?;

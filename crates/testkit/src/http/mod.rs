@@ -126,6 +126,12 @@ impl Client {
         Events::new(response)
     }
 
+    /// Gets `path` as server-sent events.
+    pub async fn subscribe(&self, path: &str) -> Events {
+        let client = self.with_header("accept", "text/event-stream");
+        Events::new(client.request("GET", path, "".into()).await.expect("an event stream"))
+    }
+
     /// For a stream whose server may be killed first. `None` unless one begins.
     pub async fn try_events(&self, path: &str, body: impl Into<Body>) -> Option<Events> {
         let response = self.request("POST", path, body.into()).await.ok()?;

@@ -6,14 +6,14 @@ use std::{
 };
 
 use axum::{
-    Router,
+    Json, Router,
     body::Bytes,
     extract::{self, DefaultBodyLimit},
-    http::HeaderMap,
+    http::{HeaderMap, StatusCode},
     response::Response,
-    routing::post,
+    routing::{get, post},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::{
@@ -77,8 +77,26 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
     Router::new()
         .route("/v1/chat/completions", route(Api::OpenAi))
         .route("/v1/messages", route(Api::Anthropic))
+        .route("/v1/models", get(list_models))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(shared)
+}
+
+async fn list_models(
+    extract::State(shared): extract::State<Arc<Shared>>,
+    headers: HeaderMap,
+) -> (StatusCode, Json<Value>) {
+    let wanted = shared.state().key.as_ref().map(|key| format!("Bearer {key}"));
+    if wanted
+        .is_some_and(|wanted| headers.get("authorization").is_none_or(|given| *given != wanted))
+    {
+        return (
+            StatusCode::UNAUTHORIZED,
+            Json(json!({"error": {"message": "Incorrect API key provided"}})),
+        );
+    }
+    let data = ["scripted", "qwen/scripted-large"].map(|id| json!({"id": id, "object": "model"}));
+    (StatusCode::OK, Json(json!({"object": "list", "data": data})))
 }
 
 async fn handle(shared: Arc<Shared>, api: Api, headers: HeaderMap, raw: Bytes) -> Response {

@@ -61,9 +61,9 @@ impl Runner<'_> {
     }
 }
 
-pub(super) fn cost(&Bill { day, usage, .. }: &Bill) -> Cost {
+pub(super) fn cost(Bill { account, usage, .. }: &Bill) -> Cost {
     let context_tokens = Some(usage.input_tokens.saturating_add(usage.output_tokens));
-    Cost { day, usage, context_tokens }
+    Cost { account: account.clone(), usage: *usage, context_tokens }
 }
 
 /// People, search and Dream get the answer. The model gets back all that it wrote.

@@ -1,6 +1,7 @@
 //! A turn's job. Every step is stored before the next, so any server can take it up anywhere.
 
 mod answers;
+mod app_calls;
 mod recovery;
 mod task;
 mod tools;
@@ -9,7 +10,8 @@ use std::sync::Arc;
 
 use chrono::{SubsecRound, Utc};
 use soulkeep_core::commands::Command;
-use soulkeep_store::jobs::Job;
+use soulkeep_store::bots::Bot;
+use soulkeep_store::jobs::{Job, Work};
 use soulkeep_store::messages::NewMessage;
 use soulkeep_store::steps::{Begun, TurnStep};
 use soulkeep_store::turns::{Turn, TurnStatus};
@@ -18,7 +20,7 @@ use tokio::task::JoinHandle;
 use self::answers::cost;
 use super::persist::DoneTurn;
 use super::streams::Streamed;
-use super::{TurnEvent, Turns};
+use super::{BREAK, TurnEvent, Turns};
 use crate::compaction::{Plan, is_full};
 use crate::conversation::Conversation;
 use crate::gateway::{BilledAnswer, ModelHandle, Purpose};
@@ -26,8 +28,25 @@ use crate::queue::{Signal, Worker};
 use crate::sessions::Context;
 use crate::{Error, Result, agent, lookup};
 
-/// Between what the bot says before a tool call and after it.
-const BREAK: &str = "\n\n";
+pub(super) const LAST_ROUND: &str =
+    "No more tool calls are possible in this turn. Reply to the person now.";
+
+pub(super) fn has_rounds_left(bot: &Bot, turn: &Turn) -> bool {
+    turn.tool_rounds.unsigned_abs() < bot.settings.max_tool_rounds
+}
+
+/// Why the agent gives no last answer.
+enum Halt {
+    Failed(Error),
+    /// The calls that are still open are all the application's.
+    AwaitsResults,
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
 
 /// A turn that has begun, as it is stored.
 pub struct RunningTurn {
@@ -63,6 +82,9 @@ impl Worker for Turns {
     type Known = Box<RunningTurn>;
 
     async fn work(self: &Arc<Self>, job: &Job, known: Option<Box<RunningTurn>>) -> Result<()> {
+        if job.work == Work::AwaitTools {
+            return Box::pin(self.time_out(job)).await;
+        }
         let (reply_to, stored) = match &known {
             Some(running) => (running.turn.reply_to.clone(), None),
             None => {
@@ -119,7 +141,8 @@ impl Turns {
 
     async fn run(&self, job: &Job, running: Box<RunningTurn>) -> Result<()> {
         let RunningTurn { conversation, turn, context, begun } = *running;
-        let mut model = self.gateway.choose(&conversation.bot, Purpose::Turn)?;
+        let mut model =
+            self.gateway.choose(&conversation.bot, Purpose::Turn, turn.person.as_ref())?;
         model.may_use_spare = self.queue.holds_spare_slot(job.bot_id);
         let model = &model;
         let context = match context {
@@ -143,7 +166,8 @@ impl Turns {
         });
         let ended = match agent::run(&mut *runner, model).await {
             Ok(last) => runner.finish(last).await,
-            Err(error) => Err(error),
+            Err(Halt::AwaitsResults) => Box::pin(runner.await_results()).await,
+            Err(Halt::Failed(error)) => Err(error),
         };
         // Before the client hears of any end, so that it finds the files.
         published(&mut runner.publishing).await;
@@ -166,6 +190,7 @@ impl Runner<'_> {
         self.context.extend(messages.iter().map(|message| message.payload.clone()));
         (self.turn.status, self.turn.finished_at) =
             (TurnStatus::Done, Some(Utc::now().trunc_subsecs(6)));
+        self.turn.model = Some(cost.account.model.clone());
         self.conversation.session.context_tokens = cost.context_tokens.unwrap_or_default();
         let (Turns { queue, persist, .. }, job) = (self.turns, self.job);
         let Conversation { bot, session } = &self.conversation;
@@ -189,8 +214,12 @@ impl Runner<'_> {
         self.streamed.settle();
         // First, so that the client's next turn finds the context.
         self.turns.contexts.keep(self.context);
-        self.turns.metrics.turn_ended(&self.turn);
-        let finished = || Signal::Finished(Some(Box::new(self.turn.clone())));
+        // One that waits may have been resumed by now, so its clients read it anew.
+        let is_over = self.turn.status.is_over();
+        if is_over {
+            self.turns.metrics.turn_ended(&self.turn);
+        }
+        let finished = || Signal::Finished(is_over.then(|| Box::new(self.turn.clone())));
         self.turns.queue.watchers.send(self.job.id, finished);
     }
 

@@ -11,7 +11,7 @@ use soulkeep_store::{messages, refusals};
 use super::Runner;
 use crate::compaction::Reason;
 use crate::conversation::Conversation;
-use crate::mcp::is_outside;
+use crate::mcp::is_foreign;
 use crate::refusals::{Prober, RefusedParts};
 use crate::{Error, Result};
 
@@ -34,6 +34,7 @@ impl Runner<'_> {
         self.tried = Tried::default();
         let (snapshot, setup) = (&self.context.epoch.snapshot, &self.conversation.session.setup);
         let is_outdated = !snapshot.has_instructions(setup.instructions.as_deref())
+            || !snapshot.has_app_tools(setup.tools.as_ref())
             || setup.platform.is_some() && snapshot.project != setup.project;
         if is_outdated || self.has_unusable_tools() {
             Box::pin(self.refresh_snapshot()).await?;
@@ -185,7 +186,7 @@ impl Runner<'_> {
         let snapshot = &self.context.epoch.snapshot;
         *speaks_of_size
             || self.context.estimated_tokens() > LONG_TOKENS
-            || snapshot.tools.iter().any(|tool| is_outside(snapshot, &tool.name))
+            || snapshot.tools.iter().any(|tool| is_foreign(snapshot, &tool.name))
     }
 
     fn has_reasoning(&self) -> bool {

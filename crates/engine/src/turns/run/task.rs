@@ -1,29 +1,37 @@
 //! A turn as the agent sees it: the session's transcript, stored step by step and streamed.
 
-use soulkeep_core::transcript::Message;
-use soulkeep_models::{Completion, ModelError, Progress, Request};
+use soulkeep_core::transcript::{Message, ToolCall};
+use soulkeep_models::{CallOptions, Completion, ModelError, Progress, Request};
 use soulkeep_store::messages::NewMessage;
 
 use super::answers::message_of;
 use super::tools::Calling;
-use super::{BREAK, Runner};
+use super::{BREAK, Halt, Runner};
+use crate::Result;
 use crate::agent::{OpenCall, Task};
 use crate::gateway::BilledAnswer;
 use crate::turns::{SessionState, TurnEvent};
-use crate::{Error, Result};
 
 impl Task for Runner<'_> {
-    type Error = Error;
+    type Error = Halt;
 
-    const LAST_ROUND: &'static str =
-        "No more tool calls are possible in this turn. Reply to the person now.";
+    const LAST_ROUND: &'static str = super::LAST_ROUND;
 
     fn request(&self) -> Request<'_> {
         self.context.request()
     }
 
+    fn options(&self) -> CallOptions {
+        let sampling = self.conversation.bot.settings.sampling(&self.turn.options.sampling);
+        CallOptions { sampling, tool_choice: self.tool_choice(), ..CallOptions::default() }
+    }
+
     fn has_rounds_left(&self) -> bool {
-        self.turn.tool_rounds.unsigned_abs() < self.conversation.bot.settings.max_tool_rounds
+        super::has_rounds_left(&self.conversation.bot, &self.turn)
+    }
+
+    fn is_handed_over(&self, call: &ToolCall) -> bool {
+        matches!(self.for_application(call), Some(Ok(_)))
     }
 
     /// The person still needs a reply.
@@ -35,8 +43,8 @@ impl Task for Runner<'_> {
         self.turn.reply.is_none()
     }
 
-    async fn before_request(&mut self) -> Result<()> {
-        self.make_room().await
+    async fn before_request(&mut self) -> Result<(), Halt> {
+        Ok(self.make_room().await?)
     }
 
     fn listener(&self) -> impl FnMut(Progress<'_>) + Send {
@@ -65,11 +73,11 @@ impl Task for Runner<'_> {
         }
     }
 
-    async fn recover(&mut self, error: ModelError) -> Result<()> {
-        self.change_request(error).await
+    async fn recover(&mut self, error: ModelError) -> Result<(), Halt> {
+        Ok(self.change_request(error).await?)
     }
 
-    async fn count(&mut self, completion: &Completion) -> Result<()> {
+    async fn count(&mut self, completion: &Completion) -> Result<(), Halt> {
         self.turn.usage += completion.usage;
         Ok(())
     }
@@ -78,21 +86,25 @@ impl Task for Runner<'_> {
         &mut self,
         BilledAnswer { completion, bill }: BilledAnswer,
         correction: Option<Message>,
-    ) -> Result<()> {
+    ) -> Result<(), Halt> {
         let slip = NewMessage { text: String::new(), ..message_of(completion) };
         let kept = correction.map(|correction| vec![slip, NewMessage::verbatim(correction)]);
-        Box::pin(self.store_unused(bill, &kept.unwrap_or_default())).await
+        Ok(Box::pin(self.store_unused(bill, &kept.unwrap_or_default())).await?)
     }
 
     fn begin_round(&mut self, BilledAnswer { completion, bill }: BilledAnswer) {
         self.say(&completion.answer.text);
         self.turn.tool_rounds += 1;
+        self.turn.model = Some(bill.account.model.clone());
         let message = message_of(completion);
         self.context.extend([message.payload.clone()]);
         self.calling = Some(Calling { message: [message], bill });
     }
 
-    async fn use_tool(&mut self, open: OpenCall) -> Result<()> {
-        self.run_tool(open).await
+    async fn use_tool(&mut self, open: OpenCall) -> Result<(), Halt> {
+        if self.is_handed_over(&open.call) {
+            return Err(Halt::AwaitsResults);
+        }
+        Ok(self.run_tool(open).await?)
     }
 }

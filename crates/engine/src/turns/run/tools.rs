@@ -41,7 +41,10 @@ impl Runner<'_> {
             speaker: self.turn.person.as_ref(),
             reads: &Reads::default(),
         };
-        let mut first = Some(if is_outside(&self.context.epoch.snapshot, &call.name) {
+        let mut first = Some(if let Some(Err(why)) = self.for_application(call) {
+            self.store_calling(calling).await?;
+            Ok(Outcome::refusal(why).into())
+        } else if is_outside(&self.context.epoch.snapshot, &call.name) {
             self.store_calling(calling).await?;
             self.call_outside(call).await.map(Decided::from)
         } else {
@@ -84,7 +87,7 @@ impl Runner<'_> {
         Ok(())
     }
 
-    async fn store_calling(&self, calling: Option<Calling>) -> Result<()> {
+    pub(super) async fn store_calling(&self, calling: Option<Calling>) -> Result<()> {
         let Some(Calling { message, bill }) = calling else { return Ok(()) };
         let step = TurnStep { cost: Some(cost(&bill)), ..self.step(&message) };
         persist::step(&self.turns.db, step).await.map(|()| bill.mark_paid())
@@ -116,6 +119,7 @@ impl Runner<'_> {
         if !first {
             return Ok(mcp::cut_off());
         }
-        self.turns.mcp_servers.call(&self.conversation.bot, &call.name, &call.arguments).await
+        let speaker = self.turn.person.as_ref();
+        self.turns.mcp_servers.call(&self.conversation, speaker, &call.name, &call.arguments).await
     }
 }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
+use soulkeep_core::sampling::ToolChoice;
 
 use super::Thought;
 use crate::{
@@ -21,6 +22,14 @@ struct Body<'a> {
     model: &'a str,
     stream: bool,
     max_tokens: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    top_p: Option<f64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    stop_sequences: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -93,6 +102,15 @@ pub(in crate::wire) fn render(
         model: &target.name,
         stream: true,
         max_tokens: target.max_output,
+        temperature: target.wishes.temperature,
+        top_p: target.wishes.top_p,
+        stop_sequences: &target.wishes.stop,
+        tool_choice: match &target.wishes.tool_choice {
+            ToolChoice::Auto => None,
+            ToolChoice::None => Some(json!({"type": "none"})),
+            ToolChoice::Required => Some(json!({"type": "any"})),
+            ToolChoice::Named(name) => Some(json!({"type": "tool", "name": name})),
+        },
         tools: tools.collect(),
         system: system_blocks(request, Marking::Anthropic),
         messages,

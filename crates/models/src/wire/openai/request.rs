@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
+use soulkeep_core::sampling::ToolChoice;
 
 use super::{Replay, details};
 use crate::{
@@ -33,6 +34,12 @@ struct Body<'a> {
     reasoning_effort: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    top_p: Option<f64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    stop: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -129,7 +136,17 @@ pub(in crate::wire) fn render(
         max_tokens: (!dialect.max_completion_tokens).then_some(target.max_output),
         max_completion_tokens: dialect.max_completion_tokens.then_some(target.max_output),
         reasoning_effort: (dialect.tools_without_reasoning && tools.len() > 0).then_some("none"),
-        temperature: target.temperature,
+        temperature: target.wishes.temperature,
+        top_p: target.wishes.top_p,
+        stop: &target.wishes.stop,
+        tool_choice: match &target.wishes.tool_choice {
+            ToolChoice::Auto => None,
+            ToolChoice::None => Some(json!("none")),
+            ToolChoice::Required => Some(json!("required")),
+            ToolChoice::Named(name) => {
+                Some(json!({"type": "function", "function": {"name": name}}))
+            }
+        },
         prompt_cache_key: key_if(dialect.prompt_cache_key),
         session_id: key_if(dialect.session_id),
         cache_control: (dialect.marking == Some(Marking::Anthropic)).then_some(Marker::Ephemeral),

@@ -1,30 +1,49 @@
 //! A chat request. Unknown fields are ignored, and what cannot be honoured is refused.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use soulkeep_core::ids::SessionId;
-use soulkeep_core::names::{PersonId, Prose};
-use soulkeep_core::text::excerpt;
-use soulkeep_engine::sessions::AppendedRole;
-use soulkeep_engine::turns::Resent;
-use soulkeep_engine::{Code, Error};
+use soulkeep_core::names::PersonId;
+use soulkeep_core::sampling::Sampling;
+use soulkeep_engine::Error;
+use soulkeep_engine::bots::Bot;
+use soulkeep_engine::turns::{Resent, TurnOptions};
 use utoipa::ToSchema;
+
+use super::messages::{ChatMessage, Dialogue};
+use super::tools::{self, ChatTool};
+use super::{legacy_functions, unsupported};
 
 #[derive(Deserialize, ToSchema)]
 pub struct ChatRequest {
-    /// A bot's slug.
+    /// A bot's slug, or `SLUG:task` for a title or the like, of which nothing is remembered.
     pub model: String,
     messages: Vec<ChatMessage>,
     /// The person. Without one, the session is anonymous.
     user: Option<String>,
+    /// The person, if there is no `user`.
+    #[schema(value_type = Option<String>)]
+    safety_identifier: Option<Value>,
     pub stream: Option<bool>,
     stream_options: Option<StreamOptions>,
-    #[schema(ignore)]
+    #[schema(value_type = Option<Vec<ChatTool>>)]
     tools: Option<Vec<Value>>,
+    /// `auto`, `none`, `required`, or an object that names a function.
+    tool_choice: Option<Value>,
+    /// This and the next four count only with the bot's `client_sampling`.
+    #[schema(value_type = Option<f64>)]
+    temperature: Option<Value>,
+    #[schema(value_type = Option<f64>)]
+    top_p: Option<Value>,
+    #[schema(value_type = Option<u32>)]
+    max_tokens: Option<Value>,
+    #[schema(value_type = Option<u32>)]
+    max_completion_tokens: Option<Value>,
+    /// A text, or a list of up to 4.
+    stop: Option<Value>,
     #[schema(ignore)]
     functions: Option<Vec<Value>>,
-    #[schema(ignore)]
-    tool_choice: Option<Value>,
     #[schema(ignore)]
     n: Option<u32>,
     #[schema(ignore)]
@@ -38,88 +57,65 @@ struct StreamOptions {
     include_usage: Option<bool>,
 }
 
-#[derive(Deserialize, ToSchema)]
-struct ChatMessage {
-    /// `system`, `developer`, `user` or `assistant`.
-    role: String,
-    content: Option<Content>,
-    #[schema(ignore)]
-    tool_calls: Option<Vec<Value>>,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(untagged, expecting = "must be a string or a list of parts")]
-enum Content {
-    Text(String),
-    Parts(Vec<ContentPart>),
-}
-
-#[derive(Deserialize, ToSchema)]
-struct ContentPart {
-    /// Only `text`.
-    r#type: String,
-    text: Option<String>,
-}
-
 impl ChatRequest {
     pub fn wants_usage(&self) -> bool {
         self.stream_options.as_ref().is_some_and(|options| options.include_usage == Some(true))
     }
 
-    pub fn resent(&self, session: Option<SessionId>) -> Result<Resent, Error> {
+    /// A `person` from a header beats the body's, which a front end's own user may be able to set.
+    pub fn resent(
+        &self,
+        bot: &Bot,
+        session: Option<SessionId>,
+        person: Option<PersonId>,
+    ) -> Result<Resent, Error> {
         self.check_options()?;
-        let (mut instructions, mut history) = (Vec::new(), Vec::new());
-        for (at, message) in self.messages.iter().enumerate() {
-            let role = match message.role.as_str() {
-                _ if message.tool_calls.as_ref().is_some_and(|calls| !calls.is_empty()) => {
-                    return Err(client_tools());
-                }
-                "tool" | "function" => return Err(client_tools()),
-                "system" | "developer" => None,
-                "user" => Some(AppendedRole::User),
-                "assistant" => Some(AppendedRole::Assistant),
-                _ => {
-                    return Err(Error::invalid(format!(
-                        "messages[{at}].role must be system, developer, user or assistant"
-                    )));
-                }
-            };
-            let text = message.text()?;
-            let is_last = at + 1 == self.messages.len();
-            if text.trim().is_empty() && !is_last {
-                continue;
-            }
-            let text = Prose::parse(&text)
-                .map_err(|why| Error::invalid(format!("messages[{at}].content {why}")))?;
-            match role {
-                Some(role) => history.push((role, text)),
-                None => instructions.push(text.to_string()),
-            }
-        }
-        let Some((AppendedRole::User, text)) = history.pop() else {
-            return Err(Error::invalid(
-                "messages must end with a user's message, which the bot then answers",
-            ));
+        let Dialogue { instructions, history, text, calls } = Dialogue::of(&self.messages)?;
+        let (tools, tool_choice) =
+            tools::parse(self.tools.as_deref().unwrap_or_default(), self.tool_choice.as_ref())?;
+        let sampling =
+            if bot.settings.client_sampling { self.sampling()? } else { Sampling::default() };
+        let options = TurnOptions { sampling, tool_choice, ..TurnOptions::default() };
+        let person = if person.is_some() { person } else { self.person()? };
+        Ok(Resent { person, instructions, tools, options, history, text, calls, session })
+    }
+
+    fn person(&self) -> Result<Option<PersonId>, Error> {
+        let safety_identifier = self.safety_identifier.as_ref().and_then(Value::as_str);
+        let mut named =
+            [("user", self.user.as_deref()), ("safety_identifier", safety_identifier)].into_iter();
+        let first = named.find_map(|(field, id)| Some((field, id.filter(|id| !id.is_empty())?)));
+        first
+            .map(|(field, id)| {
+                PersonId::parse(id).map_err(|why| Error::invalid(format!("{field} {why}")))
+            })
+            .transpose()
+    }
+
+    fn sampling(&self) -> Result<Sampling, Error> {
+        let sampling = Sampling {
+            temperature: typed("temperature", &self.temperature)?,
+            top_p: typed("top_p", &self.top_p)?,
+            max_tokens: typed("max_completion_tokens", &self.max_completion_tokens)?
+                .or(typed("max_tokens", &self.max_tokens)?),
+            stop: match &self.stop {
+                Some(Value::String(only)) => vec![only.clone()],
+                list => typed("stop", list)?.unwrap_or_default(),
+            },
         };
-        let person =
-            self.user.as_deref().filter(|user| !user.is_empty()).map(PersonId::parse).transpose();
-        Ok(Resent {
-            person: person.map_err(|why| Error::invalid(format!("user {why}")))?,
-            instructions: (!instructions.is_empty()).then(|| instructions.join("\n\n")),
-            history,
-            text,
-            session,
-        })
+        Ok(sampling.check().map(|()| sampling)?)
     }
 
     fn check_options(&self) -> Result<(), Error> {
-        let offers_tools = self.tools.iter().chain(&self.functions).any(|tools| !tools.is_empty());
-        if offers_tools && self.tool_choice.as_ref().is_none_or(|choice| choice != "none") {
-            Err(client_tools())
+        let offers_functions = self.functions.as_ref().is_some_and(|all| !all.is_empty());
+        if offers_functions && self.tool_choice.as_ref().is_none_or(|choice| choice != "none") {
+            Err(legacy_functions())
         } else if self.n.is_some_and(|n| n != 1) {
             Err(unsupported("a bot gives one reply, so n must be 1"))
         } else if self.response_format.as_ref().is_some_and(|format| format["type"] != "text") {
-            Err(unsupported("a bot replies in free text, so response_format cannot be honoured"))
+            Err(unsupported(
+                "a bot replies in free text, so response_format cannot be honoured; a tool's arguments can have a schema",
+            ))
         } else if self.modalities.iter().flatten().any(|modality| modality != "text") {
             Err(unsupported("a bot replies in text only, so modalities cannot be honoured"))
         } else {
@@ -128,32 +124,11 @@ impl ChatRequest {
     }
 }
 
-impl ChatMessage {
-    fn text(&self) -> Result<String, Error> {
-        let part = |part: &ContentPart| match (part.r#type.as_str(), &part.text) {
-            ("text", Some(text)) => Ok(text.clone()),
-            ("text", None) => Err(Error::invalid("a content part of type text needs text")),
-            (other, _) => Err(unsupported(&format!(
-                "a bot reads text only, so content of type {:?} cannot be honoured",
-                excerpt(other, 40)
-            ))),
-        };
-        match &self.content {
-            None => Ok(String::new()),
-            Some(Content::Text(text)) => Ok(text.clone()),
-            Some(Content::Parts(parts)) => {
-                Ok(parts.iter().map(part).collect::<Result<Vec<_>, _>>()?.join("\n"))
-            }
-        }
-    }
-}
-
-fn client_tools() -> Error {
-    unsupported(
-        "a bot runs its own tools and cannot call a client's; turn tools off in the client, or attach an MCP server to the bot",
-    )
-}
-
-fn unsupported(detail: &str) -> Error {
-    Error::new(Code::Unsupported, detail)
+/// For a field that may hold anything as long as it is ignored.
+fn typed<T: DeserializeOwned>(name: &str, value: &Option<Value>) -> Result<Option<T>, Error> {
+    value
+        .as_ref()
+        .map(T::deserialize)
+        .transpose()
+        .map_err(|why| Error::invalid(format!("{name}: {why}")))
 }

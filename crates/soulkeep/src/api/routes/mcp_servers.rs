@@ -18,7 +18,7 @@ pub fn routes() -> Routes {
         .routes(routes!(patch_mcp_server, detach_mcp_server))
 }
 
-/// Let the bot use some tools of an HTTP MCP server. They join each session's next snapshot.
+/// Let the bot use some tools of an MCP server. They join each session's next snapshot.
 #[utoipa::path(post, path = "/v1/bots/{bot}/mcp-servers", tag = "mcp", request_body = NewMcpServer, responses((status = 201, body = McpServer)))]
 async fn attach_mcp_server(
     State(engine): State<Arc<Engine>>,

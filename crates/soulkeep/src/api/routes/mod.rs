@@ -5,6 +5,7 @@ mod bots;
 mod channels;
 mod doctor;
 mod dreams;
+mod feed;
 mod files;
 mod health;
 mod history;
@@ -12,6 +13,7 @@ mod hooks;
 mod keys;
 mod limits;
 mod mcp_servers;
+mod model_configs;
 mod people;
 mod projects;
 mod proposals;
@@ -48,7 +50,9 @@ pub fn guarded() -> Routes {
         channels::routes,
         blocks::routes,
         mcp_servers::routes,
+        model_configs::routes,
         usage::routes,
+        feed::routes,
         doctor::routes,
         people::routes,
         projects::routes,

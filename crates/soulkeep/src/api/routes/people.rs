@@ -52,7 +52,7 @@ async fn get_person(
     Ok(Json(engine.people.get(&bot, &person(&segments)?).await?.into()))
 }
 
-/// Change a person's display name, or their right to use commands in groups.
+/// Change a person's display name or metadata, or their right to use commands in groups.
 #[utoipa::path(patch, path = "/v1/bots/{bot}/people/{person}", tag = "people", request_body = PersonPatch, responses((status = 200, body = PersonView)))]
 async fn patch_person(
     State(engine): State<Arc<Engine>>,

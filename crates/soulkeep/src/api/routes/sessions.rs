@@ -88,7 +88,7 @@ async fn get_session(
     Ok(Json(engine.sessions.view(conversation).await?.into()))
 }
 
-/// Give a session a title.
+/// Change a session's title or metadata.
 #[utoipa::path(patch, path = "/v1/sessions/{session}", tag = "sessions", request_body = SessionPatch, responses((status = 200, body = SessionView)))]
 async fn patch_session(
     State(engine): State<Arc<Engine>>,

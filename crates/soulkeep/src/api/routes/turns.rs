@@ -2,16 +2,17 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::{StreamExt, stream};
 use soulkeep_engine::page::Paging;
-use soulkeep_engine::turns::{NewTurn, Retry, TurnWatch};
+use soulkeep_engine::turns::{NewTurn, Retry, ToolResults, TurnWatch};
 use soulkeep_engine::{Code, Engine};
 use utoipa_axum::routes;
 
 use super::Routes;
+use crate::api::body::event_stream;
 use crate::api::extract::{Authenticated, FollowedSession, Input, JoinedSession, Query, Segments};
 use crate::api::gate::OperationId;
 use crate::api::problem::Answer;
@@ -22,6 +23,7 @@ pub fn routes() -> Routes {
         .routes(routes!(create_turn, list_turns))
         .routes(routes!(get_turn))
         .routes(routes!(retry_turn))
+        .routes(routes!(give_tool_results))
         .routes(routes!(get_activity))
         .routes(routes!(cancel_turn))
         .routes(routes!(cancel_running_turn))
@@ -68,6 +70,26 @@ async fn retry_turn(
     answer(watch, stream == Some(true)).await
 }
 
+/// Give a turn that is `awaiting_tools` the results of its `tool_calls`.
+///
+/// The answer is the same turn, as for a message. It may wait again.
+#[utoipa::path(post, path = "/v1/sessions/{session}/turns/{turn}/tool-results", tag = "turns", request_body = ToolResults,
+    responses((status = 200, content((Turn = "application/json"), (String = "text/event-stream")))),
+)]
+async fn give_tool_results(
+    State(engine): State<Arc<Engine>>,
+    Authenticated(caller): Authenticated,
+    JoinedSession(conversation): JoinedSession,
+    operation: Option<Extension<OperationId>>,
+    segments: Segments,
+    Input(ToolResults { results, stream }): Input<ToolResults>,
+) -> Answer<Response> {
+    let turn = segments.id("turn", Code::TurnNotFound)?;
+    let operation = operation.map(|Extension(OperationId(id))| id.into());
+    let watch = engine.turns.resume(&caller, &conversation, turn, &results, operation).await?;
+    answer(watch, stream == Some(true)).await
+}
+
 async fn answer(watch: TurnWatch, stream: bool) -> Answer<Response> {
     Ok(if stream {
         events(watch)
@@ -88,9 +110,7 @@ pub fn events(watch: TurnWatch) -> Response {
     let events = stream::iter([accepted])
         .chain(rest)
         .map(|event| Event::default().event(event.name()).json_data(event));
-    // nginx would otherwise hold the events back.
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
-        .into_response()
+    event_stream(events)
 }
 
 /// List a session's turns, oldest first.
@@ -128,7 +148,7 @@ async fn get_activity(
     Ok(Json(engine.turns.activity(&conversation.session).await?.into()))
 }
 
-/// Cancel a queued or running turn. One that is over stays as it is.
+/// Cancel a queued, running or waiting turn. One that is over stays as it is.
 #[utoipa::path(post, path = "/v1/sessions/{session}/turns/{turn}/cancel", tag = "turns", responses((status = 200, body = Turn)))]
 async fn cancel_turn(
     State(engine): State<Arc<Engine>>,

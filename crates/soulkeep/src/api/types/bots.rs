@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::app_data::Metadata;
 use soulkeep_core::ids::BotId;
 use soulkeep_core::limits::Limits;
 use soulkeep_core::names::{Label, Slug};
@@ -24,6 +25,9 @@ pub struct BotView {
     pub limits: Limits,
     #[schema(value_type = Settings)]
     pub settings: Extensible<Settings>,
+    #[serde(default)]
+    #[schema(required = true)]
+    pub metadata: Metadata,
     /// The bot's git working tree on the server that answered.
     pub memory_path: String,
     pub created_at: DateTime<Utc>,
@@ -33,9 +37,22 @@ pub struct BotView {
 impl BotView {
     pub fn of(engine: &Engine, bot: Bot) -> Self {
         let memory_path = engine.memory.path(&bot).display().to_string();
-        let Bot { id, slug, name, model, limits, settings, created_at, deleted_at, .. } = bot;
+        let Bot {
+            id, slug, name, model, limits, settings, metadata, created_at, deleted_at, ..
+        } = bot;
         let settings = settings.into();
-        Self { id, slug, name, model, limits, settings, memory_path, created_at, deleted_at }
+        Self {
+            id,
+            slug,
+            name,
+            model,
+            limits,
+            settings,
+            metadata,
+            memory_path,
+            created_at,
+            deleted_at,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::BotId;
+use soulkeep_core::names::PersonId;
 use soulkeep_engine::access::{self, KeyRole};
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -24,7 +25,10 @@ pub struct Key {
     #[serde(default)]
     #[schema(required = true)]
     pub is_last_admin: bool,
+    /// The one person for whom it speaks, if it is bound to one.
+    pub person: Option<PersonId>,
     pub created_at: DateTime<Utc>,
+    pub expires_at: Option<DateTime<Utc>>,
     pub revoked_at: Option<DateTime<Utc>>,
 }
 
@@ -37,7 +41,9 @@ impl From<access::Key> for Key {
             bots: row.bots,
             configured: row.configured,
             is_last_admin: false,
+            person: row.person,
             created_at: row.created_at,
+            expires_at: row.expires_at,
             revoked_at: row.revoked_at,
         }
     }
@@ -56,4 +62,11 @@ impl From<access::IssuedKey> for IssuedKey {
     fn from(issued: access::IssuedKey) -> Self {
         Self { record: issued.record.into(), key: issued.key }
     }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SignInLink {
+    /// To be opened once, on this server's address. It is a secret, and shown this once.
+    pub path: Option<String>,
+    pub expires_at: DateTime<Utc>,
 }

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::app_data::Metadata;
 use soulkeep_core::names::PersonId;
 use soulkeep_engine::people::{self, Account};
 use utoipa::ToSchema;
@@ -16,6 +17,9 @@ pub struct Person {
     pub may_command: bool,
     #[schema(value_type = Vec<Account>)]
     pub accounts: Vec<Extensible<Account>>,
+    #[serde(default)]
+    #[schema(required = true)]
+    pub metadata: Metadata,
     pub created_at: DateTime<Utc>,
 }
 
@@ -26,6 +30,7 @@ impl From<people::Person> for Person {
             name: row.name,
             may_command: row.may_command,
             accounts: row.accounts.into_iter().map(Into::into).collect(),
+            metadata: row.metadata,
             created_at: row.created_at,
         }
     }

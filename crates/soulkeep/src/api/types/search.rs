@@ -19,11 +19,11 @@ pub struct Hit {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,
     #[serde(flatten)]
-    #[schema(value_type = HitPlace)]
+    #[schema(value_type = PlaceFields)]
     pub place: Extensible<HitPlace>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum HitPlace {
     File {
@@ -31,14 +31,30 @@ pub enum HitPlace {
         line: usize,
     },
     Message {
-        #[schema(value_type = Uuid)]
         session_id: SessionId,
-        #[schema(value_type = Uuid)]
         message_id: MessageId,
-        #[schema(value_type = Role)]
         role: Extensible<Role>,
         name: Option<String>,
     },
+}
+
+// One object, because generators of clients cannot merge a `oneOf` with the fields beside it.
+/// A file's `path` and `line`, or a message's `session_id`, `message_id`, `role` and `name`.
+#[derive(ToSchema)]
+#[schema(as = HitPlace)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct PlaceFields {
+    #[schema(nullable = false)]
+    path: Option<MemoryPath>,
+    #[schema(nullable = false)]
+    line: Option<usize>,
+    #[schema(nullable = false)]
+    session_id: Option<uuid::Uuid>,
+    #[schema(nullable = false)]
+    message_id: Option<uuid::Uuid>,
+    #[schema(nullable = false)]
+    role: Option<Role>,
+    name: Option<String>,
 }
 
 impl From<search::Hit> for Hit {

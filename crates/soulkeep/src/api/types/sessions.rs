@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use soulkeep_core::app_data::Metadata;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::ids::{BotId, MessageId, SessionId, TurnId};
 use soulkeep_core::names::PersonId;
@@ -42,6 +43,9 @@ pub struct Session {
     pub usage: Usage,
     /// Why the last compaction failed; null once one succeeds.
     pub compaction_error: Option<Failure>,
+    #[serde(default)]
+    #[schema(required = true)]
+    pub metadata: Metadata,
     pub created_at: DateTime<Utc>,
     pub active_at: DateTime<Utc>,
 }
@@ -64,6 +68,7 @@ impl From<sessions::Session> for Session {
             context_tokens: row.context_tokens,
             usage: row.usage,
             compaction_error: row.compaction_error.map(Into::into),
+            metadata: row.metadata,
             created_at: row.created_at,
             active_at: row.active_at,
         }

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use soulkeep_core::ids::{MessageId, SessionId, TurnId};
 use soulkeep_core::names::PersonId;
-use soulkeep_core::transcript::Usage;
+use soulkeep_core::transcript::{ToolCall, Usage};
 use soulkeep_engine::turns::{self, TurnStatus};
 use utoipa::ToSchema;
 
@@ -32,6 +32,12 @@ pub struct Turn {
     pub cut_short: bool,
     /// Of a turn that was cancelled or failed: all that had been streamed by then.
     pub partial_reply: Option<String>,
+    /// The model that gave its latest answer, which may be a fallback.
+    pub model: Option<String>,
+    /// While it is `awaiting_tools`: the calls that the application is to run.
+    #[serde(default)]
+    #[schema(required = true)]
+    pub tool_calls: Vec<ToolCall>,
     pub tool_rounds: i32,
     /// The ids of the memory commits that the turn made.
     pub commits: Vec<String>,
@@ -57,6 +63,8 @@ impl From<turns::Turn> for Turn {
             reply: row.reply,
             cut_short: row.cut_short,
             partial_reply: row.partial_reply,
+            model: row.model,
+            tool_calls: row.tool_calls,
             tool_rounds: row.tool_rounds,
             commits: row.commits,
             recalled: row.recalled.into_iter().map(Into::into).collect(),

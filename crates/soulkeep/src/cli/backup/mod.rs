@@ -27,13 +27,13 @@ fn local_settings(target: &TargetArgs, command: &str) -> Outcome<Config> {
     Ok(config)
 }
 
-fn cluster_in(dir: PathBuf, config: &Config) -> ClusterOptions {
+pub fn cluster_in(dir: PathBuf, config: &Config) -> ClusterOptions {
     let download = config.settings.download_postgres;
     ClusterOptions { dir, connections: 2, download, durable: true }
 }
 
 /// Finishes one step, or fails on a signal, so that the caller can tidy up.
-async fn step<T, E: Into<Box<dyn std::error::Error>>>(
+pub async fn step<T, E: Into<Box<dyn std::error::Error>>>(
     signals: &mut StopSignals,
     work: impl Future<Output = Result<T, E>>,
 ) -> Outcome<T> {

@@ -4,11 +4,11 @@ mod events;
 pub mod reply;
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
-use serde_json::json;
+use serde_json::{Value, json};
 use soulkeep_core::ids::SessionId;
 use soulkeep_core::names::PersonId;
 use soulkeep_core::text::excerpt;
@@ -52,6 +52,9 @@ pub struct Args {
     /// A personality for the new session
     #[arg(long)]
     personality: Option<String>,
+    /// The application's tools for the new session, as a JSON list in a file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["resume", "session"])]
+    tools: Option<PathBuf>,
     /// After each reply, list what was recalled for it
     #[arg(long)]
     recalled: bool,
@@ -92,7 +95,7 @@ impl Seat {
 }
 
 fn open(args: Args, client: &Client, out: Output) -> Outcome<Seat> {
-    let Args { bot, session, resume, person: named, group, project, personality, .. } = args;
+    let Args { bot, session, resume, person: named, group, project, personality, tools, .. } = args;
     let person = named.clone().unwrap_or(PersonId::owner().to_string());
     if let Some(id) = session {
         let session = client.get::<SessionView>(&Route::new("sessions").at(&id))?.typed.session;
@@ -110,7 +113,10 @@ fn open(args: Args, client: &Client, out: Output) -> Outcome<Seat> {
             return Ok(Seat { session: latest.id, person: None });
         }
     }
-    let mut new = given(json!({"project": project, "personality": personality}));
+    let tools = tools
+        .map(|file| input::json::<Vec<Value>>("--tools needs a JSON list", &file))
+        .transpose()?;
+    let mut new = given(json!({"project": project, "personality": personality, "tools": tools}));
     new.extend(given(if group { json!({"kind": "group"}) } else { json!({"person": person}) }));
     let session = client.post::<SessionView>(&sessions, &new)?.session.id;
     if group {

@@ -161,6 +161,18 @@ impl Screen {
         if turn.cut_short {
             out.note(Tone::Warning, "(this answer was cut short; ask the bot to go on)");
         }
+        for call in &turn.tool_calls {
+            out.note(
+                Tone::Warning,
+                &format!("[{}] waits for its result: {}", call.name, call.arguments),
+            );
+        }
+        if !turn.tool_calls.is_empty() {
+            out.note(
+                Tone::Faint,
+                &format!("To give it: soulkeep session answer {} RESULT…", turn.session_id),
+            );
+        }
         Ok(())
     }
 }

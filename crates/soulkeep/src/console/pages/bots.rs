@@ -36,7 +36,7 @@ pub async fn page(ui: Ui, Query(Filter { q, deleted, cursor }): Query<Filter>) -
     };
     Ok(ui.top_page(title, || html! {
         (heading(title, ui.t("Each has its own Soul, and its own memory under git.", "每个机器人都有自己的人格，以及由 git 管理的记忆。"), create))
-        (missing_model(&ui, None))
+        @if bots.items.iter().all(|bot| ui.engine.models.provider_name(Some(bot)).is_err()) { (missing_model(&ui, None)) }
         (tabs([
             (ui.t("Active", "使用中"), "/".into(), !deleted),
             (ui.t("Deleted", "已删除"), "/?deleted=true".into(), deleted),
@@ -64,7 +64,7 @@ fn card(ui: &Ui, bot: &Bot) -> Markup {
             code.clip.muted { (bot.slug) }
         }
         div.row.spread {
-            @match ui.engine.models.provider_name(bot.model.as_deref()) {
+            @match ui.engine.models.provider_name(Some(bot)) {
                 Ok(model) => (badge(Tone::Plain, model)),
                 Err(_) => (badge(Tone::Warn, ui.t("no model", "没有模型"))),
             }

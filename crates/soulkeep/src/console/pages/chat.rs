@@ -94,7 +94,7 @@ pub async fn page(mut ui: BotUi, Query(which): Query<Which>) -> Answer<Response>
             }
             div.conversation {
                 h1.hidden-label { (ui.t("Chat", "对话")) }
-                (missing_model(&ui, bot.model.as_deref()))
+                (missing_model(&ui, Some(bot)))
                 div.transcript #transcript data-region {
                     @match &open {
                         Some((excerpt, view)) if !excerpt.messages.is_empty() || !excerpt.turns.is_empty() => {

@@ -32,11 +32,7 @@ pub async fn page(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
     };
     Ok(ui.page(Section::Doctor, || html! {
         (heading(ui.t("Doctor", "诊断"), ui.t("What is amiss, the most serious first.", "发现的问题，按严重程度排列。"), try_model))
-        @for (code, tone) in [("model_ok", "accent"), ("model_calls_no_tools", "warn"), ("model_failed", "bad"), ("no_model", "bad")] {
-            div.notice.(tone) data-verdict=(code) role="status" hidden {
-                div { strong { (findings::title(ui.lang, code)) } p lang="en" {} }
-            }
-        }
+        (findings::verdicts(ui.lang))
         @if !is_whole {
             p.hint { (ui.t(
                 "This bot knows many people, so each page covers some of their profiles. All other findings are on the first.",
@@ -95,7 +91,8 @@ fn cure(ui: &BotUi, warning: &Warning, flagged: &[FileInfo]) -> Markup {
             ("dreams_failing" | "dream_backlog", _) => (link("/dreams", ui.t("Dreams", "梦境整理"))),
             ("turns_failing", _) => (link("/sessions", ui.t("Sessions", "会话"))),
             ("channel_down" | "channel_shared" | "deliveries_failed" | "deliveries_waiting" | "pairings_waiting", _) => (link("/channels", ui.t("Channels", "渠道"))),
-            ("open_channel_edits" | "budget_exhausted", _) => (link("/settings", ui.t("Settings", "设置"))),
+            ("open_channel_edits" | "budget_exhausted" | "no_fallback", _) => (link("/settings", ui.t("Settings", "设置"))),
+            ("no_model" | "model_down", _) => a.button href="/models" { (ui.t("Models", "模型")) },
             ("stale_sessions", _) => (compact_stale(ui)),
             (_, Some(FileInfo { path, blob, .. })) => {
                 (ui.action(ui.t("Trust", "信任"), "POST", ui.api("/trust")).body(json!({"path": path})).confirm(tr!(ui,

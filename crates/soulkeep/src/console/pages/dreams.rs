@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use serde_json::json;
 use soulkeep_core::text::excerpt;
 use soulkeep_engine::Code;
+use soulkeep_engine::bots::Bot;
 use soulkeep_engine::dream::{Dream, DreamDetail, DreamStatus};
 use soulkeep_engine::page::Paging;
 
@@ -38,7 +39,7 @@ pub async fn list(ui: BotUi, Query(paging): Query<Paging>) -> Answer<Response> {
             "In the background, the bot files what it heard into memory.",
             "机器人会在后台把听到的内容整理进记忆。",
         ), dream))
-        (missing_model(&ui, ui.bot.settings.dream_model.as_deref().or(ui.bot.model.as_deref())))
+        (missing_model(&ui, Some(&Bot { model: ui.bot.settings.dream_model.clone().or(ui.bot.model.clone()), ..ui.bot.clone() })))
         @if runs.items.is_empty() {
             (empty(Icon::MOON, ui.t("No Dreams yet", "还没有整理记录"), ui.t(
                 "Talk to the bot first. It then dreams on its schedule, or when an admin asks it to.",

@@ -24,6 +24,8 @@ pub async fn page(ui: Ui, Query(position): Query<Paging>) -> Answer<Response> {
                 ("chat", ui.t("Chat: only its own sessions", "对话：只能使用自己的会话")),
                 ("admin", ui.t("Admin: does everything", "管理员：拥有全部权限")),
             ]))
+            (ui.field("person", ui.t("Person", "绑定的人")).hint(ui.t("Optional. A chat key then speaks only for them.", "可选。对话密钥绑定后只能代表此人。")))
+            (ui.field("expires_at", ui.t("Expires", "到期时间")).moment().hint(ui.t("Empty is never.", "留空则永不过期。")))
         }
         (reach::field(&ui, &bots))
     };
@@ -82,6 +84,8 @@ fn row(ui: &Ui, key: &Key, bots: &[Bot], is_last_admin: bool) -> Markup {
                 p.meta {
                     span { (reached) }
                     span { (time(key.created_at)) }
+                    @if let Some(person) = &key.person { span { (tr!(ui, "as {person}", "代表 {person}")) } }
+                    @if let Some(end) = key.expires_at { span { (ui.t("until ", "有效期至 ")) (time(end)) } }
                     @if key.configured { span { (ui.t("from the configuration", "来自配置")) } }
                     @if is_own { span { (ui.t("in use here", "当前登录所用")) } }
                 }
@@ -89,6 +93,14 @@ fn row(ui: &Ui, key: &Key, bots: &[Bot], is_last_admin: bool) -> Markup {
             @if key.revoked_at.is_some() {
                 (badge(Tone::Bad, ui.t("revoked", "已吊销")))
             } @else {
+                @if key.expires_at.is_some_and(|end| end <= chrono::Utc::now()) {
+                    (badge(Tone::Warn, ui.t("expired", "已过期")))
+                } @else if !key.configured {
+                    (ui.action(ui.t("Rotate", "轮换"), "POST", format!("/v1/keys/{}/rotate", key.id)).confirm(tr!(ui,
+                        "Give {name} a new secret? The old one stops working at once, and its sessions stay.",
+                        "为“{name}”生成新的密钥？旧的会立即失效，会话会保留。",
+                    )))
+                }
                 (ui.action(ui.t("Revoke", "吊销"), "DELETE", format!("/v1/keys/{}", key.id)).danger().confirm(question))
             }
         }

@@ -68,6 +68,12 @@ fn card(ui: &BotUi, server: &McpServer) -> Markup {
 fn fields(ui: &BotUi, server: Option<&McpServer>) -> Markup {
     let tools =
         server.iter().flat_map(|server| &server.tools.0).map(|tool| tool.remote_name.as_str());
+    let programs = ui.engine.mcp_servers.programs_for(&ui.bot).join(", ");
+    let or_program = tr!(
+        ui,
+        "Or a program of the configuration file: {programs}",
+        "也可以是配置文件声明的程序：{programs}"
+    );
     let url = ui.field("url", ui.t("Address", "地址"));
     let header = ui
         .field("headers.Authorization", ui.t("Authorization header", "Authorization 请求头"))
@@ -76,7 +82,7 @@ fn fields(ui: &BotUi, server: Option<&McpServer>) -> Markup {
         div.fields {
             @if server.is_none() {
                 (ui.field("name", ui.t("Name", "名称")).required().placeholder("shop"))
-                (url.required().placeholder("https://shop.example/mcp"))
+                (url.required().placeholder("https://shop.example/mcp").hint(if programs.is_empty() { "" } else { &or_program }))
                 (header.hint(ui.t("Optional, such as Bearer TOKEN.", "可选，例如 Bearer TOKEN。")))
             } @else {
                 (url.hint(ui.t("Empty keeps it.", "留空则不变。")))

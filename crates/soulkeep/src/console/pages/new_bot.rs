@@ -88,7 +88,7 @@ pub async fn page(ui: Ui) -> Answer<Response> {
         div.fields {
             (language_field(&ui, language))
             (time_zone_field(&ui))
-            (model_field(&ui, "model", ui.t("Model", "模型"), None, ui.t("Default", "默认")))
+            (model_field(&ui, None, "model", None, ui.t("Default", "默认")))
         }
     };
     let create = ui

@@ -83,6 +83,7 @@ fn manage(ui: &BotUi, person: &Person, name: &str) -> Markup {
         div.fields {
             (ui.field("name", ui.t("Name", "名字")).value(person.name.as_deref().unwrap_or_default()))
             (ui.field("may_command", ui.t("May use /project, and commands in groups", "可以使用 /project，以及在群里使用命令")).switch(person.may_command))
+            (ui.metadata_field(&person.metadata))
         }
     };
     let account = html! {

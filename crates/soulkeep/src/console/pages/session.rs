@@ -78,6 +78,11 @@ pub async fn page(
     Ok(ui.page(Section::Sessions, || html! {
         (header(&ui, &view, chat.as_deref()))
         (rename(&ui, &view))
+        details.rename #metadata {
+            summary { (ui.t("Metadata", "元数据")) }
+            (ui.action(ui.t("Save", "保存"), "PATCH", format!("/v1/sessions/{}", session.id))
+                .done(ui.t("Saved.", "已保存。")).form(html! { (ui.metadata_field(&session.metadata)) }))
+        }
         (staleness(&ui, &view))
         (tabs([
             tab(ui.t("Transcript", "对话记录"), "", Tab::Transcript),

@@ -4,6 +4,7 @@ use axum::response::Response;
 use maud::{Markup, html};
 use serde::Serialize;
 use soulkeep_core::settings::{EditPolicy, Language, Settings};
+use soulkeep_engine::bots::Bot;
 
 use crate::console::frame::Section;
 use crate::console::parts::field::Field;
@@ -20,11 +21,12 @@ pub async fn page(ui: BotUi) -> Response {
             html! {
                 (ui.field("name", ui.t("Name", "名称")).value(&bot.name).required())
                 (slug_field(&ui).value(&bot.slug))
-                (model_field(&ui, "model", ui.t("Model", "模型"), bot.model.as_deref(), ui.t("Default", "默认")))
                 (language_field(&ui, settings.language))
                 (time_zone_field(&ui).value(String::from(settings.time_zone)))
+                (ui.metadata_field(&bot.metadata))
             },
         ),
+        (ui.t("Model", "模型"), model(&ui, settings)),
         (ui.t("Memory", "记忆"), memory(&ui, settings)),
         (ui.t("Sessions", "会话"), sessions(&ui, settings)),
         (ui.t("Dreams", "梦境整理"), dreams(&ui, settings)),
@@ -53,8 +55,20 @@ pub async fn page(ui: BotUi) -> Response {
             (copyable(ui.lang, ui.engine.memory.path(bot).display()))
             (save.done(ui.t("Saved.", "已保存。")).go("/bots/{slug}/settings").form(fields))
             @if ui.may_change() { (export(&ui)) }
+            @if ui.may_create_bots() { (copy(&ui)) }
         }
     })
+}
+
+fn copy(ui: &BotUi) -> Markup {
+    let fields = html! {
+        p.hint { (ui.t("A new bot with its shared files, model, limits and settings, and nobody's private files.", "新机器人带有它的共享文件、模型、字数上限和设置，但不含任何人的私人文件。")) }
+        input type="hidden" name="from" value=(ui.bot.id);
+        div.fields { (ui.field("name", ui.t("Name", "名称"))) (slug_field(ui)) }
+    };
+    let create =
+        ui.action(ui.t("Create bot", "创建机器人"), "POST", "/v1/bots").go("/bots/{slug}/chat");
+    html! { section.card.stack #copy { h2 { (ui.t("Copy", "复制为新机器人")) } (create.form(fields)) } }
 }
 
 fn export(ui: &BotUi) -> Markup {
@@ -95,18 +109,31 @@ pub fn time_zone_field(ui: &Ui) -> Field<'static> {
         .hint(ui.t("Such as Asia/Shanghai.", "例如 Asia/Shanghai。"))
 }
 
-pub fn model_field<'a>(
-    ui: &'a Ui,
-    name: &'a str,
-    label: &'a str,
-    chosen: Option<&'a str>,
-    unset: &'a str,
-) -> Field<'a> {
-    // The chosen one stays an option after it has left the configuration.
+pub fn model_field(
+    ui: &Ui,
+    bot: Option<&Bot>,
+    name: &str,
+    chosen: Option<&str>,
+    unset: &str,
+) -> Markup {
+    let choices = ui.engine.models.choices(bot);
+    // The chosen one stays an option after it has been removed.
     let names: std::collections::BTreeSet<&str> =
-        ui.engine.models.choices().chain(chosen).collect();
+        choices.iter().map(String::as_str).chain(chosen).collect();
     let options = [("", unset)].into_iter().chain(names.into_iter().map(|name| (name, name)));
-    ui.field(name, label).choice(options).value(chosen.unwrap_or_default())
+    html! { (ui.field(name, ui.t("Model", "模型")).choice(options).optional(chosen)) }
+}
+
+fn model(ui: &BotUi, settings: &Settings) -> Markup {
+    let providers = ui.t("The provider's", "由服务商决定");
+    html! {
+        (model_field(ui, Some(&ui.bot), "model", ui.bot.model.as_deref(), ui.t("Default", "默认")))
+        (ui.field("settings.fallback_models", ui.t("Fallback models", "备用模型")).list().value(settings.fallback_models.join(", "))
+            .hint(ui.t("Names with commas. They answer in this order while its own is down.", "名称用逗号分隔。主模型故障时按此顺序代答。")))
+        (ui.field("settings.temperature", "temperature").decimal(0..=2).optional(settings.temperature).placeholder(providers))
+        (ui.field("settings.top_p", "top_p").decimal(0..=1).optional(settings.top_p).placeholder(providers))
+        (ui.field("settings.client_sampling", ui.t("Honour an OpenAI client's sampling", "采用 OpenAI 客户端的采样参数")).switch(settings.client_sampling))
+    }
 }
 
 fn memory(ui: &Ui, settings: &Settings) -> Markup {
@@ -125,7 +152,7 @@ fn memory(ui: &Ui, settings: &Settings) -> Markup {
         (policy("settings.soul_edits", ui.t("Its edits to its Soul, rules and skills", "它对人格、规则和技能的修改"), settings.soul_edits))
         (policy("settings.shared_edits", ui.t("Its edits to shared files", "它对共享文件的修改"), settings.shared_edits))
         (ui.field("settings.instruction_cap", ui.t("Characters of an instruction file", "指令文件的字数上限"))
-            .number(500..=1_000_000).value(or_blank(settings.instruction_cap))
+            .number(500..=1_000_000).optional(settings.instruction_cap)
             .placeholder(ui.t("By the model's window", "随模型窗口而定")))
         (ui.field("settings.recall_chars", ui.t("Characters recalled for a message", "每条消息最多想起的字数"))
             .number(0..=100_000).value(settings.recall_chars))
@@ -142,18 +169,20 @@ fn sessions(ui: &Ui, settings: &Settings) -> Markup {
             .number(ANY).value(settings.compact_idle_secs).hint(ui.t("0 is never.", "0 表示从不。")))
         (ui.field("settings.max_tool_rounds", ui.t("Rounds of tool calls in a turn", "每轮对话的工具调用轮数"))
             .number(1..=50).value(settings.max_tool_rounds))
+        (ui.field("settings.tool_timeout_secs", ui.t("Wait for an application's tools (seconds)", "等待应用工具结果的时限（秒）"))
+            .number(1..=604_800).value(settings.tool_timeout_secs))
         (ui.field("settings.daily_token_budget", ui.t("Tokens a day", "每日 token 预算"))
-            .number(ANY).value(or_blank(settings.daily_token_budget)).placeholder(ui.t("No bound", "不限")))
+            .number(ANY).optional(settings.daily_token_budget).placeholder(ui.t("No bound", "不限")))
     }
 }
 
-fn dreams(ui: &Ui, settings: &Settings) -> Markup {
+fn dreams(ui: &BotUi, settings: &Settings) -> Markup {
     html! {
         (ui.field("settings.dream_interval_secs", ui.t("Interval (seconds)", "间隔（秒）"))
             .number(ANY).value(settings.dream_interval_secs).hint(ui.t("0 is only on request.", "0 表示仅手动触发。")))
         (ui.field("settings.dream_idle_secs", ui.t("Summarise a session idle for (seconds)", "会话闲置多久后生成摘要（秒）"))
             .number(ANY).value(settings.dream_idle_secs))
-        (model_field(ui, "settings.dream_model", ui.t("Model", "模型"), settings.dream_model.as_deref(), ui.t("The bot's own", "与机器人相同")))
+        (model_field(ui, Some(&ui.bot), "settings.dream_model", settings.dream_model.as_deref(), ui.t("The bot's own", "与机器人相同")))
         (ui.field("settings.dream_max_steps", ui.t("Model calls in a run", "每次最多调用模型的次数"))
             .number(1..=100).value(settings.dream_max_steps))
         (ui.field("settings.dream_max_tokens", ui.t("Tokens in a run", "每次最多使用的 token"))
@@ -190,8 +219,4 @@ fn personalities(ui: &Ui, settings: &Settings) -> Markup {
 /// An enum's value as the API spells it.
 fn spelt(value: impl Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()
-}
-
-fn or_blank(number: Option<u32>) -> String {
-    number.map(|number| number.to_string()).unwrap_or_default()
 }

@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 
 use maud::{Markup, Render, html};
+use serde_json::json;
+use soulkeep_core::app_data::Metadata;
 
 use crate::console::ui::Ui;
 
@@ -27,6 +29,15 @@ enum Control<'a> {
     /// The request's body. The form's other fields then go into its address.
     File,
     Number(RangeInclusive<u32>),
+    Decimal(RangeInclusive<u32>),
+    /// In the visitor's own time zone.
+    Moment,
+    /// With `merged`, only the changes to the object's fields are sent.
+    Json {
+        merged: bool,
+    },
+    /// Text, with the options that the script puts into the datalist of this id.
+    Suggested(&'a str),
     /// Each option's value and name.
     Choice(Vec<(&'a str, &'a str)>),
     Switch(bool),
@@ -46,6 +57,19 @@ impl Ui {
             required: false,
             switch_words: [self.t("Off", "关"), self.t("On", "开")],
         }
+    }
+
+    pub fn metadata_field(&self, metadata: &Metadata) -> Field<'static> {
+        let field = self.field("metadata", self.t("Metadata", "元数据"));
+        let text = if metadata.fields().is_empty() {
+            String::new()
+        } else {
+            format!("{:#}", json!(metadata))
+        };
+        Field { control: Control::Json { merged: true }, value: text, ..field }.hint(self.t(
+            "A JSON object for your application. No model sees it.",
+            "供你的应用使用的 JSON 对象，模型看不到。",
+        ))
     }
 }
 
@@ -83,6 +107,26 @@ impl<'a> Field<'a> {
         Self { control: Control::Number(range), ..self }
     }
 
+    pub fn decimal(self, range: RangeInclusive<u32>) -> Self {
+        Self { control: Control::Decimal(range), ..self }
+    }
+
+    pub fn moment(self) -> Self {
+        Self { control: Control::Moment, ..self }
+    }
+
+    pub fn json(self) -> Self {
+        Self { control: Control::Json { merged: false }, ..self }
+    }
+
+    pub fn suggested(self, list: &'a str) -> Self {
+        Self { control: Control::Suggested(list), ..self }
+    }
+
+    pub fn optional(self, value: Option<impl ToString>) -> Self {
+        self.value(value.map(|value| value.to_string()).unwrap_or_default())
+    }
+
     pub fn choice(self, options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         Self { control: Control::Choice(options.into_iter().collect()), ..self }
     }
@@ -103,9 +147,18 @@ impl<'a> Field<'a> {
                 Control::Secret => {
                     input type="password" name=(name) required[*required] autocomplete="new-password";
                 }
-                Control::Number(range) => {
+                Control::Moment => { input type="datetime-local" name=(name) autocomplete="off"; }
+                Control::Json { merged } => {
+                    textarea name=(name) rows="4" spellcheck="false" placeholder=(placeholder) required[*required]
+                        data-json=(if *merged { "merged" } else { "whole" }) { "\n" (value) }
+                }
+                Control::Suggested(list) => {
+                    input name=(name) value=(value) placeholder=(placeholder) list=(list) autocomplete="off";
+                    datalist id=(list) {}
+                }
+                Control::Number(range) | Control::Decimal(range) => {
                     input type="number" name=(name) value=(value) placeholder=(placeholder) required[*required]
-                        min=(range.start()) max=(range.end()) autocomplete="off";
+                        min=(range.start()) max=(range.end()) step=[matches!(self.control, Control::Decimal(_)).then_some("any")] autocomplete="off";
                 }
                 Control::Choice(options) => {
                     select name=(name) required[*required] autocomplete="off" {

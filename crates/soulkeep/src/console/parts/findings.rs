@@ -51,6 +51,8 @@ pub fn title(lang: Lang, code: &str) -> &'static str {
         "pairings_waiting" => ("Pairing requests are waiting", "有配对请求等待处理"),
         "budget_exhausted" => ("Today's budget is spent", "今日的 token 预算已用完"),
         "no_model" => ("No model", "没有可用的模型"),
+        "no_fallback" => ("A fallback model is missing", "有备用模型不可用"),
+        "model_down" => ("A fallback model is answering", "模型出现故障，正由备用模型回答"),
         "model_ok" => ("The model works", "模型工作正常"),
         "model_calls_no_tools" => {
             ("The model calls no tools", "模型不调用工具，机器人可能记不下任何事")
@@ -78,6 +80,17 @@ pub fn warnings<'a>(lang: Lang, warnings: impl IntoIterator<Item = &'a Warning>)
             (notice(if warning.code == "over_limit" { Tone::Bad } else { Tone::Warn }, html! {
                 div { strong { (title(lang, &warning.code)) } p lang="en" { (warning.detail) } }
             }))
+        }
+    }
+}
+
+/// Hidden until the script has tried a model.
+pub fn verdicts(lang: Lang) -> Markup {
+    html! {
+        @for (code, tone) in [("model_ok", "accent"), ("model_calls_no_tools", "warn"), ("model_failed", "bad"), ("no_model", "bad")] {
+            div.notice.(tone) data-verdict=(code) role="status" hidden {
+                div { strong { (title(lang, code)) } p lang="en" {} }
+            }
         }
     }
 }

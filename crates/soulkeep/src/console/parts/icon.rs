@@ -14,6 +14,8 @@ impl Icon {
     );
     pub const CHAT: Self =
         Self("M5 4h10a2 2 0 0 1 2 2v6a2 2 0 0 1-2 2H9l-4 3v-3a2 2 0 0 1-2-2V6a2 2 0 0 1 2-2z");
+    pub const CHIP: Self =
+        Self("M5 5h10v10H5zM8 2v3M12 2v3M8 15v3M12 15v3M2 8h3M2 12h3M15 8h3M15 12h3");
     pub const CLOCK: Self = Self("M3 10a7 7 0 1 0 14 0a7 7 0 1 0-14 0M10 6v4l3 2");
     pub const COMMIT: Self = Self("M7 10a3 3 0 1 0 6 0a3 3 0 1 0-6 0M2 10h5M13 10h5");
     pub const COPY: Self =

@@ -23,6 +23,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use icon::Icon;
 use maud::{Markup, Render, html};
 use soulkeep_core::text::grouped;
+use soulkeep_engine::bots::Bot;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::lang::Lang;
@@ -120,38 +121,33 @@ pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> Markup {
     html! { dl.facts { @for (name, value) in facts { div { dt { (name) } dd { (value) } } } } }
 }
 
-/// What to do if a bot with this `model` setting cannot answer; otherwise nothing.
-pub fn missing_model(ui: &Ui, model: Option<&str>) -> Markup {
-    let Err(error) = ui.engine.models.provider_name(model) else { return html! {} };
-    let choices = [
-        (
-            ui.t(
-                "A hosted model (or openai, anthropic, openrouter, gemini)",
-                "云端模型（也可以是 openai、anthropic、openrouter、gemini）",
-            ),
-            "SOULKEEP_MODEL_PRESET=deepseek SOULKEEP_MODEL_KEY=YOUR_KEY",
-        ),
-        ("Ollama", "SOULKEEP_MODEL_PRESET=ollama SOULKEEP_MODEL=qwen3"),
-        (
-            ui.t("Any OpenAI-compatible server", "任何兼容 OpenAI 的服务"),
-            "SOULKEEP_MODEL_URL=http://127.0.0.1:8080/v1 SOULKEEP_MODEL=NAME",
-        ),
-    ];
-    notice(
-        Tone::Warn,
-        html! {
-            div.stack.tight #no-model {
-                @if model.is_some() {
-                    strong { (ui.t("This bot's model is not configured. Choose another in its settings.", "这个机器人的模型尚未配置，请在设置中另选一个。")) }
-                    span lang="en" { (error.detail) }
-                } @else {
-                    strong { (ui.t("No model is configured, so bots cannot answer yet", "还没有配置模型，机器人暂时无法回答")) }
-                    p { (ui.t("Files and history work without one. To chat, restart Soulkeep with one of these:", "文件和历史不受影响。要开始对话，请带上下面任意一组环境变量重启 Soulkeep：")) }
-                    @for (name, variables) in choices {
-                        div { div.small { (name) } (copyable(ui.lang, variables)) }
-                    }
-                }
+/// What to do if the bot, or a new one, cannot answer; otherwise nothing.
+pub fn missing_model(ui: &Ui, bot: Option<&Bot>) -> Markup {
+    let Err(error) = ui.engine.models.provider_name(bot) else { return html! {} };
+    let content = html! {
+        div.stack.tight.grow #no-model {
+            @if error.detail == soulkeep_engine::NO_MODEL_HELP {
+                strong { (ui.t("No model is configured, so bots cannot answer yet", "还没有配置模型，机器人暂时无法回答")) }
+                p { (ui.t("Files and history work without one. Adding one needs no restart.", "文件和历史不受影响。添加模型无需重启。")) }
+            } @else {
+                strong { (ui.t("This bot's model cannot be used. Mend it, or choose another in the bot's settings.", "这个机器人的模型无法使用。请修复它，或在机器人的设置中另选一个。")) }
+                span lang="en" { (error.detail) }
             }
-        },
-    )
+        }
+        @if ui.may_change() { a.button.primary href="/models" { (ui.t("Add a model", "添加模型")) } }
+    };
+    notice(Tone::Warn, content)
+}
+
+/// Each row's cells under a `header`. The last `numbers` columns are numbers.
+pub fn table(header: &[&str], numbers: usize, rows: impl Iterator<Item = Vec<Markup>>) -> Markup {
+    let is_number = |column: usize| column + numbers >= header.len();
+    html! {
+        div.card.table tabindex="0" {
+            table {
+                thead { tr { @for (column, name) in header.iter().enumerate() { th.number[is_number(column)] { (name) } } } }
+                tbody { @for row in rows { tr { @for (column, cell) in row.iter().enumerate() { td.number[is_number(column)] { (cell) } } } } }
+            }
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! A conversation: messages, folded tool calls, and under each reply what it cost and changed.
 
 use maud::{Markup, html};
-use serde_json::Value;
+use serde_json::{Value, json};
 use soulkeep_core::search::Query;
 use soulkeep_core::text::excerpt;
 use soulkeep_engine::sessions::{Excerpt, Headings, Hidden, Role, Session, StoredMessage};
@@ -165,7 +165,8 @@ fn outcome(ui: &BotUi, turn: &Turn, excerpt: &Excerpt) -> Markup {
     let made =
         excerpt.commits.iter().filter(|commit| turn.commits.contains(&commit.id.to_string()));
     html! {
-        @if !turn.status.is_over() { div data-unfinished=(turn.id) data-said=[&turn.reply] { div.streamed {} (typing(ui)) } }
+        @if turn.status == TurnStatus::AwaitingTools { (waiting(ui, turn)) }
+        @if turn.status.is_under_way() { div data-unfinished=(turn.id) data-said=[&turn.reply] { div.streamed {} (typing(ui)) } }
         @if let Some(rest) = unfinished_text(turn) { div.partial { (markdown::render(rest)) } }
         @if turn.cut_short {
             (notice(Tone::Warn, html! { p { (ui.t(
@@ -189,9 +190,35 @@ fn outcome(ui: &BotUi, turn: &Turn, excerpt: &Excerpt) -> Markup {
         }
         p.meta {
             @if turn.status == TurnStatus::Cancelled { (badge(Tone::Plain, ui.t("Stopped", "已停止"))) }
+            @if let Some(model) = &turn.model { span.model { (model) } }
             @if turn.usage.input_tokens > 0 { span.usage { (charts::describe(ui.lang, turn.usage)) } }
         }
     }
+}
+
+/// An admin may answer in the application's place.
+fn waiting(ui: &BotUi, turn: &Turn) -> Markup {
+    let names = Vec::from_iter(turn.tool_calls.iter().map(|call| call.name.as_str())).join(", ");
+    let blank = Value::from_iter(
+        turn.tool_calls.iter().map(|call| json!({"call_id": call.id, "text": ""})),
+    );
+    let url = format!("/v1/sessions/{}/turns/{}", turn.session_id, turn.id);
+    let (give, stop) = (
+        ui.t("Give the results", "提交结果"),
+        ui.action(ui.t("Stop", "停止"), "POST", format!("{url}/cancel")),
+    );
+    let results = html! { (ui.field("results", ui.t("Results", "结果")).json().required().value(format!("{blank:#}"))) };
+    notice(
+        Tone::Accent,
+        html! {
+            div.stack.tight.grow #awaiting {
+                p { (tr!(ui, "Waiting for the application to run: {names}", "正在等待应用执行：{names}")) }
+                @if ui.may_change() {
+                    details { summary { (give) } (ui.action(give, "POST", format!("{url}/tool-results")).form_beside(results, stop)) }
+                }
+            }
+        },
+    )
 }
 
 /// What a stopped turn had streamed beyond its stored messages.

@@ -17,6 +17,7 @@ pub fn needs_cause(code: Code) -> bool {
                 | DreamTooLong
                 | CredentialsRefused
                 | McpUnreachable
+                | ModelUnusable
                 | Unsupported
                 | BadArchive
                 | BadHistory
@@ -75,12 +76,13 @@ pub fn text(lang: Lang, code: Code) -> &'static str {
             ("There is no such page.", "没有这个页面。")
         }
         AccountNotFound | BlockNotFound | ChannelNotFound | Deleted | DeliveryNotFound
-        | DreamNotFound | KeyNotFound | PairingNotFound | PersonNotFound | ProjectNotFound
-        | ProposalNotFound | ServerNotFound => {
+        | DreamNotFound | KeyNotFound | ModelNotFound | CursorExpired | PairingNotFound
+        | PersonNotFound | ProjectNotFound | ProposalNotFound | ServerNotFound => {
             ("That is no longer there. Reload the page.", "它已经不存在了，请刷新页面。")
         }
         Cancelled => ("It was stopped, and nothing changed.", "已停止，没有任何改动。"),
-        DeliveryNotFailed | DreamNotDone | ProposalDecided | NoRunningTurn | NotLastTurn => {
+        DeliveryNotFailed | DreamNotDone | ProposalDecided | NoRunningTurn | NotLastTurn
+        | NotAwaitingTools => {
             ("That was dealt with meanwhile. Reload the page.", "它已经被处理过了，请刷新页面。")
         }
         SessionBusy => (
@@ -143,6 +145,10 @@ pub fn text(lang: Lang, code: Code) -> &'static str {
         DreamTooLong => {
             ("The Dream reached its limit before it was done.", "梦境整理还没完成就达到了上限。")
         }
+        ModelUnusable => (
+            "The model's server did not answer as it should, so nothing was saved.",
+            "模型服务没有正常应答，因此没有保存。",
+        ),
         ModelFailed => ("The model failed.", "模型调用失败。"),
         NoModel => ("No model is configured that can do this.", "没有配置可以完成此操作的模型。"),
         NoDatabase | Deadlock => (

@@ -8,6 +8,7 @@ use soulkeep_testkit::platforms::{ANN, FakePlatform, Fault, Kind};
 use tokio::net::TcpListener;
 
 use super::Stage;
+use crate::cli::Shell;
 use crate::world::text;
 
 on_platforms!(no_secret_is_returned_logged_or_stored_in_the_clear);
@@ -64,4 +65,20 @@ async fn a_wrong_or_missing_secret_key_stops_the_start_and_is_never_replaced() {
     stage.server.set_env("SOULKEEP_SECRET_KEY", key.trim());
     stage.server.restart().await;
     assert_eq!(stage.ask(ANN.says("back")).await.text, "re: back");
+}
+
+#[tokio::test]
+async fn a_rotation_covers_a_channel_and_its_replies_once_no_server_runs() {
+    let mut stage = Stage::open(Kind::Slack).await;
+    stage.ask(ANN.says("before")).await;
+    let shell =
+        Shell::on(&stage.server.data_dir()).env("DATABASE_URL", stage.server.database().url());
+    let elsewhere = soulkeep_testkit::temp_dir();
+    let replicas = shell.env("SOULKEEP_DATA_DIR", elsewhere.path().to_str().unwrap());
+    replicas.run(&["secret-key", "reset", "--yes"]).await.fails(1, "stop every replica");
+
+    stage.server.stop().await;
+    assert!(shell.json(&["secret-key", "rotate"]).await["encrypted"].as_u64() > Some(1));
+    stage.server.restart().await;
+    assert_eq!(stage.ask(ANN.says("after")).await.text, "re: after");
 }

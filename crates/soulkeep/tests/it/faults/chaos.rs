@@ -27,12 +27,13 @@ pub enum Fault {
     CrashPostgres,
     SilenceConnections,
     FillDisk,
+    ModelIsDown,
     ModelFails,
     ModelStalls,
     ModelCuts,
 }
 
-pub const KINDS: [Fault; 12] = [
+pub const KINDS: [Fault; 13] = [
     Fault::Kill,
     Fault::KillBoth,
     Fault::KillAndWipeDisk,
@@ -42,6 +43,7 @@ pub const KINDS: [Fault; 12] = [
     Fault::CrashPostgres,
     Fault::SilenceConnections,
     Fault::FillDisk,
+    Fault::ModelIsDown,
     Fault::ModelFails,
     Fault::ModelStalls,
     Fault::ModelCuts,
@@ -113,6 +115,19 @@ async fn inflict(fault: Fault, rig: &mut Rig, postgres: &OwnPostgres, dice: &mut
                 rig.servers[side].fill_disk(is_full);
                 linger(0, if is_full { 1_500 } else { 1 }, dice).await;
             }
+        }
+        Fault::ModelIsDown => {
+            let by_fallback = async || {
+                rig.database()
+                    .value("SELECT count(*) FROM turns WHERE model = 'spare' AND status = 'done'")
+                    .await
+            };
+            let before = by_fallback().await;
+            rig.model.refuse_if(|request| {
+                request.header("authorization").is_none().then(|| Step::error(503, "down"))
+            });
+            eventually(async || by_fallback().await != before).await;
+            rig.model.refuse_if(|_| None);
         }
         Fault::ModelFails => {
             let steps = [

@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 /// Those whose marks are private.
 pub const PEOPLE: [&str; 2] = ["ann", "bob"];
 
+/// Ends the mark of a message for which the model calls the application's tool.
+pub const ASKS: char = 'a';
+
 /// What all of a person's marks hold.
 pub fn tag(person: &str) -> String {
     format!("-of-{person}-")
@@ -44,6 +47,8 @@ pub struct Message {
     pub by_webhook: bool,
     /// Whether it asks for a tool's write.
     pub writes: bool,
+    /// Whether its turn took the result of the application's tool.
+    pub took_result: bool,
     pub acknowledged: bool,
     /// What its client was told over the API.
     pub reply: Option<String>,
@@ -78,8 +83,20 @@ impl Ledger {
         writes: bool,
     ) -> String {
         let tag = person.map(tag).unwrap_or_default();
-        let mark = format!("mark{}{tag}{}", self.messages.len(), if writes { "t" } else { "m" });
-        let message = Message { bot, by_webhook, writes, acknowledged: false, reply: None };
+        let kind = match (writes, by_webhook, self.messages.len() % 3) {
+            (true, ..) => 't',
+            (false, false, 0) => ASKS,
+            _ => 'm',
+        };
+        let mark = format!("mark{}{tag}{kind}", self.messages.len());
+        let message = Message {
+            bot,
+            by_webhook,
+            writes,
+            took_result: false,
+            acknowledged: false,
+            reply: None,
+        };
         self.messages.insert(mark.clone(), message);
         mark
     }

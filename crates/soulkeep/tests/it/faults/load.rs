@@ -13,7 +13,7 @@ use soulkeep_testkit::{Body, Client, Reply, eventually};
 use tokio::time::{sleep, timeout};
 
 use super::ledger::{Fate, Ledger, Route};
-use super::model::{HEADING, TALLY};
+use super::model::{HEADING, TALLY, result_for};
 use crate::transfer::zip;
 use crate::world::Bot;
 
@@ -127,15 +127,37 @@ impl Load {
     pub async fn insist(&self, session: usize, writes: bool, dice: &mut Rng) {
         let Talker { bot, url, person } = &self.sessions[session];
         let mark = self.ledger.borrow_mut().note_message(*bot, *person, false, writes);
-        let outcome: Value = eventually(async || {
-            let api = self.either(*bot, dice).api.with_header("idempotency-key", &mark);
-            let reply =
-                attempt(&api, "POST", &format!("{url}/turns"), json!({"text": mark})).await?;
-            let failed = reply.json["turn_id"].is_string() && reply.json["code"] != "no_database";
-            (reply.status == 200 || failed).then_some(reply.json)
-        })
-        .await;
+        let mut outcome = self
+            .until_heard(*bot, &format!("{url}/turns"), &mark, json!({"text": mark}), dice)
+            .await;
+        // Streamed turns never get their results, and so end by a new message or the time limit.
+        if outcome["status"] == "awaiting_tools" {
+            let url = format!("{url}/turns/{}/tool-results", outcome["id"].as_str().unwrap());
+            let result =
+                json!({"call_id": outcome["tool_calls"][0]["id"], "text": result_for(&mark)});
+            sleep(Duration::from_millis(dice.u64(..300))).await;
+            outcome = self.until_heard(*bot, &url, &mark, json!({"results": [result]}), dice).await;
+            self.ledger.borrow_mut().messages.get_mut(&mark).unwrap().took_result =
+                outcome["code"] != "not_awaiting_tools";
+        }
         self.ledger.borrow_mut().acknowledge(&mark, outcome["reply"].as_str());
+    }
+
+    async fn until_heard(
+        &self,
+        bot: usize,
+        url: &str,
+        key: &str,
+        body: Value,
+        dice: &mut Rng,
+    ) -> Value {
+        eventually(async || {
+            let api = self.either(bot, dice).api.with_header("idempotency-key", key);
+            let Reply { status, json, .. } = attempt(&api, "POST", url, body.clone()).await?;
+            let failed = json["turn_id"].is_string() && json["code"] != "no_database";
+            (status == 200 || failed || json["code"] == "not_awaiting_tools").then_some(json)
+        })
+        .await
     }
 
     pub async fn edit_through_api(&self, dice: &mut Rng) {

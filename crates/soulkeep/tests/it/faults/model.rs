@@ -7,7 +7,7 @@ use serde_json::json;
 use soulkeep_core::compaction;
 use soulkeep_testkit::model::{FakeModel, Gate, Recorded, Step};
 
-use super::ledger::{PEOPLE, tag};
+use super::ledger::{ASKS, PEOPLE, tag};
 
 /// The file that tools and the API both add lines to, just below its heading.
 pub const TALLY: &str = "tally.md";
@@ -33,6 +33,10 @@ pub fn is_dream(request: &Recorded) -> bool {
 
 pub fn reply_to(mark: &str) -> String {
     format!("re {mark}")
+}
+
+pub fn result_for(mark: &str) -> String {
+    format!("found for {mark}")
 }
 
 pub fn asks_for_summary(request: &Recorded) -> bool {
@@ -80,8 +84,9 @@ fn answer(request: &Recorded, call: u64) -> Step {
     }
     let said = request.last_user_text();
     let mark = said.split_whitespace().last().unwrap_or_default();
-    match mark.ends_with('t') && !request.ends_with_tool_result() {
-        true => tally(mark),
-        false => Step::text(reply_to(mark)),
+    match mark.chars().last().filter(|_| !request.ends_with_tool_result()) {
+        Some('t') => tally(mark),
+        Some(ASKS) => Step::call("look_up", json!({})),
+        _ => Step::text(reply_to(mark)),
     }
 }

@@ -40,6 +40,7 @@ impl Rig {
             ("SOULKEEP_MODEL_URL", &model.url()),
             ("SOULKEEP_MODEL", "scripted"),
             ("SOULKEEP_MODEL_CONTEXT", "6000"),
+            ("SOULKEEP_MODEL_COOLDOWN_SECS", "1"),
             ("SOULKEEP_MODEL_RETRIES", "1"),
             ("SOULKEEP_MODEL_RETRY_DELAY_MS", "1"),
             ("SOULKEEP_MODEL_IDLE_TIMEOUT_SECS", "1"),
@@ -47,6 +48,15 @@ impl Rig {
         let relays = [Relay::to(database), Relay::to(database)];
         let start = |side: usize| plan.clone().env("DATABASE_URL", relays[side].url()).start();
         let (first, second) = (start(0).await, start(1).await);
+
+        // The same fake, so that the checks see all requests. It knows the fallback by its key.
+        let spare = json!({"url": model.url(), "name": "scripted", "key": "spare", "context": 6000,
+            "retries": 0, "idle_timeout_secs": 1, "cooldown_secs": 1});
+        first
+            .api()
+            .post("/v1/model-configs", json!({"name": "spare", "model": spare}))
+            .await
+            .expect(201);
 
         let (mut targets, mut sessions) = (Vec::new(), Vec::new());
         for number in 0..BOTS {
@@ -62,7 +72,7 @@ impl Rig {
             let url = format!("/v1/imports?slug=bot{number}");
             let imported = first.api().post(&url, zip(&Vec::from_iter(files))).await.expect(201);
             let bot = bot_of(&first.api(), &imported);
-            bot.set(json!({"dream_interval_secs": 0})).await;
+            bot.set(json!({"dream_interval_secs": 0, "fallback_models": ["spare"], "tool_timeout_secs": 4})).await;
             for path in [TALLY, &hand_file(0), &hand_file(1)] {
                 bot.write(path, HEADING).await;
             }
@@ -75,7 +85,7 @@ impl Rig {
                     )
                     .await;
                 }
-                let new = json!({"person": person.unwrap_or("owner"), "instructions": format!("Session {session}.")});
+                let new = json!({"person": person.unwrap_or("owner"), "instructions": format!("Session {session}."), "tools": [{"name": "look_up"}]});
                 sessions.push(Talker { bot: number, url: bot.session(new).await.url, person });
             }
             let platform = FakePlatform::start(Kind::Webhook).await;

@@ -1,5 +1,6 @@
 //! The READMEs and the manual: their examples run as written, and their links lead somewhere.
 
+mod application;
 mod links;
 mod readme;
 mod tutorial;

@@ -11,14 +11,14 @@ use super::{Reader, blocks};
 /// Printed after each block, since all of them share one shell.
 const DIVIDER: &str = "-- end of block --\n";
 
-struct Example {
+pub(super) struct Example {
     commands: String,
     output: String,
 }
 
-fn examples() -> Vec<Example> {
+pub(super) fn examples(page: &str) -> Vec<Example> {
     let mut examples: Vec<Example> = Vec::new();
-    for block in blocks("docs/start/tutorial.md") {
+    for block in blocks(page) {
         match block.language.as_str() {
             "bash" => examples.push(Example { commands: block.code, output: String::new() }),
             "text" => examples.last_mut().unwrap().output += &block.code,
@@ -89,9 +89,18 @@ fn assert_prints(Example { commands, output }: &Example, printed: &str) {
     assert!(same, "{commands}\n--- the page shows ---\n{output}--- it printed ---\n{printed}");
 }
 
+pub(super) async fn follow(reader: &Reader, steps: &[Example]) {
+    let script: String =
+        steps.iter().map(|step| format!("{}printf %s '{DIVIDER}'\n", step.commands)).collect();
+    let output = reader.run(&script).await;
+    let printed: Vec<&str> = output.split_terminator(DIVIDER).collect();
+    assert_eq!(printed.len(), steps.len(), "{output}");
+    steps.iter().zip(printed).for_each(|(step, printed)| assert_prints(step, printed));
+}
+
 #[tokio::test]
 async fn every_step_prints_what_the_page_shows() {
-    let examples = examples();
+    let examples = examples("docs/start/tutorial.md");
     let (serve, steps) = examples.split_first().unwrap();
     let variables = serve.commands.strip_suffix("soulkeep serve\n").unwrap().split_whitespace();
     let server =
@@ -102,13 +111,7 @@ async fn every_step_prints_what_the_page_shows() {
     eventually(async || reader.server.stdout().contains("Try this next")).await;
     assert_prints(serve, &reader.as_written(&reader.server.stdout()));
 
-    let script: String =
-        steps.iter().map(|step| format!("{}printf %s '{DIVIDER}'\n", step.commands)).collect();
-    let output = reader.run(&script).await;
-    let printed: Vec<&str> = output.split_terminator(DIVIDER).collect();
-    assert_eq!(printed.len(), steps.len(), "{output}");
-    steps.iter().zip(printed).for_each(|(step, printed)| assert_prints(step, printed));
-
+    follow(&reader, steps).await;
     model.assert_all_valid();
     let with_wang = model.last_request();
     assert!(with_wang.system().starts_with("You are Mei") && with_wang.mentions("龙井"));

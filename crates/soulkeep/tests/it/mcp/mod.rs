@@ -1,6 +1,7 @@
 //! MCP in both directions.
 
 mod attached;
+mod identity;
 mod memory;
 mod tool_server;
 

@@ -39,6 +39,7 @@ struct State {
     description: String,
     calls: Vec<String>,
     is_locked: bool,
+    headers: axum::http::HeaderMap,
 }
 
 impl ToolServer {
@@ -64,6 +65,9 @@ impl ToolServer {
             if gate.1 == ProtocolVersion::V_2026_07_28 && method.is_none_or(|it| it == "initialize")
             {
                 return (StatusCode::BAD_REQUEST, "unsupported protocol version").into_response();
+            }
+            if request.method() == "POST" {
+                gate.0.lock().unwrap().headers = request.headers().clone();
             }
             service.handle(request).await.into_response()
         };
@@ -98,6 +102,11 @@ impl ToolServer {
     /// From now on it refuses every request, and quotes its credentials.
     pub fn lock(&self) {
         self.tools.0.lock().unwrap().is_locked = true;
+    }
+
+    /// Of the last message.
+    pub fn header(&self, name: &str) -> Option<String> {
+        Some(self.tools.0.lock().unwrap().headers.get(name)?.to_str().unwrap().to_owned())
     }
 
     /// The name of the tool of each call so far.

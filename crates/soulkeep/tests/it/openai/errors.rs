@@ -56,8 +56,11 @@ async fn what_cannot_be_honoured_is_refused_and_leaves_no_session() {
     let image = json!([{"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}]);
     let said = |role, content| json!([{"role": role, "content": content}]);
     for (field, value, code, cause) in [
-        ("tools", tools.clone(), "unsupported", "own tools"),
-        ("messages", said("tool", json!("42")), "unsupported", "own tools"),
+        ("tools", json!([{"type": "custom"}]), "unsupported", "type function"),
+        ("tools", json!([{"type": "function", "function": {}}]), "invalid_value", "tools[0]"),
+        ("tools", json!([tools[0], tools[0]]), "invalid_value", "two have the name"),
+        ("functions", tools.clone(), "unsupported", "send tools"),
+        ("messages", said("tool", json!("42")), "invalid_value", "tool_call_id"),
         ("messages", said("user", image), "unsupported", "image_url"),
         ("n", json!(2), "unsupported", "n must be 1"),
         ("response_format", json!({"type": "json_object"}), "unsupported", "response_format"),

@@ -4,6 +4,7 @@ mod branches;
 mod errors;
 mod sessions;
 mod streams;
+mod tools;
 
 use serde_json::{Value, json};
 use soulkeep_testkit::{Client, Reply};

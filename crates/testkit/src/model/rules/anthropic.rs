@@ -21,6 +21,9 @@ const FIELDS: &[&str] = &[
     "max_tokens",
     "tools",
     "tool_choice",
+    "temperature",
+    "top_p",
+    "stop_sequences",
     "thinking",
     "metadata",
     "cache_control",
@@ -34,6 +37,11 @@ pub(super) fn check(request: &Recorded, prompt: &Prompt) -> Checked {
     );
     check_fields(body, FIELDS)?;
     require!(body["max_tokens"].as_u64() > Some(0), "max_tokens: field required");
+    require!(body["temperature"].as_f64().is_none_or(|it| it <= 1.0), "temperature: range: 0..1");
+    require!(
+        body.get("temperature").and(body.get("top_p")).is_none(),
+        "temperature and top_p cannot both be specified"
+    );
     let markers = prompt.markers() + usize::from(body.get("cache_control").is_some());
     require!(markers <= 4, "a maximum of 4 blocks with cache_control may be provided");
     for tool in list(&body["tools"]) {

@@ -19,6 +19,7 @@ const COMMON_FIELDS: &[&str] = &[
     "reasoning_effort",
     "temperature",
     "top_p",
+    "stop",
     "tools",
     "tool_choice",
 ];
@@ -33,8 +34,15 @@ pub(super) fn check(body: &Value, flavour: Flavour) -> Checked {
             "tools: each must be a function with parameters"
         );
     }
+    require!(body.get("tool_choice").is_none() || !tools.is_empty(), "tool_choice needs tools");
+    let chosen = body["tool_choice"].get("function").map(name_of);
+    require!(
+        chosen.is_none_or(|name| tools.iter().any(|it| name_of(it) == name)),
+        "tool_choice names no tool"
+    );
     match flavour {
         Flavour::OpenAi => {
+            require!(body.get("stop").is_none(), "Unsupported parameter: 'stop'");
             check_fields(body, &[COMMON_FIELDS, &["prompt_cache_key"]].concat())?;
             require!(body.get("max_tokens").is_none(), "use max_completion_tokens, not max_tokens");
             require!(

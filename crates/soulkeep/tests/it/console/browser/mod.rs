@@ -5,6 +5,7 @@
 //! ```
 
 mod accidents;
+mod applications;
 mod chat;
 mod controls;
 mod files;

@@ -5,8 +5,8 @@ use soulkeep_testkit::Client;
 use soulkeep_testkit::platforms::FakePlatform;
 
 use super::{Check, Report, all, occurrences, url_of};
-use crate::faults::ledger::{Fate, Ledger, Route, Write};
-use crate::faults::model::reply_to;
+use crate::faults::ledger::{ASKS, Fate, Ledger, Route, Write};
+use crate::faults::model::{reply_to, result_for};
 use crate::world::text;
 
 /// Also adds to the ledger the writes that the turns claim to have made.
@@ -35,11 +35,19 @@ pub async fn check(
         let turn = its_turns.first().copied().unwrap_or(&Value::Null);
         let done = turn["status"] == "done";
         let failed = turn["status"] == "failed" && turn["error"]["detail"].is_string();
+        let closed = turn["status"] == "cancelled" && mark.ends_with(ASKS) && !message.took_result;
         // A chat's message that became no turn gets an excuse, and those are counted below.
         let may_have_none = !message.acknowledged || message.by_webhook;
         let rules = [
             (its_turns.len() <= 1, "has several turns"),
-            (done || failed || (turn.is_null() && may_have_none), "has no reply and no failure"),
+            (
+                done || failed || closed || (turn.is_null() && may_have_none),
+                "has no reply and no failure",
+            ),
+            (
+                in_transcript(&result_for(mark)) == usize::from(message.took_result),
+                "has not the results that it took",
+            ),
             (!done || turn["reply"] == reply, "has the wrong reply"),
             (
                 message.reply.as_ref().is_none_or(|told| turn["reply"] == *told),
@@ -58,10 +66,15 @@ pub async fn check(
         for (_, broken) in rules.into_iter().filter(|(held, _)| !held) {
             report.breach(Check::Messages, format!("{mark} {broken}: {message:?} {its_turns:?}"));
         }
+        if turn["model"] == "spare" {
+            report.count("answers by the fallback");
+        }
         owed_excuses += usize::from(message.by_webhook && !done);
 
         let door = if message.by_webhook { "webhooks" } else { "turns" };
         report.count(match (message.acknowledged, done, failed) {
+            _ if closed => "waiting turns closed".to_owned(),
+            _ if message.took_result => "waiting turns continued".to_owned(),
             (false, ..) => format!("{door} unacknowledged"),
             (_, true, _) => format!("{door} answered"),
             (_, _, true) => format!("{door} failed: {}", text(&turn["error"]["code"])),
