@@ -4,10 +4,17 @@ import json
 import subprocess
 import sys
 
+# The generator knows neither media type, and would leave those two bodies unparsed.
+MEDIA = {
+    "application/zip": "application/octet-stream",
+    "application/openmetrics-text": "text/plain",
+}
+CONFIG = {"post_hooks": [], "content_type_overrides": MEDIA}
+
 
 def test_a_generated_client_patches_searches_and_answers_tools(server, bot, tmp_path, monkeypatch):
     (tmp_path / "openapi.json").write_text(json.dumps(server.get("/openapi.json")))
-    (tmp_path / "config.json").write_text(json.dumps({"post_hooks": []}))
+    (tmp_path / "config.json").write_text(json.dumps(CONFIG))
     command = [sys.executable, "-m", "openapi_python_client", "generate", "--fail-on-warning"]
     options = ["--path=openapi.json", "--config=config.json", "--meta=none", "--output-path=keep"]
     subprocess.run(command + options, cwd=tmp_path, check=True)
