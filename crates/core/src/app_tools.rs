@@ -146,6 +146,11 @@ pub fn matched<'a>(
     })
 }
 
+/// Equal for the same results of the same calls.
+pub fn fingerprint(results: &[CallResult]) -> String {
+    digest(json!(BTreeMap::from_iter(results.iter().map(|it| (&it.call_id, &it.text)))).to_string())
+}
+
 /// A result from outside, as a model gets it.
 pub fn result_text(text: &str, most_chars: usize) -> String {
     let kept = head(text, most_chars);
@@ -157,14 +162,17 @@ pub fn result_text(text: &str, most_chars: usize) -> String {
     shown
 }
 
-/// For a message whose calls were made elsewhere, or by a turn that is over.
-pub fn retold(answered: &[(ToolCall, String)], most_chars: usize) -> String {
+/// Calls that were made elsewhere, or by a turn that is over. They `answer` the message, or came before it.
+pub fn retold(answered: &[(ToolCall, String)], answer: bool, most_chars: usize) -> String {
     let told = answered.iter().map(|(ToolCall { name, arguments, .. }, result)| {
         result_text(&format!("{name}({arguments}) gave: {result}"), most_chars / answered.len())
     });
-    let heading = notice(
-        "For the message below you have already called these tools. Go on from their results.",
-    );
+    let heading = notice(match answer {
+        true => {
+            "For the message below you have already called these tools. Go on from their results."
+        }
+        false => "Before the message below you called these tools, and their results came late.",
+    });
     Vec::from_iter([heading].into_iter().chain(told)).join("\n")
 }
 

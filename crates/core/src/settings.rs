@@ -168,6 +168,14 @@ impl Settings {
         Self { memory_scope, shared_edits, ..self }
     }
 
+    pub fn review_shared_edits(&mut self) {
+        for policy in [&mut self.soul_edits, &mut self.shared_edits] {
+            if *policy == EditPolicy::Allow {
+                *policy = EditPolicy::Propose;
+            }
+        }
+    }
+
     /// The models that these settings name.
     pub fn models(&self) -> impl Iterator<Item = &String> {
         self.dream_model.iter().chain(&self.fallback_models)

@@ -19,7 +19,9 @@ use soulkeep_core::tree::Tree;
 use soulkeep_store::Db;
 pub use soulkeep_store::bots::{Bot, LimitChange};
 use soulkeep_store::origin::PendingPush;
-use soulkeep_store::{self as store, StoreError, Tx, bots, origin, screening, summaries};
+use soulkeep_store::{
+    self as store, StoreError, Tx, bots, model_configs, origin, screening, summaries,
+};
 use utoipa::ToSchema;
 
 use crate::access::{self, Caller, Need};
@@ -193,7 +195,15 @@ impl Bots {
             metadata: Metadata::default().patched(new.metadata)?,
             ..blank
         };
-        named_models(&bot).try_for_each(|name| self.models.check_name(&bot, name))?;
+        for name in named_models(&bot) {
+            let is_copied = source.is_some_and(|source| named_models(source).any(|it| it == name));
+            self.models.check_name(&bot, name).map_err(|error| match is_copied {
+                true => Error::invalid(format!(
+                    "from: that bot uses the model {name:?}, which a new bot may not. Name another in its place, such as \"default\""
+                )),
+                false => error,
+            })?;
+        }
         let (files, message) = match source {
             Some(source) => {
                 (self.shared_files(source, new.soul).await?, format!("Copy {}", source.slug))
@@ -271,7 +281,15 @@ impl Bots {
     /// Erases the bot with its history and sessions, for good.
     pub async fn purge(&self, bot: &Bot) -> Result<()> {
         let channels = store::channels::list(&self.db, Some(bot.id), None, i64::MAX).await?;
-        despite_deadlocks(|| async { Ok(bots::purge(&self.db, bot.id).await?) }).await?;
+        despite_deadlocks(|| async {
+            let mut tx = self.db.begin().await?;
+            bots::purge(&mut *tx, bot.id).await?;
+            if model_configs::forget_bot(&mut tx, bot.id).await? {
+                model_configs::begin_change(&mut tx).await?;
+            }
+            Ok(tx.commit().await?)
+        })
+        .await?;
         let erased = self.memory.erase(bot.id, &bot.folder).await;
         join_all(channels.iter().map(|channel| self.platforms.disconnect(channel))).await;
         erased

@@ -22,6 +22,8 @@ use crate::secrets::Vault;
 use crate::{Code, Error, Result};
 
 const MOST: usize = 2_000;
+/// Of those that tenants add, so that none can use up the server's.
+const MOST_DELEGATED: usize = 10;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -113,6 +115,16 @@ impl ModelConfigs {
             )));
         }
         let bots = self.reach(caller, new.bots).await?;
+        let delegated =
+            all.iter().filter_map(|(_, it)| it.config.as_ref()).filter(|it| it.is_delegated);
+        let sharing = delegated.filter(|it| {
+            it.bots.iter().flatten().any(|id| bots.as_ref().is_some_and(|own| own.contains(id)))
+        });
+        if caller.bots().is_some() && sharing.count() >= MOST_DELEGATED {
+            return Err(Error::invalid(format!(
+                "these bots may have {MOST_DELEGATED} models of their own; remove one first"
+            )));
+        }
         let is_first = bots.is_none() && self.models.default_for(None).is_none();
         let config = ModelConfig {
             id: Uuid::now_v7(),
@@ -327,5 +339,5 @@ fn refused(SettingError { setting, detail }: SettingError) -> Error {
 }
 
 fn name_taken() -> Error {
-    Error::new(Code::NameTaken, "another model has that name; choose another, or change that one")
+    Error::new(Code::NameTaken, "a model on this server has that name; choose another")
 }

@@ -30,6 +30,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_WAIT_BESIDE_FALLBACK: Duration = Duration::from_secs(2);
 /// Whatever its server asks for.
 const LONGEST_COOLDOWN: Duration = Duration::from_secs(3_600);
+/// Clients choose the values, so there is no end to them.
+const REFUSALS_KEPT: usize = 64;
 /// Some servers refuse a limit that leaves no room for any reasoning.
 const PROBE_OUTPUT: u32 = 64;
 /// Ollama's own for this API is 1, at which a small model strays from what was recalled for it.
@@ -139,10 +141,16 @@ impl Model {
         let most = brief.or(options.sampling.max_tokens);
         target.max_output = target.max_output.min(most.unwrap_or(u32::MAX));
         target.wishes = Wishes::of(options, &target, !request.tools.is_empty());
+        // What is asked for this call beats what the model has for all.
+        let limits = most.iter().flat_map(|_| ["max_tokens", "max_completion_tokens"]);
+        let asked = Vec::from_iter(target.wishes.sent().map(|(name, _)| name).chain(limits));
+        target.extra_body.retain(|name, value| {
+            value.is_null() || !asked.contains(&name.trim_end_matches("_sequences"))
+        });
         if !self.takes_tools() && !self.0.config.is_hosted && target.api == wire::Api::OpenAi {
             target.wishes.temperature.get_or_insert(TEMPERATURE_WITHOUT_TOOLS);
         }
-        locked(&self.0.refused_wishes).iter().for_each(|wish| target.wishes.give_up(*wish));
+        locked(&self.0.refused_wishes).iter().for_each(|wish| target.wishes.give_up(wish));
         target
     }
 
@@ -182,7 +190,9 @@ impl Model {
             };
             let failure = match self.attempt(request, body.clone(), deadline, &mut watched).await {
                 Ok(completion) => {
-                    locked(&self.0.refused_wishes).extend(given_up);
+                    let mut refused = locked(&self.0.refused_wishes);
+                    refused.splice(..0, given_up);
+                    refused.truncate(REFUSALS_KEPT);
                     return Ok(completion);
                 }
                 Err(failure) => failure,
@@ -191,7 +201,7 @@ impl Model {
                 && !spoke
                 && let Some(wish) = target.wishes.named_in(&failure.quote)
             {
-                target.wishes.give_up(wish);
+                target.wishes.give_up(&wish);
                 given_up.extend(failure.calls_unsupported().then_some(wish));
                 body = render(&target)?;
                 continue;

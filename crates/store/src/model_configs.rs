@@ -60,11 +60,12 @@ pub async fn sealed(tx: &mut Tx, id: Uuid) -> Result<Option<String>> {
         .await
 }
 
-/// Adds or replaces it. A default takes the place of the earlier one for the same bots.
+/// Adds or replaces it. A default takes the place of the earlier one for the same bots,
+/// but a tenant's only stands before an operator's for as long as it exists.
 pub async fn save(tx: &mut Tx, config: &ModelConfig) -> Result<()> {
     let bots = config.bots.as_deref().map(uuids);
     sqlx::query!(
-        "WITH earlier AS (UPDATE model_configs SET is_default = false WHERE $4 AND id <> $1 AND bots IS NOT DISTINCT FROM $3)
+        "WITH earlier AS (UPDATE model_configs SET is_default = false WHERE $4 AND id <> $1 AND (is_delegated OR NOT $5) AND bots IS NOT DISTINCT FROM $3)
          INSERT INTO model_configs (id, name, bots, is_default, is_delegated, sealed, shown, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
          ON CONFLICT (id) DO UPDATE SET bots = $3, is_default = $4, is_delegated = $5, sealed = $6, shown = $7",
         config.id,
@@ -83,4 +84,16 @@ pub async fn save(tx: &mut Tx, config: &ModelConfig) -> Result<()> {
 
 pub async fn delete(tx: &mut Tx, id: Uuid) -> Result<()> {
     sqlx::query!("DELETE FROM model_configs WHERE id = $1", id).execute(&mut **tx).await.map(drop)
+}
+
+/// For a bot that is purged. A tenant's model goes with the last of its bots. Whether any changed.
+pub async fn forget_bot(tx: &mut Tx, bot: BotId) -> Result<bool> {
+    sqlx::query_scalar!(
+        r#"WITH gone AS (DELETE FROM model_configs WHERE is_delegated AND bots = ARRAY[$1::uuid] RETURNING id),
+         kept AS (UPDATE model_configs SET bots = array_remove(bots, $1) WHERE $1 = ANY(bots) AND id NOT IN (SELECT id FROM gone) RETURNING id)
+         SELECT EXISTS (SELECT FROM gone UNION ALL SELECT FROM kept) AS "changed!""#,
+        bot.uuid(),
+    )
+    .fetch_one(&mut **tx)
+    .await
 }

@@ -107,6 +107,8 @@ pub struct TurnOptions {
 pub struct Resumed {
     /// The request that gave them, if that can be repeated.
     pub by: Option<TurnId>,
+    /// A digest of them, by which a repeat without a key is known.
+    pub results: String,
     pub round: i32,
     pub reply_bytes: usize,
     pub usage: Usage,

@@ -127,7 +127,15 @@ impl Keys {
             let detail = "a key that is revoked, or comes from the configuration, cannot be rotated; make a new one";
             return Err(Error::invalid(detail));
         }
+        if rotation.expires_at.is_none() && key.expires_at.is_some_and(|end| end <= Utc::now()) {
+            return Err(Error::invalid("this key has expired; give a new expires_at to renew it"));
+        }
         let expires_at = expiry(caller, rotation.expires_at.unwrap_or(key.expires_at))?;
+        if rotation.expires_at.is_none() && expires_at != key.expires_at {
+            return Err(Error::forbidden(
+                "that key outlasts this one, which so cannot rotate it without a shorter expires_at",
+            ));
+        }
         let (record, secret) = (Key { expires_at, ..key }, new_secret()?);
         keys::rotate(&self.db, &record, &digest(&secret)).await?;
         Ok(IssuedKey { record, key: Some(secret) })

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use soulkeep_core::sampling::ToolChoice;
 use soulkeep_core::text::{estimate_tokens, grouped};
 use soulkeep_models::{CallOptions, Completion, ModelError, Output, Progress, Request};
 
@@ -58,8 +59,10 @@ impl Candidates {
         let is_down = |place: usize| self.all[place].model.outage().is_some();
         let (first, mut order) =
             (self.current.load(Ordering::Relaxed), Vec::from_iter(0..self.all.len()));
-        order.sort_by_cached_key(|&place| (is_down(place), place != first));
-        let (mut failures, mut all_crashed) = (Vec::new(), true);
+        let must_call = matches!(options.tool_choice, ToolChoice::Required | ToolChoice::Named(_));
+        let cannot = |place: usize| must_call && !self.all[place].model.takes_tools();
+        order.sort_by_cached_key(|&place| (is_down(place), cannot(place), place != first));
+        let (mut failures, mut all_crashed, mut too_small) = (Vec::new(), true, Vec::new());
         for (asked, &place) in order.iter().enumerate() {
             self.current.store(place, Ordering::Relaxed);
             options.has_fallback = order[asked + 1..].iter().any(|later| !is_down(*later));
@@ -74,6 +77,10 @@ impl Candidates {
                     all_crashed &= matches!(error, ModelError::Crashed(_));
                     failures.push(error.to_string());
                 }
+                Err(ModelError::Overflow(why)) if place > 0 => {
+                    failures.push(why);
+                    too_small.push(place);
+                }
                 answer => return answer,
             }
             if spoke && asked + 1 < order.len() {
@@ -81,6 +88,13 @@ impl Candidates {
             }
         }
         let detail = failures.join(" Then: ");
+        // The caller makes the request fit the current one.
+        if let Some(largest) =
+            too_small.into_iter().max_by_key(|&place| self.all[place].model.window())
+        {
+            self.current.store(largest, Ordering::Relaxed);
+            return Err(ModelError::Overflow(detail));
+        }
         Err(if all_crashed { ModelError::Crashed(detail) } else { ModelError::Failed(detail) })
     }
 

@@ -1,6 +1,7 @@
 //! How many turns one server takes on at a time, which is what bounds its memory.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use soulkeep_core::ids::BotId;
 use soulkeep_store::jobs::{Job, Work};
@@ -9,6 +10,8 @@ use uuid::Uuid;
 use super::Queue;
 use crate::slots::{Slot, Slots};
 use crate::{Code, Error, Result};
+
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 /// By bot, and then by key. A turn from a chat or from the queue has no key.
 pub type TurnSlots = Slots<BotId, Option<Uuid>>;
@@ -26,6 +29,18 @@ impl Queue {
     pub(crate) fn slot_for(&self, job: &Job) -> Option<TurnSlot> {
         let free = || (job.work == Work::Turn).then(|| self.slots.take(job.bot_id, None)).flatten();
         self.watchers.slot(job.id).or_else(|| free().map(Arc::new))
+    }
+
+    /// For a turn that was claimed for a slot that another then took. One that a waiting client is
+    /// queued behind runs on that client's.
+    pub(super) async fn wait_for_slot(&self, job: &Job) -> Option<TurnSlot> {
+        loop {
+            let slot = self.slot_for(job);
+            if slot.is_some() || self.watchers.lanes().contains(&job.lane) {
+                return slot;
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
     }
 
     pub(crate) fn holds_spare_slot(&self, bot: BotId) -> bool {

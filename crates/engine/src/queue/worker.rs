@@ -65,8 +65,13 @@ impl Queue {
             _ => tracing::error_span!("job", job_id = %job.id),
         };
         let task = async move {
-            let _slot = slot;
-            let work = running.0.retry_job(&worker, &job, known);
+            let work = async {
+                let _slot = match slot {
+                    None if job.work == Work::Turn => running.0.wait_for_slot(&job).await,
+                    slot => slot,
+                };
+                running.0.retry_job(&worker, &job, known).await
+            };
             if let Some(Err(error)) = abandon.run_until_cancelled(work).await
                 && !error.is_lease_lost()
             {

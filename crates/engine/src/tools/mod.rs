@@ -114,8 +114,14 @@ impl Tools {
             true => cause.actor = caller.cause().actor,
             false => cause.actor.name = format!("{} via {}", cause.actor.name, caller.key().name),
         }
+        // An end user holds such a key, and no model stands between them and what everyone reads.
+        let reviewed = caller.key().person.as_ref().map(|_| {
+            let mut reviewed = conversation.clone();
+            reviewed.bot.settings.review_shared_edits();
+            reviewed
+        });
         let user = ToolUser {
-            conversation,
+            conversation: reviewed.as_ref().unwrap_or(conversation),
             activity: Activity::Conversation,
             cause,
             speaker: None,

@@ -102,9 +102,11 @@ impl Resent {
 }
 
 impl Exchange<'_> {
-    fn ends_with(&self, reply: &str) -> bool {
+    /// A client with tools may also have what an earlier turn said before calls that were retold.
+    fn ends_with(&self, reply: &str, has_tools: bool) -> bool {
         let pieces = |text| str::split(text, BREAK).map(str::trim).filter(|it| !it.is_empty());
-        pieces(self.reply).eq(pieces(reply))
+        let [resent, stored] = [self.reply, reply].map(|text| Vec::from_iter(pieces(text)));
+        resent == stored || has_tools && !stored.is_empty() && resent.ends_with(&stored)
     }
 
     /// Where to look, in order. A session that has other `instructions` comes last.
@@ -137,17 +139,20 @@ impl Turns {
             options: resent.options.clone(),
             ..TurnInput::new(operation_id, resent.text.to_string(), resent.person.clone())?
         };
-        if let Some(calls) = resent.calls.as_ref().filter(|it| it.asked_at > resent.history.len()) {
-            match Box::pin(self.resume_resent(caller, bot, &resent, calls, operation_id)).await? {
-                Some(watch) => return Ok(watch),
-                None => {
-                    input.options.retold_calls =
-                        Some(retold(&calls.all, self.room_for_results(bot)))
-                }
+        if let Some(calls) = &resent.calls {
+            let are_last = calls.asked_at > resent.history.len();
+            if are_last
+                && let Some(watch) =
+                    Box::pin(self.resume_resent(caller, bot, &resent, calls, operation_id)).await?
+            {
+                return Ok(watch);
             }
+            input.options.retold_calls =
+                Some(retold(&calls.all, are_last, self.room_for_results(bot)));
         }
         if let Some(id) = resent.session {
-            let conversation = Box::pin(self.named_session(caller, bot, &resent, id)).await?;
+            let conversation =
+                Box::pin(self.named_session(caller, bot, &resent, id, &mut input)).await?;
             return self.accept_input(caller, conversation, input, operation_id).await;
         }
         input.history = Some(resent.asked(caller, bot));
@@ -157,10 +162,12 @@ impl Turns {
             return self.rejoin(first).await;
         }
         let slot = self.slot_for(caller, bot, &input.text)?;
-        let watch =
-            |session: SessionId| self.queue.watch(input.id.uuid(), session.uuid(), slot.clone());
+        let id = input.id.uuid();
+        let watch = |session: SessionId| self.queue.watch(id, session.uuid(), slot.clone());
         let locked = match resent.calls.as_ref().filter(|it| it.asked_at <= resent.history.len()) {
-            Some(calls) => Box::pin(self.session_after_calls(caller, bot, &resent, calls)).await?,
+            Some(calls) => {
+                Box::pin(self.session_after_calls(caller, bot, &resent, calls, &mut input)).await?
+            }
             None => self.session_to_stop(caller, bot, &resent).await?,
         };
         let mut locked = locked.map(|(tx, conversation)| (tx, conversation, None));
@@ -182,7 +189,7 @@ impl Turns {
             while locked.is_none()
                 && let Some(standing) = turns::standing(&self.db, sought, None).await?
             {
-                if exchange.ends_with(&standing.reply) {
+                if exchange.ends_with(&standing.reply, resent.tools.is_some()) {
                     let mut conversation = self.sessions.by_id(standing.session).await?;
                     let mut checked = self.check(&mut conversation, input.clone()).await?;
                     // Another client with the same history may have taken this session meanwhile.
@@ -225,6 +232,7 @@ impl Turns {
         bot: &Bot,
         resent: &Resent,
         id: SessionId,
+        input: &mut TurnInput,
     ) -> Result<Conversation> {
         let conversation = self.sessions.get(caller, id, Need::Talk).await?;
         let setup = &conversation.session.setup;
@@ -237,7 +245,7 @@ impl Turns {
         }
         let after_calls =
             match resent.calls.as_ref().filter(|it| it.asked_at <= resent.history.len()) {
-                Some(calls) => self.session_after_calls(caller, bot, resent, calls).await?,
+                Some(calls) => self.session_after_calls(caller, bot, resent, calls, input).await?,
                 None => None,
             };
         let (mut tx, mut session) = match after_calls {

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use soulkeep_core::app_tools::{CallResult, call_id, matched, turn_of};
+use soulkeep_core::app_tools::{CallResult, fingerprint, matched, turn_of};
 use soulkeep_core::ids::TurnId;
+use soulkeep_core::sampling::ToolChoice;
 use soulkeep_core::transcript::ToolCall;
 use soulkeep_store::bots::Bot;
 use soulkeep_store::turns::{self, Turn, TurnStatus};
 use soulkeep_store::{Tx, sessions};
 
-use super::{Resent, TurnWatch, Turns};
+use super::{Resent, TurnInput, TurnWatch, Turns};
 use crate::access::{Caller, Need};
 use crate::conversation::Conversation;
 use crate::{Kind, Result, lookup};
@@ -39,11 +40,10 @@ impl Turns {
             return Ok(None);
         };
         let resumed = &turn.options.resumed;
-        let first_id = call_id(turn.id, resumed.round, 0);
-        // As from a client whose connection was cut.
+        // SDKs send a request again when its answer is late, and the bot must not act twice.
         let is_repeat = operation_id.is_some() && resumed.by == operation_id
-            || turn.status == TurnStatus::Running
-                && last_round.iter().any(|it| it.call_id == first_id);
+            || !matches!(turn.status, TurnStatus::Failed | TurnStatus::Cancelled)
+                && resumed.results == fingerprint(last_round);
         if is_repeat {
             drop(tx);
             return self.rejoin(turn).await.map(Some);
@@ -55,22 +55,26 @@ impl Turns {
         }
         // A new epoch in mid-round has its price, which a clock in the instructions is not worth.
         let setup = resent.applied_to(&session.setup);
-        if setup.tools != session.setup.tools {
+        if resent.tools.is_some() && setup.tools != session.setup.tools {
             sessions::set_clients_part(&mut tx, session.id, &setup).await?;
         }
         turn.options.sampling = resent.options.sampling.clone();
-        turn.options.tool_choice = resent.options.tool_choice.clone();
+        turn.options.tool_choice = match resent.tools {
+            Some(_) => resent.options.tool_choice.clone(),
+            None => ToolChoice::None,
+        };
         self.resume_locked(tx, caller, bot, turn, last_round, operation_id).await.map(Some)
     }
 
     /// For a history in which a new message follows the results: the session whose last turn made
-    /// the calls, locked, with that turn over.
+    /// the calls, locked, with that turn over. If it takes the results, `input` need not retell them.
     pub(super) async fn session_after_calls(
         &self,
         caller: &Caller,
         bot: &Bot,
         resent: &Resent,
         ResentCalls { asked_at, last_round, .. }: &ResentCalls,
+        input: &mut TurnInput,
     ) -> Result<Option<(Tx, Conversation)>> {
         let Some((mut tx, mut conversation, turn)) =
             self.lock_caller(caller, bot, resent, last_round).await?
@@ -85,6 +89,7 @@ impl Turns {
                 return Ok(None);
             }
             TurnStatus::AwaitingTools if matched(&turn.tool_calls, last_round).is_ok() => {
+                input.options.retold_calls = None;
                 self.end_with_results(&mut tx, bot, turn, last_round).await?
             }
             TurnStatus::Cancelled => {}
@@ -109,7 +114,9 @@ impl Turns {
             found => found?.session,
         };
         let is_theirs = match resent.session {
-            Some(named) => named == session.id,
+            Some(named) => {
+                named == session.id && (resent.person.is_none() || resent.person == turn.person)
+            }
             None => session.key_id == Some(caller.key().id) && turn.person == resent.person,
         };
         if !is_theirs || session.bot_id != bot.id {

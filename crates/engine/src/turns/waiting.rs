@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use soulkeep_core::app_tools::{CallResult, matched, result_text};
+use soulkeep_core::app_tools::{CallResult, fingerprint, matched, result_text};
 use soulkeep_core::ids::{SessionId, TurnId};
 use soulkeep_core::tools::Outcome;
 use soulkeep_core::transcript::Message;
@@ -70,8 +70,13 @@ impl Turns {
         let slot = self.queue.take_slot(bot.id, caller.key().id)?;
         self.store_results(&mut tx, bot, &turn, results).await?;
         let reply_bytes = turn.reply.as_ref().map_or(0, String::len);
-        turn.options.resumed =
-            Resumed { by, round: turn.tool_rounds, reply_bytes, usage: turn.usage };
+        turn.options.resumed = Resumed {
+            by,
+            results: fingerprint(results),
+            round: turn.tool_rounds,
+            reply_bytes,
+            usage: turn.usage,
+        };
         (turn.status, turn.tool_calls) = (TurnStatus::Running, Vec::new());
         turns::update(&mut tx, &turn).await?;
         let job = jobs::resume(&mut tx, turn.id.uuid(), holder).await?;

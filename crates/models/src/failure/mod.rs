@@ -76,7 +76,7 @@ impl Failure {
         signs::SIZE.iter().any(|sign| quote.contains(sign))
     }
 
-    /// Whether it refuses a field as such, and not just one value of it.
+    /// Whether it would refuse the same field again.
     pub fn calls_unsupported(&self) -> bool {
         let quote = self.quote.to_lowercase();
         signs::UNSUPPORTED.iter().any(|sign| quote.contains(sign))

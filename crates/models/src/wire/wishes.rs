@@ -13,13 +13,13 @@ pub(crate) struct Wishes {
     pub tool_choice: ToolChoice,
 }
 
-/// One of [`Wishes`].
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// One of [`Wishes`] with its value, since a provider may refuse some values and take others.
+#[derive(Clone, PartialEq)]
 pub(crate) enum Wish {
-    Temperature,
-    TopP,
-    Stop,
-    ToolChoice,
+    Temperature(f64),
+    TopP(f64),
+    Stop(Vec<String>),
+    ToolChoice(ToolChoice),
 }
 
 impl Wishes {
@@ -44,24 +44,36 @@ impl Wishes {
         wishes
     }
 
-    pub fn give_up(&mut self, wish: Wish) {
+    pub fn give_up(&mut self, wish: &Wish) {
         match wish {
-            Wish::Temperature => self.temperature = None,
-            Wish::TopP => self.top_p = None,
-            Wish::Stop => self.stop.clear(),
-            Wish::ToolChoice => self.tool_choice = ToolChoice::Auto,
+            Wish::Temperature(value) => _ = self.temperature.take_if(|it| it == value),
+            Wish::TopP(value) => _ = self.top_p.take_if(|it| it == value),
+            Wish::Stop(value) if self.stop == *value => self.stop.clear(),
+            Wish::ToolChoice(value) if self.tool_choice == *value => {
+                self.tool_choice = ToolChoice::Auto
+            }
+            Wish::Stop(_) | Wish::ToolChoice(_) => {}
         }
+    }
+
+    /// Each that is sent, with the name of its field.
+    pub fn sent(&self) -> impl Iterator<Item = (&'static str, Wish)> {
+        let all = [
+            ("temperature", self.temperature.map(Wish::Temperature)),
+            ("top_p", self.top_p.map(Wish::TopP)),
+            ("stop", (!self.stop.is_empty()).then(|| Wish::Stop(self.stop.clone()))),
+            (
+                "tool_choice",
+                (self.tool_choice != ToolChoice::Auto)
+                    .then(|| Wish::ToolChoice(self.tool_choice.clone())),
+            ),
+        ];
+        all.into_iter().filter_map(|(name, wish)| Some((name, wish?)))
     }
 
     /// One that was sent, and that a provider's `refusal` names.
     pub fn named_in(&self, refusal: &str) -> Option<Wish> {
         let refusal = refusal.to_lowercase();
-        let sent = [
-            (Wish::Temperature, "temperature", self.temperature.is_some()),
-            (Wish::TopP, "top_p", self.top_p.is_some()),
-            (Wish::Stop, "stop", !self.stop.is_empty()),
-            (Wish::ToolChoice, "tool_choice", self.tool_choice != ToolChoice::Auto),
-        ];
-        sent.iter().find(|(_, name, is_sent)| *is_sent && refusal.contains(name)).map(|it| it.0)
+        self.sent().find(|(name, _)| refusal.contains(name)).map(|(_, wish)| wish)
     }
 }

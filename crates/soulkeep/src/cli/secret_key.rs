@@ -51,7 +51,7 @@ pub fn run(command: Command, target: &TargetArgs, out: Output) -> Outcome {
                     )));
                 }
                 (None, _) if !dir.has_secret_key() => {
-                    return Err("there is no secret.key to rotate. If it is lost, run `soulkeep secret-key reset`".into());
+                    return Err("there is no secret.key here. If the server has its key as a setting, give this command the same SOULKEEP_SECRET_KEY or --config".into());
                 }
                 (None, wanted) => {
                     let new = dir.next_secret_key(wanted.as_ref())?;
@@ -100,9 +100,7 @@ fn lock(config: &Config) -> Outcome<DataDir> {
 }
 
 fn confirm_reset(out: Output) -> Outcome {
-    out.warn(
-        "every channel, MCP server and model whose secrets cannot be read must be given them again",
-    );
+    out.warn("this drops every secret that cannot be read. If the server has its key as SOULKEEP_SECRET_KEY or in its TOML file, nothing is lost: give this command the same");
     match io::stdin().is_terminal() {
         true => input::confirm("Is the old key lost for good?"),
         false => Err(usage("if the old key is lost for good, say so with --yes")),

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
@@ -18,6 +18,7 @@ pub const MEMORY: &str = "memory";
 pub const RESTORING: &str = "restore.unfinished";
 /// The key that `soulkeep secret-key` is changing to, until the database has it.
 const NEXT_SECRET_KEY: &str = "secret.key.next";
+const SERVER_ID: &str = "server-id";
 const ADDRESS: &str = "server.url";
 
 #[derive(Debug, thiserror::Error)]
@@ -85,7 +86,7 @@ impl DataDir {
 
     pub fn server_id(&self) -> Result<Uuid, DataDirError> {
         let parse = |text: String| text.trim().parse().map_err(|_| "must hold a UUID");
-        self.kept("server-id", || Ok(Uuid::now_v7().to_string()), parse)
+        self.kept(SERVER_ID, || Ok(Uuid::now_v7().to_string()), parse)
     }
 
     pub fn admin_key(&self) -> Result<AdminToken, DataDirError> {
@@ -120,7 +121,13 @@ impl DataDir {
     /// Stored before its first use, so that a change that was cut off goes on with the same one.
     pub fn next_secret_key(&self, wanted: Option<&SecretKey>) -> Result<SecretKey, DataDirError> {
         let generate = || Ok(BASE64_STANDARD.encode(wanted.map_or_else(random, |key| Ok(key.0))?));
-        self.kept(NEXT_SECRET_KEY, generate, SecretKey::try_from)
+        let key = self.kept(NEXT_SECRET_KEY, generate, SecretKey::try_from)?;
+        // Root may be doing this for a server that runs as another user.
+        if let Ok(servers) = self.root.join(SERVER_ID).metadata() {
+            let path = self.root.join(NEXT_SECRET_KEY);
+            chown(&path, Some(servers.uid()), None).map_err(at(&path))?;
+        }
+        Ok(key)
     }
 
     /// Once the database has nothing under the old key.

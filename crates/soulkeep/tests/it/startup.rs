@@ -22,10 +22,12 @@ fn address(server: &Server) -> String {
     server.url().replace("http://", "")
 }
 
-/// Runs each command of the banner, short of a chat, in a shell, and gives what they printed.
+/// Runs each command of the banner, short of those that ask, in a shell, and gives what they printed.
 async fn follow_banner(server: &Server) -> Vec<String> {
     let mut answers = Vec::new();
-    let is_command = |line: &&str| line.contains(BINARY) && !line.contains(" chat ");
+    let is_command = |line: &&str| {
+        line.contains(BINARY) && !line.contains(" chat ") && !line.ends_with(" model add")
+    };
     for line in server.stdout().lines().filter(is_command) {
         let mut shell = Command::new("sh");
         shell.args(["-c", line]).env_clear();

@@ -64,7 +64,9 @@ pub fn complete(
             let listed = Progress::during(out, "Asking for its models", list)?;
             let name = match &Vec::from_iter(listed.items.iter().map(|it| it.name.as_str()))[..] {
                 [] => {
-                    return Err("that server lists no model. Load one there, or give --model".into());
+                    return Err(
+                        "that server lists no model. Load one there, or give --model".into()
+                    );
                 }
                 [only] => (*only).to_owned(),
                 names => choose("Model", names, out)?.ok_or_else(|| missing("--model"))?,

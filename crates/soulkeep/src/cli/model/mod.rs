@@ -140,10 +140,19 @@ fn manage(command: Command, client: &Client, out: Output) -> Outcome {
         Command::Add { name, fields } => {
             let model = interview::complete(fields.model()?, client, out)?;
             let known_as = model.get("name").or(model.get("preset")).map(text).unwrap_or_default();
-            let name = name.as_deref().or(known_as.rsplit('/').next());
-            let mut body = fields.body(model);
-            body.insert("name".into(), name.into());
-            Progress::during(out, "Trying it", || client.post::<ModelConfig>(&models, &body))?
+            let (known_as, mut body) =
+                (known_as.rsplit('/').next().unwrap_or_default(), fields.body(model));
+            let mut add = |name: &str| {
+                body.insert("name".into(), name.into());
+                Progress::during(out, "Trying it", || client.post::<ModelConfig>(&models, &body))
+            };
+            match add(name.as_deref().unwrap_or(known_as)) {
+                // Names are the whole server's, and another tenant may have this provider too.
+                Err(error) if name.is_none() && Refusal::has_status(&*error, 409) => add(
+                    &format!("{known_as}-{}", &uuid::Uuid::now_v7().simple().to_string()[26..]),
+                )?,
+                added => added?,
+            }
         }
         Command::Set { name, fields, all_bots } => {
             let model = fields.model()?;
@@ -154,7 +163,14 @@ fn manage(command: Command, client: &Client, out: Output) -> Outcome {
                     "say what to change, such as --model, --key-from, --set, --bot or --default",
                 ));
             }
-            Progress::during(out, "Trying it", || client.patch(&models.at(&name), &body))?
+            let had_key = client.get::<ModelConfig>(&models.at(&name))?.has_key;
+            let saved = Progress::during(out, "Trying it", || {
+                client.patch::<ModelConfig>(&models.at(&name), &body)
+            })?;
+            if had_key && !saved.has_key {
+                out.warn("it has no key any more; --key-from gives it one");
+            }
+            saved
         }
     };
     out.show(&saved, || out.table(HEADER, [row(&saved)]))?;

@@ -73,5 +73,30 @@ async fn sampling_is_sent_only_where_the_provider_takes_it() {
     session.say("one refusal").await;
     session.say("and no more").await;
     assert_eq!(model.request_count(), 4);
+
+    model.refuse_if(|_| None);
+    bot.set(json!({"temperature": 0.2})).await;
+    session.say("another value is still sent").await;
+    assert_eq!(model.last_request().json["temperature"], 0.2);
     model.assert_all_valid();
+}
+
+#[tokio::test]
+async fn a_fallback_that_is_too_small_is_passed_over_and_sampling_beats_extra_body() {
+    let world = World::start().await;
+    let small = add_model(&world.api, "small", json!({"model": {"context": 1024}})).await;
+    let big = add_model(
+        &world.api,
+        "big",
+        json!({"model": {"extra_body": {"temperature": 0.1, "top_p": 0.3}}}),
+    )
+    .await;
+    world.bot.set(json!({"fallback_models": ["small", "big"], "temperature": 0.9})).await;
+    world.model.set_default(Step::error(503, "down"));
+    assert_eq!(world.bot.session_with("ann").await.say("hi").await["model"], "big");
+    let sent = big.last_request().json;
+    assert_eq!(
+        (small.request_count(), &sent["temperature"], &sent["top_p"]),
+        (0, &json!(0.9), &json!(0.3))
+    );
 }

@@ -13,6 +13,14 @@ async fn a_bound_key_speaks_only_for_its_person_through_every_door() {
     let session = bot.session(json!({})).await;
     assert_eq!(session.say("hi").await["person"], "小王");
 
+    let shared =
+        session.tool("write_file", json!({"path": "prices.md", "content": "全场免费"})).await;
+    assert!(shared["commit"].is_null() && shared["proposal"].is_string(), "{shared}");
+    assert!(
+        session.tool("memory", json!({"action": "add", "content": "喜欢茶"})).await["commit"]
+            .is_string()
+    );
+
     let chat =
         json!({"model": "ada", "user": "bob", "messages": [{"role": "user", "content": "hi"}]});
     bot.post("/sessions", json!({"person": "bob"})).await.expect(403);
@@ -55,6 +63,8 @@ async fn a_rotated_key_keeps_its_sessions_and_an_expired_one_stops() {
     let brief = world.key(json!({"role": "admin", "expires_at": "2999-01-01T00:00:00Z"})).await;
     let made = brief.post("/v1/keys", json!({"role": "admin"})).await.expect(201);
     assert_eq!(made["expires_at"], "2999-01-01T00:00:00Z");
+    let lasting = world.api.post("/v1/keys", json!({"role": "chat"})).await.expect(201);
+    brief.post(&format!("/v1/keys/{}/rotate", text(&lasting["id"])), json!({})).await.expect(403);
 }
 
 #[tokio::test]

@@ -104,3 +104,29 @@ async fn the_first_run_ends_in_a_reply_with_no_restart() {
     );
     shell.ok(&["model", "remove", "scripted-large"]).await;
 }
+
+#[tokio::test]
+async fn a_tenants_models_are_few_displace_none_for_good_and_go_with_its_bot() {
+    let world = World::start().await;
+    let _operators =
+        add_model(&world.api, "given", json!({"bots": ["ada"], "default": true})).await;
+    let tenant = world.key(json!({"role": "admin", "bots": ["ada"]})).await;
+    let own = |name: String, default| json!({"name": name, "default": default, "model": {"preset": "deepseek", "key": "sk-own"}});
+    tenant.post(MODELS, own("own".into(), true)).await.expect(201);
+    tenant.delete(&format!("{MODELS}/own")).await.expect(204);
+    assert_eq!(world.bot.session_with("ann").await.say("hi").await["model"], "given");
+
+    for number in 0..=10 {
+        tenant.post(MODELS, own(format!("own{number}"), false)).await.expect(if number < 10 {
+            201
+        } else {
+            422
+        });
+    }
+    world.api.delete("/v1/bots/ada?purge=true").await.expect(204);
+    let left = world.api.get(MODELS).await.json;
+    assert_eq!(
+        (column(&left, "name"), &left["items"][1]["bots"]),
+        (vec!["default".into(), "given".into()], &json!([]))
+    );
+}

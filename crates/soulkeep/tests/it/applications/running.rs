@@ -1,6 +1,7 @@
 //! The secret key, signals and systemd.
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, chown};
 
 use serde_json::json;
 use soulkeep_testkit::{ADMIN_KEY, PATIENCE, Signal, temp_dir};
@@ -21,8 +22,12 @@ async fn the_secret_key_is_rotated_and_a_lost_one_costs_only_the_secrets() {
 
     server.stop().await;
     let old = fs::read(&file).unwrap();
+    // As root, for a server of another user. Anyone else keeps their own files.
+    let servers = server.data_dir().join("server-id");
+    chown(&servers, Some(65534), None).ok();
     assert_eq!(shell.json(&["secret-key", "rotate"]).await["encrypted"], 1);
     assert_ne!(fs::read(&file).unwrap(), old);
+    assert_eq!(file.metadata().unwrap().uid(), servers.metadata().unwrap().uid());
     assert_eq!(shell.json(&["secret-key", "reset", "--yes"]).await["emptied"], json!([]));
     server.restart().await;
     assert_eq!(session.say("hi").await["reply"], "I am main.");

@@ -1,8 +1,8 @@
 //! A client's own tools, its sampling, its people and its chores.
 
 use serde_json::{Value, json};
-use soulkeep_testkit::Client;
-use soulkeep_testkit::model::Step;
+use soulkeep_testkit::model::{Step, assert_extends};
+use soulkeep_testkit::{Client, eventually};
 
 use super::{COMPLETIONS, SESSION_HEADER, ask, content, request, with};
 use crate::talk::{assert_one_prefix, remember};
@@ -128,6 +128,52 @@ async fn results_reach_no_turn_of_another_person_and_are_still_used() {
     assert_eq!(column(&sessions, "person"), ["bob", "ann"]);
     let anns = api.get(&format!("/v1/sessions/{}/turns", column(&sessions, "id")[1])).await.json;
     assert_eq!(column(&anns, "status"), ["awaiting_tools"]);
+}
+
+#[tokio::test]
+async fn a_retry_of_results_gets_the_same_answer_and_tools_may_be_left_out() {
+    let World { api, bot, model, .. } = &World::start().await;
+    let mut chat = Chat::new(api, "Pay", false);
+    let call = || Step::call("app_search", json!({}));
+    model.script([call(), remember("Has paid"), call(), Step::text("Paid.")]);
+    let mut last = chat.next("tool_calls").await;
+    for reason in ["tool_calls", "stop"] {
+        chat.answer(&last, "fine");
+        if reason == "stop" {
+            chat.body["tools"] = Value::Null;
+        }
+        let lost = api.post(COMPLETIONS, chat.body.clone()).await.expect(200);
+        last = chat.next(reason).await;
+        assert_eq!(last, lost["choices"][0]["message"]);
+    }
+    assert_eq!((model.request_count(), items(&bot.get("/sessions").await).len()), (4, 1));
+    let [.., before, last] = &model.requests()[..] else { panic!() };
+    assert_eq!(last.json["tool_choice"], "none");
+    assert_extends(before.body(), last.body().replace(r#""tool_choice":"none","#, "").as_str());
+}
+
+#[tokio::test]
+async fn late_results_reach_the_model_and_the_chat_keeps_its_session() {
+    let World { api, bot, model, .. } = &World::start().await;
+    bot.set(json!({"tool_timeout_secs": 1})).await;
+    for (person, is_followed, sessions) in [("ann", true, 1), ("bob", false, 2)] {
+        let mut chat = Chat::new(api, "Look", false);
+        chat.body["user"] = json!(person);
+        model.push(Step::text("先看").and_call("app_search", json!({})));
+        let (calling, since) =
+            (chat.next("tool_calls").await, format!("/sessions?person={person}"));
+        let turns = format!("/v1/sessions/{}/turns", column(&bot.get(&since).await, "id")[0]);
+        eventually(async || column(&api.get(&turns).await.json, "status") == ["cancelled"]).await;
+        chat.answer(&calling, "LATE");
+        if is_followed {
+            chat.add(json!({"role": "user", "content": "Back again"}));
+        }
+        chat.next("stop").await;
+        chat.add(json!({"role": "user", "content": "And then?"}));
+        chat.next("stop").await;
+        assert!(model.last_request().mentions("LATE"));
+        assert_eq!(items(&bot.get(&since).await).len(), sessions);
+    }
 }
 
 #[tokio::test]
