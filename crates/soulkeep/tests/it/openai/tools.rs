@@ -1,7 +1,7 @@
 //! A client's own tools, its sampling, its people and its chores.
 
 use serde_json::{Value, json};
-use soulkeep_testkit::model::{Step, assert_extends};
+use soulkeep_testkit::model::{Step, check_extends};
 use soulkeep_testkit::{Client, eventually};
 
 use super::{COMPLETIONS, SESSION_HEADER, ask, content, request, with};
@@ -149,7 +149,7 @@ async fn a_retry_of_results_gets_the_same_answer_and_tools_may_be_left_out() {
     assert_eq!((model.request_count(), items(&bot.get("/sessions").await).len()), (4, 1));
     let [.., before, last] = &model.requests()[..] else { panic!() };
     assert_eq!(last.json["tool_choice"], "none");
-    assert_extends(before.body(), last.body().replace(r#""tool_choice":"none","#, "").as_str());
+    check_extends(before.body(), &last.body().replace(r#""tool_choice":"none","#, "")).unwrap();
 }
 
 #[tokio::test]
