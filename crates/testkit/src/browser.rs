@@ -172,8 +172,14 @@ impl Browser {
             sessionStorage.removeItem('soulkeep-click');
             found?.scrollIntoView({block: 'center'});
             return document.readyState === 'complete' && found";
-        let element = self.until(script, json!([selector])).await;
-        self.command(&format!("/element/{}/{action}", string(&element[ELEMENT])), body).await;
+        let reply = eventually(async || {
+            let element = self.until(script, json!([selector])).await;
+            let route = format!("/element/{}/{action}", string(&element[ELEMENT]));
+            let reply = self.post(&route, body.clone()).await;
+            // A refresh has replaced the element since it was found, so nothing was done.
+            (reply.json["value"]["error"] != "stale element reference").then_some(reply)
+        });
+        reply.await.expect(200);
     }
 
     async fn command(&self, route: &str, body: Value) -> Value {

@@ -32,7 +32,7 @@ async fn a_new_read_key_signs_in_by_keyboard_in_either_language() {
     reader.follow(".current-bot").await;
     assert_eq!(reader.count("a.card").await, 1);
 
-    tab.confirm("#keys li:last-child [data-api]").await;
+    tab.confirm("#keys li:last-child [data-api^=DELETE]").await;
     reader.follow("a.card").await;
     reader.sees("h1", "Sign in").await;
     tab.follow("#sign-out").await;
