@@ -35,6 +35,12 @@ pub struct Key {
     pub revoked_at: Option<DateTime<Utc>>,
 }
 
+impl Key {
+    pub fn has_expired(&self) -> bool {
+        self.expires_at.is_some_and(|end| end <= Utc::now())
+    }
+}
+
 /// A statement that has a key's columns between `$before` and `$after`.
 macro_rules! with_columns {
     ($before:literal, $after:literal, $($args:tt)*) => {

@@ -75,7 +75,7 @@ impl Keys {
             Some(key) if key.revoked_at.is_some() => {
                 refuse("this key was revoked; ask an admin for a new one")
             }
-            Some(key) if key.expires_at.is_some_and(|end| end <= Utc::now()) => {
+            Some(key) if key.has_expired() => {
                 refuse("this key has expired; ask an admin for a new one")
             }
             Some(key) if !key.configured || digest == self.admin_digest => {
@@ -127,7 +127,7 @@ impl Keys {
             let detail = "a key that is revoked, or comes from the configuration, cannot be rotated; make a new one";
             return Err(Error::invalid(detail));
         }
-        if rotation.expires_at.is_none() && key.expires_at.is_some_and(|end| end <= Utc::now()) {
+        if rotation.expires_at.is_none() && key.has_expired() {
             return Err(Error::invalid("this key has expired; give a new expires_at to renew it"));
         }
         let expires_at = expiry(caller, rotation.expires_at.unwrap_or(key.expires_at))?;

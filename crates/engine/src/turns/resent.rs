@@ -40,6 +40,11 @@ pub(super) struct Exchange<'a> {
 }
 
 impl Resent {
+    /// Its `calls`, if they came before `text` and not in answer to it.
+    fn earlier_calls(&self) -> Option<&ResentCalls> {
+        self.calls.as_ref().filter(|calls| calls.asked_at <= self.history.len())
+    }
+
     /// What a session with `setup` has after this request.
     pub(super) fn applied_to(&self, setup: &Setup) -> Setup {
         let is_named = self.session.is_some();
@@ -140,7 +145,7 @@ impl Turns {
             ..TurnInput::new(operation_id, resent.text.to_string(), resent.person.clone())?
         };
         if let Some(calls) = &resent.calls {
-            let are_last = calls.asked_at > resent.history.len();
+            let are_last = resent.earlier_calls().is_none();
             if are_last
                 && let Some(watch) =
                     Box::pin(self.resume_resent(caller, bot, &resent, calls, operation_id)).await?
@@ -164,7 +169,7 @@ impl Turns {
         let slot = self.slot_for(caller, bot, &input.text)?;
         let id = input.id.uuid();
         let watch = |session: SessionId| self.queue.watch(id, session.uuid(), slot.clone());
-        let locked = match resent.calls.as_ref().filter(|it| it.asked_at <= resent.history.len()) {
+        let locked = match resent.earlier_calls() {
             Some(calls) => {
                 Box::pin(self.session_after_calls(caller, bot, &resent, calls, &mut input)).await?
             }
@@ -243,11 +248,10 @@ impl Turns {
             let detail = "this session belongs to a chat platform, which could not run these tools";
             return Err(Error::new(Code::Unsupported, detail));
         }
-        let after_calls =
-            match resent.calls.as_ref().filter(|it| it.asked_at <= resent.history.len()) {
-                Some(calls) => self.session_after_calls(caller, bot, resent, calls, input).await?,
-                None => None,
-            };
+        let after_calls = match resent.earlier_calls() {
+            Some(calls) => self.session_after_calls(caller, bot, resent, calls, input).await?,
+            None => None,
+        };
         let (mut tx, mut session) = match after_calls {
             Some((tx, Conversation { session, .. })) => (tx, session),
             None if has_other_tools => lookup::lock_session(&self.db, id).await?,

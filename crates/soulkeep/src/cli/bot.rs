@@ -10,7 +10,7 @@ use super::choice::BotArgument;
 use super::client::{Client, Route};
 use super::failure::{Outcome, usage};
 use super::input::{self, MetadataFlag, assignment, given};
-use super::output::{Output, Tone, text, time};
+use super::output::{Output, Tone, metadata_rows, text, time};
 use super::received::Received;
 use crate::api::types::{BotView, QueuedCompactions};
 
@@ -181,11 +181,6 @@ fn describe(bot: &Received<BotView>, out: Output) -> Outcome {
     let rows = (own.into_iter().map(|(name, value)| [name.to_owned(), value]))
         .chain(limits.iter().map(|(name, value)| [format!("limits.{name}"), text(value)]))
         .chain(settings.iter().map(|(name, value)| [name.clone(), text(value)]))
-        .chain(
-            bot.metadata
-                .fields()
-                .iter()
-                .map(|(name, value)| [format!("metadata.{name}"), text(value)]),
-        );
+        .chain(metadata_rows(&bot.metadata));
     out.show(bot, || out.columns(rows.map(|row| (Tone::Plain, row))))
 }

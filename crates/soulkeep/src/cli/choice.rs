@@ -38,7 +38,7 @@ impl BotArgument {
     }
 
     pub fn name(self, client: &Client) -> Outcome<String> {
-        choose(client, self.named.or(self.bot))
+        choose(client, self.given())
     }
 
     pub fn route(self, client: &Client) -> Outcome<Route> {

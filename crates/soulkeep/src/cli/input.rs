@@ -28,6 +28,11 @@ pub fn utf8(path: &Path) -> Outcome<String> {
     Ok(String::from_utf8(bytes(path)?).map_err(|_| format!("{} is not UTF-8", name(path)))?)
 }
 
+/// For a key or for JSON, of which an editor's byte order mark is no part.
+pub fn without_bom(path: &Path) -> Outcome<String> {
+    Ok(utf8(path)?.trim_start_matches('\u{feff}').to_owned())
+}
+
 /// The JSON object in the file that `flag` names.
 pub fn object(flag: &str, path: &Path) -> Outcome<Map<String, Value>> {
     json(&format!("{flag} needs a JSON object"), path)
@@ -36,7 +41,7 @@ pub fn object(flag: &str, path: &Path) -> Outcome<Map<String, Value>> {
 pub fn json<T: serde::de::DeserializeOwned>(rule: &str, path: &Path) -> Outcome<T> {
     // The parser's own message could quote a secret.
     let unreadable = |error: serde_json::Error| format!("{rule}; see line {}", error.line());
-    Ok(serde_json::from_str(utf8(path)?.trim_start_matches('\u{feff}')).map_err(unreadable)?)
+    Ok(serde_json::from_str(&without_bom(path)?).map_err(unreadable)?)
 }
 
 fn name(path: &Path) -> String {
@@ -48,7 +53,11 @@ pub fn confirm(question: &str) -> Outcome {
     if !io::stdin().is_terminal() {
         return Ok(());
     }
-    match ask(&format!("{question} [y/N]"))?.unwrap_or_default().to_lowercase().as_str() {
+    match answer(&format!("{question} [y/N] "), read_line)?
+        .unwrap_or_default()
+        .to_lowercase()
+        .as_str()
+    {
         "y" | "yes" => Ok(()),
         _ => Err("nothing was done".into()),
     }
@@ -56,20 +65,24 @@ pub fn confirm(question: &str) -> Outcome {
 
 /// One line of standard input. `None` if it is blank, or the input has ended.
 pub fn ask(question: &str) -> Outcome<Option<String>> {
-    answer(question, || io::stdin().lines().next().unwrap_or(Ok(String::new())))
+    answer(&format!("{question}: "), read_line)
 }
 
 /// Likewise, and a terminal does not show it.
 pub fn ask_secret(question: &str) -> Outcome<Option<String>> {
     match io::stdin().is_terminal() && io::stderr().is_terminal() {
-        true => answer(question, || console::Term::stderr().read_secure_line()),
+        true => answer(&format!("{question}: "), || console::Term::stderr().read_secure_line()),
         false => ask(question),
     }
 }
 
-fn answer(question: &str, read: impl FnOnce() -> io::Result<String>) -> Outcome<Option<String>> {
+fn read_line() -> io::Result<String> {
+    io::stdin().lines().next().unwrap_or(Ok(String::new()))
+}
+
+fn answer(prompt: &str, read: impl FnOnce() -> io::Result<String>) -> Outcome<Option<String>> {
     if io::stdin().is_terminal() {
-        eprint!("{}{} ", harmless(question), if question.ends_with("/N]") { "" } else { ":" });
+        eprint!("{}", harmless(prompt));
     }
     Ok(Some(read()?.trim().to_owned()).filter(|answer| !answer.is_empty()))
 }

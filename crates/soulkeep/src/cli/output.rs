@@ -8,6 +8,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use comfy_table::presets::NOTHING;
 use serde::Serialize;
 use serde_json::{Value, json};
+use soulkeep_core::app_data::Metadata;
 use soulkeep_core::history::ObjectId;
 use soulkeep_core::text::head;
 use soulkeep_core::warning::Warning;
@@ -231,6 +232,10 @@ pub fn text(value: &Value) -> String {
         Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
         other => other.to_string(),
     }
+}
+
+pub fn metadata_rows(metadata: &Metadata) -> impl Iterator<Item = [String; 2]> {
+    metadata.fields().iter().map(|(name, value)| [format!("metadata.{name}"), text(value)])
 }
 
 /// An enum's value as the API spells it.

@@ -11,7 +11,7 @@ use super::choice::BotFlag;
 use super::client::Client;
 use super::failure::{Outcome, Refusal, usage};
 use super::input::{MetadataFlag, given};
-use super::output::{Output, Tone, text};
+use super::output::{Output, Tone, metadata_rows, text};
 use super::received::Received;
 use crate::api::types::PersonView;
 
@@ -99,11 +99,7 @@ pub fn run(args: Args, client: &Client, out: Output) -> Outcome {
     let show = |person: Received<PersonView>| {
         out.show(&person, || {
             out.table(HEADER, [row(&person)])?;
-            let fields = person.person.metadata.fields().iter();
-            out.columns(
-                fields
-                    .map(|(name, value)| (Tone::Plain, [format!("metadata.{name}"), text(value)])),
-            )
+            out.columns(metadata_rows(&person.person.metadata).map(|row| (Tone::Plain, row)))
         })
     };
     match args.command {

@@ -40,7 +40,7 @@ pub fn run(command: Command, target: &TargetArgs, out: Output) -> Outcome {
     let (old, new) = match command {
         Command::Rotate { new_key_from } => {
             let read = |file: PathBuf| {
-                let text = input::utf8(&file)?.trim_start_matches('\u{feff}').to_owned();
+                let text = input::without_bom(&file)?;
                 SecretKey::try_from(text).map_err(|rule| usage(format!("--new-key-from {rule}")))
             };
             match (setting.clone(), new_key_from.map(read).transpose()?) {

@@ -77,8 +77,8 @@ pub struct Fields {
 
 impl Fields {
     fn model(&self) -> Outcome<Map<String, Value>> {
-        let key = self.key_from.as_deref().map(input::utf8).transpose()?;
-        let key = key.as_deref().map(|key| key.trim_start_matches('\u{feff}').trim());
+        let key = self.key_from.as_deref().map(input::without_bom).transpose()?;
+        let key = key.as_deref().map(str::trim);
         let mut model = given(
             json!({"preset": self.preset, "url": self.address, "name": self.model, "key": key}),
         );

@@ -93,7 +93,7 @@ fn row(ui: &Ui, key: &Key, bots: &[Bot], is_last_admin: bool) -> Markup {
             @if key.revoked_at.is_some() {
                 (badge(Tone::Bad, ui.t("revoked", "已吊销")))
             } @else {
-                @if key.expires_at.is_some_and(|end| end <= chrono::Utc::now()) {
+                @if key.has_expired() {
                     (badge(Tone::Warn, ui.t("expired", "已过期")))
                 } @else if !key.configured {
                     (ui.action(ui.t("Rotate", "轮换"), "POST", format!("/v1/keys/{}/rotate", key.id)).confirm(tr!(ui,
